@@ -26,8 +26,8 @@ export const agentFiles = configurable<MarkdownOptions, Collection<AgentFile>>({
   properties: markdownProperties,
   create: options => ({
     provides: [AgentFiles],
-    needs: [Permissions],
-    uses: [Agents, Tools, Workspace],
+    needs: [Tools, Permissions],
+    uses: [Agents, Workspace],
     setup: () => ({ kind, options, parsed: new ParsedFiles() }),
     apply(context, collection) {
       const removers: (() => void)[] = []

@@ -47,7 +47,9 @@ export function invoking(context: SessionContext, consentTool: string): Invoke {
       // A gate without modes reads no rules, so there the whole tool goes.
       const whole = file.disallowed.filter(item => !item.specifier || !use(Permissions).modes)
       const covers = (each: string): boolean =>
-        matchesWildcard(each, name) || name.startsWith(`${each}__`)
+        [each, `${each}__*`].some(pattern =>
+          matchesWildcard(pattern.toLowerCase(), name.toLowerCase()),
+        )
       if (whole.some(({ names }) => names.some(covers)))
         return { deny: `${file.name} does not allow ${name}. Go on without it.` }
     }

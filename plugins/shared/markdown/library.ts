@@ -131,7 +131,7 @@ export class Library<Item extends Named> implements MarkdownRegistry {
       ? { CLAUDE_PROJECT_DIR: workspace.root }
       : {}
     const hasTool = (name: string): boolean =>
-      context.optional(Tools)?.get(name, context.agent) !== undefined
+      context.use(Tools).get(name, context.agent) !== undefined
     const read = async (place: Place): Promise<Scan<Item>> => {
       const source = place.scope === 'project' ? project : hostSource
       // A sandbox may hide whether a usual folder exists.

@@ -117,3 +117,16 @@ test.each([
   expect(p.statuses()).toEqual(['ok', 'denied', 'denied', 'denied', 'ok', 'ok'])
   expect(p.told('tools_not_approved')).toHaveLength(1)
 })
+
+test.each(['skills/a/SKILL.md', 'commands/a.md'])(
+  '%s loads if it disallows a tool that may be absent, and its limit holds',
+  async path => {
+    const front = 'disallowed-tools: Write, EnterPlanMode, exitplanmode'
+    const options = { permissions: { mode: 'accept-edits' } }
+    const p = await project({ [`.claude/${path}`]: md(front) }, { options })
+    await p.send('/a', write('one'), call('ExitPlanMode', { plan: 'Go' }))
+    await p.send('Next', write('two'))
+    expect(p.statuses()).toEqual(['denied', 'denied', 'ok'])
+    expect(p.results()[1]).toContain('a does not allow ExitPlanMode')
+  },
+)
