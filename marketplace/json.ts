@@ -1,6 +1,6 @@
 import { readFile, stat } from 'node:fs/promises'
 import { type JsonObject, TaploopError } from 'taploop'
-import { schemaProblem } from 'taploop/plugins'
+import { decodeText, schemaProblem } from 'taploop/plugins'
 
 const maxBytes = 20_000_000
 
@@ -18,8 +18,7 @@ export async function readJson<Value = JsonObject>(
   if (!info) return undefined
   if (!info.isFile() || info.size > maxBytes) refuse('must be a file of at most 20 MB.')
   const { parseTree, getNodeValue } = await import('jsonc-parser')
-  const text = new TextDecoder().decode(await readFile(path))
-  if (text.includes('\0')) refuse('is not UTF-8 text. Save it as UTF-8.')
+  const text = decodeText(await readFile(path), path)
   const errors: import('jsonc-parser').ParseError[] = []
   const tree = parseTree(text, errors, { allowTrailingComma: true })
   if (!tree || errors.length > 0) {

@@ -51,6 +51,8 @@ export { addPromptSection, type PromptSection } from './shared/prompt-section.ts
 export { followEntries, isRewind } from './shared/rewind.ts'
 export { schemaProblem } from './shared/schema.ts'
 export { parseSettings } from './shared/settings-file.ts'
+export { decodeText } from './shared/text.ts'
+export { readIfPresent } from './shared/workspace/read.ts'
 export * from './tools/ask-user/index.ts'
 export * from './tools/files/index.ts'
 export * from './tools/notebook/index.ts'

@@ -1,7 +1,7 @@
-import { isUtf8 } from 'node:buffer'
 import { fstatSync } from 'node:fs'
 import { readFile } from 'node:fs/promises'
 import { type JsonObject, messageOf, type TextPart } from 'taploop'
+import { decodeText } from 'taploop/plugins'
 import { say } from './terminal.ts'
 
 const maxBytes = 2_000_000
@@ -24,7 +24,7 @@ export async function readPrompt(given: string): Promise<TextPart[]> {
 export async function readSchema(given: string): Promise<JsonObject> {
   try {
     const inline = given.trimStart().startsWith('{')
-    return JSON.parse(inline ? given : new TextDecoder().decode(await readFile(given)))
+    return JSON.parse(inline ? given : decodeText(await readFile(given), given))
   } catch (error) {
     throw new Error(`--schema takes a JSON Schema, or a file that holds one: ${messageOf(error)}`)
   }
@@ -61,10 +61,5 @@ async function readPiped(optional: boolean): Promise<string> {
   } finally {
     clearTimeout(silence)
   }
-  const bytes = Buffer.concat(chunks)
-  const text = new TextDecoder().decode(bytes)
-  if (text.includes('\0')) throw new Error('The piped input is not UTF-8 text. Convert it first.')
-  if (!isUtf8(bytes))
-    say('warning: bytes of the piped input that are not UTF-8 became �.', 'yellow')
-  return text
+  return decodeText(Buffer.concat(chunks), 'The piped input')
 }

@@ -1,8 +1,7 @@
 import { existsSync } from 'node:fs'
-import { readFile } from 'node:fs/promises'
 import { homedir } from 'node:os'
 import { dirname, join, sep } from 'node:path'
-import { type DefaultOptions, defaultPlugins, parseSettings } from 'taploop/plugins'
+import { type DefaultOptions, defaultPlugins, parseSettings, readIfPresent } from 'taploop/plugins'
 import type { Flags } from './arguments.ts'
 import { homeFolder } from './home.ts'
 import { chooseModels, type Environment, ModelMissing } from './models.ts'
@@ -82,9 +81,8 @@ export function repositoryAbove(folder: string): string | undefined {
 /** The user's `settings.json`, checked. */
 export async function readSettings(home: string): Promise<Section> {
   const path = join(home, 'settings.json')
-  const bytes = await readFile(path).catch((error: NodeJS.ErrnoException) => {
-    if (error.code === 'ENOENT') return undefined
-    throw new Error(`Cannot read ${path} (${error.code}). Check it, or set TAPLOOP_HOME.`)
+  const bytes = await readIfPresent(path).catch((error: Error) => {
+    throw new Error(`${error.message} Check it, or set TAPLOOP_HOME.`)
   })
   if (!bytes) return {}
   const settings = await parseSettings(bytes, path)

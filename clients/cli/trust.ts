@@ -1,7 +1,12 @@
 import { createHash, randomUUID } from 'node:crypto'
-import { mkdir, readdir, readFile, realpath, rename, rm, writeFile } from 'node:fs/promises'
+import { mkdir, readdir, realpath, rename, rm, writeFile } from 'node:fs/promises'
 import { dirname, join, relative, resolve } from 'node:path'
-import { type ExecutableConfiguration, executableConfiguration } from 'taploop/plugins'
+import {
+  decodeText,
+  type ExecutableConfiguration,
+  executableConfiguration,
+  readIfPresent,
+} from 'taploop/plugins'
 import { question } from './question.ts'
 import { oneLine, say } from './terminal.ts'
 
@@ -73,11 +78,12 @@ function pathOf(home: string, folder: string): string {
 
 async function recall(path: string): Promise<Trusted | undefined> {
   try {
-    const stored = JSON.parse(new TextDecoder().decode(await readFile(path)))
+    const bytes = await readIfPresent(path)
+    if (!bytes) return undefined
+    const stored = JSON.parse(decodeText(bytes, 'it'))
     if (stored.version === version && stored.files) return stored
     throw new Error(`it is not of version ${version}`)
   } catch (error) {
-    if ((error as NodeJS.ErrnoException).code === 'ENOENT') return undefined
     throw new Error(
       `Cannot read ${path}: ${(error as Error).message}. Delete it to be asked again.`,
     )

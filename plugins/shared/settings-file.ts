@@ -1,5 +1,6 @@
 import type { ParseError } from 'jsonc-parser'
 import { type JsonObject, TaploopError } from 'taploop'
+import { decodeText } from './text.ts'
 
 const version = 1
 
@@ -12,8 +13,7 @@ export async function parseSettings(bytes: Uint8Array, path: string): Promise<Js
   const refuse = (problem: string): never => {
     throw new TaploopError('invalid_settings', `${path} ${problem}`)
   }
-  const text = new TextDecoder().decode(bytes)
-  if (text.includes('\0')) refuse('is not UTF-8 text. Save it as UTF-8.')
+  const text = decodeText(bytes, path)
   const errors: ParseError[] = []
   const value = parse(text, errors, { allowTrailingComma: true, allowEmptyContent: true }) ?? {}
   for (const { error, offset } of errors) {

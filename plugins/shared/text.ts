@@ -1,3 +1,17 @@
+import { TaploopError } from 'taploop'
+
+const utf8 = new TextDecoder('utf-8', { fatal: true })
+
+/** The text in UTF-8 bytes, less any BOM. Otherwise throws `not_utf8`, which starts with `name`. */
+export function decodeText(bytes: Uint8Array, name: string): string {
+  try {
+    const text = utf8.decode(bytes)
+    // NUL is valid UTF-8, but no text has it, and UTF-16 is full of it.
+    if (!text.includes('\0')) return text
+  } catch {}
+  throw new TaploopError('not_utf8', `${name} is not UTF-8 text. Save it as UTF-8.`)
+}
+
 const isLowSurrogate = (code: number): boolean => code >= 0xdc00 && code <= 0xdfff
 
 /** At most the first `length` UTF-16 units of a text, never half a character. */

@@ -1,8 +1,7 @@
 import { existsSync } from 'node:fs'
-import { readFile } from 'node:fs/promises'
 import { dirname, join, sep } from 'node:path'
 import { messageOf, TaploopError } from 'taploop'
-import { type DefaultOptions, defaultPlugins, parseSettings } from 'taploop/plugins'
+import { type DefaultOptions, defaultPlugins, parseSettings, readIfPresent } from 'taploop/plugins'
 import type { Environment } from './models.ts'
 
 /** Where a session runs. */
@@ -23,11 +22,12 @@ const hostVariables = /^(ELECTRON_|VSCODE_)/i
 export async function sharedSettings(home: string): Promise<DefaultOptions> {
   const path = join(home, 'settings.json')
   try {
-    const settings = await parseSettings(await readFile(path), path)
+    const bytes = await readIfPresent(path)
+    if (!bytes) return {}
+    const settings = await parseSettings(bytes, path)
     for (const plugin of defaultPlugins(settings)) plugin.check?.()
     return settings
   } catch (error) {
-    if ((error as NodeJS.ErrnoException).code === 'ENOENT') return {}
     const message = messageOf(error)
     throw new TaploopError(
       'invalid_settings',

@@ -1,6 +1,6 @@
 import { dirname } from 'node:path'
 import { messageOf } from 'taploop'
-import { head } from '../../shared/text.ts'
+import { decodeText, head } from '../../shared/text.ts'
 import type { Source } from './sources.ts'
 
 const maxHops = 4
@@ -25,21 +25,21 @@ export async function gather(
   let imports = 0
 
   async function visit(named: string, from: string, hops: number): Promise<void> {
+    let path = named
     try {
-      const path = source.resolve(named, from)
+      path = source.resolve(named, from)
       const found = await source.read(path)
       if (!found || seen.has(found.real)) return
       if (hops > maxHops) throw new Error(`it is imported through more than ${maxHops} files`)
       seen.add(found.real)
-      const text = new TextDecoder().decode(found.bytes).replaceAll('\r\n', '\n').trim()
-      if (text.includes('\0')) throw new Error('it is not UTF-8 text. Save it as UTF-8')
+      const text = decodeText(found.bytes, 'it').replaceAll('\r\n', '\n').trim()
       if (text && !files.some(file => file.text === text)) files.push({ path, text })
       for (const imported of importsIn(text)) {
         if (++imports > maxImports) return report(`Imports after the ${maxImports}th were skipped.`)
         await visit(imported, dirname(found.real), hops + 1)
       }
     } catch (error) {
-      report(`The instructions in ${named} were skipped: ${messageOf(error).replace(/\.$/, '')}.`)
+      report(`The instructions in ${path} were skipped: ${messageOf(error).replace(/\.$/, '')}.`)
     }
   }
 

@@ -1,9 +1,9 @@
-import { readFile, realpath } from 'node:fs/promises'
+import { realpath } from 'node:fs/promises'
 import { isAbsolute, join, relative, sep } from 'node:path'
 import type { ActiveAgent } from 'taploop'
 import type { PermissionsService } from '../../contracts/permissions.ts'
-import type { WorkspaceService } from '../../contracts/workspace.ts'
-import { fileInfo } from '../../shared/workspace/read.ts'
+import type { FileInfo, WorkspaceService } from '../../contracts/workspace.ts'
+import { fileInfo, readWhole } from '../../shared/workspace/read.ts'
 
 const maxBytes = 1_000_000
 
@@ -27,7 +27,7 @@ export function projectSource(
   return {
     resolve: (path, from) => workspace.resolve(path, from),
     async read(path) {
-      if ((await workspace.stat(path))?.type !== 'file') return undefined
+      if (!isMeant(await workspace.stat(path))) return undefined
       const real = await workspace.realPath(path)
       if (foldersBetween(top, real).length === 0) throw new Error('it lies outside the project')
       const call = { id: 'instructions', name: 'Read', input: { file_path: path } }
@@ -46,16 +46,19 @@ export function homeSource(workspace: WorkspaceService, home: string): Source {
   return {
     resolve: (path, from) => workspace.resolve(path, from),
     async read(path) {
-      const info = await fileInfo(path).catch(() => undefined)
-      if (info?.type !== 'file') return undefined
-      if (info.size > maxBytes) throw new Error(`it is larger than ${maxBytes} bytes`)
+      if (!isMeant(await fileInfo(path))) return undefined
       const real = await realpath(path)
       // Outside the state folder a link may be a command's work, and lead out of a sandbox.
       const own = [home, await realpath(home)].some(top => foldersBetween(top, path).length > 0)
       if (real !== path && !own) throw new Error(`it leads through a link. Import ${real} instead`)
-      return { real, bytes: await readFile(real) }
+      return { real, bytes: await readWhole(real, maxBytes) }
     },
   }
+}
+
+/** `@src` in prose names a folder, and imports nothing. A pipe is refused when it is read. */
+function isMeant(info: FileInfo | undefined): boolean {
+  return info !== undefined && info.type !== 'folder'
 }
 
 /** Each step from below `top` down to `path`. Empty unless `path` lies inside `top`. */

@@ -1,10 +1,11 @@
 import type { JsonObject } from 'taploop'
+import { decodeText } from '../../shared/text.ts'
 import type { Files } from './places.ts'
 
 /** Not `parseSettings`, to which `version` is the version of Taploop's own format. */
 export async function readObject(files: Files, path: string): Promise<JsonObject> {
   const { parseTree, getNodeValue } = await import('jsonc-parser')
-  const text = new TextDecoder().decode(await files.read(path, 1_000_000))
+  const text = decodeText(await files.read(path, 1_000_000), path)
   const errors: import('jsonc-parser').ParseError[] = []
   const tree = parseTree(text, errors, { allowTrailingComma: true })
   if (tree?.type === 'object' && errors.length === 0) return structuredClone(getNodeValue(tree))

@@ -3,6 +3,8 @@ import { dirname, isAbsolute, join, resolve, sep } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import type { Jiti } from 'jiti'
 import * as kernel from 'taploop'
+import { decodeText } from '../../shared/text.ts'
+import { checkRegular } from '../../shared/workspace/read.ts'
 import type { Stamps } from './stamps.ts'
 
 /** Gives a module the `require` and `import` below. It is one line, so line numbers stay true. */
@@ -11,7 +13,10 @@ const prelude = `"use strict";[require, jitiImport] = require('taploop:imports')
 // jiti's cache would lie in a temporary folder that other users can write to.
 const uncached = { fsCache: false, moduleCache: false, tryNative: false }
 
-const readText = (path: string): string => new TextDecoder().decode(readFileSync(path))
+function readText(path: string): string {
+  checkRegular('read', path, statSync(path))
+  return decodeText(readFileSync(path), path)
+}
 
 /**
  * Evaluates a file or a folder's entry anew, with every file that it imports by path. jiti alone

@@ -1,5 +1,5 @@
 import { createHash, randomUUID } from 'node:crypto'
-import { mkdir, readFile, rename, writeFile } from 'node:fs/promises'
+import { mkdir, rename, writeFile } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
 import type {
   OAuthClientProvider,
@@ -12,6 +12,7 @@ import type {
 } from '@modelcontextprotocol/sdk/shared/auth.js'
 import { TaploopError } from 'taploop'
 import { parseSettings } from '../../shared/settings-file.ts'
+import { readIfPresent } from '../../shared/workspace/read.ts'
 import type { Remote } from './types.ts'
 
 interface Credentials {
@@ -102,9 +103,7 @@ export class SignIn implements OAuthClientProvider {
   /** Read each time, since another process may have refreshed the tokens. */
   async #read(): Promise<Credentials> {
     if (!this.#file) return this.#memory
-    const bytes = await readFile(this.#file).catch(error => {
-      if (error.code !== 'ENOENT') throw error
-    })
+    const bytes = await readIfPresent(this.#file)
     return bytes ? ((await parseSettings(bytes, this.#file)) as Credentials) : {}
   }
 

@@ -1,4 +1,5 @@
 import { TaploopError } from 'taploop'
+import { decodeText } from '../text.ts'
 
 /** One key of front matter. */
 export interface Field {
@@ -47,8 +48,7 @@ export function broken(line: number, problem: string): TaploopError {
 
 /** Reads a file with or without front matter. Throws `invalid_markdown`, which names the line. */
 export async function parseMarkdown(bytes: Uint8Array): Promise<Markdown> {
-  const text = new TextDecoder().decode(bytes).replace(/\r\n?/g, '\n')
-  if (text.includes('\0')) throw broken(1, 'it is not UTF-8 text. Save it as UTF-8')
+  const text = decodeText(bytes, 'it').replace(/\r\n?/g, '\n')
   const lines = text
     .replace(/^(\s*<!--.*?-->)+/s, comments => comments.replace(/[^\n]+/g, ''))
     .split('\n')

@@ -25,6 +25,7 @@ export async function walk(
     try {
       const type = await found
       if (type === 'file') return void files.push(path)
+      if (type === 'other') throw new Error('it is a pipe, socket or device, not a file')
       if (type !== 'folder') throw new Error('no file or folder is there')
       const real = await source.realPath(path)
       if (entered.has(real)) return

@@ -70,6 +70,14 @@ export async function readWhole(path: string, maxBytes: number, at = path): Prom
   return Buffer.concat(chunks)
 }
 
+/** A regular file of this machine, if one is there. Unlike `readFile`, it never waits on a pipe. */
+export async function readIfPresent(
+  path: string,
+  maxBytes = 10_000_000,
+): Promise<Uint8Array | undefined> {
+  return (await fileInfo(path)) && readWhole(path, maxBytes)
+}
+
 /** Gives `undefined` for anything but a small regular file that holds as much as it claims. */
 function readSmall(at: string, maxBytes: number): Buffer | undefined {
   // A file without blocks may be made up by a driver, or be waiting in a cloud, and take any time.

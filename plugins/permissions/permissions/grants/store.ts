@@ -1,11 +1,13 @@
 import { createHash, randomUUID } from 'node:crypto'
 import { existsSync } from 'node:fs'
-import { mkdir, readdir, readFile, rename, rm, writeFile } from 'node:fs/promises'
+import { mkdir, readdir, rename, rm, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { type JsonObject, messageOf, TaploopError } from 'taploop'
 import type { GrantStore } from '../../../contracts/grants.ts'
 import { type Grant, Layers } from '../../../contracts/permission-layers.ts'
 import { schemaProblem } from '../../../shared/schema.ts'
+import { decodeText } from '../../../shared/text.ts'
+import { readIfPresent } from '../../../shared/workspace/read.ts'
 
 type Change = Parameters<GrantStore['update']>[1]
 
@@ -102,12 +104,13 @@ function nameOf(project: string): string {
 
 async function read(file: string): Promise<{ project?: string; grants: readonly Grant[] }> {
   try {
-    const stored = JSON.parse(new TextDecoder().decode(await readFile(file)))
+    const bytes = await readIfPresent(file)
+    if (!bytes) return { grants: [] }
+    const stored = JSON.parse(decodeText(bytes, 'it'))
     const problem = schemaProblem(fileSchema, stored)
     if (problem) throw new Error(problem)
     return stored
   } catch (cause) {
-    if ((cause as NodeJS.ErrnoException).code === 'ENOENT') return { grants: [] }
     throw new TaploopError(
       'grants_unreadable',
       `The grants in ${file} cannot be read (${messageOf(cause)}), so none of them applies. ` +
