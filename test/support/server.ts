@@ -10,10 +10,18 @@ import { tempFolder } from './fixtures.ts'
  *
  * Each tenant is `{ name, key, keyId, root, model }`, and its `model` is a `scriptedModel` of
  * `script`: add steps with `alice.model.add(…)`. `tenant` has fields for both, such as `limits`.
+ * With `scripted: false`, the models in the tenant's options answer instead.
  * `listen` goes to `server.listen`, such as `{ grpcPort: 0 }`, and all else to `createServer`.
  * There is no sandbox and so no shell, unless asked for. `restart()` keeps the state and the ports.
  */
-export async function startServer({ script, tenant, listen, plugins, ...options } = {}) {
+export async function startServer({
+  script,
+  scripted = true,
+  tenant,
+  listen,
+  plugins,
+  ...options
+} = {}) {
   const folder = tempFolder()
   const home = join(folder, 'state')
   const logs = []
@@ -25,7 +33,10 @@ export async function startServer({ script, tenant, listen, plugins, ...options 
       sandbox: false,
       drainMs: 0,
       log: record => logs.push(record),
-      plugins: async each => [it[each.name].model, ...((await plugins?.(each)) ?? [])],
+      plugins: async each => [
+        ...(scripted ? [it[each.name].model] : []),
+        ...((await plugins?.(each)) ?? []),
+      ],
       ...options,
     })
     it.api = it.server.api

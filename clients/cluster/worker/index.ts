@@ -3,13 +3,13 @@ import { mkdirSync } from 'node:fs'
 import { fileURLToPath } from 'node:url'
 import * as temporal from '@temporalio/worker'
 import { type Database, postgresStore, postgresTenants, storePostgres } from 'taploop/postgres'
-import { hosting, type Server, type ServerOptions, traceOf } from 'taploop/server'
+import { hosting, type Server, type ServerOptions, type Tenant, traceOf } from 'taploop/server'
 import { connect, patient } from '../database.ts'
 import { placeIn, reach } from '../temporal.ts'
 import type { TemporalOptions } from '../types.ts'
 import { duties } from './activities.ts'
 import { type Link, linked } from './link.ts'
-import { type Resident, type Site, withQueue } from './resident.ts'
+import type { Resident, Site } from './resident.ts'
 
 /** How long past its grace a worker waits for a database that is down. */
 const lastWritesMs = 5000
@@ -105,6 +105,12 @@ function serverPart({ database, temporal, ...rest }: WorkerOptions): ServerOptio
   return rest
 }
 
+/** It is the queue's entries that tell a new owner which input the log holds. */
+function withQueue(tenant: Tenant): Tenant {
+  const { queue, ...options } = tenant.options ?? {}
+  return queue === false ? { ...tenant, options } : tenant
+}
+
 /** The server's own engines and limits, on the database's tenants and store. */
 function siteOn(
   db: Database,
@@ -112,7 +118,11 @@ function siteOn(
   confined: boolean,
   log: hosting.Log,
 ): Site {
-  const tenants = postgresTenants(db, { home })
+  const stored = postgresTenants(db, { home })
+  const tenants: Site['tenants'] = {
+    get: name => stored.get(name).then(tenant => tenant && withQueue(tenant)),
+    list: stored.list,
+  }
   const places: Site['places'] = new Map()
   const linkOf = (tenant: string, id: string) => places.get(tenant)?.slots.get(id)?.link
   const memory = new hosting.Memory<Resident>({
@@ -134,13 +144,10 @@ function siteOn(
   })
 
   async function compareTenants(): Promise<void> {
-    for (const engine of [...memory.engines]) {
-      const now = await tenants.get(engine.tenant.name)
-      engine.compare(now && withQueue(now))
-    }
+    for (const engine of [...memory.engines]) engine.compare(await tenants.get(engine.tenant.name))
     memory.sweep()
   }
-  tenants.watch(() =>
+  stored.watch(() =>
     compareTenants().catch(error => log('error', 'tenants.unreadable', traceOf(error))),
   )
   const storeOf: Site['storeOf'] = journal =>

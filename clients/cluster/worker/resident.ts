@@ -16,7 +16,7 @@ interface Place {
 /** What the sessions of one worker share. */
 export interface Site {
   readonly memory: hosting.Memory<Resident>
-  readonly tenants: TenantStore
+  readonly tenants: Pick<TenantStore, 'get' | 'list'>
   readonly log: hosting.Log
   readonly places: Map<string, Place>
   /** The tenant's store, which takes a log from its writer only while the journal is the owner's. */
@@ -78,13 +78,13 @@ export class Resident implements hosting.Resident {
     if (!tenant) throw hosting.unauthenticated()
     this.tenant = tenant
     journal.maxBytes = hosting.limitsOf(tenant).journalBytes
-    this.live?.engine.compare(withQueue(tenant))
+    this.live?.engine.compare(tenant)
     const state = this.live?.engine.state
     if (state === 'revoked' || (state === 'outdated' && !this.isWorking)) await this.unload()
     if (this.running) return this.running
 
     const link = new Link(this.#tenure)
-    const engine = memory.engineFor(withQueue(tenant))
+    const engine = memory.engineFor(tenant)
     this.link = link
     this.place.slots.set(journal.sessionId, this)
     let setup: Setup
@@ -148,10 +148,4 @@ export class Resident implements hosting.Resident {
     this.#site.memory.sessions.delete(this)
     engine.release()
   }
-}
-
-/** It is the queue's entries that tell a new owner which input the log holds. */
-export function withQueue(tenant: Tenant): Tenant {
-  const { queue, ...options } = tenant.options ?? {}
-  return queue === false ? { ...tenant, options } : tenant
 }

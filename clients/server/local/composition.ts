@@ -17,24 +17,23 @@ export async function chooseSandbox(wanted: boolean | undefined): Promise<Server
   }
 }
 
-/** A tenant's default plugins: its own options, under those that keep it from the others. */
-export function pluginsFor(
-  tenant: Tenant,
-  root: string,
-  home: string,
-  confined: boolean,
-): Plugin[] {
+/** A tenant's own options, under those that keep it from the others. */
+export function optionsFor(tenant: Tenant, home: string, confined: boolean): DefaultOptions {
   const { name, allow = {}, options: own = {} } = tenant
-  const options: DefaultOptions = {
+  return {
     ...own,
     home: tenantHome(home, name),
     tenancy: { tenant: name, maxConcurrentTurns: limitsOf(tenant).concurrentTurns },
     access: { max: allow.admin ? 'admin' : 'use' },
     sandbox: confined && { ...own.sandbox, home },
   }
-  if (confined || allow.unconfinedShell) return defaultPlugins(options)
+}
+
+/** A tenant's default plugins. */
+export function pluginsFor(tenant: Tenant, root: string, options: DefaultOptions): Plugin[] {
+  if (options.sandbox || tenant.allow?.unconfinedShell) return defaultPlugins(options)
   return [
-    fence(root, own.workspace || undefined),
+    fence(root, options.workspace || undefined),
     ...defaultPlugins({ ...options, workspace: false, shell: false }),
   ]
 }

@@ -1,10 +1,20 @@
-import { createEngine, type Engine, messageOf, type Session, TaploopError } from 'taploop'
-import { Residency, type SessionStore, Store } from 'taploop/plugins'
+import { setTimeout as sleep } from 'node:timers/promises'
+import {
+  abortable,
+  createEngine,
+  type Engine,
+  messageOf,
+  type Session,
+  stages,
+  TaploopError,
+} from 'taploop'
+import { LiveOptions, Residency, type SessionStore, Store } from 'taploop/plugins'
 import { type Log, traceOf } from '../log.ts'
 import { checkTenant, realRoot } from '../tenants/check.ts'
 import { limitsOf } from '../tenants/limits.ts'
 import type { ServerOptions, Tenant, TenantStore } from '../types.ts'
-import { pluginsFor } from './composition.ts'
+import { Followers, losesRights } from './changes.ts'
+import { optionsFor, pluginsFor } from './composition.ts'
 import { folderIn } from './fence.ts'
 import type { SessionRecord } from './records.ts'
 import { Stay } from './residency.ts'
@@ -12,7 +22,7 @@ import { weightOf } from './weight.ts'
 
 /** What all engines are made with. */
 export interface EngineSettings extends Pick<ServerOptions, 'home' | 'plugins'> {
-  readonly tenants: TenantStore
+  readonly tenants: Pick<TenantStore, 'get' | 'list'>
   readonly confined: boolean
   readonly log: Log
 }
@@ -32,14 +42,12 @@ interface Parts {
   readonly root: string
 }
 
-const powers = ({ root, allow }: Tenant): string => JSON.stringify([root, allow])
-const settings = (tenant: Tenant): string =>
-  JSON.stringify([powers(tenant), tenant.options, limitsOf(tenant).concurrentTurns])
-/** This cannot wait for an idle moment, since a schedule may leave its session none. */
-const losesCron = (before: Tenant, now: Tenant): boolean =>
-  Boolean(before.options?.cron) && !now.options?.cron
+const recheckMs = 250
 
-/** The engine of a tenant as that tenant was when it was made. */
+const settingsOf = (tenant: Tenant): string =>
+  JSON.stringify([tenant.root, tenant.allow, tenant.options, limitsOf(tenant).concurrentTurns])
+
+/** The engine of a tenant as that tenant was when it was made, under its rules and models of now. */
 export class TenantEngine {
   readonly tenant: Tenant
   readonly parts: Promise<Parts>
@@ -48,14 +56,19 @@ export class TenantEngine {
   lastUsed = Date.now()
   /** `outdated`: its sessions move to a new one when they are idle. `revoked`: at once. */
   state: 'current' | 'outdated' | 'revoked' = 'current'
-  #compared: Tenant | undefined
+  /** The tenant whose settings hold. */
+  #followed: Tenant
+  /** Set once the plugins are set up. */
+  #followers: Followers | undefined
+  readonly #given: EngineSettings
   /** What has been learnt of each session that is opening. */
   readonly #opening = new Map<string, Pick<Live, 'stay' | 'weight'>>()
 
   constructor(tenant: Tenant, given: EngineSettings) {
     this.tenant = tenant
-    this.#compared = tenant
-    this.parts = this.#start(given).catch(error => {
+    this.#followed = tenant
+    this.#given = given
+    this.parts = this.#start().catch(error => {
       this.state = 'revoked'
       const isExplained = error instanceof TaploopError && error.code !== 'plugin_failed'
       const message = isExplained ? messageOf(error) : undefined
@@ -76,11 +89,9 @@ export class TenantEngine {
 
   /** Takes note of what the tenant is now, or that it is gone. */
   compare(now: Tenant | undefined): void {
-    if (now === this.#compared || this.state === 'revoked') return
-    this.#compared = now
-    if (!now || powers(now) !== powers(this.tenant) || losesCron(this.tenant, now))
-      this.state = 'revoked'
-    else if (settings(now) !== settings(this.tenant)) this.state = 'outdated'
+    if (now === this.#followed || this.state === 'revoked') return
+    if (now && settingsOf(now) === settingsOf(this.#followed)) this.#followed = now
+    else this.state = now && this.#follow(now) ? 'outdated' : 'revoked'
   }
 
   release(): void {
@@ -108,15 +119,70 @@ export class TenantEngine {
     await (await this.parts.catch(() => undefined))?.engine.close()
   }
 
-  async #start({ home, tenants, confined, plugins }: EngineSettings): Promise<Parts> {
+  /** Whether sessions at work can go on, since all that the change forbids holds for them. */
+  #follow(now: Tenant): boolean {
+    const before = this.#followed
+    if (losesRights(before, now)) return false
+    // The first call or request compares again.
+    if (!this.#followers) return true
+    this.#followed = now
+    const { home, confined, log } = this.#given
+    try {
+      checkTenant(now)
+      return this.#followers.update(
+        optionsFor(before, home, confined),
+        optionsFor(now, home, confined),
+      )
+    } catch (error) {
+      log('error', 'engine.update_failed', { tenant: now.name, ...traceOf(error) })
+      return false
+    }
+  }
+
+  /**
+   * Resolves once the stored settings hold, since word of a change comes late or is lost. So a turn
+   * waits while they cannot be read, and on a revoked engine until the sweep interrupts it.
+   */
+  async #catchUp(signal: AbortSignal): Promise<void> {
+    for (; ; await sleep(recheckMs, undefined, { signal })) {
+      try {
+        this.compare(await abortable(this.#given.tenants.get(this.tenant.name), signal))
+        if (this.state !== 'revoked') return
+      } catch {
+        // The watch, every request and `/readyz` report it.
+      }
+    }
+  }
+
+  async #start(): Promise<Parts> {
+    const { home, tenants, confined, plugins } = this.#given
     const { tenant } = this
     // Again, since the store may be another's, and the disk may have changed.
     checkTenant(tenant)
     const root = realRoot(tenant, home, await tenants.list())
     let store: SessionStore | undefined
+    const followers = new Followers()
     const engine = await createEngine({
       plugins: [
-        ...pluginsFor(tenant, root, home, confined),
+        {
+          name: 'live-options',
+          provides: [LiveOptions],
+          setup: ({ provide }) => provide(LiveOptions, followers),
+          apply: ({ hooks }) => {
+            hooks.prepareCall.tap({ name: 'catch-up', stage: 'first' }, (_call, { signal }) =>
+              this.#catchUp(signal),
+            )
+            // Inside `retry`, so that no further attempt has a removed key.
+            hooks.model.tap(
+              { name: 'catch-up', stage: stages.provide - 2 },
+              next => async request => {
+                await this.#catchUp(request.signal)
+                return next(request)
+              },
+            )
+          },
+        },
+        ...pluginsFor(tenant, root, optionsFor(tenant, home, confined)),
         ...((await plugins?.(tenant)) ?? []),
         {
           name: 'server',
@@ -135,6 +201,7 @@ export class TenantEngine {
         },
       ],
     })
+    this.#followers = followers
     return { engine, root, store: store as SessionStore }
   }
 }

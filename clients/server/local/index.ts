@@ -6,7 +6,7 @@ import { fileStore, type OpenLog } from 'taploop/plugins'
 import { draining, unauthenticated } from '../errors.ts'
 import { traceOf } from '../log.ts'
 import { tenantHome } from '../paths.ts'
-import type { SessionHost, SessionRef, Tenant } from '../types.ts'
+import type { SessionHost, SessionRef, Tenant, TenantStore } from '../types.ts'
 import { Alarms } from './alarms.ts'
 import { Memory, type MemorySettings } from './memory.ts'
 import { follow } from './reader.ts'
@@ -17,7 +17,9 @@ import { type Place, Slot } from './slot.ts'
 import { Meter } from './usage.ts'
 
 /** Runs sessions in this process, on an engine for each tenant, with their state in `home`. */
-export async function localHost(settings: MemorySettings): Promise<SessionHost> {
+export async function localHost(
+  settings: MemorySettings & { readonly tenants: TenantStore },
+): Promise<SessionHost> {
   const { home, tenants, log, idleMs } = settings
   const lock = await lockHome(home)
   const memory = new Memory(settings)
@@ -119,7 +121,7 @@ export async function localHost(settings: MemorySettings): Promise<SessionHost> 
     async open(tenant, params) {
       if (memory.isDraining) throw draining()
       const session = { tenant, sessionId: params.id ?? randomUUID() }
-      return inOrder(session, (slot, found) => requests.open(slot, found, params))
+      return inOrder(session, slot => requests.open(slot, () => tenantNamed(tenant), params))
     },
     list: async tenant => requests.list(placeOf(tenant), await tenantNamed(tenant)),
     get: session =>

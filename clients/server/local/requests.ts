@@ -37,11 +37,11 @@ export function stateOf({ record, journal }: Stored, session: Session): SessionS
 /** Resumes the session, or makes it. One that cannot be opened is not left half made. */
 export async function open(
   slot: Slot,
-  tenant: Tenant,
+  tenantNow: () => Promise<Tenant>,
   params: OpenParams,
 ): Promise<SessionState & { readonly instance: string }> {
   const known = slot.find()
-  const stored = known ?? (await create(slot, tenant, params))
+  const stored = known ?? (await create(slot, await tenantNow(), params))
   const { record } = stored
   const { interactive = record.interactive, trusted = record.trusted } = params
   if (interactive !== record.interactive || trusted !== record.trusted) {
@@ -55,7 +55,9 @@ export async function open(
     stored.record = { ...stored.record, interactive, trusted }
   }
   try {
-    return { ...stateOf(stored, await slot.load(tenant, stored)), instance: record.instance }
+    // Read after the waits above, or an older tenant could undo a change.
+    const session = await slot.load(await tenantNow(), stored)
+    return { ...stateOf(stored, session), instance: record.instance }
   } catch (error) {
     if (!known && !slot.live) await discard(slot)
     throw error

@@ -1,8 +1,10 @@
 import { definePlugin, type Plugin, stages } from 'taploop'
 import { Commands } from '../../contracts/commands.ts'
-import { adapterService, type ModelSettings, Models } from '../../contracts/models.ts'
+import { LiveOptions } from '../../contracts/live-options.ts'
+import { type Adapter, adapterService, type ModelSettings, Models } from '../../contracts/models.ts'
 import { addActions } from '../../shared/actions.ts'
 import { type Configurable, misconfigured } from '../../shared/configurable.ts'
+import { namedProviders } from '../../shared/models/providers.ts'
 import { modelActions, modelCommand } from './controls.ts'
 import { Roster } from './roster.ts'
 import { Selection } from './selection.ts'
@@ -28,18 +30,37 @@ export const models: Configurable<ModelsOptions> = Object.assign(
   { pluginName: 'models', schema },
 )
 
+/** Those that new options can turn to in a running engine, beside the ones that it started with. */
+const builtIn = ['anthropic', 'openai', 'openai-compatible', ...Object.keys(namedProviders)]
+
+const providersOf = (configured: ReadonlyMap<string, ModelSettings>): string[] =>
+  [...configured.values()].map(({ provider }) => provider)
+
 function routing(configured: ReadonlyMap<string, ModelSettings>): Plugin {
+  const reachable = [...providersOf(configured), ...builtIn]
   return definePlugin({
     name: 'models',
     provides: [Models],
-    needs: [...configured.values()].map(({ provider }) => adapterService(provider)),
-    uses: [Commands],
-    setup: ({ use }) => new Roster(configured, provider => use(adapterService(provider))),
+    needs: providersOf(configured).map(adapterService),
+    uses: [Commands, LiveOptions, ...reachable.map(adapterService)],
+    setup({ optional }) {
+      const adapterOf = (provider: string): Adapter | undefined =>
+        reachable.includes(provider) ? optional(adapterService(provider)) : undefined
+      const roster = new Roster(configured, provider => adapterOf(provider) as Adapter)
+      optional(LiveOptions)?.follow<ModelsOptions>('models', options => {
+        const next = settled(options)
+        roster.replace(new Map([...next].filter(([, { provider }]) => adapterOf(provider))))
+        return providersOf(next).every(adapterOf)
+      })
+      return roster
+    },
     apply({ hooks, agent, provide, optional }, roster) {
       const selection = new Selection(roster, agent)
       const sender = new Sender(agent)
       provide(Models, {
-        names: roster.names,
+        get names() {
+          return roster.names
+        },
         get: name => infoOf(selection.find(name)),
         contextWindow: (name, signal) => sender.contextWindow(selection.find(name), signal),
         async price(name, signal) {

@@ -21,8 +21,7 @@ const kept = 256
 
 /** An engine's models. Sessions that make the same choice share its client and what it has learnt. */
 export class Roster {
-  readonly names: readonly string[]
-  readonly #configured: ReadonlyMap<string, ModelSettings>
+  #configured: ReadonlyMap<string, ModelSettings>
   readonly #adapterOf: (provider: string) => Adapter
   readonly #models = new Map<string, Model>()
   readonly #profiles = new Map<string, Profile>()
@@ -31,9 +30,19 @@ export class Roster {
     configured: ReadonlyMap<string, ModelSettings>,
     adapterOf: (provider: string) => Adapter,
   ) {
-    this.names = Object.freeze([...configured.keys()])
     this.#configured = configured
     this.#adapterOf = adapterOf
+  }
+
+  get names(): readonly string[] {
+    return [...this.#configured.keys()]
+  }
+
+  /** Takes other models, and forgets the clients and facts of the earlier ones. */
+  replace(configured: ReadonlyMap<string, ModelSettings>): void {
+    this.#configured = configured
+    this.#models.clear()
+    this.#profiles.clear()
   }
 
   /** Whatever is chosen, the server and the credentials are those of the configured model. */

@@ -1,4 +1,4 @@
-import { type Agent, type Entry, TaploopError } from 'taploop'
+import { type Agent, type Entries, type Entry, TaploopError } from 'taploop'
 import type { CurrentModel, Effort } from '../../contracts/models.ts'
 import type { Choice, Model, Roster } from './roster.ts'
 
@@ -23,7 +23,8 @@ const modelId = /^(?!.*:\/\/)(?!\.+$)[!-~]{1,200}$/
 export class Selection {
   readonly #roster: Roster
   readonly #agent: Agent
-  #choice: Choice = { name: 'main' }
+  /** With the provider that it was made at. */
+  #chosen: Entries['model.chosen'] | undefined
 
   constructor(roster: Roster, agent: Agent) {
     this.#roster = roster
@@ -32,13 +33,13 @@ export class Selection {
 
   /** The model that a request with this `model` goes to. */
   find(name?: string): Model | undefined {
-    if (name === undefined) return this.#roster.find(this.#choice)
+    if (name === undefined) return this.#roster.find(this.#choice())
     return this.#roster.find({ name }) ?? (name === 'quick' ? this.find() : undefined)
   }
 
   /** Like `find`, but throws `unknown_model`. */
   demand(name?: string): Model {
-    return this.find(name) ?? this.#refuse(name ?? this.#choice.name)
+    return this.find(name) ?? this.#refuse(name ?? this.#choice().name)
   }
 
   get current(): CurrentModel | undefined {
@@ -57,7 +58,7 @@ export class Selection {
         'invalid_arguments',
         "That is no model's id. Give one that the provider lists, not a URL or a key.",
       )
-    const from = name === undefined ? this.#choice : { name }
+    const from = name === undefined ? this.#choice() : { name }
     const choice = {
       name: from.name,
       model: model ?? from.model,
@@ -65,33 +66,34 @@ export class Selection {
     }
     const chosen = summaryOf(this.#roster.find(choice) ?? this.#refuse(choice.name))
     // An entry that a store fails to take is offered again, so the choice stands either way.
-    this.#choice = choice
-    const stored = this.#agent.append({
-      type: 'model.chosen',
-      ...choice,
-      provider: chosen.provider,
-    })
+    this.#chosen = { ...choice, provider: chosen.provider }
+    const stored = this.#agent.append({ type: 'model.chosen', ...this.#chosen })
     this.#agent.emit({ type: 'model.changed', ...chosen })
     await stored
     return chosen
   }
 
-  /** Takes up the last choice in a log, if it still means what it meant. */
+  /** Takes up the last choice in a log. */
   restore(entries: readonly Entry[]): void {
     const entry = entries.findLast(({ type }) => type === 'model.chosen')
-    if (entry?.type !== 'model.chosen') return
-    const { name, provider, model, effort } = entry
+    if (entry?.type === 'model.chosen') this.#chosen = entry
+    this.#choice()
+  }
+
+  /** What was chosen, if it still means what it meant. Otherwise it says so once, and gives `main`. */
+  #choice(): Choice {
+    if (!this.#chosen) return { name: 'main' }
+    const { name, provider, model } = this.#chosen
     const found = this.#roster.find({ name })
-    if (found && (model === undefined || found.settings.provider === provider)) {
-      this.#choice = { name, model, effort }
-      return
-    }
+    if (found && (model === undefined || found.settings.provider === provider)) return this.#chosen
+    this.#chosen = undefined
     this.#agent.emit({
       type: 'diagnostic',
       level: 'warning',
       code: 'model_unavailable',
       message: `This session was on "${model ?? name}" at ${provider}, which is no longer configured. It goes on with "main".`,
     })
+    return { name: 'main' }
   }
 
   #refuse(name: string): never {

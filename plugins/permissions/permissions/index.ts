@@ -1,6 +1,7 @@
 import { isAbsolute } from 'node:path'
 import { type JsonObject, stages, TaploopError } from 'taploop'
 import { type GrantStore, ProjectGrants } from '../../contracts/grants.ts'
+import { LiveOptions } from '../../contracts/live-options.ts'
 import { Models } from '../../contracts/models.ts'
 import { Layers, type Mode } from '../../contracts/permission-layers.ts'
 import { Permissions, type RuleSource } from '../../contracts/permissions.ts'
@@ -37,6 +38,10 @@ interface Shared {
   readonly patterns: Patterns
   /** Each open session's approvals, with its project: a grant in one can settle another's. */
   readonly open: Map<Approvals, string>
+  /** The latest that the host has given. */
+  options: PermissionsOptions
+  /** For each session, what makes them hold there. */
+  readonly updates: Set<() => void>
 }
 
 const ruleList: JsonObject = { type: 'array', items: { type: 'string' } }
@@ -52,24 +57,35 @@ export const permissions = configurable<PermissionsOptions, Shared>({
     home: { type: 'string' },
     reviewMs: { type: 'integer', minimum: 1, maximum: 2 ** 31 - 1 },
   },
-  create: ({ mode = 'default', home, reviewMs = 20_000, ...ownRules }) => ({
+  create: ({ home, reviewMs = 20_000, ...options }) => ({
     provides: [Permissions],
     needs: [Tools],
-    uses: [Workspace, Models, ProjectGrants, ...Object.values(Layers)],
+    uses: [Workspace, Models, ProjectGrants, LiveOptions, ...Object.values(Layers)],
 
     check() {
       if (home !== undefined && !isAbsolute(home))
         throw new TaploopError('invalid_options', '"home" of "permissions" must be absolute.')
     },
 
-    setup: ({ optional }) => ({
-      store:
-        optional(ProjectGrants) ?? (home === undefined ? grantsInMemory() : grantsInFiles(home)),
-      patterns: new Patterns(),
-      open: new Map(),
-    }),
+    setup({ optional }) {
+      const shared: Shared = {
+        store:
+          optional(ProjectGrants) ?? (home === undefined ? grantsInMemory() : grantsInFiles(home)),
+        patterns: new Patterns(),
+        open: new Map(),
+        options,
+        updates: new Set(),
+      }
+      optional(LiveOptions)?.follow<PermissionsOptions>('permissions', next => {
+        shared.options = next
+        for (const update of shared.updates) update()
+        return true
+      })
+      return shared
+    },
 
-    async apply({ hooks, session, agent, provide, use, optional }, { store, patterns, open }) {
+    async apply({ hooks, session, agent, provide, use, optional }, shared) {
+      const { store, patterns, open, updates } = shared
       const tools = use(Tools)
       const places = await Places.of(optional(Workspace), session.cwd, home)
       const rules = new RuleBook(agent, tools, places)
@@ -78,7 +94,7 @@ export const permissions = configurable<PermissionsOptions, Shared>({
         await grants.add(granted)
         for (const [each, project] of open) if (project === places.folder) each.reconsider()
       })
-      const modes = new Modes(agent, mode, () => approvals.reconsider())
+      const modes = new Modes(agent, shared.options.mode ?? 'default', () => approvals.reconsider())
       const layer: Policy['layer'] = kind => Layers[kind] && optional(Layers[kind])
       const declared: Policy['declared'] = new WeakMap()
       const policy: Policy = {
@@ -94,7 +110,15 @@ export const permissions = configurable<PermissionsOptions, Shared>({
       }
       const reviews = new Reviews(agent, optional(Models), reviewMs)
       const gate = new Gate(policy, approvals, reviews)
-      rules.add(ownRules)
+      let removeOwnRules = rules.add(shared.options)
+      const update = (): void => {
+        removeOwnRules()
+        removeOwnRules = rules.add(shared.options)
+        if (open.has(approvals)) rules.repairStrays()
+        modes.configure(shared.options.mode ?? 'default')
+        approvals.reconsider()
+      }
+      updates.add(update)
 
       provide(Permissions, {
         visible: (findings, context) => gate.visible(findings, context),
@@ -119,7 +143,10 @@ export const permissions = configurable<PermissionsOptions, Shared>({
         modes.restore(entries)
         open.set(approvals, places.folder)
       })
-      hooks.close.tap('forget', () => void open.delete(approvals))
+      hooks.close.tap('forget', () => {
+        open.delete(approvals)
+        updates.delete(update)
+      })
 
       // Last, so that a compaction before this step cannot drop the note.
       hooks.beforeStep.tap({ name: 'tell-mode', stage: 'last' }, caller => modes.tell(caller))

@@ -17,7 +17,7 @@ export class Modes implements ModeControl {
   #working: Mode
   /** The last one in the log. */
   #stored: Mode | undefined
-  readonly #configured: Mode
+  #configured: Mode
   readonly #main: Agent
   readonly #onChange: () => void
 
@@ -50,6 +50,15 @@ export class Modes implements ModeControl {
     this.#stored = chosen.at(-1)
     this.#working = narrower(this.#working, working)
     this.#change(narrower(this.#current, this.#stored))
+  }
+
+  /** The host has another mode for its sessions. As at a resume, a chosen one can only narrow it. */
+  configure(mode: Mode): void {
+    if (mode === this.#configured) return
+    const unplanned = mode === 'plan' ? 'default' : mode
+    this.#configured = mode
+    this.#working = this.#stored ? narrower(unplanned, this.#working) : unplanned
+    this.#change(narrower(mode, this.#stored))
   }
 
   /** Takes effect at once, and resolves when it is stored. */

@@ -1,6 +1,7 @@
 import { type Json, TaploopError } from 'taploop'
 import type { Access } from '../../contracts/access.ts'
 import { Commands } from '../../contracts/commands.ts'
+import { LiveOptions } from '../../contracts/live-options.ts'
 import { accessLevels } from '../../shared/access.ts'
 import { addActions, answersNone, noArguments } from '../../shared/actions.ts'
 import { configurable } from '../../shared/configurable.ts'
@@ -24,12 +25,22 @@ const oneCall = {
 }
 
 /** Tells clients which actions there are and what each may do, and refuses what goes too far. */
-export const access = configurable<AccessOptions>({
+export const access = configurable<AccessOptions, { max: Access }>({
   name: 'access',
   properties: { max: { enum: [...accessLevels] } },
   create: ({ max = 'admin' }) => ({
-    uses: [Commands],
-    apply({ hooks, optional, plugins }) {
+    uses: [Commands, LiveOptions],
+    setup({ optional }) {
+      const cap = { max }
+      // A lower cap needs new sessions, since what the higher one has started would go on.
+      optional(LiveOptions)?.follow<AccessOptions>('access', ({ max: next = 'admin' }) => {
+        if (!covers(next, cap.max)) return false
+        cap.max = next
+        return true
+      })
+      return cap
+    },
+    apply({ hooks, optional, plugins }, cap) {
       addActions(hooks, add => {
         add({
           name: 'action.list',
@@ -51,9 +62,9 @@ export const access = configurable<AccessOptions>({
       hooks.open.tap({ name: 'unique', stage: 'first' }, () => checkUnique(plugins))
       hooks.action.tap({ name: 'check', stage: ahead, data: answersNone }, (name, args) => {
         checkUnique(plugins, name)
-        if (max === 'admin') return
+        if (cap.max === 'admin') return
         checkKnown(plugins, name)
-        demand(max, `The action ${name}`, accessOf(plugins, name, args))
+        demand(cap.max, `The action ${name}`, accessOf(plugins, name, args))
       })
       if (max === 'admin') return
 
@@ -63,23 +74,27 @@ export const access = configurable<AccessOptions>({
           'invalid_options',
           '"max" of "access" cannot hold, since the provider of slash commands has no restrict().',
         )
-      const lift = commands?.restrict?.((name, needed) => demand(max, `/${name}`, needed))
+      const lift = commands?.restrict?.((name, needed) => demand(cap.max, `/${name}`, needed))
       hooks.close.tap('lift', () => lift?.())
 
       if (max !== 'read') return
       hooks.input.tap({ name: 'check', stage: ahead }, ({ content }) => {
-        if (!commands?.match(content)) demand(max, 'Input for the model', 'use')
+        if (!commands?.match(content)) demand(cap.max, 'Input for the model', 'use')
       })
       // A plugin can start a turn that passes no `input` hook.
       hooks.beforeStep.tap({ name: 'check', stage: ahead }, () =>
-        demand(max, 'A turn of the model', 'use'),
+        demand(cap.max, 'A turn of the model', 'use'),
       )
     },
   }),
 })
 
+function covers(max: Access, needed: Access): boolean {
+  return accessLevels.indexOf(needed) <= accessLevels.indexOf(max)
+}
+
 function demand(max: Access, subject: string, needed: Access): void {
-  if (accessLevels.indexOf(needed) <= accessLevels.indexOf(max)) return
+  if (covers(max, needed)) return
   throw new TaploopError(
     'access_denied',
     `${subject} needs "${needed}" access, and this session has "${max}". Nothing was done. Ask whoever runs the engine.`,

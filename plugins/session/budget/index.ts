@@ -1,10 +1,11 @@
 import { noUsage, stages, TaploopError } from 'taploop'
 import { Commands } from '../../contracts/commands.ts'
+import { LiveOptions } from '../../contracts/live-options.ts'
 import { Models } from '../../contracts/models.ts'
 import { configurable } from '../../shared/configurable.ts'
 import { charged, priceUnknown } from './charges.ts'
 import { guardAgainstCircles } from './guard.ts'
-import { type Limits, limitsSchema, reached } from './limits.ts'
+import { type Limits, limitsSchema, reached, type Scope } from './limits.ts'
 import { Meter } from './meter.ts'
 import { offerUsage } from './usage.ts'
 
@@ -25,22 +26,32 @@ export interface BudgetOptions {
 /** Before every other tap, since any of them may make a side request or take input in. */
 const outermost = stages.first - 1e6
 
+function limitsIn({ turn = {}, session = {} }: BudgetOptions): Record<Scope, Limits> {
+  return { turn: { ...turn, steps: turn.steps ?? 5000 }, session }
+}
+
 /** Counts what a session uses, and ends a turn that reaches a limit or goes round in circles. */
-export const budget = configurable<BudgetOptions>({
+export const budget = configurable<BudgetOptions, Record<Scope, Limits>>({
   name: 'budget',
   properties: {
     turn: limitsSchema,
     session: limitsSchema,
     repeats: { anyOf: [{ type: 'integer', minimum: 3 }, { enum: [false] }] },
   },
-  create: ({ turn = {}, session = {}, repeats = 8 }) => ({
-    uses: [Models, Commands],
-    apply(context) {
+  create: ({ repeats = 8, ...options }) => ({
+    uses: [Models, Commands, LiveOptions],
+    setup({ optional }) {
+      const limits = limitsIn(options)
+      optional(LiveOptions)?.follow<BudgetOptions>('budget', next => {
+        Object.assign(limits, limitsIn(next))
+        return true
+      })
+      return limits
+    },
+    apply(context, limits) {
       const { hooks } = context
       const models = context.optional(Models)
-      const limits = { turn: { ...turn, steps: turn.steps ?? 5000 }, session }
       const meter = new Meter(limits, context.agent)
-      const needsPrices = turn.cost !== undefined || session.cost !== undefined
 
       hooks.open.tap('totals', ({ entries }) => {
         for (const entry of entries) if (entry.type === 'budget.used') meter.ledger.take(entry)
@@ -53,9 +64,9 @@ export const budget = configurable<BudgetOptions>({
       hooks.beforeStep.tap({ name: 'admit', stage: outermost }, agent => meter.beforeStep(agent))
 
       // For an engine without a queue, where input enters the history before its first step.
-      if (Object.keys(session).length > 0)
+      if (Object.keys(limits.session).length > 0)
         hooks.input.tap({ name: 'hand-back', stage: stages.last + 1 }, ({ content }) => {
-          const spent = reached('session', session, meter.used)
+          const spent = reached('session', limits.session, meter.used)
           return spent && { ...spent, text: '', usage: noUsage, returned: content }
         })
 
@@ -63,6 +74,7 @@ export const budget = configurable<BudgetOptions>({
       hooks.model.tap(
         { name: 'charge', stage: stages.provide - 1 },
         (next, agent) => async request => {
+          const needsPrices = (limits.turn.cost ?? limits.session.cost) !== undefined
           if (needsPrices) await models?.price(request.model, request.signal)
           request.signal.throwIfAborted()
           const info = models?.get(request.model)

@@ -95,18 +95,18 @@ test.each([
   expect((await client.request('listSessions')).sessions).toHaveLength(3)
 })
 
-test("new options wait for a session's turn to end", async () => {
+test("options that forbid nothing wait for a session's turn to end", async () => {
   const reply = deferred()
   const it = await startServer({ script: [() => reply.promise] })
   const client = await withSession(it)
   const sent = client.send('one', 'Hi')
   await eventually(() => it.alice.model.requests.length)
   const tenant = await it.server.tenants.get('alice')
-  await it.server.tenants.set({ ...tenant, options: { permissions: { mode: 'plan' } } })
-  expect(await client.call('one', 'mode.get')).toEqual({ mode: 'default' })
+  await it.server.tenants.set({ ...tenant, options: { cron: {} } })
+  expect(await outcomeOf(client.call('one', 'cron.list'))).toBe('unknown_action')
   reply.resolve('Whole')
   expect(await sent).toMatchObject({ status: 'done' })
-  expect(await client.call('one', 'mode.get')).toEqual({ mode: 'plan' })
+  expect(await client.call('one', 'cron.list')).toEqual([])
 })
 
 test("what lies in a tenant's state folder is its alone", async () => {

@@ -50,7 +50,9 @@ function Settings({ tenant: { name: tenant, allow, cron }, list }: Props) {
       />
       {allowances.map(([name, label, hint]) => {
         const isOn = Boolean(allow[name])
-        const question = `${isOn ? 'Take this from' : `${hint} Allow this for`} ${tenant}? Its running turns will be interrupted.`
+        const question = isOn
+          ? `Take this from ${tenant}? Its running turns will be interrupted.`
+          : `${hint} Allow this for ${tenant}?`
         const flip = () =>
           confirm(question) && list.change('tenant.set', { tenant, allow: { [name]: !isOn } })
         return <Setting {...{ label, hint, isOn, flip }} />

@@ -13,6 +13,8 @@ export class RuleBook {
   readonly #reviewed = new WeakSet<Rule>()
   /** Faults whose message is right only if the tool turns out to exist, with the outcome as given. */
   readonly #faults = new WeakMap<Rule, { message: string; outcome: Rule['outcome'] }>()
+  /** For a rule that `repairStrays` has read as others: takes those away. */
+  readonly #repairs = new WeakMap<Rule, () => void>()
   readonly #agent: Agent
   readonly #tools: ToolRegistry
   readonly #places: Places
@@ -40,7 +42,10 @@ export class RuleBook {
         }),
     )
     this.#set([...this.all, ...added])
-    return () => this.#set(this.all.filter(rule => !added.includes(rule)))
+    return () => {
+      for (const rule of added) this.#repairs.get(rule)?.()
+      this.#set(this.all.filter(rule => !added.includes(rule)))
+    }
   }
 
   /**
@@ -57,7 +62,7 @@ export class RuleBook {
       if (meant.length > 0) {
         const read = meant.join(' and ')
         this.#report(`The ${outcome} rule "${text}" names no tool. It is read as ${read}.`)
-        this.add({ [outcome]: meant, anchor })
+        this.#repairs.set(rule, this.add({ [outcome]: meant, anchor }))
       } else if (fault) this.#report(fault.message)
     }
   }
