@@ -4,7 +4,7 @@ import { dirname, isAbsolute, join, resolve } from 'node:path'
 import { TaploopError } from 'taploop'
 import type { DefaultOptions } from 'taploop/plugins'
 import { parseAddress } from './catalogues/index.ts'
-import { check } from './install/check.ts'
+import { check, checkUnneeded } from './install/check.ts'
 import { choose, chooseAgain } from './install/choose.ts'
 import { type Confirm, install, type Outcome, type Target } from './install/index.ts'
 import { type InstalledPackage, listOf } from './install/list.ts'
@@ -151,25 +151,26 @@ export class Marketplace {
     })
   }
 
-  /** Its files stay. */
-  disable(name: string, scope: Scope = {}): Promise<void> {
-    return this.#change(name, scope, now => now && { ...now, enabled: false })
+  /** Its files stay. It is refused if another plugin needs it. */
+  disable(name: string, options: Scope & Watching = {}): Promise<void> {
+    return this.#withdraw(name, 'disable', options)
   }
 
-  /** What it wrote in `plugin-data/` stays. */
-  remove(name: string, scope: Scope = {}): Promise<void> {
-    return this.#change(name, scope, () => undefined)
+  /** What it wrote in `plugin-data/` stays. It is refused if another plugin needs it. */
+  remove(name: string, options: Scope & Watching = {}): Promise<void> {
+    return this.#withdraw(name, 'remove', options)
   }
 
-  async #change(
-    name: string,
-    scope: Scope,
-    entry: (now: Locked | undefined) => Locked | undefined,
-  ): Promise<void> {
-    const place = this.#place(scope)
-    checkName(name)
-    if (!(await place.isLinked(name))) entryOf(name, await place.read(), place)
-    await place.change({ name, entry })
+  #withdraw(name: string, verb: 'disable' | 'remove', options: Scope & Watching): Promise<void> {
+    const entry = (now: Locked | undefined): Locked | undefined =>
+      now && verb === 'disable' ? { ...now, enabled: false } : undefined
+    return this.#at(options, async target => {
+      const { place, job } = target
+      checkName(name)
+      if (!(await place.isLinked(name))) entryOf(name, await place.read(), place)
+      await checkUnneeded(name, verb, target)
+      await place.change({ name, entry }, job.signal)
+    })
   }
 
   #place({ project }: Scope): Place {

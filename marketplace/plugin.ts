@@ -141,14 +141,14 @@ export const marketplace = configurable<MarketplacePluginOptions>({
           description: 'Turn an installed package off, in all sessions.',
           access: 'admin',
           schema: schemas.change,
-          run: args => market.disable(args.name, scope(args)),
+          run: args => market.disable(args.name, { ...watching, ...scope(args) }),
         })
         add<Args>({
           name: 'package.remove',
           description: 'Uninstall a package.',
           access: 'admin',
           schema: schemas.change,
-          run: args => market.remove(args.name, scope(args)),
+          run: args => market.remove(args.name, { ...watching, ...scope(args) }),
         })
       })
     },

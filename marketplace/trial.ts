@@ -8,6 +8,7 @@ import {
   loadPlugins,
   McpServers,
   type PluginInfo,
+  type PluginSource,
 } from 'taploop/plugins'
 import type { Contents } from './inspect.ts'
 
@@ -45,10 +46,10 @@ const inert: Plugin = {
  * thrown away, in their order. Gives the problem of each that fails, by its path.
  */
 export async function tryOut(
-  paths: readonly string[],
+  paths: readonly PluginSource[],
   settings: DefaultOptions,
   scratch: string,
-): Promise<Map<string | undefined, string>> {
+): Promise<Map<string, string>> {
   const cwd = await mkdtemp(join(scratch, 'trial-'))
   const left = Object.entries(settings).filter(([, value]) => value === false)
   const { options } = settings.loader || {}
@@ -65,7 +66,9 @@ export async function tryOut(
   try {
     const session = await engine.openSession({ cwd })
     const listed = (await session.call('plugin.list')) as unknown as PluginInfo[]
-    return new Map(listed.flatMap(({ path, problem }) => (problem ? [[path, problem]] : [])))
+    return new Map(
+      listed.flatMap(({ path, problem }) => (path && problem ? [[path, problem]] : [])),
+    )
   } catch (cause) {
     throw new TaploopError('plugin_load_failed', messageOf(cause), { cause })
   } finally {

@@ -66,8 +66,36 @@ const schema = {
 /** The lock file of a home folder, or of a project's `.taploop`. */
 export const lockPath = (root: string): string => join(root, 'plugins.lock.json')
 
+/** What a change makes of one package. Without `after`, it is removed. */
+export interface Pending {
+  readonly name: string
+  readonly after: Locked | undefined
+}
+
+/** Where a change is noted until the lock file has it. Git is kept out of that folder. */
+export const pendingPath = (root: string): string => join(root, 'packages', 'pending.json')
+
+type Stored = { readonly packages: Record<string, Locked> }
+
+const pendingSchema = {
+  required: ['name', 'packages'],
+  properties: { ...schema.properties, name: { ...text, pattern: namePattern } },
+}
+
 export async function readLock(root: string): Promise<Lock> {
-  const stored = await readStored<{ packages: Record<string, Locked> }>(lockPath(root), schema)
+  return lockOf(await readStored<Stored>(lockPath(root), schema), root)
+}
+
+export async function readPending(root: string): Promise<Pending | undefined> {
+  const stored = await readStored<Stored & { name: string }>(pendingPath(root), pendingSchema)
+  return stored && { name: stored.name, after: lockOf(stored, root).get(stored.name) }
+}
+
+export function writePending(root: string, { name, after }: Pending): Promise<void> {
+  return writeStored(pendingPath(root), { name, packages: { [name]: after } })
+}
+
+function lockOf(stored: Stored | undefined, root: string): Lock {
   const here = (source: Source): Source => {
     if (source.type === 'folder') return { ...source, path: resolve(root, source.path) }
     if (source.type !== 'archive' || URL.canParse(source.url)) return source

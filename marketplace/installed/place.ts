@@ -10,13 +10,22 @@ import {
   rename,
   rm,
   symlink,
-  writeFile,
 } from 'node:fs/promises'
 import { dirname, join, relative } from 'node:path'
 import { TaploopError } from 'taploop'
 import { pluginLabel, userPlugins } from 'taploop/plugins'
-import { underLock } from '../stored.ts'
-import { type Lock, type Locked, lockPath, readLock, writeLock } from './lock-file.ts'
+import { replaceFile, underLock } from '../stored.ts'
+import {
+  type Lock,
+  type Locked,
+  lockPath,
+  type Pending,
+  pendingPath,
+  readLock,
+  readPending,
+  writeLock,
+  writePending,
+} from './lock-file.ts'
 
 /** What becomes of one package. */
 export interface Change {
@@ -29,6 +38,8 @@ export interface Change {
 
 /** How the folders in `packages/` are named. No other is ever deleted. */
 const ours = /(^|[\w.+-]-)[0-9a-f]{16}$/
+/** What `replaceFile` leaves when it is killed. */
+const draft = /^(plugins\.lock\.json|pending\.json|\.gitignore)\.[\w-]{36}\.tmp$/
 const stemOf = (name: string): string => `${name.replace('/', '+')}-`
 
 /**
@@ -46,8 +57,11 @@ export class Place {
     this.#packages = join(root, 'packages')
   }
 
-  read(): Promise<Lock> {
-    return readLock(this.root)
+  /** With a change that has switched its link, though its process was killed before it was done. */
+  async read(): Promise<Lock> {
+    const pending = await readPending(this.root)
+    const lock = await readLock(this.root)
+    return pending && (await this.#linksAs(pending)) ? applied(lock, pending) : lock
   }
 
   folderOf(name: string, { hash, dependencies }: Locked): string {
@@ -65,9 +79,7 @@ export class Place {
 
   /** Whether its files are there, and linked or not as its entry says. */
   async isWhole(name: string, locked: Locked): Promise<boolean> {
-    const folder = this.folderOf(name, locked)
-    const target = await this.#target(this.linkOf(name))
-    return existsSync(folder) && target === (locked.enabled ? folder : undefined)
+    return existsSync(this.folderOf(name, locked)) && this.#linksAs({ name, after: locked })
   }
 
   /** Refuses to write over a plugin that was put there by hand, or through a project's links. */
@@ -83,40 +95,53 @@ export class Place {
         throw new TaploopError('path_in_use', `${path} is not from a marketplace. Move it away.`)
   }
 
-  /** Nothing that a session or a later command can see changes before the lock file does. */
+  /**
+   * The change is noted, its link is switched, and the lock file follows. The switch is the one step
+   * at which it happens, for sessions and for `read` alike, so a kill leaves all of it or none.
+   */
   async change({ name, entry, staged }: Change, signal?: AbortSignal): Promise<void> {
     await this.checkFree(name)
     await mkdir(this.root, { recursive: true, mode: this.scope === 'user' ? 0o700 : undefined })
     await underLock(lockPath(this.root), async held => {
-      const old = await this.read()
-      const [before, lock] = [old.get(name), new Map(old)]
+      let lock = await this.read()
+      if (existsSync(pendingPath(this.root))) await this.#record(lock)
+      const before = lock.get(name)
       const after = entry(before)
-      if (after) lock.set(name, after)
-      else lock.delete(name)
-      let [now, recorded] = [old, false]
+      await mkdir(this.#packages, { recursive: true })
+      const ignore = join(this.#packages, '.gitignore')
+      if (!existsSync(ignore)) await replaceFile(ignore, '*\n')
       try {
         if (after && staged) await this.#bringIn(staged, this.folderOf(name, after))
         for (const each of [signal, held]) each?.throwIfAborted()
-        await writeLock(this.root, lock)
-        recorded = true
+        await writePending(this.root, { name, after })
         await this.#link(name, after)
-        now = lock
-      } catch (error) {
-        if (recorded) await writeLock(this.root, old)
-        throw error
+        lock = applied(lock, { name, after })
+        await this.#record(lock)
       } finally {
-        if (!held.aborted) await this.#sweep(now, name, after && before)
+        if (!held.aborted) await this.#sweep(lock, name, after && before)
       }
     })
   }
 
+  async #record(lock: Lock): Promise<void> {
+    await writeLock(this.root, lock)
+    await rm(pendingPath(this.root))
+  }
+
+  /** A folder that is there already may be in use, so it is repaired file by file. */
   async #bringIn(staged: string, folder: string): Promise<void> {
-    await mkdir(this.#packages, { recursive: true })
-    await writeFile(join(this.#packages, '.gitignore'), '*\n', { flag: 'wx' }).catch(() => {})
-    const [draft, aside] = [this.#spareName(), this.#spareName()]
-    await cp(staged, draft, { recursive: true, verbatimSymlinks: true })
-    if (existsSync(folder)) await rename(folder, aside)
-    await rename(draft, folder)
+    const copy = this.#spareName()
+    await cp(staged, copy, { recursive: true, verbatimSymlinks: true })
+    if (!(await lstat(folder).catch(() => undefined))?.isDirectory()) {
+      await rm(folder, { force: true })
+      return rename(copy, folder)
+    }
+    await moveOver(copy, folder)
+  }
+
+  async #linksAs({ name, after }: Pending): Promise<boolean> {
+    const wanted = after?.enabled ? this.folderOf(name, after) : undefined
+    return (await this.#target(this.linkOf(name))) === wanted
   }
 
   async #link(name: string, locked: Locked | undefined): Promise<void> {
@@ -129,9 +154,9 @@ export class Place {
       await rm(link, { force: true })
       return symlink(folder, link, 'junction')
     }
-    const draft = this.#spareName()
-    await symlink(relative(await realpath(dirname(link)), await realpath(folder)), draft)
-    await rename(draft, link)
+    const spare = this.#spareName()
+    await symlink(relative(await realpath(dirname(link)), await realpath(folder)), spare)
+    await rename(spare, link)
   }
 
   /**
@@ -148,6 +173,9 @@ export class Place {
       if (!ours.test(name) || kept.includes(path) || others.includes(name.slice(0, -16))) continue
       await rm(path, { recursive: true, force: true })
     }
+    for (const folder of [this.root, this.#packages])
+      for (const name of await readdir(folder))
+        if (draft.test(name)) await rm(join(folder, name), { force: true })
   }
 
   /** The folder in `packages/` that a path links to, if it does. */
@@ -160,4 +188,24 @@ export class Place {
   #spareName(): string {
     return join(this.#packages, randomBytes(8).toString('hex'))
   }
+}
+
+function applied(lock: Lock, { name, after }: Pending): Lock {
+  const next = new Map(lock)
+  if (after) next.set(name, after)
+  else next.delete(name)
+  return next
+}
+
+/** Makes `to` hold just what `from` does. No file of both is missing at any moment. */
+async function moveOver(from: string, to: string): Promise<void> {
+  const entries = await readdir(from, { withFileTypes: true })
+  const folders = new Set<string>()
+  for (const old of await readdir(to, { withFileTypes: true })) {
+    const fits = entries.find(({ name }) => name === old.name)?.isDirectory() === old.isDirectory()
+    if (!fits) await rm(join(to, old.name), { recursive: true, force: true })
+    else if (old.isDirectory()) folders.add(old.name)
+  }
+  for (const { name } of entries)
+    await (folders.has(name) ? moveOver : rename)(join(from, name), join(to, name))
 }

@@ -1,7 +1,9 @@
 import { readdirSync } from 'node:fs'
 import { join } from 'node:path'
+import { textOf } from 'taploop'
+import { call, resultsOf } from 'taploop/testing'
 import { expect, test } from 'vitest'
-import { skill } from '../marketplace/shop.ts'
+import { serviced, sessionAt, skill } from '../marketplace/shop.ts'
 import { serve, writeFolder } from '../marketplace/support.ts'
 import { deferred, tempFolder } from '../support/fixtures.ts'
 import { cleanEnvironment, taploop } from '../support/programs.ts'
@@ -76,4 +78,23 @@ test.each([
     code: 2,
     stderr: expect.stringContaining(words),
   })
+})
+
+test('remove refuses a package that another needs, unless that one goes too', async () => {
+  const { run } = user()
+  const folders = [serviced('giver', { gives: 'clock' }), serviced('taker', { needs: 'clock' })]
+  await run('install', ...folders.map(files => writeFolder(files)), '--yes')
+  const refused = await run('remove', 'giver')
+  expect([refused.code, refused.stderr]).toEqual([2, expect.stringContaining('needed by taker')])
+  const both = await run('remove', 'giver', 'taker')
+  expect([both.code, both.stdout]).toEqual([0, 'taker is removed.\ngiver is removed.\n'])
+})
+
+test('what the command installs in another process is live for the very next input', async () => {
+  const { home, run } = user()
+  const { session, model } = await sessionAt(home)
+  await run('install', 'review', '--yes')
+  model.add(call('Write', { file_path: 'a', content: '' }), 'ok')
+  await session.send('/review src')
+  expect(textOf(resultsOf(session).at(-1))).toContain('does not allow Write')
 })

@@ -29,6 +29,18 @@ export function versioned(version, { answer = `'${version}'`, head = '', ...mani
   }
 }
 
+/** The files of a plugin that provides the service `gives`, needs `needs`, or both. */
+export function serviced(name, { gives, needs } = {}) {
+  return {
+    'package.json': { name, main: 'index.js' },
+    'index.js': `const [provides, needs] = ${JSON.stringify([gives, needs].map(key => (key ? [{ name: key }] : [])))}
+      export default {
+        name: '${name}', provides, needs,
+        apply: ({ provide }) => provides.forEach(key => provide(key, {})),
+      }`,
+  }
+}
+
 export const skill = (name, body = 'Be brief.') => ({
   'SKILL.md': `---\nname: ${name}\ndescription: About ${name}\n---\n${body}\n`,
 })

@@ -1,4 +1,4 @@
-import { messageOf } from 'taploop'
+import { errorInfo, messageOf } from 'taploop'
 import {
   type Installing,
   type Marketplace,
@@ -18,7 +18,7 @@ export async function command(name: string, argv: string[]): Promise<number> {
   const request = parseRequest(name, argv)
   if (request.verb === 'help') return console.log(usage) ?? 0
   const [home, cwd] = [homeFolder(process.env), process.cwd()]
-  const tries = /^(install|update|enable)$/.test(request.verb)
+  const tries = /^(install|update|enable|disable|remove)$/.test(request.verb)
   const settings = tries ? await readSettings(home) : {}
   const market = openMarketplace({ home, cwd, settings, ...(await outside()) })
   const project = repositoryAbove(cwd) ?? cwd
@@ -90,7 +90,11 @@ async function change(market: Marketplace, request: Request, folder: string): Pr
   if (chosen.length === 0)
     console.log(verb === 'restore' ? 'Nothing is missing.' : 'Nothing is installed.')
   let code = 0
-  for (const { name, scope } of chosen) {
+  const left = [...chosen]
+  /** How many in a row were put off, as another package needs them. */
+  let putOff = 0
+  for (let next = left.shift(); next; next = left.shift()) {
+    const { name, scope } = next
     try {
       const done = await withProgress(({ clear, ...watching }) => {
         const confirm = (plan: Plan): Promise<boolean> =>
@@ -98,10 +102,16 @@ async function change(market: Marketplace, request: Request, folder: string): Pr
         const project = scope === 'project' ? folder : undefined
         return apply(market, verb, name, { ...watching, project, confirm })
       })
+      putOff = 0
       if (done === undefined) code ||= 1
       console.log(done ?? `${oneLine(name)} was not installed.`)
     } catch (error) {
       if (error instanceof Interrupted || chosen.length === 1) throw error
+      // What needs it may be among those still to go.
+      if (errorInfo(error).code === 'package_needed' && putOff++ < left.length) {
+        left.push(next)
+        continue
+      }
       say(`taploop: ${oneLine(`${name}: ${messageOf(error)}`)}`)
       code = 2
     }

@@ -3,8 +3,8 @@ import { createRequire } from 'node:module'
 import { isAbsolute, join, resolve } from 'node:path'
 import { abortable, type JsonObject, messageOf, type Plugin, TaploopError } from 'taploop'
 import { schemaProblem } from '../../shared/schema.ts'
+import { Stamps } from '../../shared/stamps.ts'
 import { importFresh } from './modules.ts'
-import { Stamps } from './stamps.ts'
 
 /** How `loadPlugins` finds and configures what it loads. */
 export interface LoadOptions {

@@ -52,11 +52,11 @@ export function addControls(context: SessionContext, lineup: Lineup): void {
   const { hooks, plugins, optional, agent } = context
   // The disk is not searched during a step: a change would wait for it, and a list should not.
   const list = async (idle: boolean): Promise<PluginInfo[]> => {
-    if (idle) await lineup.update(true)
+    if (idle) await lineup.update()
     return listOf(lineup.slots, plugins)
   }
   const perform = async (verb: Verb, name: string): Promise<void> => {
-    if (!lineup.slots.some(slot => answersTo(slot, name))) await lineup.update(true)
+    if (!lineup.slots.some(slot => answersTo(slot, name))) await lineup.update()
     await verb.run(lineup, slotNamed(name, lineup.slots, plugins))
   }
 

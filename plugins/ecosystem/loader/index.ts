@@ -1,12 +1,14 @@
-import { type JsonObject, stages } from 'taploop'
+import type { JsonObject } from 'taploop'
 import { Commands } from '../../contracts/commands.ts'
 import { Store } from '../../contracts/store.ts'
 import { Workspace } from '../../contracts/workspace.ts'
+import { answersNone } from '../../shared/actions.ts'
 import { configurable } from '../../shared/configurable.ts'
 import { checkAbsolute } from '../../shared/workspace/options.ts'
 import { defaultTimeoutMs } from './code.ts'
 import { addControls } from './controls.ts'
 import { Faults, watchFaults } from './faults.ts'
+import { updateOnInput, updateStage } from './input.ts'
 import { Lineup } from './lineup.ts'
 import { followLog } from './log.ts'
 import { type PluginSource, Shelf } from './shelf.ts'
@@ -35,6 +37,9 @@ export interface LoaderOptions {
   /** Report a plugin that fails and open without it, though it may be a guard. Default: false. */
   readonly skipBroken?: boolean
 }
+
+/** The actions that tell what packages have brought, such as the commands for a client's menu. */
+const listings = /^(command|skill|command-file|agent-file|mcp|action)\.(list|access)$/
 
 const text = { type: 'string', minLength: 1 }
 const source = {
@@ -82,8 +87,15 @@ export const loader = configurable<LoaderOptions, Shelf>({
       // Early, so that what a bundle brings is there when the plugins that read it have their turn.
       hooks.open.tap({ name: 'load', stage: 'observe' }, ({ entries }) => lineup.open(entries))
       hooks.open.tap({ name: 'settle', stage: 'last' }, ({ entries }) => lineup.opened(entries))
-      hooks.beforeStep.tap({ name: 'update', stage: stages.first - 1 }, agent =>
-        agent.parentId || lineup.isBare() ? undefined : lineup.update(),
+      updateOnInput(context, lineup)
+      hooks.beforeStep.tap({ name: 'update', stage: updateStage }, agent =>
+        agent.parentId || lineup.isCurrent() ? undefined : lineup.update(),
+      )
+      // Not during a step: a change would wait for it, and a list should not.
+      hooks.action.tap(
+        { name: 'update', stage: updateStage, data: answersNone },
+        (name, _, main) =>
+          main.busy || !listings.test(name) || lineup.isCurrent() ? undefined : lineup.update(),
       )
       hooks.close.tap('retire', () => lineup.close())
       addControls(context, lineup)

@@ -1,7 +1,9 @@
+import { existsSync } from 'node:fs'
 import type { Entry, SessionContext } from 'taploop'
 import { Workspace } from '../../contracts/workspace.ts'
+import { Stamps } from '../../shared/stamps.ts'
 import { loadFailure } from './code.ts'
-import { joinTogether } from './opening.ts'
+import { joinTogether, withNeedsMet } from './opening.ts'
 import { labelOf } from './places.ts'
 import { barOn, projectPlugins } from './project.ts'
 import { retireAll, type Shelf } from './shelf.ts'
@@ -18,6 +20,10 @@ export class Lineup {
   readonly #withLog: WithLog
   readonly #slots = new Map<string, Slot>()
   #last: Promise<unknown> = Promise.resolve()
+  /** How many changes are under way or wait. */
+  #changing = 0
+  /** The `plugins` folders, as they were last searched. */
+  #folders: Stamps | undefined
 
   constructor(context: SessionContext, shelf: Shelf, withLog: WithLog) {
     this.#context = context
@@ -29,49 +35,54 @@ export class Lineup {
     return [...this.#slots.values()]
   }
 
-  /** There is no plugin here and none to take up, so `update` would do nothing. */
-  isBare(): boolean {
-    return this.#slots.size === 0 && this.#shelf.isBare()
+  /** Whether `update` would do nothing. It is asked for each input and step, so it never waits. */
+  isCurrent(): boolean {
+    const isSettled = ({ source, disabled, waiting, offered, refusal, told }: Slot): boolean =>
+      Boolean(disabled || (waiting && source.unread)) ||
+      (!source.unread &&
+        offered === source.plugins &&
+        told === (source.problem ?? refusal)?.message &&
+        (waiting || source.stamps.changed().length === 0))
+    return (
+      this.#changing === 0 && this.#folders?.changed().length === 0 && this.slots.every(isSettled)
+    )
   }
 
   /** A failure stops the opening, since the plugin may be a guard. An untrusted one cannot be. */
   async open(entries: readonly Entry[]): Promise<void> {
-    const { optional, session } = this.#context
+    const { optional, has, plugins, session } = this.#context
     const root = optional(Workspace)?.root
     if (root) this.#shelf.workspaces.add(root)
-    await this.#findOwn()
-    await this.#findProject(false)
+    await this.#find(false)
     for (const slot of this.slots) await this.#refresh(slot)
-    for (const slot of this.slots.filter(ofProject)) this.#yieldToUser(slot)
+    await this.#yieldToUser()
     const { skipBroken } = this.#shelf.policy
     const vital = this.slots.filter(slot => !slot.disabled && (session.trusted || !ofProject(slot)))
     const broken = vital.find(({ source }) => !source.plugins && !source.skipped)
     if (broken && !skipBroken) throw broken.source.problem
-    await joinTogether(vital, this.#context.plugins, entries).catch(error => {
+    await joinTogether(withNeedsMet(vital, has), plugins, entries).catch(error => {
       if (!skipBroken) throw error
     })
   }
 
-  /** Those that were left out of the opening, or joined it in an older version, have their turn. */
+  /** Those that were left out of the opening, or joined in an older version, have their turn. */
   opened(entries: readonly Entry[]): Promise<void> {
     return this.#settle(change => change(entries))
   }
 
-  /** Takes up what has changed on disk. Only with `everywhere` is the project searched again. */
-  async update(everywhere = false): Promise<void> {
-    await this.#inTurn(async () => {
-      await this.#findOwn()
-      if (everywhere) await this.#findProject(true)
-    })
+  /** Takes up what has changed on disk. */
+  async update(): Promise<void> {
+    await this.#inTurn(() => this.#find(true))
     // Reading may hang, so it holds no place in the queue: after an interrupt, nothing waits for it.
     for (const slot of this.slots) if (!slot.disabled) await this.#refresh(slot)
-    await this.#inTurn(() => this.#settle())
+    await this.#inTurn(() => this.#yieldToUser().then(() => this.#settle()))
   }
 
   disable(slot: Slot): Promise<void> {
     return this.#inTurn(async () => {
       await this.#swap(slot, undefined)
       slot.disabled = true
+      slot.shadowed = false
     })
   }
 
@@ -91,7 +102,7 @@ export class Lineup {
         throw slot.refusal
       }
       if (!slot.active) await this.#swap(slot, source.proven)
-      slot.disabled = false
+      slot.disabled = slot.shadowed = false
       await this.#settle()
     })
   }
@@ -101,61 +112,88 @@ export class Lineup {
   }
 
   /** A team's project may pin a package that one of them has too. */
-  #yieldToUser(slot: Slot): void {
+  async #yieldToUser(): Promise<void> {
     const identity = ({ source }: Slot): string =>
       `${labelOf(source.found.path)} ${source.plugins?.map(({ name }) => name)}`
-    const own = this.slots.find(other => !ofProject(other) && identity(other) === identity(slot))
-    if (!own || !slot.source.plugins) return
-    slot.disabled = true
-    const [theirs, yours] = [slot, own].map(({ source }) => source.found.path)
-    this.#say(
-      'warning',
-      'plugin_shadowed',
-      `The plugin ${theirs} is left out, since you have it too, as ${yours}.`,
-    )
+    for (const slot of this.slots.filter(ofProject)) {
+      const own = this.slots.find(other => !ofProject(other) && identity(other) === identity(slot))
+      if (!own && slot.shadowed) slot.disabled = slot.shadowed = false
+      if (!own || !slot.source.plugins || slot.disabled || !(await this.#takeOut(slot))) continue
+      slot.disabled = slot.shadowed = true
+      slot.offered = undefined
+      const [theirs, yours] = [slot, own].map(({ source }) => source.found.path)
+      this.#say(
+        'warning',
+        'plugin_shadowed',
+        `The plugin ${theirs} is left out, since you have it too, as ${yours}.`,
+      )
+    }
   }
 
-  async #findOwn(): Promise<void> {
-    const sources = await this.#shelf.scan()
-    for (const slot of this.slots) {
-      if (ofProject(slot) || sources.includes(slot.source)) continue
-      const { path } = slot.source.found
-      try {
-        await this.#swap(slot, undefined)
-        this.#slots.delete(path)
-        this.#say('info', 'plugin_removed', `The plugin ${path} is gone, and was removed.`)
-      } catch (error) {
-        slot.refusal ??= loadFailure(path, error, slot.source.stamps)
-      }
-    }
+  /** `live` means that the session is open, so that an agent may have changed the project. */
+  async #find(live: boolean): Promise<void> {
+    const folders = new Stamps()
+    const { policy } = this.#shelf
+    const files = this.#context.optional(Workspace)
+    const sources = await this.#shelf.scan(folders)
+    const paths = files ? await projectPlugins(files, policy.home, folders) : []
+    const isGone = ({ source, active }: Slot): boolean =>
+      source.found.origin === 'project'
+        ? !paths.includes(source.found.path) && (source.isText || !active)
+        : !sources.includes(source)
+    await this.#drop(this.slots.filter(isGone))
     for (const source of sources)
       if (!this.#slots.has(source.found.path)) this.#slots.set(source.found.path, { source })
+    const barred = paths.length > 0 ? barOn(this.#context.session, policy.projectCode) : undefined
+    for (const path of paths) {
+      if (!files || this.#slots.has(path)) continue
+      const source = new Source({ path, origin: 'project' }, { ...policy, files, barred })
+      this.#slots.set(path, { source, late: live })
+    }
+    this.#folders = folders
   }
 
-  async #findProject(waiting: boolean): Promise<void> {
-    const files = this.#context.optional(Workspace)
-    if (!files) return
-    const { policy } = this.#shelf
-    const reading = { ...policy, files, barred: barOn(this.#context.session, policy.projectCode) }
-    for (const path of await projectPlugins(files, policy.home)) {
-      if (this.#slots.has(path)) continue
-      this.#slots.set(path, { source: new Source({ path, origin: 'project' }, reading), waiting })
+  /** One that another needs can leave only after that one. */
+  async #drop(gone: readonly Slot[]): Promise<void> {
+    const staying: Slot[] = []
+    for (const slot of gone) {
+      const { path, origin } = slot.source.found
+      if (await this.#takeOut(slot)) {
+        this.#slots.delete(path)
+        if (origin === 'project') await slot.source.retire()
+        this.#say('info', 'plugin_removed', `The plugin ${path} is gone, and was removed.`)
+      } else staying.push(slot)
+    }
+    if (staying.length < gone.length) await this.#drop(staying)
+  }
+
+  async #takeOut(slot: Slot): Promise<boolean> {
+    try {
+      await this.#swap(slot, undefined)
+      return true
+    } catch (error) {
+      slot.refusal ??= loadFailure(slot.source.found.path, error, slot.source.stamps)
+      return false
     }
   }
 
   async #refresh(slot: Slot): Promise<void> {
     const { source } = slot
-    if (source.unread) return slot.waiting ? undefined : source.load()
-    const changed = source.stamps.changed()
-    const waiting = changed.length > 0 && (ofProject(slot) || (await this.#shelf.inReach(changed)))
-    if (waiting && !slot.waiting)
-      this.#say(
-        'warning',
-        'plugin_changed',
-        `${changed[0]} has changed, and lies in a project. To run the new code: /plugins reload ${labelOf(source.found.path)}`,
-      )
+    const { path } = source.found
+    if (source.unread && !slot.late) return source.load()
+    const [first, ...others] = source.unread ? [path] : source.stamps.changed()
+    const waiting =
+      first !== undefined &&
+      (ofProject(slot) ? !(await source.loadText()) : await this.#shelf.inReach([first, ...others]))
+    if (waiting && !slot.waiting) {
+      const [news, advice] = existsSync(path)
+        ? [source.unread ? 'is new' : 'has changed', 'To run the new code: /plugins reload']
+        : ['is gone', 'To stop its plugin: /plugins disable']
+      const message = `${first} ${news}, and lies in a project. ${advice} ${labelOf(path)}`
+      this.#say('warning', 'plugin_changed', message)
+    }
     slot.waiting = waiting
-    if (changed.length > 0 && !waiting) await source.load()
+    if (first !== undefined && !waiting && !ofProject(slot)) await source.load()
   }
 
   /** Each version is offered once, so one that fails is not tried at every step. */
@@ -202,7 +240,8 @@ export class Lineup {
   }
 
   #inTurn(work: () => Promise<void>): Promise<void> {
-    const done = this.#last.then(work)
+    this.#changing++
+    const done = this.#last.then(work).finally(() => this.#changing--)
     this.#last = done.catch(() => {})
     return done
   }

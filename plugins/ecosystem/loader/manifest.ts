@@ -1,9 +1,9 @@
 import { basename, join, resolve } from 'node:path'
 import type { JsonObject } from 'taploop'
 import { schemaProblem } from '../../shared/schema.ts'
+import type { Stamps } from '../../shared/stamps.ts'
 import { readObject } from './json.ts'
 import { type Files, liesIn } from './places.ts'
-import type { Stamps } from './stamps.ts'
 
 /** Hooks or servers, with the file that they stand in. */
 export interface Settings {

@@ -3,9 +3,9 @@ import { dirname, isAbsolute, join, resolve, sep } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import type { Jiti } from 'jiti'
 import * as kernel from 'taploop'
+import type { Stamps } from '../../shared/stamps.ts'
 import { decodeText } from '../../shared/text.ts'
 import { checkRegular } from '../../shared/workspace/read.ts'
-import type { Stamps } from './stamps.ts'
 
 /** Gives a module the `require` and `import` below. It is one line, so line numbers stay true. */
 const prelude = `"use strict";[require, jitiImport] = require('taploop:imports')(require, __dirname);`

@@ -1,4 +1,4 @@
-import type { Entry, PluginSet, TaploopError } from 'taploop'
+import type { Entry, PluginSet, Service, TaploopError } from 'taploop'
 import { loadFailure } from './code.ts'
 import type { Slot } from './slot.ts'
 import type { Source } from './source.ts'
@@ -8,6 +8,24 @@ type Choice = (source: Source) => Slot['active']
 const proven: Choice = source => source.proven ?? source.plugins
 /** A bundle's new version is judged against the old one, so that one has to join first. */
 const newest: Choice = source => (source.isBundle ? proven(source) : source.plugins)
+
+/** Leaves out each that needs a service which neither the session nor one of the rest provides. */
+export function withNeedsMet(
+  slots: readonly Slot[],
+  has: (service: Service) => boolean,
+): readonly Slot[] {
+  const pluginsOf = ({ source }: Slot) => proven(source) ?? []
+  const provided = slots.flatMap(pluginsOf).flatMap(({ provides }) => provides ?? [])
+  const isThere = (service: Service): boolean =>
+    has(service) || provided.some(each => each?.name === service.name)
+  // What is no key of a service is refused as such, when its plugin joins.
+  const met = slots.filter(slot =>
+    pluginsOf(slot)
+      .flatMap(({ needs }) => needs ?? [])
+      .every(service => typeof service?.name !== 'string' || isThere(service)),
+  )
+  return met.length < slots.length ? withNeedsMet(met, has) : slots
+}
 
 /** Adds these in one change, and in their proven versions if the newest fail. */
 export async function joinTogether(

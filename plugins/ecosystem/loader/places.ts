@@ -1,6 +1,7 @@
 import { basename, dirname, isAbsolute, join, relative, sep } from 'node:path'
 import type { JsonObject } from 'taploop'
 import type { WorkspaceService } from '../../contracts/workspace.ts'
+import type { Stamps } from '../../shared/stamps.ts'
 import { readObject } from './json.ts'
 
 export type Files = Omit<WorkspaceService, 'spawn'>
@@ -18,14 +19,15 @@ const aside = /^[._]|^node_modules$|\.(d|test|spec)\.[cm]?[jt]s$|\.(md|json|lock
 const bundleParts = ['skills', 'SKILL.md', 'commands', 'agents', 'hooks', '.mcp.json']
 
 /** What a `plugins` folder holds, in order of name. An `@scope` folder holds more, as npm's do. */
-export async function pluginsIn(files: Files, folder: string): Promise<string[]> {
+export async function pluginsIn(files: Files, folder: string, stamps?: Stamps): Promise<string[]> {
+  stamps?.add(folder + sep)
   if ((await files.stat(folder))?.type !== 'folder') return []
   const paths: string[] = []
   for (const name of (await files.list(folder)).filter(each => !aside.test(each)).sort()) {
     const path = join(folder, name)
     const scoped = name.startsWith('@') && !basename(folder).startsWith('@') && !script.test(name)
     paths.push(
-      ...(scoped && !(await isPlugin(files, path)) ? await pluginsIn(files, path) : [path]),
+      ...(scoped && !(await isPlugin(files, path)) ? await pluginsIn(files, path, stamps) : [path]),
     )
   }
   return paths

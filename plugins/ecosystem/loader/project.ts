@@ -1,16 +1,21 @@
 import { join } from 'node:path'
 import { type SessionInfo, TaploopError } from 'taploop'
 import { repositoryRoot } from '../../shared/repository.ts'
+import type { Stamps } from '../../shared/stamps.ts'
 import { realPath } from '../../shared/workspace/paths.ts'
 import { type Files, pluginsIn } from './places.ts'
 
 /** What is in `.taploop/plugins`, at the top of the repository and in the workspace. */
-export async function projectPlugins(files: Files, home: string | undefined): Promise<string[]> {
+export async function projectPlugins(
+  files: Files,
+  home: string | undefined,
+  stamps: Stamps,
+): Promise<string[]> {
   const own = home && (await realPath(home).catch(() => home))
   const paths: string[] = []
   for (const anchor of new Set([(await repositoryRoot(files)) ?? files.root, files.root])) {
     const folder = join(anchor, '.taploop')
-    if (folder !== own) paths.push(...(await pluginsIn(files, join(folder, 'plugins'))))
+    if (folder !== own) paths.push(...(await pluginsIn(files, join(folder, 'plugins'), stamps)))
   }
   return paths
 }

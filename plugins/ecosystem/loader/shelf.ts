@@ -1,7 +1,7 @@
-import { existsSync } from 'node:fs'
 import { realpath } from 'node:fs/promises'
 import { join, resolve } from 'node:path'
 import type { JsonObject } from 'taploop'
+import type { Stamps } from '../../shared/stamps.ts'
 import { localFiles } from '../../shared/workspace/files.ts'
 import { locate } from './code.ts'
 import { type Found, labelOf, liesIn, pluginsIn } from './places.ts'
@@ -44,16 +44,12 @@ export class Shelf {
     }
   }
 
-  /** Whether `scan` would find nothing, as far as one look can tell. */
-  isBare(): boolean {
-    const { home } = this.policy
-    return this.#sources.size === 0 && !(home && existsSync(join(home, 'plugins')))
-  }
-
   /** The configured ones, and those that are in the user's folder now. */
-  async scan(): Promise<Source[]> {
+  async scan(stamps: Stamps): Promise<Source[]> {
     const { home, except } = this.policy
-    const paths = (await userPlugins(home)).filter(path => !except.includes(labelOf(path)))
+    const paths = (home ? await pluginsIn(disk, join(home, 'plugins'), stamps) : []).filter(
+      path => !except.includes(labelOf(path)),
+    )
     for (const path of paths) this.#add({ path, origin: 'user' })
     for (const [path, source] of this.#sources) {
       if (source.found.origin !== 'user' || paths.includes(path)) continue

@@ -10,6 +10,10 @@ export interface Slot {
   offered?: readonly Plugin[]
   refusal?: TaploopError
   disabled?: boolean
+  /** It is a project's, and disabled only for as long as the user has the same plugin. */
+  shadowed?: boolean
+  /** It appeared in the project while the session was open. */
+  readonly late?: boolean
   /** It is new or has changed, and waits for the user's word. */
   waiting?: boolean
   /** The last problem that was reported. */

@@ -1,9 +1,9 @@
 import { abortable, type JsonObject, type Plugin, TaploopError } from 'taploop'
+import { Stamps } from '../../shared/stamps.ts'
 import { bundlePlugin } from './bundle.ts'
 import { inTime, loadCode, loadFailure } from './code.ts'
-import { readBundle } from './manifest.ts'
+import { type Contents, readBundle } from './manifest.ts'
 import { type Files, type Found, kindOf, labelOf } from './places.ts'
-import { Stamps } from './stamps.ts'
 import { confined, lasting } from './wrappers.ts'
 
 /** What a source is read with. */
@@ -32,6 +32,8 @@ export class Source {
   /** The last version that has joined a session. It is kept to fall back on. */
   proven: Version | undefined
   isBundle = false
+  /** The last version has only skills, commands and agents, which run nothing past the gate. */
+  isText = false
   /** Why the last attempt gave nothing. */
   problem: TaploopError | undefined
   /** The problem is no fault: this is not something to load. */
@@ -55,9 +57,24 @@ export class Source {
     if (!this.#attempt || this.#attempt.stamps.changed().length > 0) {
       this.#attempt?.stop.abort()
       const [stamps, stop] = [new Stamps(), new AbortController()]
-      this.#attempt = { stamps, stop, done: this.#load(stamps, stop.signal) }
+      this.#attempt = { stamps, stop, done: this.#load(this.#read(stamps), stamps, stop.signal) }
     }
     while (this.#attempt) await this.#attempt.done
+  }
+
+  /** Loads it only if it is text, and takes the place of nothing but text. Says whether it did. */
+  async loadText(): Promise<boolean> {
+    if (this.plugins && !this.isText) return false
+    const { files, home } = this.#reading
+    const stamps = new Stamps()
+    const contents = await kindOf(files, this.found.path)
+      .then(kind => (kind === 'bundle' ? readBundle(files, this.found.path, stamps) : undefined))
+      .catch(() => undefined)
+    if (!contents || !isText(contents)) return false
+    this.isBundle = this.isText = true
+    const made = [bundlePlugin(contents, this.found, home)]
+    await this.#load(Promise.resolve(made), stamps, new AbortController().signal)
+    return true
   }
 
   /** A session has taken this version. Never rejects. */
@@ -87,10 +104,14 @@ export class Source {
     await Promise.all(retiring)
   }
 
-  async #load(stamps: Stamps, signal: AbortSignal): Promise<void> {
+  async #load(
+    reading: Promise<Plugin[] | TaploopError>,
+    stamps: Stamps,
+    signal: AbortSignal,
+  ): Promise<void> {
     const { path, origin } = this.found
     try {
-      const made = await inTime(abortable(this.#read(stamps), signal), this.#reading.timeoutMs)
+      const made = await inTime(abortable(reading, signal), this.#reading.timeoutMs)
       signal.throwIfAborted()
       this.skipped = made instanceof TaploopError
       this.problem = made instanceof TaploopError ? made : undefined
@@ -121,8 +142,11 @@ export class Source {
     this.isBundle = kind === 'bundle'
     if (this.isBundle) {
       if (options) throw new Error('a bundle takes no options')
-      return [bundlePlugin(await readBundle(files, path, stamps), this.found, home)]
+      const contents = await readBundle(files, path, stamps)
+      this.isText = isText(contents)
+      return [bundlePlugin(contents, this.found, home)]
     }
+    this.isText = false
     if (kind === 'other' && origin !== 'configured')
       return new TaploopError(
         'plugin_skipped',
@@ -132,3 +156,5 @@ export class Source {
     return loadCode(path, { options, home }, stamps)
   }
 }
+
+const isText = ({ hooks, servers }: Contents): boolean => hooks.length + servers.length === 0

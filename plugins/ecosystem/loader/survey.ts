@@ -5,10 +5,10 @@ import { parseMarkdown } from '../../shared/markdown/front-matter.ts'
 import { hostSource } from '../../shared/markdown/sources.ts'
 import { walk } from '../../shared/markdown/walk.ts'
 import { isObject } from '../../shared/objects.ts'
+import { Stamps } from '../../shared/stamps.ts'
 import { localFiles } from '../../shared/workspace/files.ts'
 import { readBundle } from './manifest.ts'
 import { kindOf } from './places.ts'
-import { Stamps } from './stamps.ts'
 
 /** A skill, a command or an agent of a bundle. */
 export interface SurveyedFile {

@@ -5,6 +5,7 @@ import {
   type Service,
   TaploopError,
 } from 'taploop'
+import { noteInputTaps } from './input.ts'
 
 /** Methods may come from a class, and would be lost in a plain copy. */
 function copyOf(plugin: Plugin): Plugin {
@@ -86,8 +87,13 @@ export function lasting(original: Plugin): { readonly plugin: Plugin; retire(): 
     return value
   }
 
+  const apply: Plugin['apply'] = (context, value) => {
+    noteInputTaps(context)
+    return copy.apply?.(context, value)
+  }
+
   return {
-    plugin: { ...copy, setup },
+    plugin: { ...copy, setup, apply },
     async retire() {
       retired = true
       if (users === 0) await cleanUp()

@@ -1,3 +1,4 @@
+import { sep } from 'node:path'
 import { type ActiveAgent, messageOf, type SessionContext } from 'taploop'
 import type { MarkdownRegistry, Origin } from '../../contracts/extensions.ts'
 import { Permissions } from '../../contracts/permissions.ts'
@@ -5,11 +6,12 @@ import { Tools } from '../../contracts/tools.ts'
 import { Workspace } from '../../contracts/workspace.ts'
 import { addActions, answersNone, noArguments } from '../actions.ts'
 import { repositoryRoot } from '../repository.ts'
+import { Stamps } from '../stamps.ts'
 import type { ParsedFiles } from './parsed.ts'
-import { type MarkdownOptions, usualPlaces } from './places.ts'
+import { type MarkdownOptions, presentPlaces, usualPlaces } from './places.ts'
 import { type Kind, type Named, type Place, type Scan, scan } from './scan.ts'
 import { type Install, type MarkdownListing, settle } from './settle.ts'
-import { hostSource, projectSource } from './sources.ts'
+import { hostSource, projectSource, type Source } from './sources.ts'
 
 /** What the sessions of an engine have in common for one kind of file. */
 export interface Collection<Item extends Named> {
@@ -29,7 +31,10 @@ export class Library<Item extends Named> implements MarkdownRegistry {
   #added: readonly Place[] = []
   /** Those of the usual places that are there. */
   #usual: readonly Place[] | undefined
-  #scans: ReadonlyMap<Place, Scan<Item>> | undefined
+  /** The top of the repository, and the usual folders that were there, at the last search. */
+  #top: string | undefined
+  #present: string | undefined
+  #scans: Map<Place, Scan<Item> & { readonly stamps: Stamps }> | undefined
   #reported: Set<string> | undefined
   #rows: MarkdownListing[] = []
   #stale = true
@@ -43,12 +48,14 @@ export class Library<Item extends Named> implements MarkdownRegistry {
     const { hooks } = context
     const { name, folder } = collection.kind
     const refresh = (): Promise<void> | undefined => this.#refresh()
+    const catchUp = (): Promise<void> | undefined =>
+      this.#running?.then(catchUp) ?? this.#noticeChanges() ?? this.#refresh()
     // Last, so that a project's deny rules are in force.
     hooks.open.tap({ name: 'read', stage: 'last' }, refresh)
-    hooks.input.tap({ name: 'read', stage: 'first' }, refresh)
+    hooks.input.tap({ name: 'read', stage: 'first' }, catchUp)
     hooks.beforeStep.tap({ name: 'read', stage: 'first' }, refresh)
     hooks.action.tap({ name: 'read', stage: 'first', data: answersNone }, action =>
-      action === 'command.list' || action === 'command.access' ? refresh() : undefined,
+      action === 'command.list' || action === 'command.access' ? catchUp() : undefined,
     )
     addActions(hooks, add => {
       add({
@@ -84,6 +91,7 @@ export class Library<Item extends Named> implements MarkdownRegistry {
   }
 
   async #list(): Promise<MarkdownListing[]> {
+    this.#noticeChanges()
     await this.#refresh()
     return this.#rows
   }
@@ -94,6 +102,24 @@ export class Library<Item extends Named> implements MarkdownRegistry {
     this.#scans &&= new Map()
     this.invalidate()
     return this.#list()
+  }
+
+  /** Forgets what has changed on disk. It runs for each input, so it reads no file and never waits. */
+  #noticeChanges(): undefined {
+    if (this.#present !== undefined && this.#present !== this.#presentNow()) {
+      this.#usual = undefined
+      this.invalidate()
+    }
+    for (const [place, { stamps }] of this.#scans ?? []) {
+      if (stamps.changed().length === 0) continue
+      this.#scans?.delete(place)
+      this.invalidate()
+    }
+  }
+
+  #presentNow(): string {
+    const { kind, options } = this.#collection
+    return presentPlaces(kind, options, this.#context.optional(Workspace)?.root, this.#top)
   }
 
   /** Gives nothing to wait for if all is up to date. */
@@ -118,6 +144,8 @@ export class Library<Item extends Named> implements MarkdownRegistry {
     const { kind, options, parsed } = this.#collection
     const workspace = context.optional(Workspace)
     const top = workspace && ((await repositoryRoot(workspace)) ?? workspace.root)
+    this.#top = top
+    if (!this.#usual) this.#present = this.#presentNow()
     const usual =
       this.#usual ??
       (await usualPlaces(kind, options, workspace && top ? { workspace, top } : undefined))
@@ -132,20 +160,27 @@ export class Library<Item extends Named> implements MarkdownRegistry {
       : {}
     const hasTool = (name: string): boolean =>
       context.use(Tools).get(name, context.agent) !== undefined
-    const read = async (place: Place): Promise<Scan<Item>> => {
+    const read = async (place: Place, stamps: Stamps): Promise<Scan<Item>> => {
       const source = place.scope === 'project' ? project : hostSource
       // A sandbox may hide whether a usual folder exists.
       const quiet = usual.includes(place) && place.scope !== 'built-in'
       try {
         if (!source) throw new Error('the engine has no workspace')
         if (quiet && !(await source.typeOf(place.path))) return { loaded: [], skipped: [] }
-        return await scan(kind, place, source, parsed, { variables, hasTool })
+        return await scan(kind, place, stamping(source, stamps), parsed, { variables, hasTool })
       } catch (error) {
         return { loaded: [], skipped: [{ path: place.path, reason: messageOf(error), quiet }] }
       }
     }
     const found = await Promise.all(
-      places.map(async place => [place, this.#scans?.get(place) ?? (await read(place))] as const),
+      places.map(async place => {
+        const stamps = new Stamps()
+        stamps.add(place.path)
+        return [
+          place,
+          this.#scans?.get(place) ?? { ...(await read(place, stamps)), stamps },
+        ] as const
+      }),
     )
     this.#scans = new Map(found)
     if (!context.signal.aborted)
@@ -163,6 +198,21 @@ export class Library<Item extends Named> implements MarkdownRegistry {
       const level = status === 'shadowed' ? 'info' : 'warning'
       this.#context.agent.emit({ type: 'diagnostic', level, code, message })
     }
+  }
+}
+
+/** The same source, with a stamp taken of each folder and file before it is read. */
+function stamping(source: Source, stamps: Stamps): Source {
+  return {
+    ...source,
+    list(path) {
+      stamps.add(path + sep)
+      return source.list(path)
+    },
+    read(path) {
+      stamps.add(path)
+      return source.read(path)
+    },
   }
 }
 

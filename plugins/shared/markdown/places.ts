@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import type { JsonObject } from 'taploop'
 import type { WorkspaceService } from '../../contracts/workspace.ts'
@@ -29,15 +30,12 @@ export async function usualPlaces(
   { home, userHome, builtIn }: MarkdownOptions,
   project?: { readonly workspace: WorkspaceService; readonly top: string },
 ): Promise<Place[]> {
-  const owners = ['.taploop', ...(kind.name === 'skill' ? ['.agents'] : []), '.claude']
-  const within = (folder: string): string[] => owners.map(each => join(folder, each, kind.folder))
   const real = (path: string): Promise<string> => realPath(path).catch(() => path)
-  const own = new Set([
-    ...(home ? [join(await real(home), kind.folder)] : []),
-    ...(userHome ? within(await real(userHome)) : []),
-  ])
+  const own = new Set(
+    ownFolders(kind, home && (await real(home)), userHome && (await real(userHome))),
+  )
   // Work in the home folder does not make the user's own files a project's.
-  const shared = project ? upTo(project.workspace.root, project.top).flatMap(within) : []
+  const shared = project ? projectFolders(kind, project.workspace.root, project.top) : []
   const places: Place[] = []
   for (const path of shared)
     if (!own.has(path) && (await project?.workspace.stat(path).catch(() => true)))
@@ -45,6 +43,30 @@ export async function usualPlaces(
   for (const path of own)
     if (await fileInfo(path).catch(() => true)) places.push({ path, scope: 'user' })
   return builtIn ? [...places, { path: builtIn, scope: 'built-in' }] : places
+}
+
+/** Which of the usual folders this machine has, as a text that differs once one comes or goes. */
+export function presentPlaces(
+  kind: Kind<Named>,
+  { home, userHome }: MarkdownOptions,
+  root: string | undefined,
+  top: string | undefined,
+): string {
+  const shared = root && top ? projectFolders(kind, root, top) : []
+  return [...shared, ...ownFolders(kind, home, userHome)].filter(existsSync).join()
+}
+
+function ownFolders(kind: Kind<Named>, home?: string, userHome?: string): string[] {
+  return [...(home ? [join(home, kind.folder)] : []), ...(userHome ? within(kind, userHome) : [])]
+}
+
+function projectFolders(kind: Kind<Named>, root: string, top: string): string[] {
+  return upTo(root, top).flatMap(folder => within(kind, folder))
+}
+
+function within(kind: Kind<Named>, folder: string): string[] {
+  const owners = ['.taploop', ...(kind.name === 'skill' ? ['.agents'] : []), '.claude']
+  return owners.map(each => join(folder, each, kind.folder))
 }
 
 function upTo(folder: string, top: string): string[] {

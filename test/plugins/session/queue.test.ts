@@ -244,16 +244,22 @@ describe.each([
   const open = (...more) =>
     testSession([scriptedModel(() => 'reply'), slashCommands(), ...plugins, ...more])
 
-  test.each(['/etc/hosts is wrong', '/tmp is full', '/etc/hosts', '/', ' /help', '// note'])(
-    '%j is for the model',
-    async text => {
-      expect((await (await open()).send(text)).text).toBe('reply')
-    },
-  )
+  test.each([
+    '/etc/hosts is wrong',
+    '/tmp is full',
+    '/index.html is empty',
+    '/etc/hosts',
+    '/',
+    ' /help',
+    '// note',
+  ])('%j is for the model', async text => {
+    expect((await (await open()).send(text)).text).toBe('reply')
+  })
 
   test('a misspelt one is an error, and /help lists the real ones', async () => {
     const session = await open()
-    expect((await session.send('/claer')).error.code).toBe('unknown_command')
+    for (const text of ['/claer', '/reveiw src'])
+      expect((await session.send(text)).error.code).toBe('unknown_command')
     expect((await session.send('/help')).text).toMatch(/^\/clear .*\n\/help /)
     expect(session.messages).toEqual([])
   })

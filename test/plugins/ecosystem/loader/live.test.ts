@@ -145,7 +145,7 @@ describe("a project's code", () => {
     write(cwd, '.taploop/plugins/w.ts', "throw new Error('ran')")
     expect([await version(), await version()]).toEqual(['one', 'one'])
     expect(await listed()).toMatchObject([{ changed: true }, { state: 'waiting' }])
-    expect(codes(said)).toEqual(['plugin_changed'])
+    expect(codes(said)).toEqual(['plugin_changed', 'plugin_changed'])
     await session.send('/plugins reload v')
     expect(await version()).toBe('three')
   })

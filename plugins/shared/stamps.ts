@@ -1,7 +1,7 @@
-import { statSync } from 'node:fs'
+import { readdirSync, statSync } from 'node:fs'
 import { sep } from 'node:path'
 
-/** The files that a plugin was made from, as they were just before they were read. */
+/** The files that something was made from, as they were just before they were read. */
 export class Stamps {
   readonly #seen = new Map<string, string>()
 
@@ -21,8 +21,10 @@ export class Stamps {
 
 function stampOf(path: string): string {
   try {
-    const info = statSync(path, { bigint: true })
-    if (info.isDirectory() && !path.endsWith(sep)) return `${info.ino}`
+    const info = statSync(path, { bigint: true, throwIfNoEntry: false })
+    if (!info) return 'missing'
+    // Not a folder's time, which is the same for two changes in one tick of the clock.
+    if (info.isDirectory()) return `${info.ino} ${path.endsWith(sep) ? readdirSync(path) : ''}`
     return `${info.ino} ${info.size} ${info.mtimeNs} ${info.ctimeNs}`
   } catch {
     return 'missing'
