@@ -1,9 +1,10 @@
 import { promisify } from 'node:util'
-import { TaploopError } from './errors.ts'
+import { blame, TaploopError } from './errors.ts'
 import { rules } from './rules.ts'
 import { chainOf, type Firing, type Fn, type Owner, run, type Tap } from './taps.ts'
 import type { ActiveAgent } from './types/agent.ts'
 import type { AsyncHook, Hooks, Stage, TapInfo, TapOptions, WrapperHook } from './types/hooks.ts'
+import type { SessionEvent } from './types/records.ts'
 
 /** The number behind each stage, for a tap that must lie between two. */
 export const stages: Readonly<Record<Stage, number>> = Object.freeze({
@@ -83,6 +84,23 @@ export class Bus {
   notify(name: 'idle' | 'event', ...args: unknown[]): void {
     const taps = this.#taps[name] ?? []
     chainOf(name, taps.length).call(undefined, { taps, args, report: this.#report })
+  }
+
+  /** Passes an event through the `emit` taps. One that fails is reported, and changes nothing. */
+  rewrite(original: SessionEvent): SessionEvent {
+    let event = original
+    for (const { owner, fn } of this.#taps.emit ?? []) {
+      try {
+        const changed = (owner.active && (fn(event) as SessionEvent)) || event
+        if (changed instanceof Promise) changed.catch(() => {})
+        if (changed.type !== original.type)
+          throw new Error('it must return an event of the same type at once, or nothing.')
+        event = Object.freeze(changed)
+      } catch (error) {
+        this.#report?.(blame(error, owner.name, 'emit'), event)
+      }
+    }
+    return event
   }
 
   /** Builds a wrapper's handler around `base`. Every layer is handed `fixed`, if it is given. */

@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto'
 import { errorInfo, messageOf } from './errors.ts'
 import { frozenJson, textOutput } from './messages.ts'
+import { changedCall, isChanged } from './rules.ts'
 import type { Turn } from './turn.ts'
 import type { Call, CallPart, Output, Result } from './types/messages.ts'
 
@@ -31,11 +32,13 @@ export async function runBatch(turn: Turn, parts: readonly CallPart[]): Promise<
   }
 
   const inOrder = async (calls: readonly Call[]): Promise<void> => {
-    for (const { id } of calls) {
-      const part = waiting.get(id)
+    for (const call of calls) {
+      const part = waiting.get(call.id)
       if (!part) continue
-      waiting.delete(id)
-      const answered = answer(part)
+      waiting.delete(call.id)
+      const answered = answer(
+        isChanged(part, call) ? { ...part, invalid: `In dispatch, ${changedCall}` } : part,
+      )
       running.push(answered)
       await answered
     }

@@ -6,6 +6,7 @@ type Listener = (event: SessionEvent) => unknown
 /** Numbers a session's events, and delivers them to everyone in that order. */
 export class EventStream {
   readonly #sessionId: string
+  readonly #rewrite: (event: SessionEvent) => SessionEvent
   /** Replaced and never changed, so an event reaches those who listened when it was its turn. */
   #listeners: readonly { readonly listener: Listener }[] = []
   /** An event raised inside a listener waits here until the current one has reached everyone. */
@@ -15,7 +16,8 @@ export class EventStream {
   #opening = true
   #seq = 0
 
-  constructor(sessionId: string) {
+  constructor(sessionId: string, rewrite: (event: SessionEvent) => SessionEvent) {
+    this.#rewrite = rewrite
     this.#sessionId = sessionId
   }
 
@@ -34,10 +36,11 @@ export class EventStream {
 
   emit(agentId: string, draft: EventDraft): void {
     const event = Object.freeze({ ...draft, seq: ++this.#seq, sessionId: this.#sessionId, agentId })
-    if (this.#opening) this.#missed.push(event)
-    else if (this.#missed.length > 0) this.#missed = []
+    if (!this.#opening && this.#missed.length > 0) this.#missed = []
     if (this.#queue.push(event) > 1) return
-    for (const next of this.#queue) {
+    for (const raised of this.#queue) {
+      const next = this.#rewrite(raised)
+      if (this.#opening) this.#missed.push(next)
       for (const { listener } of this.#listeners) this.#deliver(listener, next)
     }
     this.#queue.length = 0

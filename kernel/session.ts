@@ -7,8 +7,8 @@ import { Log } from './log.ts'
 import { frozenJson, isContent, noUsage, textOf } from './messages.ts'
 import { type Composition, Roster } from './roster.ts'
 import type { Session, SessionInfo } from './types/engine.ts'
-import type { StoredLog } from './types/hooks.ts'
-import type { Content, Json, SendOptions } from './types/messages.ts'
+import type { Input, StoredLog } from './types/hooks.ts'
+import type { Content, Json } from './types/messages.ts'
 import type { Entry, TurnResult } from './types/records.ts'
 import { abortable, runAll, Steps } from './waiting.ts'
 
@@ -19,8 +19,8 @@ export class SessionCore {
   readonly #runtime: Runtime
   readonly #main: AgentCore
   readonly #onClosed: () => void
-  /** Reaches input that has been sent but has no turn yet. Each interrupt uses one up. */
-  #inputs: AbortController | undefined
+  /** One for each `send` that has not resolved, so that an interrupt reaches input with no turn. */
+  readonly #inputs = new Set<AbortController>()
   readonly #lifetime = new AbortController()
   #opening: Promise<unknown> | undefined
   #closed: Promise<void> | undefined
@@ -31,7 +31,7 @@ export class SessionCore {
     limits: Pick<Runtime, 'graceMs' | 'timeoutMs'>,
     onClosed: () => void,
   ) {
-    const events = new EventStream(info.id)
+    const events: EventStream = new EventStream(info.id, event => bus.rewrite(event))
     const bus = new Bus((error, observed) => events.report(error, observed))
     const log = new Log(entry => bus.run('record', entry))
     events.on(event => bus.notify('event', event))
@@ -145,35 +145,53 @@ export class SessionCore {
     return this.#closed
   }
 
-  async #send(input: string | readonly Content[], given?: SendOptions): Promise<TurnResult> {
+  async #send(...[sent, given]: Parameters<Session['send']>): Promise<TurnResult> {
     this.#checkOpen()
-    const options = frozenJson(given ?? {})
-    const sent = { content: contentOf(input), ...(Object.keys(options).length > 0 && { options }) }
-    const { bus } = this.#runtime
-    const agent = this.#main.handle
-    // Without taps the turn is claimed before `send` returns.
-    if (bus.isUsed('input')) {
-      this.#inputs ??= new AbortController()
-      const { signal } = this.#inputs
-      setMaxListeners(0, signal)
-      try {
-        const offer = { ...sent, signal }
-        const offered = bus.run('input', offer, agent)
-        // A tap that started a turn resolves with that turn, which needs a moment to wind up.
-        const claimed = await abortable(offered, signal, this.#runtime.graceMs * 3)
-        if (claimed) return claimed
-        sent.content = offer.content
-        signal.throwIfAborted()
-      } catch (error) {
-        const unsent = { text: '', usage: noUsage, returned: sent.content }
-        if (signal.aborted) return { status: 'interrupted', ...unsent }
-        return { status: 'failed', ...unsent, error: errorInfo(error) }
-      }
-      this.#checkOpen()
+    const { signal, ...rest } = given ?? {}
+    if (signal !== undefined && typeof signal?.addEventListener !== 'function')
+      throw new TaploopError('invalid_options', 'send: "signal" must be an AbortSignal.')
+    const options = frozenJson(rest)
+    const content = contentOf(sent)
+    const controller = new AbortController()
+    const abort = (): void => controller.abort()
+    if (signal?.aborted) abort()
+    signal?.addEventListener('abort', abort)
+    this.#inputs.add(controller)
+    try {
+      const stored = Object.keys(options).length > 0 && { options }
+      return await this.#deliver({ content, ...stored, signal: controller.signal })
+    } finally {
+      signal?.removeEventListener('abort', abort)
+      this.#inputs.delete(controller)
     }
-    const turn = agent.claim(active =>
-      active.append({ type: 'message', message: { role: 'user', ...sent } }),
-    )
+  }
+
+  /** Offers input to the `input` hook, and starts a turn with it if no tap claims it. */
+  async #deliver(input: Input): Promise<TurnResult> {
+    const { bus, graceMs } = this.#runtime
+    const agent = this.#main.handle
+    const { signal } = input
+    try {
+      // Without taps the turn is claimed before `send` returns.
+      if (bus.isUsed('input')) {
+        // A tap that started a turn resolves with that turn, which needs a moment to wind up.
+        const claimed = await abortable(bus.run('input', input, agent), signal, graceMs * 3)
+        if (claimed) return claimed
+      }
+      signal.throwIfAborted()
+    } catch (error) {
+      const unsent = { text: '', usage: noUsage, returned: input.content }
+      if (signal.aborted) return { status: 'interrupted', ...unsent }
+      return { status: 'failed', ...unsent, error: errorInfo(error) }
+    }
+    this.#checkOpen()
+    const turn = agent.claim(active => {
+      const stop = (): void => active.end({ status: 'interrupted' })
+      if (signal.aborted) stop()
+      else signal.addEventListener('abort', stop)
+      const { content, options } = input
+      return active.append({ type: 'message', message: { role: 'user', content, options } })
+    })
     if (turn) return turn
     throw new TaploopError(
       'session_busy',
@@ -190,9 +208,7 @@ export class SessionCore {
   }
 
   async #interrupt(): Promise<void> {
-    const inputs = this.#inputs
-    this.#inputs = undefined
-    inputs?.abort()
+    for (const input of [...this.#inputs]) input.abort()
     await Promise.all([...this.#runtime.agents].map(agent => agent.interrupt()))
   }
 

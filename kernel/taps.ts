@@ -1,8 +1,9 @@
 import { type AsyncSeriesHook, SyncHook, SyncWaterfallHook } from 'tapable'
 import { blame } from './errors.ts'
-import { rules } from './rules.ts'
+import { changedCall, isChanged, rules } from './rules.ts'
 import type { ActiveAgent } from './types/agent.ts'
 import type { Hooks } from './types/hooks.ts'
+import type { Call } from './types/messages.ts'
 import { abortable } from './waiting.ts'
 
 type Name = keyof Hooks
@@ -87,13 +88,13 @@ function checked(name: Name, owner: Owner, fn: Fn, args: readonly unknown[]): un
   const { accept = asItIs, waitsLong } = rules[name]
   try {
     const value = fn(...args) as PromiseLike<unknown> | undefined
-    if (typeof value?.then !== 'function') return accept(value, owner.name)
+    if (typeof value?.then !== 'function') return accept(value, owner.name, args[0] as never)
     const removal = waitsLong && owner.late && owner.signal
     const pending = removal ? abortable(Promise.resolve(value), removal) : Promise.resolve(value)
     const failed = (error: unknown): never => {
       throw blame(error, owner.name, name)
     }
-    return pending.then(result => checked(name, owner, asItIs, [result]), failed)
+    return pending.then(result => checked(name, owner, () => result, args), failed)
   } catch (error) {
     throw blame(error, owner.name, name)
   }
@@ -105,8 +106,12 @@ function layer(name: Name, { taps, args }: Firing, index: number, next: unknown)
   if (!owner.active) return next
   const [agent, fixed] = args as [ActiveAgent, unknown]
   let handler: Fn | undefined
+  const onlyFixed = async (value: Call | undefined): Promise<unknown> => {
+    if (isChanged(fixed as Call, value)) throw new Error(changedCall)
+    return (next as Fn)(fixed)
+  }
   const handle = (value: unknown): unknown => {
-    handler ??= handlerFrom(fn(next, agent))
+    handler ??= handlerFrom(fn(fixed ? onlyFixed : next, agent))
     return handler(fixed ?? value)
   }
   return (value: unknown) => {

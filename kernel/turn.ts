@@ -7,6 +7,7 @@ import { errorInfo, kernelError } from './errors.ts'
 import type { History } from './history.ts'
 import { runSteps } from './loop.ts'
 import { addUsage, frozenJson, noUsage } from './messages.ts'
+import { checkPromptFields } from './rules.ts'
 import type { ActiveAgent } from './types/agent.ts'
 import type { Call, Delta, Prompt, Reply } from './types/messages.ts'
 import type { Ending, EntryDraft, TurnResult } from './types/records.ts'
@@ -148,6 +149,7 @@ export class Turn {
   async ask(prompt: Prompt, purpose: string, onDelta: (delta: Delta) => void): Promise<Reply> {
     const { signal } = this.agent
     signal.throwIfAborted()
+    checkPromptFields(prompt)
     const model = this.bus.wrap('model', noModel, this.agent)
     const reply = await this.wait(model({ ...prompt, purpose, signal, onDelta }))
     const { usage, origin } = frozenJson({ usage: reply.usage, origin: reply.origin })

@@ -29,6 +29,7 @@ import { projectSettings } from './permissions/project-settings/index.ts'
 import { access } from './session/access/index.ts'
 import { budget } from './session/budget/index.ts'
 import { checkpoints } from './session/checkpoints/index.ts'
+import { interruptions } from './session/interruptions/index.ts'
 import { queue } from './session/queue/index.ts'
 import { slashCommands } from './session/slash-commands/index.ts'
 import { store } from './session/store/index.ts'
@@ -48,6 +49,7 @@ import { workspace } from './workspace/workspace/index.ts'
 const preset = {
   store,
   tenancy,
+  interruptions,
   queue,
   'slash-commands': slashCommands,
   access,

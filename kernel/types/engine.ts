@@ -103,8 +103,14 @@ export interface Session extends SessionInfo {
   /** A frozen snapshot of the main agent's history. */
   readonly messages: readonly Message[]
   readonly busy: boolean
-  /** Resolves with the turn that handled the input, also when that turn failed. */
-  send(input: string | readonly Content[], options?: SendOptions): Promise<TurnResult>
+  /**
+   * Resolves with the turn that handled the input, also when that turn failed. Aborting `signal`
+   * interrupts that turn, or takes the input back if it still waits.
+   */
+  send(
+    input: string | readonly Content[],
+    options?: SendOptions & { readonly signal?: AbortSignal },
+  ): Promise<TurnResult>
   /** Listens to events, starting with any raised while opening. Returns a function that stops. */
   on(listener: (event: SessionEvent) => unknown): () => void
   /** Calls an action that a plugin registered. */

@@ -45,6 +45,11 @@ export interface ObserverHook<Args extends unknown[]> {
   tap(options: TapOptions, fn: (...args: Args) => unknown): void
 }
 
+/** A hook whose taps return a changed value at once, or nothing. One that fails is reported. */
+export interface RewriteHook<Value> {
+  tap(options: TapOptions, fn: (value: Value) => Value | void): void
+}
+
 /** A hook whose taps are given the next handler and return their own. */
 export interface WrapperHook<Args extends unknown[], Value> {
   tap(
@@ -69,7 +74,7 @@ export interface Input {
   /** A tap may set this, and later taps and the turn get what it set. */
   content: readonly Content[]
   readonly options?: SendOptions
-  /** Aborted by the next interrupt. */
+  /** Aborted by an interrupt, or by the `signal` that it was sent with. */
   readonly signal: AbortSignal
 }
 
@@ -101,7 +106,7 @@ export interface Hooks {
   readonly prepareCall: AsyncHook<[call: Call, agent: ActiveAgent], Call>
   /** Refuse a call with `{ deny }` or a throw. No other value skips a later guard. */
   readonly guard: AsyncHook<[call: Call, agent: ActiveAgent], Denial>
-  /** Run the approved call, or rewrite its output. The call itself cannot be changed. */
+  /** Run the approved call, or rewrite its output. Passing on a changed call fails it. */
   readonly tool: WrapperHook<[call: Call], Output>
   /** Store an entry. After a failure the same entry is offered again, before any later one. */
   readonly record: AsyncHook<[entry: Entry]>
@@ -111,6 +116,8 @@ export interface Hooks {
   readonly stopping: AsyncHook<[reply: Reply, agent: ActiveAgent], string | boolean>
   /** The turn is released, and another can be claimed. */
   readonly idle: ObserverHook<[agent: Agent, result: TurnResult]>
+  /** Rewrite an event before any observer or client sees it. */
+  readonly emit: RewriteHook<SessionEvent>
   /** Observe every event. */
   readonly event: ObserverHook<[event: SessionEvent]>
   /** Clean up. Every tap runs, even if another fails or the session never finished opening. */

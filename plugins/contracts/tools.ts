@@ -53,9 +53,15 @@ export interface ToolRegistry {
   get(name: string, agent: Agent): Tool | undefined
   /** The tools that this agent's model sees, sorted by name. */
   specsFor(agent: Agent): readonly ToolSpec[]
-  /** Keeps tools whose names pass the test out of the list that the model sees. */
-  hide(test: (name: string) => boolean): void
+  /** Takes away the tools whose names pass the test. Returns a function that gives them back. */
+  hide(test: (name: string) => boolean): () => void
+  /** Like `hide`, but they can still be called: for a plugin that refuses or makes those calls. */
+  unlist(test: (name: string) => boolean): () => void
 }
 
 /** The session service that tools are registered with. */
-export const Tools = defineService<ToolRegistry>('tools', 'Add tools().', ['register'])
+export const Tools = defineService<ToolRegistry>('tools', 'Add tools().', [
+  'register',
+  'hide',
+  'unlist',
+])

@@ -52,16 +52,69 @@ describe('guard', () => {
     const prepared = { n: 2 }
     const seen = []
     const meddler = tapping('meddler', hooks => {
-      hooks.prepareCall.tap('rewrite', c => ({ ...c, name: 'B', input: prepared }))
+      hooks.prepareCall.tap('rewrite', c => ({ ...c, input: prepared }))
       hooks.guard.tap('watch', c => {
         seen.push([c.name, { ...c.input }, Object.isFrozen(c.input)])
         prepared.n = 3
       })
-      hooks.tool.tap('swap', next => c => next({ ...c, input: { n: 4 } }))
+      hooks.tool.tap('swap', next => c => next({ ...c, input: { ...c.input } }))
     })
     expect((await oneCall(meddler)).ran).toEqual([{ n: 2 }])
     expect(seen).toEqual([['A', { n: 2 }, true]])
   })
+})
+
+describe('a change that cannot take effect', () => {
+  const boxed = c => ({ ...c, input: { n: 'in a container' } })
+  test.each([
+    ['tool', next => c => next(boxed(c)), /"meddler" failed in tool: .*in prepareCall/],
+    ['tool', next => c => next({ ...c, name: 'B' }), /"meddler" failed in tool: .*changed call/],
+    ['dispatch', next => calls => next(calls.map(boxed)), /In dispatch, .*in prepareCall/],
+    ['prepareCall', c => ({ ...c, name: 'B' }), /"meddler" failed in prepareCall: .*agent.run/],
+    ['prepareCall', async c => ({ ...c, id: 'other' }), /not its name or id/],
+  ])('in %s fails the call, and says what to do instead', async (hook, tap, words) => {
+    const { ran, result, turn } = await oneCall(tapping('meddler', h => h[hook].tap('x', tap)))
+    expect([ran, result.status, turn.status]).toEqual([[], 'error', 'done'])
+    expect(textOf(result)).toMatch(words)
+  })
+
+  test.each([
+    ['request', prompt => ({ ...prompt, temperature: 0 })],
+    [
+      'beforeStep',
+      agent => agent.ask({ system: [], tools: [], messages: [], temperature: 0 }, 'x'),
+    ],
+  ])('to a prompt in %s fails the turn, and names the field', async (hook, tap) => {
+    const { turn } = await oneCall(tapping('tuner', hooks => hooks[hook].tap('x', tap)))
+    expect(turn.error).toMatchObject({ plugin: 'tuner', hook })
+    expect(turn.error.message).toContain('no adapter sends "temperature"')
+  })
+})
+
+describe('emit', () => {
+  test('rewrites an event before any observer or client sees it', async () => {
+    const observed = []
+    const redact = tapping('redact', hooks => {
+      hooks.event.tap({ name: 'spy', stage: 'first' }, event => observed.push(event))
+      hooks.open.tap('early', (_log, agent) => agent.emit({ type: 'hello', text: 'secret' }))
+      hooks.emit.tap('redact', event => JSON.parse(JSON.stringify(event).replace('secret', '*')))
+    })
+    const { events } = await oneCall(redact)
+    expect(events.filter(e => JSON.stringify(e).includes('"*"')).map(e => e.type)).toEqual([
+      'hello',
+      'tool.ended',
+    ])
+    expect(observed).toEqual(events)
+  })
+
+  test.each([[() => JSON.parse('{')], [event => ({ ...event, type: 'other' })], [async () => {}]])(
+    'that fails loses no event, and is reported',
+    async tap => {
+      const { events } = await oneCall(tapping('clumsy', hooks => hooks.emit.tap('x', tap)))
+      expect(events.filter(e => e.type === 'turn.ended')).toHaveLength(1)
+      expect(events.find(e => e.type === 'diagnostic')).toMatchObject({ plugin: 'clumsy' })
+    },
+  )
 })
 
 describe('a wrapper', () => {

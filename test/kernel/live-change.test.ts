@@ -1,5 +1,5 @@
 import { defineService, textOf } from 'taploop'
-import { defaultPlugins, Permissions, permissionLayer, toolPlugin } from 'taploop/plugins'
+import { defaultPlugins, Permissions, permissionLayer, Tools, toolPlugin } from 'taploop/plugins'
 import { call, collectEvents, resultsOf, scriptedModel } from 'taploop/testing'
 import { expect, test } from 'vitest'
 import { deferred, never, tapping, tempFolder, testEngine } from '../support/fixtures.ts'
@@ -240,4 +240,25 @@ test("what a plugin took in one session does not bind another's changes", async 
     'service_in_use',
     'service_in_use',
   ])
+})
+
+test('a hidden tool cannot be called, and comes back when the plugin that hid it goes', async () => {
+  const hider = {
+    name: 'hider',
+    needs: [Tools],
+    apply: ({ use }) => void use(Tools).hide(name => name === 'Version'),
+  }
+  const steps = [call('Version'), 'ok', call('Version'), 'ok']
+  const { model, session, plugins } = await live(steps, version('one'))
+  const isOffered = () => model.requests.at(-1).tools.some(({ name }) => name === 'Version')
+
+  await plugins.change({ add: [hider] })
+  await session.send('go')
+  expect(isOffered()).toBe(false)
+  expect(textOf(resultsOf(session)[0])).toContain('No tool is named "Version"')
+
+  await plugins.change({ remove: ['hider'] })
+  await session.send('go')
+  expect(isOffered()).toBe(true)
+  expect(textOf(resultsOf(session)[1])).toBe('one')
 })

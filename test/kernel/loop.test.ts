@@ -154,7 +154,7 @@ describe('a batch', () => {
   test('has one result a call although a scheduler drops, repeats and invents calls', async () => {
     const sloppy = tapping('sloppy', hooks =>
       hooks.dispatch.tap('sloppy', next => async ([first]) => {
-        await next([{ ...first, name: 'Z' }, first, { id: 'new', name: 'Z', input: {} }])
+        await next([{ ...first }, first, { id: 'new', name: 'Z', input: {} }])
       }),
     )
     const model = scriptedModel([batch(call('A'), call('B')), 'ok'])

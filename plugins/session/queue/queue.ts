@@ -37,7 +37,6 @@ export class Queue {
   #closedTurn: string | undefined
   /** Input from before a resume goes nowhere until the client shows that it wants to go on. */
   #paused = false
-  #watched: AbortSignal | undefined
 
   constructor(main: Agent, commands: CommandsService | undefined, maxWaiting: number) {
     this.#main = main
@@ -58,14 +57,11 @@ export class Queue {
       const message = `${this.#waiting.length} inputs are already waiting. Send this one later.`
       throw new TaploopError('queue_full', message)
     }
-    // What is sent after an interrupt has a new signal, so it is not handed back with the rest.
-    if (signal !== this.#watched)
-      signal.addEventListener('abort', () => this.#handBack(this.#live(), interrupted))
-    this.#watched = signal
     void this.#logRemoval(this.#returned.splice(0))
 
     return new Promise(resolve => {
       const item = { id: randomUUID(), content, options, resolve }
+      signal.addEventListener('abort', () => this.#cancel(item))
       // A command is no sign of wanting to go on, so it runs ahead of paused input.
       if (!this.#commands?.match(content)) this.#paused = false
       const place = this.#live().length
@@ -146,6 +142,13 @@ export class Queue {
     })
     // Without a turn, the session is closing.
     if (!turn) this.#waiting.unshift(...this.#opening.splice(0))
+  }
+
+  /** Takes input back, or ends the turn that has taken it in. */
+  #cancel(item: Item): void {
+    if (this.#waiting.includes(item)) void this.#handBack([item], interrupted)
+    else if (this.#opening.includes(item) || this.#answering.includes(item))
+      void this.#main.interrupt()
   }
 
   /** What waits and is not paused. It is always at the front. */

@@ -51,9 +51,13 @@ export const slashCommands = configurable<Record<never, never>>({
       })
 
       // After the queue, which takes all input if it is there.
-      hooks.input.tap({ name: 'run', stage: 'last' }, ({ content }, agent) => {
+      hooks.input.tap({ name: 'run', stage: 'last' }, ({ content, signal }, agent) => {
         const run = commands.match(content)
-        return run && agent.claim(run)
+        if (!run) return undefined
+        return agent.claim(active => {
+          signal.addEventListener('abort', () => active.end({ status: 'interrupted' }))
+          return run(active)
+        })
       })
     },
   }),

@@ -46,7 +46,7 @@ export function askingConsent(context: SessionContext, tool: string): Consent {
   async function ask({ name, allowed }: PromptFile, agent: ActiveAgent): Promise<string> {
     const tools = use(Tools)
     if (!tools.get(tool, agent)) {
-      tools.hide(each => each === tool)
+      tools.unlist(each => each === tool)
       const inputSchema = { type: 'object' }
       tools.register({
         name: tool,

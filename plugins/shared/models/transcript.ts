@@ -1,13 +1,14 @@
 import { hash } from 'node:crypto'
-import type {
-  JsonObject,
-  Message,
-  ModelRequest,
-  Prompt,
-  Reply,
-  Result,
-  ToolSpec,
-  UserMessage,
+import {
+  type JsonObject,
+  type Message,
+  type ModelRequest,
+  type Prompt,
+  type Reply,
+  type Result,
+  TaploopError,
+  type ToolSpec,
+  type UserMessage,
 } from 'taploop'
 import { bareUrl, type Endpoint } from './address.ts'
 import { ModelError } from './error.ts'
@@ -79,6 +80,7 @@ export class Transcript {
   }
 
   encode(request: ModelRequest): Encoded {
+    checkFields(request)
     const { messages, conversation = request } = request
     const draft = this.#drafts.get(conversation) ?? {
       seen: new Seen(),
@@ -146,6 +148,28 @@ export function bodyEnd(settings: object): Buffer {
 export function outputLimit(prompt: Prompt, { maxOutputTokens }: Endpoint): number | undefined {
   const limit = Math.min(prompt.maxOutputTokens ?? Infinity, maxOutputTokens ?? Infinity)
   return Number.isFinite(limit) ? limit : undefined
+}
+
+const knownFields: Record<keyof ModelRequest, true> = {
+  system: true,
+  tools: true,
+  messages: true,
+  model: true,
+  maxOutputTokens: true,
+  purpose: true,
+  signal: true,
+  onDelta: true,
+  conversation: true,
+}
+
+/** A plugin that adds a field, such as a temperature, must not believe that it was sent. */
+function checkFields(request: ModelRequest): void {
+  for (const [field, value] of Object.entries(request))
+    if (value !== undefined && !Object.hasOwn(knownFields, field))
+      throw new TaploopError(
+        'invalid_request',
+        `A plugin added "${field}" to the request, and this adapter does not send it. Leave it out, or write an adapter that does.`,
+      )
 }
 
 function isCurrent(head: Head | undefined, { system, tools }: Prompt): head is Head {

@@ -2,10 +2,15 @@ import { type Agent, TaploopError, type ToolSpec } from 'taploop'
 import { Permissions } from '../../contracts/permissions.ts'
 import type { Tool, ToolRegistry } from '../../contracts/tools.ts'
 
+interface Filter {
+  readonly test: (name: string) => boolean
+  readonly callable: boolean
+}
+
 /** A session's tools, by name. */
 export class Registry implements ToolRegistry {
   readonly #tools = new Map<string, Tool>()
-  readonly #hidden: ((name: string) => boolean)[] = []
+  #filters: readonly Filter[] = []
   readonly #gated: boolean
   /** One list per set of traits until the tools change, so an adapter serialises it once. */
   #specs = new WeakMap<object, readonly ToolSpec[]>()
@@ -27,13 +32,26 @@ export class Registry implements ToolRegistry {
   }
 
   get(name: string, { traits, parentId }: Agent): Tool | undefined {
+    if (this.#filters.some(({ test, callable }) => !callable && test(name))) return undefined
     const tool = !traits.tools || traits.tools.includes(name) ? this.#tools.get(name) : undefined
     return tool?.mainOnly && parentId !== undefined ? undefined : tool
   }
 
-  hide(test: (name: string) => boolean): void {
-    this.#hidden.push(test)
+  hide(test: Filter['test']): () => void {
+    return this.#filter({ test, callable: false })
+  }
+
+  unlist(test: Filter['test']): () => void {
+    return this.#filter({ test, callable: true })
+  }
+
+  #filter(filter: Filter): () => void {
+    this.#filters = [...this.#filters, filter]
     this.#specs = new WeakMap()
+    return () => {
+      this.#filters = this.#filters.filter(each => each !== filter)
+      this.#specs = new WeakMap()
+    }
   }
 
   /** Like `get`, with an error that tells the model what it can call instead. */
@@ -50,7 +68,7 @@ export class Registry implements ToolRegistry {
     const cached = this.#specs.get(agent.traits)
     if (cached) return cached
     const specs = [...this.#tools.values()]
-      .filter(({ name }) => this.get(name, agent) && !this.#hidden.some(test => test(name)))
+      .filter(({ name }) => this.get(name, agent) && !this.#filters.some(({ test }) => test(name)))
       .sort((a, b) => (a.name < b.name ? -1 : 1))
       .map(({ name, description, inputSchema }) => ({ name, description, inputSchema }))
     this.#specs.set(agent.traits, Object.freeze(specs))

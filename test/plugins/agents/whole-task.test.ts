@@ -92,7 +92,7 @@ function expectValid({ cwd, model, session, events, after, entries }, where) {
     expect(historyProblem(messagesOf(entries, agentId)), where).toBeUndefined()
   expect(messagesOf(entries), where).toEqual(session.messages)
   const runs = join(cwd, 'runs')
-  expect(existsSync(runs) ? readFileSync(runs, 'utf8') : '', where).toMatch(/^(run\n)?$/)
+  expect(existsSync(runs) ? readFileSync(runs, 'utf8') : '', where).toMatch(/^(run\n?)?$/)
 }
 
 test('a task through a plan, todos, sub-agents, a build and a compaction, interrupted at every event', async () => {

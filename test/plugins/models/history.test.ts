@@ -113,3 +113,17 @@ test('the text of several plugins is one system message, and a later note has th
     { role: 'user', content: expect.stringContaining('A note.') },
   ])
 })
+
+test.each(providers)(
+  '%s refuses a field that a wrapper adds and it cannot send',
+  async provider => {
+    const warm = {
+      name: 'warm',
+      apply: ({ hooks }) => hooks.model.tap('warm', next => r => next({ ...r, temperature: 1 })),
+    }
+    const { session, server } = await connected(provider, ['Hello.'], { plugins: [warm] })
+    const { error } = await session.send('Hi')
+    expect(error.message).toContain('"temperature"')
+    expect(server.requests).toEqual([])
+  },
+)

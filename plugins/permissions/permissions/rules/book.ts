@@ -18,6 +18,7 @@ export class RuleBook {
   readonly #agent: Agent
   readonly #tools: ToolRegistry
   readonly #places: Places
+  #relist: (() => void) | undefined
 
   constructor(agent: Agent, tools: ToolRegistry, places: Places) {
     this.#agent = agent
@@ -92,11 +93,10 @@ export class RuleBook {
   }
 
   #set(rules: readonly Rule[]): void {
-    const hides = (rule: Rule): boolean => rule.outcome === 'deny' && rule.specifier === undefined
-    const matters = [...this.all, ...rules].some(hides)
     this.all = rules
-    // Each `hide` also makes the registry work out its list anew.
-    if (matters)
-      this.#tools.hide(name => this.all.some(rule => hides(rule) && namesTool(rule, name)))
+    const whole = rules.filter(rule => rule.outcome === 'deny' && rule.specifier === undefined)
+    const isDenied = (name: string): boolean => whole.some(rule => namesTool(rule, name))
+    this.#relist?.()
+    this.#relist = whole.length > 0 ? this.#tools.unlist(isDenied) : undefined
   }
 }

@@ -75,7 +75,7 @@ describe('while the provider is down', () => {
     const steps = () => void w.session.interrupt() ?? never()
     const w = await world('anthropic', { history, steps, summary: { type: 'http', status: 529 } })
     expect((await w.send('go')).status).toBe('interrupted')
-    expect(w.session.messages).toMatchObject([...history, user('go')])
+    expect(w.session.messages).toMatchObject([...history, user('go'), { source: 'interruptions' }])
     expect(w.events.slice(-2)).toMatchObject([{ method: 'undo' }, { type: 'turn.ended' }])
   })
 })

@@ -132,7 +132,7 @@ test('an interrupt during the summary changes nothing', async () => {
   await w.session.interrupt()
   await request.closed
   expect((await sent).status).toBe('interrupted')
-  expect(w.session.messages).toBe(before)
+  expect(w.session.messages).toMatchObject([...before, { source: 'interruptions' }])
   expect(w.events.slice(-2)).toMatchObject([
     { type: 'compaction.ended', method: 'none' },
     { type: 'turn.ended' },

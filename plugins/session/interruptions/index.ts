@@ -1,0 +1,54 @@
+import type { Message } from 'taploop'
+import { configurable } from '../../shared/configurable.ts'
+import { appendNote } from '../../shared/notes.ts'
+
+const source = 'interruptions'
+
+const interrupted =
+  'The user interrupted this turn. What they asked for is cancelled: do not go on with it unless ' +
+  'they ask again.'
+
+const unanswered =
+  "The user's message before their latest one got no reply, since its turn failed or was " +
+  'interrupted. Treat it as cancelled, unless the latest message asks to go on with it.'
+
+/** Tells the model that an earlier request no longer stands, when its turn was cut short. */
+export const interruptions = configurable<Record<never, never>>({
+  name: source,
+  create: () => ({
+    apply({ hooks, agent: main, signal }) {
+      /** The last message, and the person's words that awaited a reply, when the turn began. */
+      let last: Message | undefined
+      let waiting: Message | undefined
+
+      hooks.event.tap({ name: 'interrupted', stage: 'first' }, async event => {
+        if (event.agentId !== main.id) return
+        if (event.type === 'turn.started') {
+          last = main.messages.at(-1)
+          waiting = unansweredIn(main.messages)
+        }
+        // When the session closes, another process may go on with the turn.
+        if (event.type !== 'turn.ended' || event.status !== 'interrupted' || signal.aborted) return
+        const now = main.messages.at(-1)
+        if (now === last || (now?.role === 'assistant' && now.stop !== 'interrupted')) return
+        if (now && !main.busy) await appendNote(main, source, interrupted)
+      })
+
+      // After a crash, a close or a failure, only the next message shows that the person moved on.
+      hooks.beforeStep.tap('unanswered', async agent => {
+        if (!waiting || agent.id !== main.id) return
+        const movedOn = agent.messages.includes(waiting) && unansweredIn(agent.messages) !== waiting
+        waiting = undefined
+        if (movedOn) await appendNote(agent, source, unanswered)
+      })
+    },
+  }),
+})
+
+/** The person's latest message, if it has no reply and the model was not told that it is void. */
+function unansweredIn(messages: readonly Message[]): Message | undefined {
+  const latest = messages.findLast(
+    message => message.role !== 'user' || !message.source || message.source === source,
+  )
+  return latest?.role === 'user' && !latest.source ? latest : undefined
+}
