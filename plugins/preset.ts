@@ -101,7 +101,7 @@ type Preset = typeof preset
 export type DefaultOptions = {
   /** The absolute path of the folder for sessions, grants and user files. Omitted: memory only. */
   readonly home?: string
-  /** A person's home folder, whose `.claude` and `.agents` hold their skills. Omitted: none. */
+  /** A person's home folder, whose `.claude` and `.agents` hold their skills and rules. Omitted: none. */
   readonly userHome?: string
 } & { readonly [Name in keyof Preset]?: Parameters<Preset[Name]>[0] | false }
 

@@ -1,4 +1,10 @@
-import type { HookList, MarkdownListing, McpServerInfo, PluginInfo } from 'taploop/plugins'
+import type {
+  HookList,
+  MarkdownListing,
+  McpServerInfo,
+  PluginInfo,
+  SettingsListing,
+} from 'taploop/plugins'
 import { oneLine } from './terminal.ts'
 
 /** What `taploop doctor` has seen. A part is absent if no plugin answers for it. */
@@ -10,6 +16,7 @@ export interface Findings {
   readonly skills?: readonly MarkdownListing[]
   readonly commands?: readonly MarkdownListing[]
   readonly agents?: readonly MarkdownListing[]
+  readonly settings?: readonly SettingsListing[]
   readonly hooks?: HookList
   readonly servers?: readonly McpServerInfo[]
   readonly diagnostics: {
@@ -35,6 +42,10 @@ export function describe(findings: Findings): string {
   const sections = {
     Folder: [`${cwd} (${trusted ? 'trusted' : 'not trusted'})`],
     Model: model ? [`${model.provider} ${model.model}`] : [],
+    Settings: findings.settings?.flatMap(({ path, scope, ignored }) => [
+      `${path} (${scope})`,
+      ...ignored.map(key => `- ${key} is not used`),
+    ]),
     Plugins: plugins?.map(pluginLine),
     Skills: findings.skills?.map(fileLine),
     Commands: findings.commands?.map(fileLine),
@@ -46,7 +57,10 @@ export function describe(findings: Findings): string {
     'MCP servers': servers?.map(({ name, state, origin, tools, errors }) =>
       [`${name}: ${state}, ${tools.length} tools (${origin})`, ...errors].join('; '),
     ),
-    Diagnostics: diagnostics.map(({ level, message }) => `${level}: ${message}`),
+    // The section on settings has every key, where the diagnostic has a few.
+    Diagnostics: diagnostics
+      .filter(({ code }) => code !== 'settings_ignored')
+      .map(({ level, message }) => `${level}: ${message}`),
   }
   const shown = Object.entries(sections).flatMap(([title, lines = []]) =>
     lines.length > 0 ? [title, ...lines.map(line => `  ${oneLine(line)}`), ''] : [],

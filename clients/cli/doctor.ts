@@ -82,6 +82,7 @@ async function survey(plugins: Plugin[], findings: Findings, note: Note): Promis
       skills: await ask(session, 'skill.list'),
       commands: await ask(session, 'command-file.list'),
       agents: await ask(session, 'agent-file.list'),
+      settings: await ask(session, 'settings.list'),
       hooks: await ask(session, 'hook.list'),
       servers: await ask(session, 'mcp.list', { wait: true }),
     })

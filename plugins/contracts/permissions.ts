@@ -113,6 +113,8 @@ export interface ModeControl {
   widens?(mode: Mode): boolean
   /** Takes effect at once, and resolves when it is stored. Call it only on a person's word. */
   set(mode: Mode): Promise<void>
+  /** From now on `set` throws `mode_disabled` for it. A session that is in it goes to `default`. */
+  disable?(mode: 'auto' | 'bypass', reason: string): void
 }
 
 /** The gate, as other plugins see it. It also enforces `traits.readOnly`. */

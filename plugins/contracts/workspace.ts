@@ -43,6 +43,8 @@ export interface WorkspaceService {
   readonly root: string
   /** The environment that programs start with. It holds no provider key. */
   readonly env: Readonly<Record<string, string>>
+  /** Whether its commands are confined. Allow rules that were written for a sandbox need this. */
+  readonly sandboxed?: boolean
   /**
    * Makes a path absolute against `from` (default `root`) and expands `~`. Follows no links, and so
    * keeps a `..` that may come after one. Judge where a path leads by `realPath` alone.

@@ -1,12 +1,17 @@
-import { join } from 'node:path'
+import { basename, dirname, join } from 'node:path'
+import type { JsonObject } from 'taploop'
 import type { WorkspaceService } from '../contracts/workspace.ts'
 import { repositoryRoot } from './repository.ts'
+import { parseSettings } from './settings-file.ts'
 import { realPath } from './workspace/paths.ts'
 
-/** A project's settings files, from one of its anchors. */
-export const ownFiles = ['.taploop/settings.json', '.taploop/settings.local.json']
-/** Another program's files too: their rules and hooks count, and the rest is not ours to remark on. */
-export const settingsFiles = [...ownFiles, '.claude/settings.json', '.claude/settings.local.json']
+/** A project's settings files, from one of its anchors. Of two values, the later file's counts. */
+export const settingsFiles = [
+  '.claude/settings.json',
+  '.taploop/settings.json',
+  '.claude/settings.local.json',
+  '.taploop/settings.local.json',
+]
 /** The most that a settings file may hold. */
 export const maxBytes = 1_000_000
 
@@ -21,4 +26,42 @@ export async function anchorsOf(
   const folders = new Set([(await repositoryRoot(workspace)) ?? workspace.root, workspace.root])
   const real = home && (await realPath(home).catch(() => home))
   return [...folders].filter(folder => join(folder, '.taploop') !== real)
+}
+
+/** A settings file as it is written, and the folder that it speaks for. */
+export interface WrittenSettings {
+  readonly path: string
+  readonly anchor: string
+  readonly values: JsonObject
+}
+
+/** Whether a settings file is Taploop's own, and not one that it shares with Claude Code. */
+export function isOwnFile(path: string): boolean {
+  return basename(dirname(path)) === '.taploop'
+}
+
+/** The settings files that a project has, the lowest precedence first. A damaged one throws. */
+export async function projectSettingsFiles(
+  workspace: Pick<WorkspaceService, 'root' | 'stat' | 'read'>,
+  home: string | undefined,
+): Promise<WrittenSettings[]> {
+  const found: WrittenSettings[] = []
+  for (const anchor of await anchorsOf(workspace, home))
+    for (const name of settingsFiles) {
+      const file = await readSettingsFile(workspace, anchor, name)
+      if (file) found.push(file)
+    }
+  return found
+}
+
+/** Gives nothing if there is no such file. */
+export async function readSettingsFile(
+  files: Pick<WorkspaceService, 'stat' | 'read'>,
+  anchor: string,
+  name: string,
+): Promise<WrittenSettings | undefined> {
+  const path = join(anchor, name)
+  if (!(await files.stat(path))) return undefined
+  const bytes = await files.read(path, maxBytes)
+  return { path, anchor, values: await parseSettings(bytes, path, { versioned: isOwnFile(path) }) }
 }

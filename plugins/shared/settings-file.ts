@@ -6,9 +6,14 @@ const version = 1
 
 /**
  * Reads a settings file: a JSON object, in which comments and trailing commas are allowed.
- * An error names the line, and never quotes it, since it may hold a key.
+ * An error names the line, and never quotes it, since it may hold a key. In another program's file,
+ * which is not `versioned`, the key `version` is one like any other.
  */
-export async function parseSettings(bytes: Uint8Array, path: string): Promise<JsonObject> {
+export async function parseSettings(
+  bytes: Uint8Array,
+  path: string,
+  { versioned = true } = {},
+): Promise<JsonObject> {
   const { parse, printParseErrorCode, visit } = await import('jsonc-parser')
   const refuse = (problem: string): never => {
     throw new TaploopError('invalid_settings', `${path} ${problem}`)
@@ -33,7 +38,9 @@ export async function parseSettings(bytes: Uint8Array, path: string): Promise<Js
     },
   })
   if (typeof value !== 'object' || Array.isArray(value)) refuse('must hold a JSON object: { … }.')
-  const { version: found = version, $schema: _schema, ...settings } = value
+  const { $schema: _schema, ...written } = value
+  if (!versioned) return written
+  const { version: found = version, ...settings } = written
   if (found !== version)
     refuse(`has version ${JSON.stringify(found)}, and this Taploop reads version ${version}.`)
   return settings

@@ -3,6 +3,7 @@ import { Commands } from '../../contracts/commands.ts'
 import { Compaction } from '../../contracts/compaction.ts'
 import { CommandHooks } from '../../contracts/extensions.ts'
 import { Permissions } from '../../contracts/permissions.ts'
+import { Settings } from '../../contracts/settings.ts'
 import { Tools } from '../../contracts/tools.ts'
 import { Workspace } from '../../contracts/workspace.ts'
 import { addAction, noArguments } from '../../shared/actions.ts'
@@ -41,14 +42,16 @@ export const commandHooks = configurable<CommandHooksOptions>({
   create: ({ hooks: own, home }) => ({
     provides: [CommandHooks],
     needs: [Workspace, Tools],
-    uses: [Permissions, Commands, Compaction],
+    uses: [Permissions, Commands, Compaction, Settings],
     apply(context) {
       const { hooks, session, agent, provide, use, optional } = context
       const workspace = use(Workspace)
       const gate = optional(Permissions)
       const isRule = (text: string): boolean => gate?.isRule?.(text) ?? true
       const registry = new Registry(agent, session.trusted, isRule)
-      const runner = new Runner(registry, workspace, () => ({
+      const { files = [], env = {} } = optional(Settings) ?? {}
+      registry.disabledBy = files.find(({ values }) => values.disableAllHooks)?.path
+      const runner = new Runner(registry, workspace, env, () => ({
         session_id: session.id,
         transcript_path: '',
         cwd: workspace.root,

@@ -21,13 +21,16 @@ const drainMs = 1000
 /** Runs a hook to its end. At its time limit, or with `signal`, stops it and throws. */
 export async function runProcess(
   workspace: WorkspaceService,
+  env: WorkspaceService['env'],
   hook: Hook,
   input: JsonObject,
   signal: AbortSignal,
 ): Promise<Exit> {
   signal.throwIfAborted()
   const seconds = hook.timeout ?? defaultSeconds[hook.event] ?? 600
-  const child = await workspace.spawn(launchOf(hook, input, workspace))
+  const child = await workspace.spawn(
+    launchOf(hook, input, workspace.root, { ...workspace.env, ...env }),
+  )
   const stdout: Uint8Array[] = []
   const stderr: Uint8Array[] = []
   const read = Promise.allSettled([keep(child.stdout, stdout), keep(child.stderr, stderr)])
@@ -47,7 +50,7 @@ export async function runProcess(
   }
 }
 
-function launchOf(hook: Hook, input: JsonObject, { root, env }: WorkspaceService): Launch {
+function launchOf(hook: Hook, input: JsonObject, root: string, env: Launch['env']): Launch {
   const variables = new Map(Object.entries({ CLAUDE_PROJECT_DIR: root, ...hook.variables }))
   const filled = (text: string): string =>
     text.replace(/\$\{([\w.-]+)\}/g, (whole, name) => {

@@ -1,9 +1,7 @@
-import { join } from 'node:path'
 import type { Agent, Json } from 'taploop'
 import type { WorkspaceService } from '../../contracts/workspace.ts'
 import { isObject } from '../../shared/objects.ts'
-import { anchorsOf, maxBytes, settingsFiles } from '../../shared/project-files.ts'
-import { parseSettings } from '../../shared/settings-file.ts'
+import { projectSettingsFiles } from '../../shared/project-files.ts'
 import { type Definitions, definitionsIn, oneRule } from './definitions.ts'
 import type { Hook, HookEvent, HookList, Source } from './types.ts'
 
@@ -16,8 +14,8 @@ export class Registry {
   readonly #trusted: boolean
   readonly #isRule: (text: string) => boolean
   #onFirst: (() => void) | undefined
-  /** The project's file that says `disableAllHooks`. */
-  #disabledBy: string | undefined
+  /** The file that says `disableAllHooks`, which turns the project's hooks off. */
+  disabledBy: string | undefined
 
   constructor(main: Agent, trusted: boolean, isRule: (text: string) => boolean) {
     this.#isRule = isRule
@@ -60,17 +58,11 @@ export class Registry {
 
   /** A file that cannot be read throws, since a hook that blocks would be lost with it. */
   async addProject(workspace: WorkspaceService, home: string | undefined): Promise<void> {
-    for (const anchor of await anchorsOf(workspace, home)) {
-      for (const origin of settingsFiles.map(name => join(anchor, name))) {
-        if (!(await workspace.stat(origin))) continue
-        const { hooks, disableAllHooks } = await parseSettings(
-          await workspace.read(origin, maxBytes),
-          origin,
-        )
-        if (disableAllHooks === true) this.#disabledBy = origin
-        const variables = { CLAUDE_PROJECT_DIR: anchor }
-        if (hooks !== undefined) this.add(hooks, 'project', { origin, variables })
-      }
+    for (const { path: origin, anchor, values } of await projectSettingsFiles(workspace, home)) {
+      const { hooks, disableAllHooks } = values
+      if (disableAllHooks === true) this.disabledBy = origin
+      const variables = { CLAUDE_PROJECT_DIR: anchor }
+      if (hooks !== undefined) this.add(hooks, 'project', { origin, variables })
     }
   }
 
@@ -95,8 +87,8 @@ export class Registry {
 
   #inForce(): Definitions[] {
     return this.#sources.map(({ found, scope }) => {
-      if (scope === 'user' || !this.#disabledBy) return found
-      const reason = `${this.#disabledBy} sets disableAllHooks.`
+      if (scope === 'user' || !this.disabledBy) return found
+      const reason = `${this.disabledBy} sets disableAllHooks.`
       const disabled = found.hooks.map(({ origin, event }) => ({ origin, event, reason }))
       return { hooks: [], skipped: [...found.skipped, ...disabled] }
     })

@@ -23,13 +23,21 @@ const notes = (): string[] => []
 export class Runner {
   readonly #registry: Registry
   readonly #workspace: WorkspaceService
+  /** What the project's settings add to the workspace's variables. */
+  readonly #env: WorkspaceService['env']
   readonly #common: () => JsonObject
   #spent: Set<string> | undefined
   #background: AbortController | undefined
 
-  constructor(registry: Registry, workspace: WorkspaceService, common: () => JsonObject) {
+  constructor(
+    registry: Registry,
+    workspace: WorkspaceService,
+    env: WorkspaceService['env'],
+    common: () => JsonObject,
+  ) {
     this.#registry = registry
     this.#workspace = workspace
+    this.#env = env
     this.#common = common
   }
 
@@ -97,7 +105,7 @@ export class Runner {
     const { event, statusMessage: text } = hook
     if (text) agent.emit({ type: 'hook.status', event, text })
     try {
-      const exit = await runProcess(this.#workspace, hook, input, signal)
+      const exit = await runProcess(this.#workspace, this.#env, hook, input, signal)
       const answer = reported(hook, answerOf(event, exit), agent)
       const overreaches = answer.decision === 'allow' && (await mayAllow?.(hook)) === false
       return overreaches ? { ...answer, decision: undefined } : answer

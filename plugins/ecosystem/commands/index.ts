@@ -3,6 +3,7 @@ import { Commands } from '../../contracts/commands.ts'
 import { CommandFiles } from '../../contracts/extensions.ts'
 import { Models } from '../../contracts/models.ts'
 import { Permissions } from '../../contracts/permissions.ts'
+import { Settings } from '../../contracts/settings.ts'
 import { Tools } from '../../contracts/tools.ts'
 import { Workspace } from '../../contracts/workspace.ts'
 import { configurable } from '../../shared/configurable.ts'
@@ -30,7 +31,7 @@ export const commands = configurable<MarkdownOptions, Collection<PromptFile>>({
   create: options => ({
     provides: [CommandFiles],
     needs: [Tools, Permissions],
-    uses: [Commands, Workspace, Models],
+    uses: [Commands, Workspace, Models, Settings],
     setup: () => ({ kind, options, parsed: new ParsedFiles() }),
     apply(context, collection) {
       let install: Install<PromptFile> | undefined

@@ -2,6 +2,7 @@ import { textOf } from 'taploop'
 import { Commands } from '../../contracts/commands.ts'
 import { McpServers } from '../../contracts/extensions.ts'
 import { Models } from '../../contracts/models.ts'
+import { Settings } from '../../contracts/settings.ts'
 import { Tools } from '../../contracts/tools.ts'
 import { Workspace } from '../../contracts/workspace.ts'
 import { addActions } from '../../shared/actions.ts'
@@ -34,7 +35,7 @@ export const mcp = configurable<McpOptions, Pool>({
   create: options => ({
     provides: [McpServers],
     needs: [Workspace, Tools],
-    uses: [Commands, Models],
+    uses: [Commands, Models, Settings],
     check: () => checkAbsolute('mcp', { home: options.home }),
     setup: () => new Pool(options),
     apply({ hooks, use, optional, provide, session, agent, plugins }, pool) {
@@ -54,6 +55,7 @@ export const mcp = configurable<McpOptions, Pool>({
           callTimeoutMs,
           names: { tool: new Names(), prompt: new Names() },
           trusted: session.trusted,
+          settings: optional(Settings),
           // Any other workspace may confine, and has no way to start a program with an input stream.
           get local() {
             return plugins.names().includes('workspace')

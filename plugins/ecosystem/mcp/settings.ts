@@ -1,10 +1,13 @@
 import { dirname, isAbsolute } from 'node:path'
 import { type JsonObject, TaploopError } from 'taploop'
 import type { Bundle } from '../../contracts/extensions.ts'
+import type { SettingsService } from '../../contracts/settings.ts'
 import type { WorkspaceService } from '../../contracts/workspace.ts'
 import { schemaProblem } from '../../shared/schema.ts'
 import { serverName } from './names.ts'
+import { refusalOf } from './policy.ts'
 import type { Address, Remote } from './types.ts'
+import { expandVariables } from './variables.ts'
 
 /** One server's entry, and where it is from. */
 export interface Declared {
@@ -23,6 +26,7 @@ export interface Place {
   readonly trusted: boolean
   /** The workspace is this machine, unconfined. */
   readonly local: boolean
+  readonly settings?: SettingsService
 }
 
 /** An entry that can be used. */
@@ -80,6 +84,18 @@ export function declaredIn(
 
 /** Checks an entry and expands its variables. Throws the reason why it cannot be used. */
 export function resolveServer(declared: Declared, place: Place): Resolved {
+  const checkSettings = (address?: Address): void => {
+    const refusal = refusalOf(declared, place, address)
+    if (refusal) refuse(refusal, 'mcp_disabled')
+  }
+  // First, so that nobody is told to trust a folder for a server that is turned off.
+  checkSettings()
+  const resolved = resolveEntry(declared, place)
+  checkSettings(resolved.address)
+  return resolved
+}
+
+function resolveEntry(declared: Declared, place: Place): Resolved {
   const { entry: given, origin, scope, bundle, unreadable } = declared
   const { workspace, trusted, local } = place
   if (unreadable) refuse(unreadable, 'invalid_settings')
@@ -96,16 +112,17 @@ export function resolveServer(declared: Declared, place: Place): Resolved {
   const unknown = Object.keys(entry).filter(key => !Object.hasOwn(properties, key))
   const warnings = new Set(unknown.map(key => `"${key}" is not supported, and is ignored.`))
   const folder = scope === 'project' && !bundle ? dirname(origin) : workspace.root
+  // A project's variables, such as NODE_OPTIONS, must not reach a program outside its sandbox.
+  const env = { ...workspace.env, ...((local || scope === 'project') && place.settings?.env) }
   const variables = new Map(
-    Object.entries({ ...workspace.env, CLAUDE_PROJECT_DIR: folder, ...bundle?.variables }),
+    Object.entries({ ...env, CLAUDE_PROJECT_DIR: folder, ...bundle?.variables }),
   )
   const expand = (value: unknown): string =>
-    String(value).replace(/\$\{(\w+)(?::-([^}]*))?\}/g, (whole, name, fallback) => {
-      const found = variables.get(name)
-      if (fallback !== undefined) return found || fallback
-      if (found === undefined) warnings.add(`${whole} is not set, and stays as it is written.`)
-      return found ?? whole
-    })
+    expandVariables(
+      String(value),
+      name => variables.get(name),
+      written => warnings.add(`${written} is not set, and stays as it is written.`),
+    )
   const expandAll = (values: object = {}): Record<string, string> =>
     Object.fromEntries(Object.entries(values).map(([name, value]) => [name, expand(value)]))
 
@@ -137,7 +154,7 @@ export function resolveServer(declared: Declared, place: Place): Resolved {
     type,
     command: expand(command),
     args: (entry.args ?? []).map(expand),
-    env: { ...workspace.env, ...bundle?.variables, ...expandAll(entry.env) },
+    env: { ...env, ...bundle?.variables, ...expandAll(entry.env) },
     cwd: cwd === undefined ? usual : workspace.resolve(cwd, folder),
   } as const
   return { address, timeout, alwaysLoad, warnings: [...warnings] }

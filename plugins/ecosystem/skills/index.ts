@@ -2,6 +2,7 @@ import { Commands } from '../../contracts/commands.ts'
 import { Skills } from '../../contracts/extensions.ts'
 import { Models } from '../../contracts/models.ts'
 import { Permissions } from '../../contracts/permissions.ts'
+import { Settings } from '../../contracts/settings.ts'
 import { Tools } from '../../contracts/tools.ts'
 import { Workspace } from '../../contracts/workspace.ts'
 import { configurable } from '../../shared/configurable.ts'
@@ -13,6 +14,7 @@ import { addPromptSection } from '../../shared/prompt-section.ts'
 import { isRewind } from '../../shared/rewind.ts'
 import { LoadedSkills } from './loaded.ts'
 import { Offer } from './offer.ts'
+import { installOverridden } from './overrides.ts'
 import { type Skill, skillKind } from './skill.ts'
 
 export type { MarkdownOptions } from '../../shared/markdown/places.ts'
@@ -31,7 +33,7 @@ export const skills = configurable<SkillsOptions, Collection<Skill>>({
   create: ({ maxListChars = 8000, ...options }) => ({
     provides: [Skills],
     needs: [Tools, Permissions],
-    uses: [Commands, Workspace, Models],
+    uses: [Commands, Workspace, Models, Settings],
     setup: () => ({ kind: skillKind, options, parsed: new ParsedFiles() }),
     apply(context, collection) {
       const { hooks, optional } = context
@@ -40,7 +42,7 @@ export const skills = configurable<SkillsOptions, Collection<Skill>>({
       recallConsent(hooks)
       const library = new Library(context, collection, found => {
         offer ??= new Offer(context, loaded, maxListChars)
-        return offer.install(found)
+        return installOverridden(found, optional(Settings), offer)
       })
       context.provide(Skills, library)
 

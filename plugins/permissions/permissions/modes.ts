@@ -1,4 +1,4 @@
-import { type Agent, type Entry, textOf } from 'taploop'
+import { type Agent, type Entry, TaploopError, textOf } from 'taploop'
 import type { Mode } from '../../contracts/permission-layers.ts'
 import type { ModeControl } from '../../contracts/permissions.ts'
 import { appendNote } from '../../shared/notes.ts'
@@ -18,6 +18,8 @@ export class Modes implements ModeControl {
   /** The last one in the log. */
   #stored: Mode | undefined
   #configured: Mode
+  /** The modes that cannot be set, each with the reason. */
+  #disabled: Partial<Record<Mode, string>> | undefined
   readonly #main: Agent
   readonly #onChange: () => void
 
@@ -48,24 +50,34 @@ export class Modes implements ModeControl {
     const chosen = entries.flatMap(entry => (entry.type === 'mode.chosen' ? entry.mode : []))
     const working = chosen.findLast(mode => mode !== 'plan')
     this.#stored = chosen.at(-1)
-    this.#working = narrower(this.#working, working)
-    this.#change(narrower(this.#current, this.#stored))
+    this.#working = this.#usable(narrower(this.#working, working))
+    this.#change(this.#usable(narrower(this.#current, this.#stored)))
   }
 
   /** The host has another mode for its sessions. As at a resume, a chosen one can only narrow it. */
-  configure(mode: Mode): void {
+  configure(wanted: Mode): void {
+    const mode = this.#usable(wanted)
     if (mode === this.#configured) return
     const unplanned = mode === 'plan' ? 'default' : mode
     this.#configured = mode
     this.#working = this.#stored ? narrower(unplanned, this.#working) : unplanned
-    this.#change(narrower(mode, this.#stored))
+    this.#change(this.#usable(narrower(mode, this.#stored)))
   }
 
-  /** Takes effect at once, and resolves when it is stored. */
-  async set(mode: Mode): Promise<void> {
+  disable(mode: Mode, reason: string): void {
+    this.#disabled = { ...this.#disabled, [mode]: reason }
+    this.#configured = this.#usable(this.#configured)
+    this.#working = this.#usable(this.#working)
+    this.#change(this.#usable(this.#current))
+  }
+
+  /** Takes effect, or throws, at once. Resolves when it is stored. */
+  set(mode: Mode): Promise<void> {
+    const reason = this.#disabled?.[mode]
+    if (reason) throw new TaploopError('mode_disabled', reason)
     const stored = this.#store(mode)
     this.#change(mode)
-    await stored
+    return stored
   }
 
   /**
@@ -84,6 +96,10 @@ export class Modes implements ModeControl {
     const note = messages.findLast(each => each.role === 'user' && each.source === source)
     const believed = note?.role === 'user' && textOf(note).includes(planOn)
     if (planning !== believed) await appendNote(agent, source, planning ? planOn : planOff)
+  }
+
+  #usable(mode: Mode): Mode {
+    return this.#disabled?.[mode] ? 'default' : mode
   }
 
   #change(mode: Mode): void {

@@ -90,9 +90,11 @@ export function addProposals(hooks: Hooks, modes: ModeControl): Proposals {
           if (mode) throw new TaploopError('invalid_arguments', '"mode" goes only with "accept".')
           return proposals.answer(id, { decision, ...words })
         }
-        const next = mode ?? proposals.get(id).mode
-        proposals.answer(id, { decision, mode: next, ...words })
-        return modes.set(next)
+        const proposed = proposals.get(id).mode
+        // First, so that a mode that is refused leaves the plan open.
+        const stored = modes.set(mode ?? proposed)
+        proposals.answer(id, { decision, mode: mode ?? proposed, ...words })
+        return stored
       },
     })
   })

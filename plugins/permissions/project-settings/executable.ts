@@ -2,9 +2,9 @@ import { createHash } from 'node:crypto'
 import { join } from 'node:path'
 import { TaploopError } from 'taploop'
 import type { WorkspaceService } from '../../contracts/workspace.ts'
-import { anchorsOf, maxBytes, settingsFiles } from '../../shared/project-files.ts'
-import { parseSettings } from '../../shared/settings-file.ts'
+import { anchorsOf, maxBytes, projectSettingsFiles } from '../../shared/project-files.ts'
 import { localFiles, rootOf } from '../../shared/workspace/files.ts'
+import { variablesIn } from './environment.ts'
 
 type Files = Omit<WorkspaceService, 'spawn'>
 
@@ -21,6 +21,8 @@ export interface ExecutableConfiguration {
   readonly files: Readonly<Record<string, string>>
   /** The allow rules among it. */
   readonly allow: readonly string[]
+  /** The variables that it gives to commands, hooks and MCP servers. */
+  readonly env: Readonly<Record<string, string>>
 }
 
 /** Looks at a folder of this machine, for a client that remembers what its user has trusted. */
@@ -31,23 +33,24 @@ export async function executableConfiguration(
   const disk = localFiles(await rootOf(cwd), {})
   const files: Record<string, string> = {}
   const allow: string[] = []
+  const env: Record<string, string> = {}
+  for (const { path, values } of await projectSettingsFiles(disk, home)) {
+    const { permissions, ...rest } = values
+    const allowed = [(permissions as { allow?: string[] } | null)?.allow ?? []].flat()
+    allow.push(...allowed.map(String))
+    Object.assign(env, variablesIn(values))
+    // Deny and ask rules hold anyway, so a change to them is no reason to ask again.
+    if (allowed.length > 0 || Object.keys(rest).length > 0)
+      files[path] = createHash('sha256')
+        .update(JSON.stringify([allowed, rest]))
+        .digest('hex')
+  }
   for (const anchor of await anchorsOf(disk, home)) {
-    for (const path of settingsFiles.map(name => join(anchor, name))) {
-      if (!(await disk.stat(path))) continue
-      const { permissions, ...rest } = await parseSettings(await disk.read(path, maxBytes), path)
-      const allowed = [(permissions as { allow?: string[] } | null)?.allow ?? []].flat()
-      allow.push(...allowed.map(String))
-      // Deny and ask rules hold anyway, so a change to them is no reason to ask again.
-      if (allowed.length > 0 || Object.keys(rest).length > 0)
-        files[path] = createHash('sha256')
-          .update(JSON.stringify([allowed, rest]))
-          .digest('hex')
-    }
     const found: string[] = []
     for (const name of code) await collect(disk, join(anchor, name), found, 0)
     for (const path of found) files[path] = await digestOf(disk, path)
   }
-  return { folder: disk.root, files, allow }
+  return { folder: disk.root, files, allow, env }
 }
 
 async function collect(disk: Files, path: string, found: string[], depth: number): Promise<void> {

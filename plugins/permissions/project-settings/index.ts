@@ -1,77 +1,70 @@
-import { join } from 'node:path'
-import { type JsonObject, TaploopError } from 'taploop'
-import { Permissions, type RuleSource } from '../../contracts/permissions.ts'
+import { Permissions } from '../../contracts/permissions.ts'
+import { Settings } from '../../contracts/settings.ts'
 import { Workspace } from '../../contracts/workspace.ts'
+import { addAction, noArguments } from '../../shared/actions.ts'
 import { configurable } from '../../shared/configurable.ts'
-import { anchorsOf, maxBytes, ownFiles, settingsFiles } from '../../shared/project-files.ts'
-import { schemaProblem } from '../../shared/schema.ts'
-import { parseSettings } from '../../shared/settings-file.ts'
+import { checkAbsolute } from '../../shared/workspace/options.ts'
+import { environmentOf } from './environment.ts'
+import { ignoredIn, ignoredMessage } from './ignored.ts'
+import { readSettingsFiles } from './read.ts'
+import { addRules, disableModes, startsInPlan, type Target } from './rules.ts'
 
 export { type ExecutableConfiguration, executableConfiguration } from './executable.ts'
-
-const rules = { type: 'array', items: { type: 'string' } }
-const lists = { allow: rules, ask: rules, deny: rules }
-const schema = { properties: { permissions: { type: 'object', properties: lists } } }
 
 /** Options of `project-settings`. */
 export interface ProjectSettingsOptions {
   /** Taploop's state folder, which is not taken for a project's. */
   readonly home?: string
+  /** A person's home folder. What its `.claude/settings.json` forbids holds in every project. */
+  readonly userHome?: string
 }
 
-/** Adds the rules in a folder's settings: deny and ask always, and allow only if it is trusted. */
+/** Obeys a folder's settings: what narrows always, and what widens only if it is trusted. */
 export const projectSettings = configurable<ProjectSettingsOptions>({
   name: 'project-settings',
-  properties: { home: { type: 'string' } },
-  create: ({ home }) => ({
+  properties: { home: { type: 'string' }, userHome: { type: 'string' } },
+  create: options => ({
+    provides: [Settings],
     needs: [Workspace, Permissions],
-    apply({ hooks, use, session }) {
+    check: () => checkAbsolute('project-settings', { userHome: options.userHome }),
+    async apply({ hooks, use, provide, session: { trusted }, agent }) {
       const workspace = use(Workspace)
+      const files = await readSettingsFiles(workspace, options)
+      const rows = files.map(file => ({
+        path: file.path,
+        scope: file.scope,
+        ignored: ignoredIn(file),
+      }))
+      const target: Target = {
+        gate: use(Permissions),
+        workspace,
+        trusted,
+        warn: (code, message) =>
+          agent.emit({ type: 'diagnostic', level: 'warning', code, message }),
+        ignore: (file, key) => rows[files.indexOf(file)]?.ignored.push(key),
+      }
 
-      // A file that cannot be read stops the session: its deny rules would be lost in silence.
-      hooks.open.tap('project-settings', async (_log, agent) => {
-        const warn = (code: string, message: string): void =>
-          agent.emit({ type: 'diagnostic', level: 'warning', code, message })
-        for (const anchor of await anchorsOf(workspace, home)) {
-          for (const name of settingsFiles) {
-            const origin = join(anchor, name)
-            if (!(await workspace.stat(origin))) continue
-            const settings = await parseSettings(await workspace.read(origin, maxBytes), origin)
-            const { allow = [], ask, deny } = rulesIn(settings, origin)
-            use(Permissions).addRules({
-              allow: session.trusted ? allow : [],
-              ask,
-              deny,
-              anchor,
-              origin,
-            })
+      addRules(files, target)
+      disableModes(files, target)
+      provide(Settings, { files, ...environmentOf(files, target) })
 
-            if (!session.trusted && allow.length > 0)
-              warn(
-                'folder_untrusted',
-                `The allow rules in ${origin} wait until the folder is trusted (--trust on the command line).`,
-              )
-            const ignored = ownFiles.includes(name) ? otherKeys(settings).join(', ') : ''
-            if (ignored)
-              warn(
-                'settings_ignored',
-                `${origin} can set only permission rules and hooks. Ignored: ${ignored}.`,
-              )
-          }
-        }
+      if (startsInPlan(files, target))
+        hooks.open.tap('start-in-plan', async ({ entries }) => {
+          if (entries.some(({ type }) => type === 'message' || type === 'mode.chosen')) return
+          await target.gate.modes?.set('plan')
+          const message = "The project's settings start a session in plan mode."
+          agent.emit({ type: 'diagnostic', level: 'info', code: 'mode_from_settings', message })
+        })
+
+      const ignored = ignoredMessage(rows, workspace.root)
+      if (ignored) target.warn('settings_ignored', ignored)
+      addAction(hooks, {
+        name: 'settings.list',
+        description: 'List the settings files, each with the keys that have no effect.',
+        access: 'read',
+        schema: noArguments,
+        run: () => rows,
       })
     },
   }),
 })
-
-function rulesIn(settings: JsonObject, path: string): RuleSource {
-  const problem = schemaProblem(schema, settings)
-  if (problem) throw new TaploopError('invalid_settings', `In ${path}, ${problem}.`)
-  return (settings.permissions ?? {}) as RuleSource
-}
-
-function otherKeys(settings: JsonObject): string[] {
-  const { permissions, hooks: _hooks, disableAllHooks: _off, ...others } = settings
-  const inner = Object.keys(permissions ?? {}).filter(key => !Object.hasOwn(lists, key))
-  return [...Object.keys(others), ...inner.map(key => `permissions.${key}`)]
-}

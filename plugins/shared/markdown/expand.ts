@@ -6,8 +6,16 @@ import type { PromptFile } from './prompt-file.ts'
 const maxCommands = 32
 const commands = /^```![ \t]*\n([\s\S]*?)\n```[ \t]*$|(?<=^|\s)!`([^`\n]+)`/gm
 
-/** A file's body with its arguments, its variables and the output of its commands, in one pass. */
-export async function expand(file: PromptFile, args: string, agent: ActiveAgent): Promise<string> {
+/**
+ * A file's body with its arguments, its variables and the output of its commands, in one pass.
+ * `disabledBy` is the settings file that turns such commands off.
+ */
+export async function expand(
+  file: PromptFile,
+  args: string,
+  agent: ActiveAgent,
+  disabledBy?: string,
+): Promise<string> {
   const { body } = file
   const values = valuesFor(file, args)
   let text = ''
@@ -15,10 +23,9 @@ export async function expand(file: PromptFile, args: string, agent: ActiveAgent)
   let count = 0
   for (const { 0: written, 1: fenced, 2: inline = '', index } of body.matchAll(commands)) {
     text += fillText(body.slice(end, index), values)
-    text +=
-      ++count > maxCommands
-        ? `[Not run: a file may hold ${maxCommands} commands.]`
-        : await outputOf(fenced ?? inline, values, file.name, agent)
+    if (disabledBy) text += `[Not run: ${disabledBy} sets disableSkillShellExecution.]`
+    else if (++count > maxCommands) text += `[Not run: a file may hold ${maxCommands} commands.]`
+    else text += await outputOf(fenced ?? inline, values, file.name, agent)
     end = index + written.length
   }
   text += fillText(body.slice(end), values)

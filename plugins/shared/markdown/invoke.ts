@@ -1,6 +1,7 @@
 import type { ActiveAgent, Call, SessionContext } from 'taploop'
 import { Models } from '../../contracts/models.ts'
 import { Permissions } from '../../contracts/permissions.ts'
+import { Settings } from '../../contracts/settings.ts'
 import { matchesWildcard } from '../permissions/wildcard.ts'
 import { askingConsent } from './consent.ts'
 import { expand } from './expand.ts'
@@ -101,6 +102,7 @@ export function invoking(context: SessionContext, consentTool: string): Invoke {
     await preApprove(file, agent, call)
     prefer(file, agent)
     const variables = { ...file.variables, CLAUDE_SESSION_ID: session.id }
-    return expand({ ...file, variables }, args, agent)
+    const noShell = optional(Settings)?.files.find(each => each.values.disableSkillShellExecution)
+    return expand({ ...file, variables }, args, agent, noShell?.path)
   }
 }

@@ -11,6 +11,7 @@ import { changesFrom, shellEnvironment } from './variables.ts'
 export interface CommandSpec {
   readonly command: string
   readonly cwd: string
+  readonly env: WorkspaceService['env']
   /** How earlier commands have changed the variables. */
   readonly changes: readonly Buffer[]
   readonly encoding: string
@@ -43,9 +44,9 @@ const drainMs = 300
 /** Starts a command in a bash of its own. */
 export async function startCommand(
   workspace: WorkspaceService,
-  { command, cwd, changes, encoding, maxOutputChars }: CommandSpec,
+  { command, cwd, env: base, changes, encoding, maxOutputChars }: CommandSpec,
 ): Promise<RunningCommand> {
-  const env = shellEnvironment(workspace.env)
+  const env = shellEnvironment(base)
   const { args, input, mark } = invocation(command, changes)
   const bash = await workspace.spawn({ program: 'bash', args, cwd, env, input })
 

@@ -1,5 +1,6 @@
 import { TaploopError } from 'taploop'
 import { Permissions } from '../../contracts/permissions.ts'
+import { Settings } from '../../contracts/settings.ts'
 import { Tasks } from '../../contracts/tasks.ts'
 import { Tools } from '../../contracts/tools.ts'
 import { Workspace } from '../../contracts/workspace.ts'
@@ -47,7 +48,7 @@ export const shell = configurable<ShellOptions, Descriptions>({
     encoding = 'utf-8',
   }) => ({
     needs: [Tools, Workspace, Permissions],
-    uses: [Tasks],
+    uses: [Tasks, Settings],
     check() {
       if (timeoutMs > maxTimeoutMs) refuse(`"timeoutMs" is over "maxTimeoutMs" (${maxTimeoutMs})`)
       try {
@@ -67,6 +68,7 @@ export const shell = configurable<ShellOptions, Descriptions>({
       const tasks = optional(Tasks)
       const setup = {
         workspace,
+        env: optional(Settings)?.commandEnv ?? workspace.env,
         tasks,
         description: tasks ? withTasks : alone,
         timeoutMs,

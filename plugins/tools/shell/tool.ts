@@ -18,6 +18,8 @@ interface BashInput {
 /** What `Bash` is built from, for one session. */
 export interface BashSetup {
   readonly workspace: WorkspaceService
+  /** What each shell starts with. */
+  readonly env: WorkspaceService['env']
   readonly tasks: TasksService | undefined
   readonly description: string
   readonly timeoutMs: number
@@ -103,7 +105,14 @@ export function bashTool(setup: BashSetup): Tool<BashInput> {
       signal.throwIfAborted()
 
       const { command, timeout = timeoutMs } = input
-      const spec = { command, cwd, changes: place.changes, encoding, maxOutputChars }
+      const spec = {
+        command,
+        cwd,
+        env: setup.env,
+        changes: place.changes,
+        encoding,
+        maxOutputChars,
+      }
       const start = (): Promise<RunningCommand> => startCommand(workspace, spec)
       if (tasks && input.run_in_background) return startTask(tasks, command, start, context)
 

@@ -36,6 +36,7 @@ export async function confine(
   const workspace: WorkspaceService = {
     root,
     env,
+    sandboxed: true,
     resolve,
     ...files,
     async spawn(launch) {

@@ -148,7 +148,7 @@ test("only the keys that nothing reads are reported in a project's settings", as
   const { session, diagnostics } = await hooked({}, undefined, { files, trusted: true })
   await session.send('Go')
   expect(diagnostics()).toMatchObject([
-    { code: 'settings_ignored', message: expect.stringMatching(/Ignored: models\.$/) },
+    { code: 'settings_ignored', message: expect.stringMatching(/settings: models in \S+$/) },
   ])
 })
 

@@ -1,0 +1,31 @@
+import type { SettingsService } from '../../contracts/settings.ts'
+import type { Setback } from '../../shared/markdown/settle.ts'
+import type { Offer } from './offer.ts'
+import type { Skill } from './skill.ts'
+
+/** Offers the skills that no `skillOverrides` turns off, less those that it keeps from the model. */
+export function installOverridden(
+  found: readonly Skill[],
+  settings: SettingsService | undefined,
+  offer: Offer,
+): ReadonlyMap<Skill, Setback> {
+  const setBy = ({ name }: Skill, value: string): string | undefined =>
+    settings?.files.find(({ values }) => values.skillOverrides?.[name] === value)?.path
+  const offered = new Map(
+    found
+      .filter(skill => !setBy(skill, 'off'))
+      .map(skill => [
+        skill,
+        setBy(skill, 'user-invocable-only') ? { ...skill, modelInvocable: false } : skill,
+      ]),
+  )
+  const setbacks = offer.install([...offered.values()])
+  return new Map(
+    found.flatMap(skill => {
+      const installed = offered.get(skill)
+      const reason = `skillOverrides in ${setBy(skill, 'off')} turns it off`
+      const setback = installed ? setbacks.get(installed) : { status: 'shadowed' as const, reason }
+      return setback ? [[skill, setback]] : []
+    }),
+  )
+}

@@ -1,0 +1,54 @@
+import { relative } from 'node:path'
+import type { JsonObject } from 'taploop'
+import type { SettingsFile, SettingsListing } from '../../contracts/settings.ts'
+import { isObject } from '../../shared/objects.ts'
+import { variablesIn } from './environment.ts'
+import { schema } from './read.ts'
+
+const maxNamed = 8
+
+/** What the user's file has for Claude Code alone, such as a theme, is no news at every start. */
+const protective =
+  /^(?!permissions\.(allow|defaultMode|additionalDirectories)$).*?(hook|env|sandbox|perm|deny|ask|ignore)/i
+
+/** The keys of a file that have no effect, whatever the session. */
+export function ignoredIn({ scope, values }: SettingsFile): string[] {
+  const { env = {}, permissions = {}, skillOverrides = {} } = values
+  const variables = variablesIn(values)
+  const notTaken =
+    scope === 'user'
+      ? [
+          ...['hooks', 'env'].filter(key => key in values),
+          ...['allow', 'defaultMode'].filter(key => key in permissions).map(within('permissions')),
+        ]
+      : Object.keys(env)
+          .filter(name => !Object.hasOwn(variables, name))
+          .map(within('env'))
+  const skills = Object.keys(skillOverrides).filter(
+    name => !/^(on|off|user-invocable-only)$/.test(skillOverrides[name] ?? ''),
+  )
+  return [...unknownKeys(values, schema), ...notTaken, ...skills.map(within('skillOverrides'))]
+}
+
+/** One short message for all files, if there is anything to say. */
+export function ignoredMessage(rows: readonly SettingsListing[], root: string): string | undefined {
+  const parts = rows.flatMap(({ path, scope, ignored }) => {
+    const keys = scope === 'user' ? ignored.filter(key => protective.test(key)) : ignored
+    const more = keys.length - maxNamed
+    const named = keys.slice(0, maxNamed).map(key => key.slice(0, 60))
+    const list = `${named.join(', ')}${more > 0 ? ` and ${more} more (see taploop doctor)` : ''}`
+    return keys.length > 0 ? `${list} in ${scope === 'user' ? path : relative(root, path)}` : []
+  })
+  return parts.length > 0 ? `Taploop does not use these settings: ${parts.join('; ')}.` : undefined
+}
+
+const within = (parent: string) => (key: string) => `${parent}.${key}`
+
+function unknownKeys(value: unknown, { properties }: JsonObject): string[] {
+  if (!isObject(value) || !isObject(properties)) return []
+  return Object.entries(value).flatMap(([key, inner]) =>
+    Object.hasOwn(properties, key)
+      ? unknownKeys(inner, properties[key] as JsonObject).map(within(key))
+      : key,
+  )
+}

@@ -1,0 +1,95 @@
+import type { PermissionsService } from '../../contracts/permissions.ts'
+import type { SettingsFile } from '../../contracts/settings.ts'
+import type { WorkspaceService } from '../../contracts/workspace.ts'
+import { allowsCommands, sandboxAskedBy, sandboxRules } from './sandbox.ts'
+
+/** The session that the files are for. */
+export interface Target {
+  readonly gate: PermissionsService
+  readonly workspace: WorkspaceService
+  readonly trusted: boolean
+  warn(code: string, message: string): void
+  /** Records a key that has no effect in this session. */
+  ignore(file: SettingsFile, key: string): void
+}
+
+/** Gives the gate each file's rules: deny and ask always, and a trusted project's allow rules. */
+export function addRules(files: readonly SettingsFile[], target: Target): void {
+  const { gate, workspace, trusted, warn, ignore } = target
+  const askedBy = sandboxAskedBy(files, trusted)
+  const unconfined = askedBy !== undefined && !workspace.sandboxed
+  const withheld: string[] = []
+
+  for (const file of files) {
+    const { path: origin, scope, anchor, values } = file
+    const { allow: written = [], ask, deny } = values.permissions ?? {}
+    const allow = scope === 'project' ? written : []
+    if (!trusted && allow.length > 0)
+      warn(
+        'folder_untrusted',
+        `The allow rules in ${origin} wait until the folder is trusted (--trust on the command line).`,
+      )
+    if (unconfined) withheld.push(...allow.filter(allowsCommands))
+    const granted = trusted ? allow.filter(rule => !withheld.includes(rule)) : []
+    gate.addRules({ allow: granted, ask, deny, anchor, origin })
+
+    // Claude Code anchors a local file's `/x` where it was started, wherever the file lies.
+    if (origin.endsWith('.local.json') && anchor !== workspace.root) {
+      const anchored = (rules: readonly string[] = []): string[] =>
+        rules.filter(rule => /\(\/(?!\/)/.test(rule))
+      gate.addRules({ ask: anchored(ask), deny: anchored(deny), origin })
+    }
+    if (!askedBy) continue
+    const { reopened, ...rules } = sandboxRules(file, files, workspace)
+    gate.addRules({ ...rules, origin })
+    for (const path of reopened) ignore(file, `sandbox.filesystem.denyRead (${path})`)
+  }
+
+  if (!unconfined) return
+  const requiredBy = files.find(({ values }) => values.sandbox?.failIfUnavailable)
+  if (requiredBy) gate.addRules({ deny: ['Bash'], origin: requiredBy.path })
+  const effect = requiredBy
+    ? 'no command runs (failIfUnavailable)'
+    : `commands run unconfined${withheld.length > 0 ? ", and the project's allow rules for Bash do not apply" : ''}`
+  warn(
+    'sandbox_missing',
+    `${askedBy.path} asks for a sandbox and this session has none, so ${effect}. To have one, add "sandbox": {} to Taploop's own settings.`,
+  )
+}
+
+/** Turns off the modes that any file disables. */
+export function disableModes(files: readonly SettingsFile[], { gate, warn, ignore }: Target): void {
+  const { modes } = gate
+  for (const file of files) {
+    const { permissions, disableAutoMode } = file.values
+    const switches = [
+      [
+        'bypass',
+        'permissions.disableBypassPermissionsMode',
+        permissions?.disableBypassPermissionsMode,
+      ],
+      ['auto', 'permissions.disableAutoMode', permissions?.disableAutoMode],
+      ['auto', 'disableAutoMode', disableAutoMode],
+    ] as const
+    for (const [mode, key] of switches.filter(([, , isSet]) => isSet)) {
+      const reason = `The mode ${mode} is turned off by ${key} in ${file.path}.`
+      if (!modes?.disable) ignore(file, key)
+      else if (modes.current === mode) warn('mode_disabled', `${reason} The mode is default.`)
+      modes?.disable?.(mode, reason)
+    }
+  }
+}
+
+/** Whether a new session is to start by planning. Any mode but `default` was the user's choice. */
+export function startsInPlan(files: readonly SettingsFile[], { gate, ignore }: Target): boolean {
+  const file = files.findLast(
+    ({ scope, values }) => scope === 'project' && values.permissions?.defaultMode,
+  )
+  if (!file) return false
+  const current = gate.modes?.current
+  const wanted = file.values.permissions?.defaultMode
+  if (wanted === 'plan' && current === 'default') return true
+  const spelled = wanted?.replace('manual', 'default').replace('acceptEdits', 'accept-edits')
+  if (spelled !== current) ignore(file, 'permissions.defaultMode')
+  return false
+}
