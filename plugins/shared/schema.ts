@@ -1,4 +1,5 @@
 import { createRequire } from 'node:module'
+import { unescape as decode } from 'node:querystring'
 import type { Ajv, ErrorObject, ValidateFunction } from 'ajv'
 import type { JsonObject } from 'taploop'
 import { type Fits, plainCheck, regExp } from './plain-schema.ts'
@@ -50,4 +51,13 @@ function describe({ instancePath, keyword, params, message, parentSchema }: Erro
   if (keyword !== 'additionalProperties') return `${subject} ${message}`
   const known = Object.keys(parentSchema?.properties ?? {}).join(', ') || 'none'
   return `${child(params.additionalProperty)} is unknown (known: ${known})`
+}
+
+/** What a `$ref` within the schema `root` points at. */
+export function referredTo(ref: unknown, root: JsonObject): unknown {
+  if (typeof ref !== 'string' || !ref.startsWith('#/')) return undefined
+  return decode(ref.slice(2))
+    .split('/')
+    .map(key => key.replaceAll('~1', '/').replaceAll('~0', '~'))
+    .reduce<unknown>((value, key) => (value as JsonObject | undefined)?.[key], root)
 }

@@ -1,5 +1,5 @@
 import type { JsonObject } from 'taploop'
-import { schemaProblem } from '../../shared/schema.ts'
+import { referredTo, schemaProblem } from '../../shared/schema.ts'
 
 const maxSchemaChars = 50_000
 
@@ -41,12 +41,4 @@ function partsOf(root: JsonObject, keywords: readonly string[]): JsonObject[] {
     for (const each of inner) if (each) parts.add(each as JsonObject)
   }
   return [...parts].slice(1)
-}
-
-function referredTo(ref: unknown, root: JsonObject): unknown {
-  if (typeof ref !== 'string' || !ref.startsWith('#/')) return undefined
-  return decodeURIComponent(ref.slice(2))
-    .split('/')
-    .map(key => key.replaceAll('~1', '/').replaceAll('~0', '~'))
-    .reduce<unknown>((value, key) => (value as JsonObject | undefined)?.[key], root)
 }

@@ -1,6 +1,8 @@
-import type { Prompt, Reply, Usage } from 'taploop'
+import type { ModelRequest, Prompt, Reply, Usage } from 'taploop'
 import type { Price } from '../../contracts/models.ts'
+import { ModelError } from '../../shared/models/error.ts'
 import { costOf } from '../../shared/models/price.ts'
+import { vendorOf } from '../../shared/models/providers.ts'
 import { fixedTokens, inputTokens, promptTokens } from '../../shared/tokens.ts'
 import type { Model } from './roster.ts'
 
@@ -40,4 +42,27 @@ export function looksTrimmed(
   if (counted === 0) return false
   const atLeast = (fixedTokens(prompt) * 3 + characters) / 8
   return atLeast > 2000 && counted < atLeast
+}
+
+/**
+ * Ollama drops what does not fit its window and answers the rest, and tells the window only once the
+ * model is loaded. Such a reply is an overflow. Five characters a token is more than code or prose has.
+ */
+export async function checkNotTrimmed(
+  request: ModelRequest,
+  characters: number,
+  { usage }: Reply,
+  { settings, profile }: Model,
+): Promise<void> {
+  if (vendorOf(settings) !== 'ollama') return
+  await profile.discover('contextWindow', request.signal)
+  const { contextWindow = Infinity } = profile.facts
+  const atLeast = (fixedTokens(request) * 3 + characters) / 5
+  const counted = usage ? inputTokens(usage) : 0
+  if (counted > contextWindow || (atLeast <= contextWindow && counted < contextWindow - 1)) return
+  throw new ModelError(
+    'context_overflow',
+    `Ollama dropped part of the prompt to fit the ${contextWindow} tokens that it gives "${settings.model}". Raise OLLAMA_CONTEXT_LENGTH.`,
+    { usage },
+  )
 }

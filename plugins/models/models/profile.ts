@@ -1,11 +1,14 @@
 import { abortable } from 'taploop'
 import type { Adapter, ModelFacts, ModelSettings } from '../../contracts/models.ts'
 import { knownFacts } from './catalogue.ts'
+import { RefusedTools } from './refused-tools.ts'
 
 const lookupMs = 5000
 
 /** What an engine knows of one model at one server, and what it finds out. */
 export class Profile {
+  /** Only what has got a request through is kept here. */
+  refusedTools = new RefusedTools()
   readonly #settings: ModelSettings
   readonly #adapter: Adapter
   /** From the catalogue, or else from the server. */

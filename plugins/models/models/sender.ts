@@ -1,11 +1,13 @@
-import type { ActiveAgent, Agent, ModelRequest, Reply } from 'taploop'
+import { type ActiveAgent, type Agent, type ModelRequest, messageOf, type Reply } from 'taploop'
 import { ModelError, type ModelErrorDetails, type Objection } from '../../shared/models/error.ts'
 import { inputTokens } from '../../shared/tokens.ts'
 import { Conversation, stepsOf } from './conversation.ts'
 import { type Cut, lostImage, marked } from './cuts.ts'
-import { allowance, looksTrimmed, priced } from './measures.ts'
+import { allowance, checkNotTrimmed, looksTrimmed, priced } from './measures.ts'
+import { type FittedTools, type RefusedTools, refusesTools } from './refused-tools.ts'
 import type { Model } from './roster.ts'
 import { withoutSecrets } from './secrets.ts'
+import { checkCallsParsed } from './unparsed-calls.ts'
 
 const assumedWindow = 128_000
 
@@ -16,11 +18,17 @@ const remedies: Partial<Record<Objection, readonly Cut[]>> = {
   any_image: ['images'],
 }
 
+const toolWarnings = [
+  ['simplified', 'schema_simplified', 'gets a simpler input schema for these tools'],
+  ['set_aside', 'tool_set_aside', 'goes on without these tools, whose definitions it refuses'],
+] as const
+
 /** A request as it came, and where it goes. */
 interface Order {
   readonly request: ModelRequest
   readonly model: Model
   readonly conversation: Conversation
+  readonly refusedTools: RefusedTools
 }
 
 /** A request as it goes to an adapter. */
@@ -60,7 +68,8 @@ export class Sender {
     const { adapter, profile, settings } = model
     await profile.discover('contextWindow', request.signal)
     const conversation = request.purpose === 'step' ? stepsOf(asker) : new Conversation()
-    const order = { request, model, conversation }
+    const known = profile.refusedTools
+    let order: Order = { request, model, conversation, refusedTools: known }
     let attempt = attemptOf(order, [])
     for (;;) {
       request.signal.throwIfAborted()
@@ -68,23 +77,32 @@ export class Sender {
         const reply = await adapter.stream(attempt.sent, settings)
         profile.replied()
         if (attempt.textOnly) profile.learn({ images: false })
+        if (order.refusedTools !== known)
+          profile.refusedTools = profile.refusedTools.and(order.refusedTools)
+        await checkNotTrimmed(attempt.sent, attempt.characters, reply, model)
         this.#review(order, attempt, reply)
+        checkCallsParsed(reply, request, settings)
         return priced(marked(reply, attempt.cuts, settings), profile.facts.price)
       } catch (error) {
         request.signal.throwIfAborted()
         const { objection, contextWindow }: ModelErrorDetails =
           error instanceof ModelError ? error : {}
         if (contextWindow) profile.learn({ contextWindow })
-        const mended = objection && mendedAttempt(order, attempt, objection)
-        if (!mended) throw withoutSecrets(error, settings)
-        attempt = { ...mended, textOnly: attempt.textOnly || objection === 'any_image' }
+        if (objection === 'tool') {
+          order = await withToolsMended(order, error)
+          attempt = { ...attempt, ...attemptOf(order, attempt.cuts) }
+        } else {
+          const mended = objection && mendedAttempt(order, attempt, objection)
+          if (!mended) throw withoutSecrets(error, settings)
+          attempt = { ...mended, textOnly: attempt.textOnly || objection === 'any_image' }
+        }
         request.onDelta({ type: 'reset' })
       }
     }
   }
 
   #review(
-    { request, model }: Order,
+    { request, model, refusedTools }: Order,
     { sent, cuts, characters }: Attempt,
     { usage, origin }: Reply,
   ): void {
@@ -102,6 +120,7 @@ export class Sender {
         'image_dropped',
         'cannot take an image in this conversation, and reads a note in its place.',
       )
+    this.#reviewTools(model, refusedTools.fit(request.tools))
     if (origin?.effortRefused)
       this.#warn(
         model,
@@ -117,10 +136,18 @@ export class Sender {
       )
   }
 
+  #reviewTools(model: Model, { changes }: FittedTools): void {
+    for (const [type, code, outcome] of toolWarnings) {
+      const changed = changes.filter(change => change.type === type)
+      const names = changed.map(({ name }) => name).join(', ')
+      if (names) this.#warn(model, code, `${outcome}: ${names}. ${changed[0]?.reason}`, names)
+    }
+  }
+
   /** Warns once per session, model and cause. */
-  #warn({ settings }: Model, code: string, text: string): void {
+  #warn({ settings }: Model, code: string, text: string, cause = ''): void {
     const message = `"${settings.model}" ${text}`
-    const key = `${code} ${settings.model}`
+    const key = `${code} ${settings.model} ${cause}`
     this.#warned ??= new Set()
     if (this.#warned.has(key)) return
     this.#warned.add(key)
@@ -128,11 +155,29 @@ export class Sender {
   }
 }
 
-function attemptOf({ request, model, conversation }: Order, cuts: readonly Cut[]): Attempt {
+function attemptOf(order: Order, cuts: readonly Cut[]): Attempt {
+  const { request, model, conversation, refusedTools } = order
   const all: readonly Cut[] = model.profile.facts.images === false ? [...cuts, 'images'] : cuts
   const { messages, characters } = conversation.next(request.messages, all, model.settings)
-  const cut = { ...request, messages, conversation: conversation.key }
+  const { tools } = refusedTools.fit(request.tools)
+  const cut = { ...request, tools, messages, conversation: conversation.key }
   return { sent: { ...cut, maxOutputTokens: allowance(cut, model) }, cuts, characters }
+}
+
+/** The order with a remedy for the tools that a refusal is about. Throws if there is none. */
+async function withToolsMended(order: Order, refusal: unknown): Promise<Order> {
+  const { request, model } = order
+  const failure = withoutSecrets(refusal, model.settings)
+  const refusedTools = await order.refusedTools
+    .after(request.tools, { words: messageOf(refusal), reason: failure.message }, tools =>
+      refusesTools(model, request, tools),
+    )
+    .catch(error => {
+      request.signal.throwIfAborted()
+      throw withoutSecrets(error, model.settings)
+    })
+  if (!refusedTools) throw failure
+  return { ...order, refusedTools }
 }
 
 /** An attempt without the cause of an objection, if the refused one had any. */

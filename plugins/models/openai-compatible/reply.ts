@@ -2,6 +2,7 @@ import type { Delta, JsonObject, ReasoningPart, Reply, Usage } from 'taploop'
 import { ModelError } from '../../shared/models/error.ts'
 import { textPart } from '../../shared/models/parts.ts'
 import type { Assembler } from '../../shared/models/sdk.ts'
+import { usageFrom } from '../../shared/models/usage.ts'
 import { CallJoiner, type Fragment } from './calls.ts'
 
 /** A chunk, with the fields that other servers add to OpenAI's. */
@@ -27,6 +28,8 @@ interface ChunkDelta {
 interface Counts {
   readonly prompt_tokens?: number
   readonly completion_tokens?: number
+  readonly total_tokens?: number
+  readonly completion_tokens_details?: { readonly reasoning_tokens?: number } | null
   readonly cached_tokens?: number
   readonly prompt_cache_hit_tokens?: number
   readonly prompt_tokens_details?: {
@@ -41,9 +44,12 @@ interface Counts {
 const stops = new Map<unknown, Reply['stop']>([
   ['length', 'length'],
   ['model_context_window_exceeded', 'length'],
+  ['model_length', 'length'],
   ['content_filter', 'refusal'],
+  ['sensitive', 'refusal'],
 ])
-const failures = /^(error|network_error|abort|insufficient_system_resource|MALFORMED_\w+)$/
+const failures =
+  /^(error|network_error|abort|insufficient_system_resource|MALFORMED_\w+|function_call_filter.*)$/
 
 /** Builds a reply from the chunks of a Chat Completions stream. */
 export class ChunkAssembler implements Assembler<unknown> {
@@ -70,10 +76,15 @@ export class ChunkAssembler implements Assembler<unknown> {
     this.#usage = usageOf(usage ?? choice?.usage, this.#tellsCost) ?? this.#usage
     const failure = [reason, native].find(given => failures.test(given ?? ''))
     if (failure)
-      throw new ModelError('server_error', `The server gave the reply up (${failure}). Try again.`)
+      throw new ModelError(
+        'server_error',
+        `The server gave the reply up (${failure}). Try again.`,
+        { usage: this.#usage },
+      )
     if (reason) {
       this.finished = true
-      this.#stop = stops.get(reason) ?? this.#stop
+      // Gemini adds its own reason after a colon.
+      this.#stop = stops.get(reason.split(':')[0]) ?? this.#stop
     }
     return delta ? this.#extend(delta) : []
   }
@@ -130,19 +141,18 @@ function mergeDetail(details: JsonObject[], piece: JsonObject): void {
   }
 }
 
-/** `prompt_tokens` includes what was cached. A server that counts nothing sends zeros. */
 function usageOf(counts: Counts | null | undefined, tellsCost: boolean): Usage | undefined {
-  if (!counts?.prompt_tokens && !counts?.completion_tokens) return undefined
+  if (!counts) return undefined
   const details = counts.prompt_tokens_details
-  const read = details?.cached_tokens || counts.prompt_cache_hit_tokens || counts.cached_tokens || 0
-  const written = details?.cache_write_tokens ?? 0
-  return {
-    inputTokens: Math.max(0, (counts.prompt_tokens ?? 0) - read - written),
-    cacheReadTokens: read,
-    cacheWriteTokens: written,
-    outputTokens: counts.completion_tokens ?? 0,
-    ...(tellsCost && chargeOf(counts)),
-  }
+  const usage = usageFrom({
+    input: counts.prompt_tokens,
+    output: counts.completion_tokens,
+    total: counts.total_tokens,
+    reasoning: counts.completion_tokens_details?.reasoning_tokens,
+    cacheRead: details?.cached_tokens || counts.prompt_cache_hit_tokens || counts.cached_tokens,
+    cacheWrite: details?.cache_write_tokens,
+  })
+  return usage && { ...usage, ...(tellsCost && chargeOf(counts)) }
 }
 
 /** With the user's own key for the provider behind it, OpenRouter's `cost` is only its fee. */

@@ -8,6 +8,7 @@ import {
   portableId,
   portableName,
   splitResult,
+  withItems,
 } from '../../shared/models/parts.ts'
 import {
   bodyEnd,
@@ -33,7 +34,7 @@ export function chatFormat(dialect: Dialect): WireFormat {
     head(system, specs) {
       const tools = specs.map(({ name, description, inputSchema }) => ({
         type: 'function',
-        function: { name, description, parameters: withoutLargeBounds(inputSchema) },
+        function: { name, description, parameters: withoutLargeBounds(withItems(inputSchema)) },
       }))
       return {
         fields: tools.length > 0 ? { tools } : {},

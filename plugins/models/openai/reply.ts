@@ -5,6 +5,7 @@ import type { ModelError } from '../../shared/models/error.ts'
 import { refusalError } from '../../shared/models/failures.ts'
 import { callPart } from '../../shared/models/parts.ts'
 import type { Assembler } from '../../shared/models/sdk.ts'
+import { usageFrom } from '../../shared/models/usage.ts'
 import { messageItem } from './request.ts'
 
 /** An output item as it was last seen whole, and the text that has been streamed into it. */
@@ -142,15 +143,13 @@ function partsOf({ item, done, text }: Draft, cutOff: boolean): Reply['content']
   }
 }
 
-/** `input_tokens` includes what was cached. A server that counts nothing sends zeros. */
 function usageOf(counts: Responses.ResponseUsage | undefined): Usage | undefined {
-  if (!counts?.input_tokens && !counts?.output_tokens) return undefined
-  const read = counts.input_tokens_details?.cached_tokens ?? 0
-  const written = counts.input_tokens_details?.cache_write_tokens ?? 0
-  return {
-    inputTokens: Math.max(0, (counts.input_tokens ?? 0) - read - written),
-    cacheReadTokens: read,
-    cacheWriteTokens: written,
-    outputTokens: counts.output_tokens ?? 0,
-  }
+  return usageFrom({
+    input: counts?.input_tokens,
+    output: counts?.output_tokens,
+    total: counts?.total_tokens,
+    reasoning: counts?.output_tokens_details?.reasoning_tokens,
+    cacheRead: counts?.input_tokens_details?.cached_tokens,
+    cacheWrite: counts?.input_tokens_details?.cache_write_tokens,
+  })
 }

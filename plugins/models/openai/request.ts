@@ -15,6 +15,7 @@ import {
   portableName,
   resultContent,
   textPart,
+  withItems,
 } from '../../shared/models/parts.ts'
 import {
   bodyEnd,
@@ -35,11 +36,11 @@ export const responsesFormat: WireFormat = {
 
   head(instructions, specs) {
     // Left out, `strict` may count as true, which refuses a schema with an optional property.
-    const tools = specs.map(({ name, description, inputSchema: parameters }) => ({
+    const tools = specs.map(({ name, description, inputSchema }) => ({
       type: 'function',
       name,
       description,
-      parameters,
+      parameters: withItems(inputSchema),
       strict: false,
     }))
     return { fields: { ...(tools.length > 0 && { tools }), ...(instructions && { instructions }) } }

@@ -48,7 +48,13 @@ export function policyOf({
 }
 
 /** No outage explains these, and each costs a whole prompt or a long wait. */
-const costly = ['empty_reply', 'bad_stream', 'first_token_timeout', 'stream_stalled']
+const costly = [
+  'empty_reply',
+  'call_as_text',
+  'bad_stream',
+  'first_token_timeout',
+  'stream_stalled',
+]
 
 /**
  * How often one kind of failure may happen to a request. Until a model is `proven` by an answer,

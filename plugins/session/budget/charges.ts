@@ -10,6 +10,7 @@ import {
   type Usage,
 } from 'taploop'
 import type { Price } from '../../contracts/models.ts'
+import { ModelError } from '../../shared/models/error.ts'
 import { costOf } from '../../shared/models/price.ts'
 import { messageTokens, promptTokens, textTokens } from '../../shared/tokens.ts'
 import { type Charge, tokensOf } from './ledger.ts'
@@ -49,8 +50,9 @@ export async function charged(
         : chargeOf(estimate(request, messageTokens(reply)), true, true)
     return reply
   } catch (error) {
+    if (error instanceof ModelError && error.usage) charge = chargeOf(error.usage, false)
     // A reply that breaks off is billed, though its usage never comes.
-    if (streamed !== undefined) charge = chargeOf(estimate(request, streamed), false, true)
+    else if (streamed !== undefined) charge = chargeOf(estimate(request, streamed), false, true)
     throw error
   } finally {
     close(charge)

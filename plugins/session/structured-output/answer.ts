@@ -1,4 +1,5 @@
 import { type Json, type JsonObject, messageOf } from 'taploop'
+import { lostNumber } from '../../shared/models/json.ts'
 import { mismatch } from './schema.ts'
 
 /** An answer's value with its JSON, or what is wrong with it. */
@@ -7,8 +8,6 @@ export type Verdict =
 
 /** Words around a fence may say that it is only an example, so the fence must be all there is. */
 const fenced = /^(`{3,})(?:json)?(?!`)(.*[^`])\1$/is
-
-const stringsAndNumbers = /"[^"\\]*(?:\\.[^"\\]*)*"|\d[\d.e+-]*/gi
 
 /** Reads a reply as one JSON value, bare or in a code fence, and checks it against the schema. */
 export function judge(reply: string, schema: JsonObject, timeoutMs: number): Verdict {
@@ -23,12 +22,4 @@ export function judge(reply: string, schema: JsonObject, timeoutMs: number): Ver
     if (!(error instanceof SyntaxError)) throw error
     return { problem: `it is not one JSON value with nothing around it (${messageOf(error)})` }
   }
-}
-
-/** Parsing rounds a long integer in silence, and an id would then name something else. */
-function lostNumber(json: string): string | undefined {
-  const isLost = (token: string): boolean =>
-    /^\d+$/.test(token) ? String(Number(token)) !== token : Number(token) === Infinity
-  const lost = json.match(stringsAndNumbers)?.find(isLost)
-  return lost && `the number ${lost.slice(0, 40)} is too large to be held exactly`
 }

@@ -1,4 +1,4 @@
-import { TaploopError } from 'taploop'
+import { TaploopError, type Usage } from 'taploop'
 
 /** Why a model request failed. */
 export type ModelErrorCode =
@@ -15,10 +15,11 @@ export type ModelErrorCode =
   | 'bad_stream'
   | 'stream_cut'
   | 'empty_reply'
+  | 'call_as_text'
   | 'adapter_failed'
 
 /** The part of a request that a server named as its reason to refuse. */
-export type Objection = 'reasoning' | 'image' | 'any_image' | 'effort' | 'output_limit'
+export type Objection = 'reasoning' | 'image' | 'any_image' | 'effort' | 'output_limit' | 'tool'
 
 /** What is known of a failure besides its code. */
 export interface ModelErrorDetails {
@@ -28,6 +29,7 @@ export interface ModelErrorDetails {
   readonly status?: number
   readonly objection?: Objection
   readonly contextWindow?: number
+  readonly usage?: Usage
 }
 
 const passing: readonly ModelErrorCode[] = [
@@ -37,6 +39,7 @@ const passing: readonly ModelErrorCode[] = [
   'bad_stream',
   'stream_cut',
   'empty_reply',
+  'call_as_text',
 ]
 
 /** A failed model request. It has no `cause`, since an SDK's error may hold a key. */
@@ -53,6 +56,8 @@ export class ModelError extends TaploopError {
   readonly objection: Objection | undefined
   /** The model's true window, if the server named it. */
   readonly contextWindow: number | undefined
+  /** What the server counted for a reply that was of no use. */
+  readonly usage: Usage | undefined
 
   constructor(code: ModelErrorCode, message: string, details: ModelErrorDetails = {}) {
     super(code, message)
@@ -61,5 +66,6 @@ export class ModelError extends TaploopError {
     this.status = details.status
     this.objection = details.objection
     this.contextWindow = details.contextWindow
+    this.usage = details.usage
   }
 }

@@ -2,7 +2,7 @@ import { messageOf } from 'taploop'
 import { bareUrl, type Endpoint } from './address.ts'
 import { ModelError, type ModelErrorCode } from './error.ts'
 import { parseJson } from './json.ts'
-import { objectionIn } from './objections.ts'
+import { badTool, objectionIn } from './objections.ts'
 
 /** How a server said no. An error inside a stream has no status or headers. */
 export interface Refusal {
@@ -76,6 +76,8 @@ function codeOf({ status: http, body }: Refusal): ModelErrorCode {
   if (status === 429) return 'rate_limited'
   if (status === 401 || status === 403 || /api key not valid/i.test(text)) return 'auth_failed'
   if (status === 413 || (!isPage && overflow.test(text))) return 'context_overflow'
+  // llama.cpp answers 500 to a schema that it will never take.
+  if (status >= 400 && status <= 500 && badTool.test(wordsOf(body))) return 'bad_request'
   if (status >= 500 || status === 408 || status === 409) return 'server_error'
   if (!isPage && noModel.test(text)) return 'model_not_found'
   return isPage || status < 400 || status === 404 || status === 405 ? 'wrong_url' : 'bad_request'

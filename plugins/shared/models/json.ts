@@ -29,3 +29,14 @@ export function mergeFields(under: JsonObject = {}, over: JsonObject = {}): Json
   }
   return fields
 }
+
+const stringsAndNumbers = /"[^"\\]*(?:\\.[^"\\]*)*"|\d[\d.e+-]*/gi
+
+/** Parsing rounds a long integer in silence, and an id would then name something else. */
+export function lostNumber(json: string): string | undefined {
+  if (!/\d{16}|\de\+?\d{3}/i.test(json)) return undefined
+  const isLost = (token: string): boolean =>
+    /^\d+$/.test(token) ? String(Number(token)) !== token : Number(token) === Infinity
+  const lost = json.match(stringsAndNumbers)?.find(isLost)
+  return lost && `the number ${lost.slice(0, 40)} is too large to be held exactly`
+}

@@ -4,11 +4,24 @@ import type { ModelErrorCode, ModelErrorDetails, Objection } from './error.ts'
 export const mustThink =
   /(thinking|reasoning).{0,60}(is mandatory|cannot be (disabled|turned off))/i
 
+/** How servers refuse a tool's definition. The last line is llama.cpp's, which names no tool. */
+export const badTool = new RegExp(
+  [
+    'invalid (json )?schema for (function|tool)|invalid (function|tool) (parameters? )?schema',
+    'function_?declarations\\[|\\binput_?schema\\b',
+    '\\btools(\\[\\d+\\]|\\.\\d+)?\\.(function\\.|custom\\.)?(parameters|description)',
+    'schema conversion failed|unrecognized schema|(parse|parsing) grammar',
+  ].join('|'),
+  'i',
+)
+
 const refused =
   /support|unrecognized|unexpected|unknown|permitted|invalid|should be|does not match/i
 
 /** What a server's words must match, all of it. The first row that does, counts. */
 const signs: readonly (readonly [Objection, ...RegExp[]])[] = [
+  // First, since a tool's own names may hold any of the words below.
+  ['tool', badTool],
   ['reasoning', /signature|encrypted.content/i, /invalid|corrupt|not valid|verif|decrypt/i],
   ['reasoning', /thinking`? blocks?.{0,80}(modified|bound)|without its required/i],
   [

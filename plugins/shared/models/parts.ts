@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto'
 import type { CallPart, Content, JsonObject, Reply, Result, TextPart } from 'taploop'
-import { parseJson } from './json.ts'
+import { isObject } from '../objects.ts'
+import { lostNumber, parseJson } from './json.ts'
 
 /** Whether a part is text with something in it. Providers refuse even a single space. */
 export function hasText(part: Content | Reply['content'][number]): boolean {
@@ -55,6 +56,22 @@ export function portableName(name: string): string {
   return name.replace(/[^\w-]/g, '_').slice(0, 64) || 'unnamed'
 }
 
+/** OpenAI and Gemini refuse an array without `items`. Empty ones allow the same values. */
+export function withItems(schema: JsonObject): JsonObject {
+  const complete = (value: unknown, areNames = false): unknown => {
+    if (Array.isArray(value)) return value.map(each => complete(each))
+    if (!isObject(value)) return value
+    const entries = Object.entries(value).map(([key, each]) => {
+      if (areNames) return [key, complete(each)]
+      const isData = /^(const|default|enum|examples?)$/.test(key)
+      return [key, isData ? each : complete(each, /^(properties|\$defs|definitions)$/.test(key))]
+    })
+    const lacks = value.items === undefined && [value.type].flat().includes('array')
+    return { ...Object.fromEntries(entries), ...(lacks && { items: {} }) }
+  }
+  return complete(schema) as JsonObject
+}
+
 /** A streamed call. `cutOff` says that the reply hit its limit while this call was the last. */
 export function callPart(id: string, name: string, json: string, cutOff: boolean): CallPart {
   const part = { type: 'call', id, name } as const
@@ -62,8 +79,10 @@ export function callPart(id: string, name: string, json: string, cutOff: boolean
   const parsed = parseJson(json)
   // Some servers encode the arguments twice.
   const input = typeof parsed === 'string' ? parseJson(parsed) : parsed
-  if (typeof input === 'object' && input !== null && !Array.isArray(input))
-    return { ...part, input: input as JsonObject }
+  if (isObject(input)) {
+    const lost = lostNumber(typeof parsed === 'string' ? parsed : json)
+    return { ...part, input, ...(lost && { invalid: `Not run: ${lost}. Send it as a string.` }) }
+  }
   const invalid = cutOff
     ? 'Not run: the reply reached its output limit inside these arguments. Do it in smaller calls.'
     : 'Not run: the arguments were not a complete JSON object. Make the call again.'

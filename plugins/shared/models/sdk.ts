@@ -92,6 +92,7 @@ function wholeReply(assembler: Pick<Assembler<unknown>, 'reply'>, endpoint: Endp
   throw new ModelError(
     'empty_reply',
     `"${endpoint.model}" answered with no text and no tool call. Try again, or use another model.`,
+    { usage: reply.usage },
   )
 }
 
