@@ -3,6 +3,7 @@ import type { ToolRegistry } from '../../contracts/tools.ts'
 import { appendNote } from '../../shared/notes.ts'
 import { head } from '../../shared/text.ts'
 import { textTokens } from '../../shared/tokens.ts'
+import { prefixOf } from './names.ts'
 import { searchNames } from './search.ts'
 import type { Servers } from './servers.ts'
 import { atMost } from './waiting.ts'
@@ -21,6 +22,8 @@ export interface Listing {
 interface ListState {
   listed?: readonly ToolSpec[]
   waited?: boolean
+  /** After a resume or a splice, when little is cached: the list is to be made anew if it is outdated. */
+  recheck?: boolean
   /** The registry's list when the note was last worded, and those words. */
   note?: { readonly of: readonly ToolSpec[]; readonly text: string }
   request?: { readonly of: readonly ToolSpec[]; readonly tools: readonly ToolSpec[] }
@@ -28,7 +31,8 @@ interface ListState {
 
 /**
  * Fixes each agent's MCP tools at its first step with a server, across a resume too, so that prompt
- * caches stay warm. What does not fit, comes later or goes away is told in a note.
+ * caches stay warm. What does not fit, comes later or goes away is told in a note. Only the removal
+ * of a server changes the list at once.
  */
 export function holdToolList(hooks: Hooks, listing: Listing): void {
   const listState = (): ListState => ({})
@@ -36,7 +40,11 @@ export function holdToolList(hooks: Hooks, listing: Listing): void {
   hooks.open.tap('listed', ({ entries }, main) => {
     for (const entry of entries)
       if (entry.type === 'mcp.listed' && entry.agentId === main.id)
-        main.state(listState).listed = entry.tools
+        Object.assign(main.state(listState), { listed: entry.tools, recheck: true })
+  })
+
+  hooks.restore.tap('list', agent => {
+    agent.state(listState).recheck = true
   })
 
   hooks.beforeStep.tap('list', agent => {
@@ -64,13 +72,19 @@ async function tell(agent: ActiveAgent, state: ListState, listing: Listing): Pro
   if ((agent.messages.at(-1)?.role ?? 'assistant') === 'assistant') return
   if (!state.waited && agent.parentId === undefined) await atMost(servers.started(), waitMs)
   state.waited = true
-  const room = state.listed ? 0 : await budget(agent)
-  agent.signal.throwIfAborted()
-  const all = tools.specsFor(agent)
+  let all = tools.specsFor(agent)
   const own = (): ToolSpec[] => all.filter(({ name }) => servers.owns(name))
-  if (!state.listed) {
+  const recheck =
+    state.recheck && servers.running.every(({ connection }) => connection.state !== 'starting')
+  if (recheck) state.recheck = false
+  const changed = recheck || state.note?.of !== all
+  if (!state.listed || (changed && isOutdated(state.listed, own(), servers, recheck))) {
+    const room = await budget(agent)
+    agent.signal.throwIfAborted()
+    all = tools.specsFor(agent)
     state.listed = choose(own(), servers, room)
     state.request = undefined
+    state.note = undefined
     await agent.append({ type: 'mcp.listed', tools: state.listed })
   }
   if (state.note?.of !== all) state.note = { of: all, text: noteOn(state.listed, own(), servers) }
@@ -78,6 +92,24 @@ async function tell(agent: ActiveAgent, state: ListState, listing: Listing): Pro
   const text = state.note.text || (told && 'The MCP tools in your list are all that there are.')
   if (text && !(told?.role === 'user' && textOf(told).includes(`>\n${text}\n<`)))
     await appendNote(agent, 'mcp', text)
+}
+
+/** Whether a list has a tool of a removed server or, if `strict`, any that is no longer as listed. */
+function isOutdated(
+  listed: readonly ToolSpec[],
+  now: readonly ToolSpec[],
+  { running }: Servers,
+  strict = false,
+): boolean {
+  // An empty list has no way to search for what has come since.
+  if (listed.length === 0) return now.length > 0
+  if (strict) {
+    const current = new Set(now.map(spec => JSON.stringify(spec)))
+    return listed.some(spec => !current.has(JSON.stringify(spec)))
+  }
+  const serves = (server: string, { name }: ToolSpec): boolean =>
+    !name.startsWith('mcp__') || name.startsWith(prefixOf(server))
+  return listed.some(spec => !running.some(({ name }) => serves(name, spec)))
 }
 
 /** Whole servers, the smallest first, for as long as they fit. */

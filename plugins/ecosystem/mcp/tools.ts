@@ -3,7 +3,7 @@ import type { Tool } from '../../contracts/tools.ts'
 import { clip, head } from '../../shared/text.ts'
 import { usableSchema } from './input-schema.ts'
 import type { Name } from './names.ts'
-import { contentOf } from './output.ts'
+import { blocksOf, contentOf } from './output.ts'
 import type { Listed, RequestOptions } from './types.ts'
 
 /** A server, to those who send it requests. */
@@ -31,10 +31,8 @@ export function toolOf(server: Peer, listed: Listed, name: Name): Tool {
       try {
         const params = { name: listed.name, arguments: input }
         const result = await server.request('tools/call', params, { signal, onProgress })
-        const { content, structuredContent, isError } = result
-        const bare = structuredContent && [content ?? []].flat().length === 0
-        const blocks = bare ? { text: JSON.stringify(structuredContent) } : content
-        return { status: isError ? 'error' : 'ok', content: await contentOf(blocks, agent) }
+        const content = await contentOf(blocksOf(result), agent)
+        return { status: result.isError ? 'error' : 'ok', content }
       } catch (error) {
         if ((error as TaploopError)?.code !== 'mcp_unanswered') throw error
         const text = `${server.name} gave no result: ${messageOf(error)}\nThe call may have run. Check before you repeat it.`

@@ -211,13 +211,87 @@ test('the tool list holds still as tools come and go, and across a resume', asyn
   await list()
   expect((await use('McpCall', { name: 'mcp__s__grown' })).status).toBe('ok')
   await session.call('mcp.add', { name: 'late', server: stdio() })
-  await session.call('mcp.remove', { name: 's' })
   expect((await use('McpCall', { name: 'mcp__late__echo' })).status).toBe('ok')
   const note = session.messages.findLast(message => message.source === 'mcp')
-  expect(textOf(note)).toMatch(/late \(1\): echo\n.*not available now: mcp__s__grow/)
+  expect(textOf(note)).toMatch(/late \(1\): echo\n.*s \(1\): grown/)
   await session.close()
   await (await engine.openSession({ cwd, id: session.id })).send('Again')
   expect(new Set(model.requests.map(({ tools }) => JSON.stringify(tools))).size).toBe(1)
+})
+
+test('the tools of a removed server leave at once, and those of the next one come', async () => {
+  const { use, session, model } = await withServers({ a: stdio(), b: stdio() })
+  const after = async (...action) => {
+    await session.call(...action)
+    await session.send('Go.')
+    return offered(model.requests.at(-1))
+  }
+  await use('mcp__a__echo')
+  expect(await after('mcp.remove', { name: 'a' })).toEqual(['McpCall', 'McpSearch', 'mcp__b__echo'])
+  expect(await after('mcp.remove', { name: 'b' })).toEqual([])
+  expect(await after('mcp.add', { name: 'c', server: stdio() })).toContain('mcp__c__echo')
+})
+
+test('a resume drops the tools of a server that is no longer configured', async () => {
+  const options = { home: tempFolder(), open: { cwd: tempFolder() } }
+  const first = await withServers({ s: stdio() }, options)
+  await first.use('mcp__s__echo')
+  await first.engine.close()
+  const open = { ...options.open, id: first.session.id }
+  const { session, model } = await withServers({}, { ...options, open })
+  await session.send('Again')
+  expect(offered(model.requests[0])).toEqual([])
+})
+
+test.each(['/clear', '/compact'])('a tool that its server dropped leaves at %s', async command => {
+  const { use, session, model } = await withServers({ s: stdio({ tools: ['old', 'flood'] }) })
+  await use('mcp__s__flood', { size: 20_000 })
+  await session.call('mcp.add', { name: 's', server: stdio({ tools: ['new'] }) })
+  await use('McpSearch', { query: 'new' })
+  expect(offered(model.requests.at(-1))).toContain('mcp__s__old')
+  const note = session.messages.findLast(message => message.source === 'mcp')
+  expect(textOf(note)).toMatch(/not available now: .*mcp__s__old/)
+  expect((await session.send(command)).status).toBe('done')
+  await session.send('Go.')
+  expect(offered(model.requests.at(-1))).toEqual(['McpCall', 'McpSearch', 'mcp__s__new'])
+})
+
+test('structured data arrives beside the text, and only once', async () => {
+  const { use } = await withServers({ s: stdio({ tools: ['reply'] }) })
+  const rows = [{ id: 1 }, { id: 2 }]
+  const json = JSON.stringify({ rows })
+  const long = 'line\n'.repeat(100)
+  const cases = [
+    [['2 orders'], { rows }, `2 orders\n${json}`],
+    [['2 orders', json], { rows }],
+    [['{ "b": 2, "a": 1 }'], { a: 1, b: 2 }],
+    [[`Found:\n${JSON.stringify({ rows }, null, 2)}`], { rows }],
+    [['plain'], { result: 'plain' }],
+    [['42'], { result: '42' }],
+    [['{"id": 1}', '{"id": 2}'], { result: rows }],
+    [['{"a":1}'], { a: 1, b: 2 }, '{"a":1}\n{"a":1,"b":2}'],
+    [[long], { body: long, size: 5 }, `${long}\n{"body":"[as above]","size":5}`],
+    [[], { rows: [] }, '{"rows":[]}'],
+  ]
+  for (const [texts, structuredContent, expected = texts.join('\n')] of cases) {
+    const content = texts.map(text => ({ type: 'text', text }))
+    expect((await use('mcp__s__reply', { content, structuredContent })).text).toBe(expected)
+  }
+})
+
+test('no kind of content is dropped without a word', async () => {
+  const { use } = await withServers({ s: stdio({ tools: ['reply'] }) })
+  const content = [
+    { type: 'resource_link', uri: 'file:///link', name: 'link' },
+    { type: 'resource', resource: { uri: 'a://text', text: 'embedded' } },
+    { type: 'resource', resource: { uri: 'a://csv', mimeType: 'text/csv', blob: btoa('x,y') } },
+    { type: 'resource', resource: { uri: 'a://zip', mimeType: 'a/zip', blob: btoa('PK\0\xff') } },
+    { type: 'audio', mimeType: 'audio/wav', data: btoa('RIFF') },
+    { type: 'future', value: 7 },
+  ]
+  expect((await use('mcp__s__reply', { content })).text).toMatch(
+    /file:..\/link.*embedded.*x,y.*Left out: a:..zip.*Left out: data of type audio.wav.*"value":7/s,
+  )
 })
 
 test('plan mode holds through McpCall', async () => {
