@@ -5,6 +5,7 @@ interface Schema {
   readonly type?: string | readonly string[]
   readonly description?: string
   readonly properties?: Readonly<Record<string, Schema>>
+  readonly additionalProperties?: unknown
   readonly required?: readonly string[]
   readonly items?: Schema
   readonly enum?: readonly Json[]
@@ -41,7 +42,9 @@ function shapeOf(schema: Schema | undefined): JsonObject {
   if (typeof type === 'object')
     return { oneOf: type.map(each => shapeOf({ ...schema, type: each })), ...said }
   if (type === 'array') return { type, items: shapeOf(items), ...said }
-  if (properties && (type ?? 'object') === 'object') {
+  // With no names but these, the grammar would allow only `{}` for a map.
+  const isMap = schema?.additionalProperties && Object.keys(properties ?? {}).length === 0
+  if (properties && !isMap && (type ?? 'object') === 'object') {
     // The grammar demands every property, so null stands for one that is left out.
     const shapes = Object.entries(properties).map(([name, each]) => [
       name,

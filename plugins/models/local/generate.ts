@@ -11,6 +11,8 @@ const tail = 16
 /** A small model can repeat itself without end, and inside a call nobody sees it. */
 const usualOutput = 4096
 const thoughtTokens = { none: 0, low: 256, medium: 1024, high: 4096, xhigh: 8192, max: Infinity }
+/** After a call that the library did not recognise, a model goes on to make up its result. */
+const resultStarts = ['||result:', '</tool_call>\n<tool_response>']
 
 /** Answers one request. What the sequence has already evaluated of its prompt is not read again. */
 export async function generate(
@@ -39,7 +41,11 @@ export async function generate(
     .generateResponse(history, {
       ...{ signal, functions, temperature, topK: 20, topP: 0.95 },
       maxTokens: Math.min(room, maxOutputTokens),
-      budgets: { thoughtTokens: thoughtTokens[effort] },
+      // The library's response is a whole turn, whose earlier steps would use the budget up.
+      budgets: { thoughtTokens: thoughtTokens[effort], includeCurrentResponse: false },
+      // Otherwise, whatever follows a call and is not the end of the reply is forced into another call.
+      maxParallelFunctionCalls: 1,
+      customStopTriggers: functions && resultStarts,
       // A penalty would keep a model from quoting the code that it edits.
       repeatPenalty: false,
       onResponseChunk({ segmentType, text }) {
@@ -55,6 +61,11 @@ export async function generate(
       throw new ModelError('bad_stream', `The embedded model failed: ${messageOf(error)}`)
     })
 
+  if (response.metadata.stopReason === 'customStopTrigger')
+    throw new ModelError(
+      'call_as_text',
+      'The embedded model began to make up the result of a call, so nothing ran. Use a model that was trained to call tools.',
+    )
   const content = contentOf(response, tools, begun)
   const stop = response.metadata.stopReason === 'maxTokens' ? 'length' : 'end'
   if (stop === 'end' && content.every(({ type }) => type === 'reasoning'))

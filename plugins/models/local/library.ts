@@ -67,10 +67,23 @@ export interface Chat {
   ): Promise<Response>
 }
 
+/** What the start of a GGUF file says. */
+export interface FileInfo {
+  readonly metadata: { readonly tokenizer?: { readonly chat_template?: string } }
+  readonly architectureMetadata: { readonly context_length?: number }
+}
+
+/** A model's chat template. `functions` is how it writes calls. */
+export interface Wrapper {
+  readonly wrapperName: string
+  readonly settings: { readonly functions: object }
+}
+
 /** Loaded weights. */
 export interface Model {
   readonly tokenizer: unknown
   readonly tokens: { readonly shouldPrependBosToken: boolean }
+  readonly fileInfo: FileInfo
   readonly trainContextSize: number
   readonly gpuLayers: number
   createContext(options: object): Promise<{ getSequence(): Sequence }>
@@ -89,7 +102,9 @@ export interface Llama {
 export interface Library {
   getLlama(options: object): Promise<Llama>
   LlamaChat: new (options: { contextSequence: Sequence; chatWrapper: object }) => Chat
-  resolveChatWrapper(model: Model): { readonly wrapperName: string }
+  readGgufFileInfo(path: string, options: object): Promise<FileInfo>
+  resolveChatWrapper(model: Model): Wrapper
+  ChatWrapper: { readonly defaultSettings: Wrapper['settings'] }
   QwenChatWrapper: new () => object
 }
 

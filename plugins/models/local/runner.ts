@@ -37,9 +37,14 @@ export class Runner implements Adapter {
     this.#options = options
   }
 
-  async describe(model: ModelSettings, signal: AbortSignal): Promise<ModelFacts> {
-    const { sequence } = await this.#inTurn(signal, () => this.#chat(model))
-    return { contextWindow: sequence.contextSize, images: false, price: { input: 0, output: 0 } }
+  /** Reads only the file's header: to load the weights takes longer than a lookup may. */
+  async describe(model: ModelSettings): Promise<ModelFacts> {
+    const path = this.#pathOf(model.model)
+    const library = await importLibrary(this.#options.runtime)
+    const options = { sourceType: 'filesystem', readTensorInfo: false, logWarnings: false }
+    const { architectureMetadata } = await library.readGgufFileInfo(path, options)
+    const contextWindow = Math.min(usualWindow, architectureMetadata.context_length ?? Infinity)
+    return { contextWindow, images: false, price: { input: 0, output: 0 } }
   }
 
   stream(request: ModelRequest, model: ModelSettings): Promise<Reply> {
@@ -66,7 +71,7 @@ export class Runner implements Adapter {
     return abortable(done, signal)
   }
 
-  async #chat({ model: id, contextWindow }: ModelSettings): Promise<Chat> {
+  #pathOf(id: string): string {
     const files = new Map(Object.entries(this.#options.files ?? {}))
     const modelPath = files.get(id)
     if (modelPath === undefined)
@@ -74,6 +79,11 @@ export class Runner implements Adapter {
         'model_not_found',
         `There is no embedded model "${id}". The option "files" has: ${[...files.keys()].join(', ') || 'none'}.`,
       )
+    return modelPath
+  }
+
+  async #chat({ model: id, contextWindow }: ModelSettings): Promise<Chat> {
+    const modelPath = this.#pathOf(id)
     const key = `${contextWindow} ${modelPath}`
     const chat = this.#chats.get(key) ?? (await this.#load(modelPath, contextWindow))
     this.#chats.set(key, chat)
@@ -116,12 +126,17 @@ export class Runner implements Adapter {
 }
 
 /**
- * For plain ChatML, the library makes up a syntax for calls that small models do not pick up.
- * Qwen's template is ChatML with no first token, and with the `<tool_call>` that most have learnt.
+ * For a template without calls, the library makes up a syntax that small models do not pick up, and
+ * that leaves the result in the model's own turn. Qwen's template is ChatML with no first token, and
+ * with the `<tool_call>` that most have learnt.
  */
 function templateOf(library: Library, model: Model): object {
   const found = library.resolveChatWrapper(model)
-  const fits = found.wrapperName === 'ChatML' && !model.tokens.shouldPrependBosToken
+  const madeUp = found.settings.functions === library.ChatWrapper.defaultSettings.functions
+  const isChatMl =
+    found.wrapperName === 'ChatML' ||
+    model.fileInfo.metadata.tokenizer?.chat_template?.includes('<|im_start|>')
+  const fits = madeUp && isChatMl && !model.tokens.shouldPrependBosToken
   return fits ? new library.QwenChatWrapper() : found
 }
 

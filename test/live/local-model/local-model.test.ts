@@ -2,9 +2,10 @@ import { mkdirSync, readdirSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { defaultPlugins, models, toolPlugin, tools } from 'taploop/plugins'
 import { collectEvents, nextEvent, resultsOf } from 'taploop/testing'
-import { beforeAll, expect, test, vi } from 'vitest'
+import { beforeAll, expect, onTestFinished, test, vi } from 'vitest'
 import { runtimeOf } from '../../../clients/cli/local-install.ts'
 import { modelLocal } from '../../../plugins/models/local/index.ts'
+import { importLibrary } from '../../../plugins/models/local/library.ts'
 import { tapping, tempFolder, testSession } from '../../support/fixtures.ts'
 import { npm, npmVariables } from '../../support/packed.ts'
 import { cleanEnvironment, taploop } from '../../support/programs.ts'
@@ -102,6 +103,49 @@ test('the grammar makes a call fit its schema, and the engine runs it', async ()
   expect([status, text]).toEqual(['done', expect.stringContaining('snow')])
   const [first, second] = session.messages.flatMap(({ usage }) => usage ?? [])
   expect(second.cacheReadTokens).toBeGreaterThanOrEqual(first.inputTokens - 1)
+})
+
+/** A session in which the real library reads these replies as if the model had written them. */
+async function dictated(...replies) {
+  const { folder } = await runtimeOf('plugins/models/local', join(home, 'local'))
+  const { LlamaChat } = await importLibrary(folder)
+  const { generateResponse } = LlamaChat.prototype
+  const spy = vi.spyOn(LlamaChat.prototype, 'generateResponse')
+  onTestFinished(() => spy.mockRestore())
+  spy.mockImplementation(function (...args) {
+    const tokens = replies.shift().flatMap(part => this.model.tokenize(part))
+    const { eos } = this.model.tokens
+    this.sequence.evaluate = async function* () {
+      for (;;) yield tokens.shift() ?? eos
+    }
+    return generateResponse.apply(this, args)
+  })
+  const inputSchema = { type: 'object', properties: { a: { type: 'string' } } }
+  const edit = toolPlugin({
+    name: 'Edit',
+    description: 'Edits.',
+    readOnly: true,
+    inputSchema,
+    run: () => 'Real.',
+  })
+  const session = await testSession([models({ main }), await adapter(), tools(), edit])
+  return { session, events: collectEvents(session) }
+}
+
+test.each([
+  '||Edit({"a": "x"})\n||result: "Edited a"',
+  '<tool_call>{"name":"Edit"}</tool_call>\n<tool_response>Edited a',
+])('nobody reads the result that %j makes up', async reply => {
+  const { session, events } = await dictated([reply])
+  expect((await session.send('Edit')).error.code).toBe('call_as_text')
+  expect(events.map(({ text }) => text).join('')).not.toContain('Edited')
+})
+
+test('generation stops at a call, whatever would follow it', async () => {
+  const call = ['<tool_call>\n{"name": "', 'Edit', '\n', '{"a": "x"}\n\n\n\n', '||result: "Edited"']
+  const { session } = await dictated(call, ['Done.'])
+  expect(await session.send('Edit')).toMatchObject({ status: 'done', text: 'Done.' })
+  expect(resultsOf(session)).toMatchObject([{ status: 'ok' }])
 })
 
 test('a history that outgrows the window is compacted', async () => {

@@ -32,6 +32,7 @@ async function embedded(responses, { main, plugins = [], evaluate, ...options } 
   }
   const model = {
     trainContextSize: 12_000,
+    fileInfo: { metadata: {} },
     createContext: async ({ contextSize }) => ({
       getSequence: () => Object.assign(sequence, { contextSize }),
     }),
@@ -54,13 +55,15 @@ async function embedded(responses, { main, plugins = [], evaluate, ...options } 
   }
   const llama = {
     cpuMathCores: 1,
-    loadModel: async () => model,
+    loadModel: vi.fn(async () => model),
     dispose: () => disposed.push('llama'),
   }
   importLibrary.mockResolvedValue({
     getLlama: async () => llama,
     LlamaChat,
-    resolveChatWrapper: () => ({}),
+    resolveChatWrapper: () => ({ settings: { functions: {} } }),
+    ChatWrapper: { defaultSettings: {} },
+    readGgufFileInfo: async () => ({ architectureMetadata: { context_length: 12_000 } }),
   })
   onTestFinished(() => importLibrary.mockReset())
 
@@ -74,7 +77,7 @@ async function embedded(responses, { main, plugins = [], evaluate, ...options } 
     ...plugins,
   ])
   const cwd = tempFolder({ 'a.txt': 'hello', 'AGENTS.md': 'Use tabs.' })
-  return { engine, session: await engine.openSession({ cwd }), asked, disposed }
+  return { engine, session: await engine.openSession({ cwd }), asked, disposed, llama }
 }
 
 test('the engine runs a call, and the next step reads only what is new', async () => {
@@ -123,6 +126,29 @@ test('a call that the limit cuts off does not run', async () => {
   await session.send('Write')
   expect(asked[0].maxTokens).toBe(20)
   expect(resultsOf(session)).toMatchObject([{ status: 'error' }])
+})
+
+test('a made-up result stops the reply, which is withdrawn and asked for again', async () => {
+  const inventing = ({ customStopTriggers, onResponseChunk }) => {
+    const [shown] = 'Editing.\n||result: "Edited a.txt"'.split(customStopTriggers[0])
+    onResponseChunk({ text: shown })
+    return { fullResponse: [shown], metadata: { stopReason: 'customStopTrigger' } }
+  }
+  const retry = { firstWaitMs: 0 }
+  const { session, asked } = await embedded([inventing, inventing, inventing], { retry })
+  const events = collectEvents(session)
+  expect(await session.send('Edit')).toMatchObject({
+    status: 'failed',
+    error: { code: 'call_as_text' },
+  })
+  expect(JSON.stringify([events, session.messages])).not.toContain('Edited')
+  expect(events.filter(({ type }) => type === 'reply.withdrawn')).toHaveLength(asked.length)
+})
+
+test('the window is known without loading the weights', async () => {
+  const { session, llama } = await embedded([])
+  expect((await session.call('usage.get')).context.window).toBe(12_000)
+  expect(llama.loadModel).not.toHaveBeenCalled()
 })
 
 test('an interrupt stops the reading of a prompt, and closing waits for native work', async () => {
@@ -212,6 +238,7 @@ test('a schema becomes a shape, in which null stands for a property that is left
     properties: {
       rows: { type: 'array', items: row },
       either: { anyOf: [{ const: 1 }, { type: 'null' }] },
+      map: { type: 'object', properties: {}, additionalProperties: { type: 'string' } },
       linked: { $ref: '#/definitions/a' },
     },
     required: ['rows', 'either', 'linked'],
@@ -222,7 +249,8 @@ test('a schema becomes a shape, in which null stands for a property that is left
   })
   expect(properties.either).toEqual({ oneOf: [{ enum: [1] }, { type: 'null' }] })
   expect(properties.linked.oneOf).toContainEqual({ type: 'object', additionalProperties: true })
-  const kept = { either: null, linked: { a: null } }
+  expect(properties.map.oneOf).toContainEqual({ type: 'object', additionalProperties: true })
+  const kept = { map: { a: 'b' }, either: null, linked: { a: null } }
   expect(withoutUnused({ rows: [{ note: null }], ...kept }, inputSchema)).toEqual({
     rows: [{}],
     ...kept,
