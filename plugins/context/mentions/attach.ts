@@ -26,7 +26,9 @@ export async function attach(
     }
     const result = await agent.run(mention.call)
     agent.signal.throwIfAborted()
-    if (result.status === 'ok') {
+    if (result.details?.notUtf8)
+      await skip(agent, mention.name, 'It is not UTF-8 text. Save it as UTF-8.')
+    else if (result.status === 'ok') {
       await show(agent, mention, result, room)
       room -= textOf(result).length
     } else await skip(agent, mention.name, textOf(result))

@@ -1,6 +1,8 @@
 import {
   type ActiveAgent,
+  type Agent,
   type Awaitable,
+  callsOf,
   type JsonObject,
   type Output,
   TaploopError,
@@ -14,11 +16,16 @@ import type { WorkspaceService } from '../../contracts/workspace.ts'
 import { bufferOf, maxFileBytes, statFile } from './contents.ts'
 import { unifiedDiff } from './diff.ts'
 import { type Knowledge, knowledgeOf, markSeen } from './seen.ts'
+import { cutMarksIn, firstUnseen, type Position, shownTexts } from './shown.ts'
 
 /** A file as a call finds it. */
 export interface Found {
   readonly bytes: Buffer
   readonly knowledge: Knowledge
+  /** The first place that the agent has neither been shown nor written. */
+  firstUnseen(): Position | undefined
+  /** Whether the agent has been shown this text in one piece, or typed it. */
+  knows(text: string): boolean
 }
 
 /** What a call would make of a file. */
@@ -114,13 +121,14 @@ async function run<Input extends JsonObject>(
     agent.signal.throwIfAborted()
     if (alters(plan)) await workspace.write(path, after)
     // An edit shows the agent nothing of the rest, so it must not clear the way for a Write.
-    const knowsAll = !changer.reads || found?.knowledge === 'current'
-    const seen = knowsAll ? markSeen(agent, realPath, after) : undefined
+    const isCurrent = !changer.reads || found?.knowledge === 'current'
+    const whole = !changer.reads || (isCurrent && !found?.firstUnseen())
+    const seen = isCurrent ? markSeen(agent, realPath, after, whole) : undefined
     return { ...textOutput('ok', summary), details: { diff, seen } }
   })
 }
 
-async function planFor<Input>(
+async function planFor<Input extends JsonObject>(
   { changer, workspace }: Scene<Input>,
   input: Input,
   agent: ActiveAgent,
@@ -130,12 +138,47 @@ async function planFor<Input>(
   const realPath = await workspace.realPath(path)
   if (preview && preview.realPath !== realPath) throw overtaken(path)
   const bytes = (await statFile(workspace, path)) && (await workspace.read(path, maxFileBytes))
-  const found = bytes && { bytes: bufferOf(bytes), knowledge: knowledgeOf(agent, realPath, bytes) }
+  const found = bytes && foundBy(agent, realPath, bufferOf(bytes))
   if (preview && found && preview.found?.bytes.equals(found.bytes)) return preview
+  refuseCutMarks(input, found, agent)
   const planned = await changer.change(input, found, preview !== undefined)
   if (preview && preview.replaces !== planned.replaces) throw overtaken(path)
   const diff = await unifiedDiff(path, found?.bytes, planned.after)
   return { ...planned, realPath, found, diff }
+}
+
+function foundBy(agent: Agent, realPath: string, bytes: Buffer): Found {
+  const { knowledge, whole } = knowledgeOf(agent, realPath, bytes)
+  const { messages } = agent
+  const typed = (): string[] => messages.flatMap(callsOf).flatMap(({ input }) => textsIn(input))
+  return {
+    bytes,
+    knowledge,
+    firstUnseen: () =>
+      whole ? undefined : firstUnseen(bytes.toString(), shownTexts(messages, realPath)),
+    knows: text =>
+      whole || [...shownTexts(messages, realPath), ...typed()].some(known => known.includes(text)),
+  }
+}
+
+/** A mark that is copied from a result would be written in place of the text that it stands for. */
+function refuseCutMarks(input: JsonObject, found: Found | undefined, agent: Agent): void {
+  const given = cutMarksIn(textsIn(input).join('\n'))
+  if (given.size === 0) return
+  const own = cutMarksIn(found?.bytes.toString() ?? '')
+  const shown = cutMarksIn(shownTexts(agent.messages).join('\n'))
+  const mark = [...given].find(each => shown.has(each) && !own.has(each))
+  if (!mark) return
+  throw new TaploopError(
+    'cut_mark',
+    `Nothing was written: "${mark}" is not text of a file, but stands for text that you were ` +
+      'not shown. Read that text (offset and column show past a cut), or edit only around it. ' +
+      'To quote the mark itself, spell its dots as "...".',
+  )
+}
+
+function textsIn(input: JsonObject): string[] {
+  return Object.values(input).filter(value => typeof value === 'string')
 }
 
 function alters({ found, after }: Plan): boolean {

@@ -1,33 +1,46 @@
 import { createHash } from 'node:crypto'
 import type { Agent, Entry } from 'taploop'
 
-/** A file's contents as an agent knows them. Results carry it as `details.seen`. */
-export type Seen = { readonly realPath: string; readonly sha256: string }
+/** The version of a file that an agent last read or wrote. Results carry it as `details.seen`. */
+export type Seen = {
+  readonly realPath: string
+  readonly sha256: string
+  /** It wrote all of it, or changed a file that it had seen in full. Else the history tells. */
+  readonly whole?: true
+}
 
 /** How a file compares with what an agent last read or wrote. */
 export type Knowledge = 'current' | 'stale' | 'none'
 
-const digests = (): Map<string, string> => new Map()
+const versions = (): Map<string, Seen> => new Map()
 
 const sha256Of = (bytes: Uint8Array): string => createHash('sha256').update(bytes).digest('hex')
 
-/** Notes that the agent knows these contents. */
-export function markSeen(agent: Agent, realPath: string, bytes: Uint8Array): Seen {
+/** Notes that the agent has read some of these contents or, with `whole`, that it knows them all. */
+export function markSeen(agent: Agent, realPath: string, bytes: Uint8Array, whole = false): Seen {
   const sha256 = sha256Of(bytes)
-  agent.state(digests).set(realPath, sha256)
-  return { realPath, sha256 }
+  const last = agent.state(versions).get(realPath)
+  const isWhole = whole || (last?.sha256 === sha256 && last.whole)
+  const seen: Seen = { realPath, sha256, ...(isWhole && { whole: true }) }
+  agent.state(versions).set(realPath, seen)
+  return seen
 }
 
 /** Compares contents, never times, so saving a file unchanged is no conflict. */
-export function knowledgeOf(agent: Agent, realPath: string, bytes: Uint8Array): Knowledge {
-  const known = agent.state(digests).get(realPath)
-  if (known === undefined) return 'none'
-  return known === sha256Of(bytes) ? 'current' : 'stale'
+export function knowledgeOf(
+  agent: Agent,
+  realPath: string,
+  bytes: Uint8Array,
+): { readonly knowledge: Knowledge; readonly whole: boolean } {
+  const last = agent.state(versions).get(realPath)
+  if (!last) return { knowledge: 'none', whole: false }
+  if (last.sha256 !== sha256Of(bytes)) return { knowledge: 'stale', whole: false }
+  return { knowledge: 'current', whole: last.whole === true }
 }
 
 /** After a splice the contents may be gone from the history, and must be read again. */
 export function forgetSeen(agent: Agent): void {
-  agent.state(digests).clear()
+  agent.state(versions).clear()
 }
 
 /** A resumed agent knows what its stored results showed it, and nothing that changed since. */
@@ -35,7 +48,7 @@ export function restoreSeen(entries: readonly Entry[], agent: Agent): void {
   for (const entry of entries) {
     if (entry.type === 'splice' && entry.agentId === agent.id) forgetSeen(agent)
     if (entry.type !== 'result' || entry.agentId !== agent.id) continue
-    const seen = entry.result.details?.seen as Partial<Seen> | undefined
-    if (seen?.realPath && seen.sha256) agent.state(digests).set(seen.realPath, seen.sha256)
+    const seen = entry.result.details?.seen as Seen | undefined
+    if (seen?.realPath && seen.sha256) agent.state(versions).set(seen.realPath, seen)
   }
 }

@@ -1,42 +1,66 @@
 import { isUtf8 } from 'node:buffer'
 import { TaploopError } from 'taploop'
 import { bufferOf } from '../../shared/files/contents.ts'
+import { lineCutMark, lineLabel } from '../../shared/files/shown.ts'
 import { head } from '../../shared/text.ts'
 
 const maxLineChars = 2000
 const maxChars = 50_000
-/** Always more than `maxLineChars` once decoded, so a line cut here is also cut there. */
-const maxLineBytes = maxLineChars * 4
+/** More than any UTF-16 unit takes, so a line that is cut in bytes is also cut once decoded. */
+const bytesPerChar = 4
 
-type Chunks = AsyncIterable<Uint8Array> | Iterable<Uint8Array>
+/** A file's bytes, in order. */
+export type Chunks = AsyncIterable<Uint8Array> | Iterable<Uint8Array>
+
+/** The lines to show. With `column`, the first starts there, and long ones are not cut short. */
+export interface LineRange {
+  readonly first: number
+  readonly limit: number
+  readonly column?: number
+}
 
 /** A range of lines as the model sees it, with notes on whatever is not shown as it is. */
 export async function numberedLines(
   chunks: Chunks,
-  { first, limit }: { readonly first: number; readonly limit: number },
+  { first, limit, column }: LineRange,
   signal: AbortSignal,
-): Promise<string> {
+): Promise<{ readonly text: string; readonly notUtf8?: true }> {
+  const width = column ? maxChars : maxLineChars
+  const skipped = (column ?? 1) - 1
   const shown: string[] = []
-  const notes = new Set<string>()
+  let cutNote: string | undefined
+  let moreNote: string | undefined
+  let notUtf8: true | undefined
   let size = 0
-  const count = await eachLine(chunks, first, signal, (bytes, number) => {
-    const text = bytes.toString().replace(number === 1 ? /^\uFEFF|\r$/g : /\r$/, '')
-    const isCut = text.length > maxLineChars
-    const line = `${number}\t${isCut ? `${head(text, maxLineChars)}…` : text}`
-    size += line.length + 1
-    if (shown.length === limit || size > maxChars) {
-      notes.add(`[The file goes on. Continue with offset ${number}.]`)
+  const maxLineBytes = (skipped + width) * bytesPerChar
+  const count = await eachLine(chunks, first, maxLineBytes, signal, (bytes, line) => {
+    const whole = bytes.toString().replace(line === 1 ? /^\uFEFF|\r$/g : /\r$/, '')
+    const rest = line === first ? fromColumn(whole, skipped + 1, line) : whole
+    const start = whole.length - rest.length + 1
+    const kept = head(rest, width)
+    const next = kept === rest ? undefined : start + kept.length
+    const row = lineLabel({ line, column: start }) + kept + (next ? lineCutMark(next) : '')
+    size += row.length + 1
+    if (shown.length === limit || (size > maxChars && shown.length > 0)) {
+      moreNote = `[The file goes on. Continue with ${column ? 'column 1 and ' : ''}offset ${line}.]`
       return false
     }
-    if (isCut) notes.add(`[Lines over ${maxLineChars} characters are cut at "…".]`)
-    else if (!isUtf8(bytes)) notes.add('[The file is not UTF-8: "\uFFFD" stands for other bytes.]')
-    shown.push(line)
+    if (next) cutNote ??= `[To see past a cut, read with offset ${line} and column ${next}.]`
+    if (kept.includes('\uFFFD') && !isUtf8(bytes)) notUtf8 = true
+    shown.push(row)
     return true
   })
-  if (count === 0) return '[The file is empty.]'
+  if (count === 0) return { text: '[The file is empty.]' }
   if (shown.length === 0)
     throw new TaploopError('bad_offset', `Offset ${first} is past the last line, ${count}.`)
-  return [...shown, ...notes].join('\n')
+  const encodingNote = notUtf8 && '[The file is not UTF-8: "\uFFFD" stands for other bytes.]'
+  const notes = [cutNote, encodingNote, moreNote].filter(note => note !== undefined)
+  return { text: [...shown, ...notes].join('\n'), notUtf8 }
+}
+
+function fromColumn(text: string, column: number, line: number): string {
+  if (column <= Math.max(1, text.length)) return text.slice(head(text, column - 1).length)
+  throw new TaploopError('bad_offset', `Line ${line} ends at column ${text.length}.`)
 }
 
 /**
@@ -46,10 +70,11 @@ export async function numberedLines(
 async function eachLine(
   chunks: Chunks,
   first: number,
+  maxLineBytes: number,
   signal: AbortSignal,
   take: (bytes: Buffer, number: number) => boolean,
 ): Promise<number> {
-  const line = Buffer.alloc(maxLineBytes)
+  const pieces: Buffer[] = []
   let length = 0
   let number = 1
   let isOpen = false
@@ -59,15 +84,20 @@ async function eachLine(
     for (let start = 0; start < chunk.length; ) {
       const newline = chunk.indexOf(10, start)
       isOpen = newline === -1
-      if (number >= first) length += chunk.copy(line, length, start, isOpen ? undefined : newline)
+      if (number >= first && length < maxLineBytes) {
+        const end = Math.min(isOpen ? chunk.length : newline, start + maxLineBytes - length)
+        // A copy, since the stream may use its chunk again.
+        pieces.push(Buffer.from(chunk.subarray(start, end)))
+        length += end - start
+      }
       if (isOpen) break
-      if (number >= first && !take(line.subarray(0, length), number)) return number
+      if (number >= first && !take(Buffer.concat(pieces.splice(0)), number)) return number
       start = newline + 1
       length = 0
       number++
     }
   }
   if (!isOpen) return number - 1
-  if (number >= first) take(line.subarray(0, length), number)
+  if (number >= first) take(Buffer.concat(pieces), number)
   return number
 }

@@ -11,14 +11,15 @@ import {
   missing,
   statFile,
 } from '../../shared/files/contents.ts'
-import { markSeen } from '../../shared/files/seen.ts'
+import { markSeen, type Seen } from '../../shared/files/seen.ts'
 import { admitImage } from '../../shared/images.ts'
-import { numberedLines } from './lines.ts'
+import { type Chunks, numberedLines } from './lines.ts'
 
 interface ReadInput {
   readonly file_path: string
   readonly offset?: number
   readonly limit?: number
+  readonly column?: number
 }
 
 const inputSchema = {
@@ -27,6 +28,12 @@ const inputSchema = {
     file_path: filePath,
     offset: { type: 'integer', minimum: 0, description: 'First line, from 1' },
     limit: { type: 'integer', minimum: 1, description: 'Number of lines; default 2000' },
+    column: {
+      type: 'integer',
+      minimum: 0,
+      maximum: maxFileBytes,
+      description: 'Only to see past a cut in a long line',
+    },
   },
   required: ['file_path'],
   additionalProperties: false,
@@ -42,11 +49,18 @@ export function readTool(workspace: WorkspaceService, views: Iterable<FileView>)
     readOnly: true,
     prepare: input => ({ ...input, file_path: workspace.resolve(input.file_path) }),
     operations: ({ file_path: path }) => [{ kind: 'read', path }],
-    async run({ file_path: path, offset, limit = 2000 }, { agent, signal }) {
+    async run({ file_path: path, offset, limit = 2000, column }, { agent, signal }) {
       const info = await statFile(workspace, path)
       if (!info) throw missing(path)
       const range = { first: offset || 1, limit }
       const view = [...views].findLast(({ extension }) => path.toLowerCase().endsWith(extension))
+      const linesOf = (chunks: Chunks) =>
+        numberedLines(chunks, { ...range, column: column || undefined }, signal)
+      async function plainText(chunks: Chunks, why: string, seen?: Seen): Promise<Output> {
+        const { text, notUtf8 } = await linesOf(chunks)
+        const lead = view ? `[${why}, so it is shown as plain text.]\n` : ''
+        return { ...textOutput('ok', lead + text), details: { seen, notUtf8 } }
+      }
 
       if (info.size > maxFileBytes) {
         if (await startsBinary(workspace.stream(path)))
@@ -55,24 +69,21 @@ export function readTool(workspace: WorkspaceService, views: Iterable<FileView>)
             `${path} is binary, and at ${info.size} bytes too large to show. ` +
               'If it is an image, read a smaller copy.',
           )
-        const lines = await numberedLines(workspace.stream(path), range, signal)
-        return view
-          ? `[Over ${maxFileBytes} bytes, so it is shown as plain text.]\n${lines}`
-          : lines
+        return plainText(workspace.stream(path), `Over ${maxFileBytes} bytes`)
       }
 
       const realPath = await workspace.realPath(path)
       const bytes = bufferOf(await workspace.read(path, maxFileBytes))
       const details = { seen: markSeen(agent, realPath, bytes) }
       if (isBinary(bytes)) return { ...(await showBinary(path, bytes, agent)), details }
-      const lines = (): Promise<string> => numberedLines([bytes], range, signal)
-      if (!view) return { ...textOutput('ok', await lines()), details }
+      if (!view || column) return plainText([bytes], 'You gave a column', details.seen)
       try {
         return { status: 'ok', content: await view.show({ path, bytes, ...range }, agent), details }
       } catch (error) {
         // The lines are what it takes to repair the file, as after a merge conflict.
         if (!(error instanceof TaploopError && error.code === 'invalid_format')) throw error
-        return { ...textOutput('error', `${error.message}\nIts text:\n${await lines()}`), details }
+        const { text } = await linesOf([bytes])
+        return { ...textOutput('error', `${error.message}\nIts text:\n${text}`), details }
       }
     },
   }

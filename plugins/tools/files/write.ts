@@ -3,7 +3,11 @@ import { TaploopError } from 'taploop'
 import type { Changer, Found } from '../../shared/files/change.ts'
 import { filePath, isBinary, maxFileBytes } from '../../shared/files/contents.ts'
 
-type WriteInput = { readonly file_path: string; readonly content: string }
+type WriteInput = {
+  readonly file_path: string
+  readonly content: string
+  readonly discard_unread?: boolean
+}
 
 /** The tool `Write`. */
 export const write: Changer<WriteInput> = {
@@ -13,17 +17,22 @@ export const write: Changer<WriteInput> = {
     'To change a part, use Edit.',
   inputSchema: {
     type: 'object',
-    properties: { file_path: filePath, content: { type: 'string' } },
+    properties: {
+      file_path: filePath,
+      content: { type: 'string' },
+      discard_unread: { type: 'boolean', description: 'Only after a refusal that offers it' },
+    },
     required: ['file_path', 'content'],
     additionalProperties: false,
   },
   pathKey: 'file_path',
   reads: false,
-  change({ file_path: path, content }, found) {
+  change({ file_path: path, content, discard_unread: discards }, found) {
     if (Buffer.byteLength(content) > maxFileBytes)
       throw new TaploopError('file_too_large', `Write takes at most ${maxFileBytes} bytes.`)
     if (!found) return { after: Buffer.from(content), summary: `Created ${path}.` }
     checkReplaceable(path, found)
+    if (!discards) checkSeen(path, found)
     const old = found.bytes.toString()
     const after = Buffer.from(inStyleOf(old, content))
     const summary = after.equals(found.bytes)
@@ -48,6 +57,17 @@ function checkReplaceable(path: string, { bytes, knowledge }: Found): void {
       `${path} is not UTF-8 text, and replacing it would lose its encoding. ` +
         'Use Edit, or convert or delete it first.',
     )
+}
+
+function checkSeen(path: string, found: Found): void {
+  const unseen = found.firstUnseen()
+  if (!unseen) return
+  throw new TaploopError(
+    'file_partly_read',
+    `Nothing was written: you have not seen all of ${path}, and Write would destroy the rest. ` +
+      `Read on with offset ${unseen.line} and column ${unseen.column}, or edit only a part. ` +
+      'If what you have not seen is meant to go, set discard_unread.',
+  )
 }
 
 /** A line that is kept keeps its ending, and a new one gets the file's most common ending. */

@@ -1,8 +1,9 @@
 import { type JsonObject, TaploopError } from 'taploop'
-import type { Changer } from '../../shared/files/change.ts'
+import type { Changer, Found } from '../../shared/files/change.ts'
 import { maxFileBytes, missing } from '../../shared/files/contents.ts'
 import type { JsonText } from './json-text.ts'
 import { type Cell, digest, type Notebook, objectOf, parseNotebook } from './parse.ts'
+import { maxSourceChars } from './view.ts'
 
 type EditInput = {
   readonly notebook_path: string
@@ -52,6 +53,7 @@ export const notebookEdit: Changer<EditInput> = {
         'file_changed',
         `${path} has changed since you read it. Read it again before you ${mode} a cell.`,
       )
+    if (mode === 'replace' && old && !isRepeat) checkSeen(path, old, found)
 
     const { JsonText } = await import('./json-text.ts')
     const after = Buffer.from(new JsonText(found.bytes.toString()).within('cells', apply).text)
@@ -63,6 +65,18 @@ export const notebookEdit: Changer<EditInput> = {
       summary: `Edited ${path}: ${summary(parseNotebook(path, after).cells)}.`,
     }
   },
+}
+
+/** Reading a notebook may leave the agent with only the two ends of a cell. */
+function checkSeen(path: string, { id, source }: Cell, found: Found): void {
+  if (found.knowledge !== 'current' && source.length <= maxSourceChars) return
+  if (found.knows(source.replaceAll('\r\n', '\n')) || !found.firstUnseen()) return
+  throw new TaploopError(
+    'file_partly_read',
+    `Nothing was written: you have not seen all of cell ${id} of ${path}. Read that cell alone. ` +
+      'If it is still cut, change it with Edit, on the text that Read shows with column 1. ' +
+      'If all of it is meant to go, insert a new cell and delete this one.',
+  )
 }
 
 function replacing(input: EditInput, notebook: Notebook): CellChange {

@@ -7,7 +7,7 @@ import { type Cell, parseNotebook } from './parse.ts'
 
 const maxChars = 50_000
 /** The first cell of a range is shown even if it is over `maxChars`. */
-const maxSourceChars = 80_000
+export const maxSourceChars = 80_000
 const maxImages = 8
 
 /** How `Read` shows a notebook. Its range counts cells. */
@@ -44,7 +44,11 @@ function cellText({ id, type, source }: Cell, output: string): string {
     `<cell id="${id}" type="${head(type, 40)}">`,
     clip(source.replaceAll('\r\n', '\n'), maxSourceChars),
     '</cell>',
-    ...(source.length > maxSourceChars ? ['[This cell is cut. Change it with Edit.]'] : []),
+    ...(source.length > maxSourceChars
+      ? [
+          '[This cell is cut. Read with column 1 shows the JSON of the file, which Edit can change.]',
+        ]
+      : []),
     ...(output ? ['<output>', output, '</output>'] : []),
   ].join('\n')
 }

@@ -38,7 +38,7 @@ describe('Read', () => {
     })
     expect((await read('many')).text).toMatch(/2000\tline 2000\n.*offset 2001\.]$/)
     expect((await read('long')).text).toBe(
-      `1\tx${'😀'.repeat(999)}…\n2\tend\n[Lines over 2000 characters are cut at "…".]`,
+      `1\tx${'😀'.repeat(999)}[… line cut at column 2000 …]\n2\tend\n[To see past a cut, read with offset 1 and column 2000.]`,
     )
     expect((await read('wide')).text).toMatch(/\n49\tw+\n.*offset 50\.]$/)
   })

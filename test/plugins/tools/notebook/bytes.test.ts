@@ -46,7 +46,7 @@ test('an edit changes the bytes of its own cell and no other', async () => {
     const index = place % cells.length
     const before = written(cells, style)
     const input = { edit_mode: mode, cell_id: `c${index}`, cell_type: type, new_source: source }
-    const found = { bytes: Buffer.from(before), knowledge: 'current' }
+    const found = { bytes: Buffer.from(before), knowledge: 'none' }
     const after = `${(await notebookEdit.change(input, found, false)).after}`
     if (mode === 'delete') return void expect(after).toBe(written(cells.toSpliced(index, 1), style))
 

@@ -1,0 +1,83 @@
+import { type Message, textOf } from 'taploop'
+import type { Seen } from './seen.ts'
+
+// What the model has seen of a file is read off its history. Any plugin may cut a result on its way
+// there, so what `Read` meant to show is no proof.
+
+/** A place in a file. Both count from 1. */
+export interface Position {
+  readonly line: number
+  readonly column: number
+}
+
+/** Some of a line, from the index `start` on. It may end in words that are not the file's. */
+interface Piece {
+  readonly start: number
+  readonly text: string
+}
+
+/** How `Read` starts a line. It has the column only if that is not the first. */
+export function lineLabel({ line, column }: Position): string {
+  return column === 1 ? `${line}\t` : `${line}:${column}\t`
+}
+const label = /^(\d+)(?::(\d+))?\t/
+
+/** How `Read` ends a line that goes on at `column`. */
+export function lineCutMark(column: number): string {
+  return `[… line cut at column ${column} …]`
+}
+/** That mark, and the one of `clip`. */
+const cutMark = /\[… (?:line cut at column \d+|\d+ characters left out) …\]/g
+
+/** The marks in a text that say that something was left out. */
+export function cutMarksIn(text: string): Set<string> {
+  return new Set(text.match(cutMark))
+}
+
+/** The texts of results and notes in a history, less those known to be of another file. */
+export function shownTexts(messages: readonly Message[], realPath?: string): string[] {
+  return messages.flatMap(message => {
+    if (message.role === 'user') return message.source ? textOf(message) : []
+    if (message.role !== 'tool') return []
+    return message.results.flatMap(result => {
+      const other = (result.details?.seen as Seen | undefined)?.realPath
+      return realPath && other && other !== realPath ? [] : textOf(result)
+    })
+  })
+}
+
+/** The first place in a file that none of the texts shows under its line number. */
+export function firstUnseen(file: string, texts: readonly string[]): Position | undefined {
+  const pieces = piecesIn(texts)
+  const lines = file.replace(/^\uFEFF/, '').split('\n')
+  for (const [index, raw] of lines.entries()) {
+    const line = raw.replace(/\r$/, '')
+    const length = shownLength(line, pieces.get(index + 1) ?? [])
+    if (length < line.length) return { line: index + 1, column: length + 1 }
+  }
+  return undefined
+}
+
+function piecesIn(texts: readonly string[]): Map<number, Piece[]> {
+  const pieces = new Map<number, Piece[]>()
+  for (const row of texts.flatMap(text => text.split('\n'))) {
+    const [lead, line, column = 1] = label.exec(row) ?? []
+    if (!lead) continue
+    const ofLine = pieces.get(Number(line)) ?? []
+    ofLine.push({ start: Number(column) - 1, text: row.slice(lead.length) })
+    pieces.set(Number(line), ofLine)
+  }
+  return pieces
+}
+
+/** How much of a line the pieces cover without a gap. */
+function shownLength(line: string, pieces: readonly Piece[]): number {
+  let length = 0
+  for (const { start, text } of pieces.toSorted((a, b) => a.start - b.start)) {
+    if (start > length) break
+    let end = start
+    while (end < line.length && line[end] === text[end - start]) end++
+    length = Math.max(length, end)
+  }
+  return length
+}
