@@ -27,7 +27,14 @@ export async function connect(options: ConnectOptions): Promise<Client> {
       if (options.token) {
         if (!asked.id)
           throw new ClientError('invalid_options', "With a token, give its session's `id`.")
-        return attach(requests, { id: asked.id, token: settings.credential }, given)
+        const session = await attach(requests, { id: asked.id, token: settings.credential }, given)
+        const [unmet] =
+          Object.entries(asked).find(
+            ([name, value]) => value !== undefined && value !== session[name as 'id'],
+          ) ?? []
+        if (!unmet) return session
+        session.leave()
+        throw new ClientError('invalid_options', `A token cannot set "${unmet}". Leave it out.`)
       }
       // With an id from here, a repeated request opens the same session and not a second one.
       const params = { ...asked, id: asked.id ?? newId() }

@@ -4,12 +4,17 @@ import { backoff } from './options.ts'
 import type { Frame, Socket } from './socket.ts'
 import type { Timing } from './types.ts'
 
+/** What a request rejects with if it is given up before the server can have taken it. */
+export const withdrawn = Symbol('withdrawn')
+
 /** How a request may end early, and where its events go. */
 export interface RequestOptions {
   /** Ends the wait, with the signal's reason. */
   readonly signal?: AbortSignal
-  /** Like `signal`, but only once it is certain that the server has not taken the request. */
+  /** Rejects with `withdrawn`, once it is certain that the server has not taken the request. */
   readonly withdraw?: AbortSignal
+  /** Like `withdraw`. But if the server may have the request, it is repeated with `abort: true`. */
+  readonly abort?: AbortSignal
   /** A repeat that fails with this code means that an earlier attempt succeeded. */
   readonly doneIf?: string
   /** Makes it a stream, which only an error or a signal ends. Acceptance is an empty batch. */
@@ -46,22 +51,33 @@ export class Requests {
   /** `params` is a function if it changes between attempts, as a stream's position does. */
   ask<Result>(method: string, params: object, options: RequestOptions = {}): Promise<Result> {
     return new Promise((resolve, reject) => {
-      const { signal, withdraw } = options
+      const { signal, withdraw, abort } = options
       if (this.#ended) throw this.#ended
       signal?.throwIfAborted()
       const fixed = typeof params === 'function' ? undefined : jsonOf(params)
       const pending: Pending = {
         ...options,
         method,
-        params: () => fixed ?? jsonOf((params as () => object)()),
+        params: () => {
+          if (abort?.aborted) return jsonOf({ ...JSON.parse(fixed as string), abort: true })
+          return fixed ?? jsonOf((params as () => object)())
+        },
         attempts: 0,
         settle: outcome => {
           this.#forget(pending)
           this.#pending.delete(pending)
+          abort?.removeEventListener('abort', repeat)
           if ('error' in outcome) reject(outcome.error)
           else resolve(outcome.result as Result)
         },
       }
+      const repeat = (): void => {
+        this.#cancel(pending)
+        this.#forget(pending)
+        if (pending.attempts === 0) pending.settle({ error: withdrawn })
+        else this.#attempt(pending)
+      }
+      abort?.addEventListener('abort', repeat)
       // A signal takes the same listener only once, however many requests share it.
       for (const each of [signal, withdraw]) each?.addEventListener('abort', this.#dropAborted)
       this.#pending.add(pending)
@@ -131,12 +147,17 @@ export class Requests {
   }
 
   readonly #dropAborted = (): void => {
-    for (const { id, signal, withdraw, attempts, settle } of this.#pending) {
+    for (const pending of this.#pending) {
+      const { signal, withdraw, attempts, settle } = pending
       if (signal?.aborted) {
-        if (id) this.#socket?.send(JSON.stringify({ id, method: 'cancel' }))
+        this.#cancel(pending)
         settle({ error: signal.reason })
-      } else if (withdraw?.aborted && attempts === 0) settle({ error: withdraw.reason })
+      } else if (withdraw?.aborted && attempts === 0) settle({ error: withdrawn })
     }
+  }
+
+  #cancel({ id }: Pending): void {
+    if (id) this.#socket?.send(JSON.stringify({ id, method: 'cancel' }))
   }
 
   #forget(pending: Pending): void {

@@ -1,7 +1,7 @@
-import type { Content, Json, SendOptions, TurnResult } from 'taploop'
+import type { Content, Json, Session, TurnResult } from 'taploop'
 import { ClientError } from './errors.ts'
 import { Feed } from './feed.ts'
-import { newId, type RequestOptions, type Requests } from './requests.ts'
+import { newId, type RequestOptions, type Requests, withdrawn } from './requests.ts'
 import type { RemoteSession, RemoteSessionOptions } from './types.ts'
 
 /** Follows a session that is open on the server. */
@@ -22,14 +22,18 @@ export async function attach(
     return requests.ask<Result>(method, all, { signal: feed.signal, ...more })
   }
 
-  async function deliver(input: Input, given: SendOptions | undefined, withdraw: AbortSignal) {
+  async function deliver(input: Input, given: Given, withdraw: AbortSignal) {
+    const { signal: abort, ...options } = given ?? {}
+    if (abort !== undefined && !(abort instanceof AbortSignal))
+      throw new ClientError('invalid_options', '"signal" must be an AbortSignal.')
+    if (abort?.aborted && !closed) return unsent(input)
     feed.sending++
     let answer: TurnResult & { readonly lastEvent: number }
     try {
-      answer = await ask('send', { input, options: given }, { withdraw })
+      answer = await ask('send', { input, options: given && options }, { withdraw, abort })
       await feed.delivered(answer.lastEvent)
     } catch (error) {
-      if (withdraw.aborted && error === withdraw.reason) return unsent(input)
+      if (error === withdrawn) return unsent(input)
       throw error
     } finally {
       feed.sending--
@@ -89,6 +93,7 @@ export async function attach(
 }
 
 type Input = string | readonly Content[]
+type Given = Parameters<Session['send']>[1]
 
 function unsent(input: Input): TurnResult {
   const usage = { inputTokens: 0, cacheReadTokens: 0, cacheWriteTokens: 0, outputTokens: 0 }

@@ -42,7 +42,7 @@ export type ConnectionState =
   | { readonly type: 'reconnecting'; readonly attempt: number; readonly error: ClientError }
   | { readonly type: 'failed'; readonly error: ClientError }
 
-/** Options of `openSession`. With a token, `id` is needed, and the server's options are ignored. */
+/** Options of `openSession`. With a token, `id` is needed, and the session stays as it was opened. */
 export interface RemoteSessionOptions {
   /** A known id resumes. */
   readonly id?: string

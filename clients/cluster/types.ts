@@ -6,7 +6,9 @@ export type Ask =
   | ({ readonly type: 'open' } & Pick<OpenParams, 'interactive' | 'trusted'>)
   | ({ readonly type: 'send' } & Omit<SendParams, 'requestId'>)
   | ({ readonly type: 'call' } & Omit<CallParams, 'requestId'>)
-  | { readonly type: 'interrupt' | 'unload' | 'delete' }
+  /** With `send`, it aborts only the send at that position. */
+  | { readonly type: 'interrupt'; readonly send?: number }
+  | { readonly type: 'unload' | 'delete' }
 
 /** An ask, with its place in the session's order. */
 export type Request = Ask & { readonly position: number }

@@ -58,6 +58,8 @@ export interface SendParams {
   readonly requestId: string
   readonly input: string | readonly Content[]
   readonly options?: SendOptions
+  /** Aborts the `send` with this `requestId`, as its signal would. One that has not come never runs. */
+  readonly abort?: boolean
 }
 
 /** The answer to `send`. The turn's events are in the journal, up to `lastEvent`. */

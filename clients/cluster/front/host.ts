@@ -42,9 +42,14 @@ export function clusterHost({ db, tenants, mailbox, events, closing }: Parts): S
   }
 
   async function ask<Value = Json>(session: SessionRef, what: Ask, requestId?: string) {
+    const { sessionId } = session
     const receipt = await inOrder(session, async () => {
       const { instance } = await records.find(sql, session)
-      return mailbox.post(session.sessionId, instance, what, requestId)
+      const posted = await mailbox.post(sessionId, instance, what, requestId)
+      // A repeat is not stored, so the owner of the first must be told.
+      if (what.type === 'send' && what.abort)
+        await mailbox.post(sessionId, instance, { type: 'interrupt', send: posted.position })
+      return posted
     })
     return mailbox.answerTo<Value>(receipt)
   }

@@ -4,6 +4,7 @@ import type { Request } from '../types.ts'
 import type { Tenure } from './link.ts'
 import type { Resident, Site } from './resident.ts'
 import type { Running } from './running.ts'
+import { answerSend } from './sends.ts'
 
 /** What handling a request needs. */
 export interface Handling extends Tenure {
@@ -21,8 +22,8 @@ const callLost = {
 }
 
 /** Whether a request ends the turn and hands back all input before it. */
-export const callsOff = ({ type }: Request): boolean =>
-  type === 'interrupt' || type === 'unload' || type === 'delete'
+export const callsOff = (request: Request): boolean =>
+  request.type === 'interrupt' ? !request.send : ['unload', 'delete'].includes(request.type)
 
 /** Starts on a request. It does not wait for a turn or an action. */
 export async function handle(handling: Handling, request: Request): Promise<void> {
@@ -30,13 +31,15 @@ export async function handle(handling: Handling, request: Request): Promise<void
   if (request.type === 'send') return send(handling, request)
   if (request.type === 'call') return call(handling, request)
   if (request.type === 'open') return open(handling, request)
-  await resident.running?.interrupt()
+  if (request.type === 'interrupt' && request.send) await resident.running?.abort(request.send)
+  else await resident.running?.interrupt()
   if (request.type !== 'interrupt') await resident.unload()
   if (request.type === 'delete') return remove(handling)
   journal.answer(request.position, { value: null })
 }
 
-async function send({ resident, load }: Handling, request: Of<'send'>): Promise<void> {
+async function send({ journal, resident, load }: Handling, request: Of<'send'>): Promise<void> {
+  if (request.abort) return answerSend(journal, request.position, hosting.unsent(request.input))
   const { sends } = await load()
   hosting.addWeight(resident, resident.tenant, hosting.weightOf([request.input, request.options]))
   sends.add(request)

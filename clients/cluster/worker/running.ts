@@ -102,6 +102,21 @@ export class Running {
     this.#letInputIn()
   }
 
+  /** Ends the turn that has taken in the send at this position, or hands that back. */
+  async abort(position: number): Promise<void> {
+    if (await this.sends.abort(position)) return
+    // An earlier owner gave it to the engine, so it has no signal here.
+    const input = this.#journal.progress.inputs.find(each => each.position === position)
+    if (!input) return
+    const isTakenBack =
+      !input.isDelivered &&
+      (await this.#session.call('queue.remove', { id: input.id }).then(
+        () => true,
+        () => false,
+      ))
+    if (!isTakenBack) await this.#link.main.interrupt()
+  }
+
   /** Starts the turn. Calls that never started come again as a reply, for which no model is asked. */
   #goOn({ again, isAlone }: Extract<Stand, { type: 'midway' }>): void {
     const content = again.map(({ native, ...call }) => {

@@ -1,5 +1,4 @@
 import {
-  type Content,
   type Entry,
   type Json,
   noUsage,
@@ -51,6 +50,8 @@ export class Sends {
   readonly #waiting: Send[] = []
   /** The sends that the engine has, and that have no answer. */
   readonly #open = new Set<number>()
+  /** For each send that this owner has given to the engine: aborts it, and waits for its answer. */
+  readonly #aborts = new Map<number, () => Promise<void>>()
   #offered: number | undefined
   #holds = 0
   #lastResult = hosting.lostTurn
@@ -90,11 +91,18 @@ export class Sends {
   }
 
   returnWaiting(): void {
-    for (const { position, input } of this.#waiting.splice(0)) {
-      const returned: readonly Content[] =
-        typeof input === 'string' ? [{ type: 'text', text: input }] : input
-      answerSend(this.#journal, position, { ...interrupted, returned })
-    }
+    for (const { position, input } of this.#waiting.splice(0))
+      answerSend(this.#journal, position, hosting.unsent(input))
+  }
+
+  /** Resolves once the send has its answer. `false`: it is none of this owner's open ones. */
+  async abort(position: number): Promise<boolean> {
+    const index = this.#waiting.findIndex(send => send.position === position)
+    const [waiting] = index < 0 ? [] : this.#waiting.splice(index, 1)
+    if (waiting) answerSend(this.#journal, position, hosting.unsent(waiting.input))
+    const abort = this.#aborts.get(position)
+    await abort?.()
+    return Boolean(waiting ?? abort)
   }
 
   /** Before the entry is stored. */
@@ -135,24 +143,28 @@ export class Sends {
     const { position, input, options } = send
     this.#offered = position
     this.#open.add(position)
-    void this.#session
-      .send(input, options)
-      .then(
-        result => this.#answer(position, result),
-        error => {
-          this.#open.delete(position)
-          this.#journal.answer(position, this.#link.answerFor(error), 'void')
-        },
-      )
-      .then(async () => {
-        if (this.#offered !== position) return
-        // Its entry may still be on its way, and must not be taken for that of the next.
-        const release = this.hold()
-        this.#offered = undefined
-        await this.#link.quiet()
-        release()
-        this.declined?.()
-      })
+    const controller = new AbortController()
+    const answered = this.#session.send(input, { ...options, signal: controller.signal }).then(
+      result => this.#answer(position, result),
+      error => {
+        this.#open.delete(position)
+        this.#journal.answer(position, this.#link.answerFor(error), 'void')
+      },
+    )
+    this.#aborts.set(position, () => {
+      controller.abort()
+      return answered
+    })
+    void answered.then(async () => {
+      this.#aborts.delete(position)
+      if (this.#offered !== position) return
+      // Its entry may still be on its way, and must not be taken for that of the next.
+      const release = this.hold()
+      this.#offered = undefined
+      await this.#link.quiet()
+      release()
+      this.declined?.()
+    })
   }
 
   #answer(position: number, result: TurnResult): void {

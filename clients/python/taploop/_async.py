@@ -180,7 +180,11 @@ class AsyncClient:
         return AsyncSession(self._link, opened.session, opened.token, on_approval, not interactive)
 
     async def get_session(self, id: str, *, on_approval: Approver | None = None) -> AsyncSession:
-        return AsyncSession(self._link, await _state_of(self._link, id), None, on_approval, False)
+        state = await _state_of(self._link, id)
+        if on_approval is not None and not state.interactive:
+            advice = "This session asks for no approvals. Give `on_approval` to `open_session`."
+            raise TaploopError("invalid_request", advice)
+        return AsyncSession(self._link, state, None, on_approval, False)
 
     async def list_sessions(self) -> list[SessionSummary]:
         request = pb.ListSessionsRequest()

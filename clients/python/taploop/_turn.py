@@ -105,9 +105,8 @@ class AsyncTurn:
             discard(self._sending)
 
     async def _interrupt(self) -> None:
-        # An interrupt can overtake the send, so only the send's answer shows that it took.
-        while not self._sending.done():
-            await self._session.interrupt()
-            await asyncio.wait([self._sending], timeout=0.5)
-        if self._sending.exception():
-            await self._session.interrupt()
+        # Unlike `interrupt`, this spares others' turns, and holds even if it overtakes the send.
+        request = pb.SendRequest(abort=True)
+        request.MergeFrom(self._request)
+        await self._session._link.request("Send", request, pb.SendResponse)
+        await asyncio.wait([self._sending])

@@ -45,11 +45,12 @@ export function service(api: Api): ServiceImpl<typeof Taploop> {
       }),
     ),
     send: unary(
-      ({ sessionId, requestId, input, optionsJson }) => ({
+      ({ sessionId, requestId, input, optionsJson, abort }) => ({
         sessionId,
         requestId,
         input: input.case === 'contentJson' ? parseField('content_json', input.value) : input.value,
         options: parseField('options_json', optionsJson),
+        abort: abort || undefined,
       }),
       (result: SendResult) => sendMessage(result),
     ),

@@ -13,6 +13,7 @@ import type {
   Tenant,
 } from '../types.ts'
 import { folderIn } from './fence.ts'
+import { unsent } from './sends.ts'
 import type { Place, Slot, Stored } from './slot.ts'
 import { addWeight, weightOf } from './weight.ts'
 
@@ -99,16 +100,21 @@ export async function list(place: Place, tenant: Tenant): Promise<SessionListing
 /** Hands input to the engine, unless this request has been made before. */
 export async function send(
   { slot, tenant, stored }: Request,
-  { requestId, input, options }: SendParams,
+  { requestId, input, options, abort }: SendParams,
 ): Promise<Started<SendResult>> {
   const { sends, journal } = stored
   const earlier = sends.find(requestId, journal.end.seq)
+  if (abort) sends.abort(requestId)
   if (earlier) return { answer: earlier }
+  const flush = (): number => journal.flush()
+  // Its result is kept, so the request that this one has overtaken runs nothing.
+  if (abort) return { answer: sends.run(requestId, async () => unsent(input), flush) }
   const session = await slot.load(tenant, stored)
   if (slot.place.memory.isDraining) throw draining()
   addWeight(slot, tenant, weightOf([input, options]))
-  const start = (): ReturnType<Session['send']> => session.send(input, options)
-  return { answer: sends.run(requestId, start, () => journal.flush()) }
+  return {
+    answer: sends.run(requestId, signal => session.send(input, { ...options, signal }), flush),
+  }
 }
 
 /** Starts an action, unless this request has been made lately. */

@@ -3,7 +3,7 @@ import { join } from 'node:path'
 import { noUsage, type TurnResult } from 'taploop'
 import { unlessMissing } from '../paths.ts'
 import { sha256 } from '../tenants/keys.ts'
-import type { SendResult } from '../types.ts'
+import type { SendParams, SendResult } from '../types.ts'
 
 /** How a turn ends that the server did not live to finish. */
 export const lostTurn: TurnResult = {
@@ -17,12 +17,19 @@ export const lostTurn: TurnResult = {
   },
 }
 
+/** The result for input that is taken back before the engine has seen it. */
+export function unsent(input: SendParams['input']): TurnResult {
+  const returned = typeof input === 'string' ? [{ type: 'text', text: input } as const] : input
+  return { status: 'interrupted', text: '', usage: noUsage, returned }
+}
+
 /**
  * What became of each `send` of a session: a file, made empty before the input goes to the engine,
  * and filled with the result. So none is forgotten, and none costs memory once it has ended.
  */
 export class Sends {
   readonly running = new Map<string, Promise<SendResult>>()
+  readonly #controllers = new Map<string, AbortController>()
   readonly #folder: string
 
   constructor(folder: string) {
@@ -38,15 +45,22 @@ export class Sends {
     return text.endsWith('\n') ? JSON.parse(text) : { ...lostTurn, lastEvent }
   }
 
+  /** Aborts the signal of this request, if it is running. */
+  abort(requestId: string): void {
+    this.#controllers.get(requestId)?.abort()
+  }
+
   /** `send` starts before this returns. If it rejects, nothing ran, and the id is free again. */
   run(
     requestId: string,
-    send: () => Promise<TurnResult>,
+    send: (signal: AbortSignal) => Promise<TurnResult>,
     flush: () => number,
   ): Promise<SendResult> {
     const path = this.#pathOf(requestId)
     writeFileSync(path, '', { mode: 0o600 })
-    const answered = send()
+    const controller = new AbortController()
+    this.#controllers.set(requestId, controller)
+    const answered = send(controller.signal)
       .catch(error => {
         rmSync(path, { force: true })
         throw error
@@ -56,7 +70,10 @@ export class Sends {
         writeFileSync(path, `${JSON.stringify(answer)}\n`)
         return answer
       })
-      .finally(() => this.running.delete(requestId))
+      .finally(() => {
+        this.running.delete(requestId)
+        this.#controllers.delete(requestId)
+      })
     this.running.set(requestId, answered)
     return answered
   }

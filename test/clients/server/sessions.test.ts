@@ -151,7 +151,9 @@ test('sessions are listed, resume in their own folder, and are deleted whole', a
       { id, cwd: '.', title: '', updated: expect.any(Number) },
     ]),
   )
-  expect(await client.request('openSession', { id: 'one', cwd: '.' })).toMatchObject({
+  const elsewhere = client.request('openSession', { id: 'one', cwd: '.' })
+  expect(await outcomeOf(elsewhere)).toBe('invalid_cwd')
+  expect(await client.request('openSession', { id: 'one', cwd: 'shop/' })).toMatchObject({
     cwd: 'shop',
     interactive: false,
   })

@@ -106,6 +106,28 @@ export const states = {
     }
   },
 
+  async 'sends that are aborted while there is no owner'(it) {
+    const start = it.events.length
+    const [first, second] = [new AbortController(), new AbortController()]
+    const answer = it.send('Ask', { signal: first.signal })
+    const sent = Object.assign(it.sent.at(-1), { status: 'interrupted' })
+    const { seq } = await it.sees('approval.requested', start)
+    const behind = it.session.send('Never mind', { signal: second.signal })
+    await it.sees('input.queued', seq)
+    return {
+      meanwhile() {
+        second.abort()
+        first.abort()
+      },
+      resumed: 'turn.ended',
+      async check() {
+        expect(await behind).toMatchObject({ returned: [{ text: 'Never mind' }] })
+        expect(await answer).toMatchObject({ status: 'interrupted' })
+        expect(it.ledger()).not.toContain(sent.token)
+      },
+    }
+  },
+
   async 'an interrupt that comes while there is no owner'(it) {
     const start = it.events.length
     const answer = it.send('Ask')

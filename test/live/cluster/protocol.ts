@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process'
 import { once } from 'node:events'
-import { mkdirSync, readFileSync } from 'node:fs'
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { createServer as createTlsServer } from 'node:tls'
 import { createEngine, textOf } from 'taploop'
@@ -75,6 +75,53 @@ export function protocolTests(world) {
     expect(await waiting).toMatchObject({ returned: [{ text: 'Note stopped.2.' }] })
     expect(await it.send('Note')).toMatchObject({ status: 'done' })
     expect(it.ledger()).toEqual(['stopped.1.', 'stopped.3.'])
+  })
+
+  test('aborts one send, wherever it is', async ({ expect }) => {
+    const it = await opened('aborted')
+    const [first, second] = [new AbortController(), new AbortController()]
+    const running = it.session.send('Hang aborted.1.', { signal: first.signal })
+    const { id } = await it.sees('approval.requested')
+    await it.session.call('approval.respond', { id, decision: 'once' })
+    await it.sees('tool.output')
+    const waiting = it.session.send('Note aborted.2.', { signal: second.signal })
+    const { seq } = await it.sees('input.queued')
+    const kept = it.session.send('Note aborted.3.')
+    await it.sees('input.queued', seq)
+    second.abort()
+    expect(await waiting).toMatchObject({ returned: [{ text: 'Note aborted.2.' }] })
+    expect(it.events.map(({ type }) => type)).not.toContain('turn.ended')
+    first.abort()
+    expect(await running).toMatchObject({ status: 'interrupted' })
+    expect(await kept).toMatchObject({ status: 'done' })
+
+    const late = { sessionId: it.id, requestId: 'late', input: 'Note aborted.4.' }
+    const answer = await request(world.fronts[0], it.tenant, 'send', { ...late, abort: true })
+    expect(answer).toMatchObject({ status: 'interrupted', returned: [{ text: late.input }] })
+    expect(await request(world.fronts[1], it.tenant, 'send', late)).toEqual(answer)
+    expect(it.ledger()).toEqual(['aborted.1.', 'aborted.3.'])
+  })
+
+  test('holds a turn to a new rule and key, and keeps its tasks', async ({ expect }) => {
+    const tenant = await world.addTenant('ruled')
+    const it = await world.open(tenant, await world.clientOf(tenant), 'ruled')
+    const started = it.send('Task')
+    const { id } = await it.sees('approval.requested')
+    await it.session.call('approval.respond', { id, decision: 'once' })
+    const from = await started.then(() => it.events.length)
+    const asking = it.send('Ask')
+    await it.sees('approval.requested', from)
+
+    const file = join(world.cluster.folder, 'ruled-anew.json')
+    const models = { main: { ...world.model.main, apiKey: 'rotated' } }
+    writeFileSync(file, JSON.stringify({ models, permissions: { deny: ['Bash(echo *)'] } }))
+    await world.cluster.command(['tenant', 'set', 'ruled', '--options', file])
+    expect(await asking).toMatchObject({ status: 'done' })
+    expect((await it.sees('tool.ended', from)).result.status).toBe('denied')
+    const last = world.model.server.requests.findLast(({ raw }) => raw.includes('ruled.2.'))
+    expect(last.headers.authorization).toBe('Bearer rotated')
+    expect(await it.session.call('task.list')).toMatchObject([{ status: 'running' }])
+    await it.session.close()
   })
 
   test('opens, lists and deletes sessions, for their tenant only', async ({ expect }) => {

@@ -49,9 +49,9 @@ export async function startWorld(closers) {
       changes.emit('change')
     })
     return Object.assign(it, {
-      send(verb) {
+      send(verb, options) {
         const token = `${id}.${it.sent.length + 1}.`
-        const sent = { verb, token, answer: session.send(`${verb} ${token}`) }
+        const sent = { verb, token, answer: session.send(`${verb} ${token}`, options) }
         it.sent.push(sent)
         return sent.answer
       },

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18taploop/v1/taploop.proto\x12\ntaploop.v1\"\x92\x01\n\x12OpenSessionRequest\x12\x0f\n\x02id\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\x10\n\x03\x63wd\x18\x02 \x01(\tH\x01\x88\x01\x01\x12\x18\n\x0binteractive\x18\x03 \x01(\x08H\x02\x88\x01\x01\x12\x14\n\x07trusted\x18\x04 \x01(\x08H\x03\x88\x01\x01\x42\x05\n\x03_idB\x06\n\x04_cwdB\x0e\n\x0c_interactiveB\n\n\x08_trusted\"J\n\x13OpenSessionResponse\x12$\n\x07session\x18\x01 \x01(\x0b\x32\x13.taploop.v1.Session\x12\r\n\x05token\x18\x02 \x01(\t\"j\n\x07Session\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0b\n\x03\x63wd\x18\x02 \x01(\t\x12\x13\n\x0binteractive\x18\x03 \x01(\x08\x12\x0f\n\x07trusted\x18\x04 \x01(\x08\x12\x0c\n\x04\x62usy\x18\x05 \x01(\x08\x12\x12\n\nlast_event\x18\x06 \x01(\x03\"\x15\n\x13ListSessionsRequest\"D\n\x14ListSessionsResponse\x12,\n\x08sessions\x18\x01 \x03(\x0b\x32\x1a.taploop.v1.SessionSummary\"I\n\x0eSessionSummary\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0b\n\x03\x63wd\x18\x02 \x01(\t\x12\r\n\x05title\x18\x03 \x01(\t\x12\x0f\n\x07updated\x18\x04 \x01(\x03\"A\n\x11GetSessionRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x18\n\x10without_messages\x18\x02 \x01(\x08\"Q\n\x12GetSessionResponse\x12$\n\x07session\x18\x01 \x01(\x0b\x32\x13.taploop.v1.Session\x12\x15\n\rmessages_json\x18\x02 \x01(\t\"|\n\x0bSendRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\x12\x0e\n\x04text\x18\x03 \x01(\tH\x00\x12\x16\n\x0c\x63ontent_json\x18\x04 \x01(\tH\x00\x12\x14\n\x0coptions_json\x18\x05 \x01(\tB\x07\n\x05input\"\x9c\x01\n\x0cSendResponse\x12\x0e\n\x06status\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12 \n\x05usage\x18\x03 \x01(\x0b\x32\x11.taploop.v1.Usage\x12$\n\x05\x65rror\x18\x04 \x01(\x0b\x32\x15.taploop.v1.ErrorInfo\x12\x12\n\nlast_event\x18\x05 \x01(\x03\x12\x12\n\nextra_json\x18\x06 \x01(\t\"k\n\x05Usage\x12\x14\n\x0cinput_tokens\x18\x01 \x01(\x03\x12\x19\n\x11\x63\x61\x63he_read_tokens\x18\x02 \x01(\x03\x12\x1a\n\x12\x63\x61\x63he_write_tokens\x18\x03 \x01(\x03\x12\x15\n\routput_tokens\x18\x04 \x01(\x03\"H\n\tErrorInfo\x12\x0c\n\x04\x63ode\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\x0e\n\x06plugin\x18\x03 \x01(\t\x12\x0c\n\x04hook\x18\x04 \x01(\t\"N\n\x10InterruptRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x17\n\nrequest_id\x18\x02 \x01(\tH\x00\x88\x01\x01\x42\r\n\x0b_request_id\"\x13\n\x11InterruptResponse\"l\n\x0b\x43\x61llRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x0e\n\x06\x61\x63tion\x18\x02 \x01(\t\x12\x11\n\targs_json\x18\x03 \x01(\t\x12\x17\n\nrequest_id\x18\x04 \x01(\tH\x00\x88\x01\x01\x42\r\n\x0b_request_id\"#\n\x0c\x43\x61llResponse\x12\x13\n\x0bresult_json\x18\x01 \x01(\t\")\n\x13\x43loseSessionRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\"\x16\n\x14\x43loseSessionResponse\"*\n\x14\x44\x65leteSessionRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\"\x17\n\x15\x44\x65leteSessionResponse\"A\n\rEventsRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x12\n\x05\x61\x66ter\x18\x02 \x01(\x03H\x00\x88\x01\x01\x42\x08\n\x06_after\"3\n\x0e\x45ventsResponse\x12!\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x11.taploop.v1.Event\"G\n\x05\x45vent\x12\x0b\n\x03seq\x18\x01 \x01(\x03\x12\x0c\n\x04type\x18\x02 \x01(\t\x12\x10\n\x08\x61gent_id\x18\x03 \x01(\t\x12\x11\n\tbody_json\x18\x04 \x01(\t2\xa5\x05\n\x07Taploop\x12N\n\x0bOpenSession\x12\x1e.taploop.v1.OpenSessionRequest\x1a\x1f.taploop.v1.OpenSessionResponse\x12Q\n\x0cListSessions\x12\x1f.taploop.v1.ListSessionsRequest\x1a .taploop.v1.ListSessionsResponse\x12K\n\nGetSession\x12\x1d.taploop.v1.GetSessionRequest\x1a\x1e.taploop.v1.GetSessionResponse\x12\x39\n\x04Send\x12\x17.taploop.v1.SendRequest\x1a\x18.taploop.v1.SendResponse\x12H\n\tInterrupt\x12\x1c.taploop.v1.InterruptRequest\x1a\x1d.taploop.v1.InterruptResponse\x12\x39\n\x04\x43\x61ll\x12\x17.taploop.v1.CallRequest\x1a\x18.taploop.v1.CallResponse\x12Q\n\x0c\x43loseSession\x12\x1f.taploop.v1.CloseSessionRequest\x1a .taploop.v1.CloseSessionResponse\x12T\n\rDeleteSession\x12 .taploop.v1.DeleteSessionRequest\x1a!.taploop.v1.DeleteSessionResponse\x12\x41\n\x06\x45vents\x12\x19.taploop.v1.EventsRequest\x1a\x1a.taploop.v1.EventsResponse0\x01\x42\x32\n\ntaploop.v1B\x0cTaploopProtoP\x01Z\x14taploop/v1;taploopv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18taploop/v1/taploop.proto\x12\ntaploop.v1\"\x92\x01\n\x12OpenSessionRequest\x12\x0f\n\x02id\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\x10\n\x03\x63wd\x18\x02 \x01(\tH\x01\x88\x01\x01\x12\x18\n\x0binteractive\x18\x03 \x01(\x08H\x02\x88\x01\x01\x12\x14\n\x07trusted\x18\x04 \x01(\x08H\x03\x88\x01\x01\x42\x05\n\x03_idB\x06\n\x04_cwdB\x0e\n\x0c_interactiveB\n\n\x08_trusted\"J\n\x13OpenSessionResponse\x12$\n\x07session\x18\x01 \x01(\x0b\x32\x13.taploop.v1.Session\x12\r\n\x05token\x18\x02 \x01(\t\"j\n\x07Session\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0b\n\x03\x63wd\x18\x02 \x01(\t\x12\x13\n\x0binteractive\x18\x03 \x01(\x08\x12\x0f\n\x07trusted\x18\x04 \x01(\x08\x12\x0c\n\x04\x62usy\x18\x05 \x01(\x08\x12\x12\n\nlast_event\x18\x06 \x01(\x03\"\x15\n\x13ListSessionsRequest\"D\n\x14ListSessionsResponse\x12,\n\x08sessions\x18\x01 \x03(\x0b\x32\x1a.taploop.v1.SessionSummary\"I\n\x0eSessionSummary\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0b\n\x03\x63wd\x18\x02 \x01(\t\x12\r\n\x05title\x18\x03 \x01(\t\x12\x0f\n\x07updated\x18\x04 \x01(\x03\"A\n\x11GetSessionRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x18\n\x10without_messages\x18\x02 \x01(\x08\"Q\n\x12GetSessionResponse\x12$\n\x07session\x18\x01 \x01(\x0b\x32\x13.taploop.v1.Session\x12\x15\n\rmessages_json\x18\x02 \x01(\t\"\x8b\x01\n\x0bSendRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\x12\x0e\n\x04text\x18\x03 \x01(\tH\x00\x12\x16\n\x0c\x63ontent_json\x18\x04 \x01(\tH\x00\x12\x14\n\x0coptions_json\x18\x05 \x01(\t\x12\r\n\x05\x61\x62ort\x18\x06 \x01(\x08\x42\x07\n\x05input\"\x9c\x01\n\x0cSendResponse\x12\x0e\n\x06status\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12 \n\x05usage\x18\x03 \x01(\x0b\x32\x11.taploop.v1.Usage\x12$\n\x05\x65rror\x18\x04 \x01(\x0b\x32\x15.taploop.v1.ErrorInfo\x12\x12\n\nlast_event\x18\x05 \x01(\x03\x12\x12\n\nextra_json\x18\x06 \x01(\t\"k\n\x05Usage\x12\x14\n\x0cinput_tokens\x18\x01 \x01(\x03\x12\x19\n\x11\x63\x61\x63he_read_tokens\x18\x02 \x01(\x03\x12\x1a\n\x12\x63\x61\x63he_write_tokens\x18\x03 \x01(\x03\x12\x15\n\routput_tokens\x18\x04 \x01(\x03\"H\n\tErrorInfo\x12\x0c\n\x04\x63ode\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\x0e\n\x06plugin\x18\x03 \x01(\t\x12\x0c\n\x04hook\x18\x04 \x01(\t\"N\n\x10InterruptRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x17\n\nrequest_id\x18\x02 \x01(\tH\x00\x88\x01\x01\x42\r\n\x0b_request_id\"\x13\n\x11InterruptResponse\"l\n\x0b\x43\x61llRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x0e\n\x06\x61\x63tion\x18\x02 \x01(\t\x12\x11\n\targs_json\x18\x03 \x01(\t\x12\x17\n\nrequest_id\x18\x04 \x01(\tH\x00\x88\x01\x01\x42\r\n\x0b_request_id\"#\n\x0c\x43\x61llResponse\x12\x13\n\x0bresult_json\x18\x01 \x01(\t\")\n\x13\x43loseSessionRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\"\x16\n\x14\x43loseSessionResponse\"*\n\x14\x44\x65leteSessionRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\"\x17\n\x15\x44\x65leteSessionResponse\"A\n\rEventsRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x12\n\x05\x61\x66ter\x18\x02 \x01(\x03H\x00\x88\x01\x01\x42\x08\n\x06_after\"3\n\x0e\x45ventsResponse\x12!\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x11.taploop.v1.Event\"G\n\x05\x45vent\x12\x0b\n\x03seq\x18\x01 \x01(\x03\x12\x0c\n\x04type\x18\x02 \x01(\t\x12\x10\n\x08\x61gent_id\x18\x03 \x01(\t\x12\x11\n\tbody_json\x18\x04 \x01(\t2\xa5\x05\n\x07Taploop\x12N\n\x0bOpenSession\x12\x1e.taploop.v1.OpenSessionRequest\x1a\x1f.taploop.v1.OpenSessionResponse\x12Q\n\x0cListSessions\x12\x1f.taploop.v1.ListSessionsRequest\x1a .taploop.v1.ListSessionsResponse\x12K\n\nGetSession\x12\x1d.taploop.v1.GetSessionRequest\x1a\x1e.taploop.v1.GetSessionResponse\x12\x39\n\x04Send\x12\x17.taploop.v1.SendRequest\x1a\x18.taploop.v1.SendResponse\x12H\n\tInterrupt\x12\x1c.taploop.v1.InterruptRequest\x1a\x1d.taploop.v1.InterruptResponse\x12\x39\n\x04\x43\x61ll\x12\x17.taploop.v1.CallRequest\x1a\x18.taploop.v1.CallResponse\x12Q\n\x0c\x43loseSession\x12\x1f.taploop.v1.CloseSessionRequest\x1a .taploop.v1.CloseSessionResponse\x12T\n\rDeleteSession\x12 .taploop.v1.DeleteSessionRequest\x1a!.taploop.v1.DeleteSessionResponse\x12\x41\n\x06\x45vents\x12\x19.taploop.v1.EventsRequest\x1a\x1a.taploop.v1.EventsResponse0\x01\x42\x32\n\ntaploop.v1B\x0cTaploopProtoP\x01Z\x14taploop/v1;taploopv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -48,36 +48,36 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_GETSESSIONREQUEST']._serialized_end=606
   _globals['_GETSESSIONRESPONSE']._serialized_start=608
   _globals['_GETSESSIONRESPONSE']._serialized_end=689
-  _globals['_SENDREQUEST']._serialized_start=691
-  _globals['_SENDREQUEST']._serialized_end=815
-  _globals['_SENDRESPONSE']._serialized_start=818
-  _globals['_SENDRESPONSE']._serialized_end=974
-  _globals['_USAGE']._serialized_start=976
-  _globals['_USAGE']._serialized_end=1083
-  _globals['_ERRORINFO']._serialized_start=1085
-  _globals['_ERRORINFO']._serialized_end=1157
-  _globals['_INTERRUPTREQUEST']._serialized_start=1159
-  _globals['_INTERRUPTREQUEST']._serialized_end=1237
-  _globals['_INTERRUPTRESPONSE']._serialized_start=1239
-  _globals['_INTERRUPTRESPONSE']._serialized_end=1258
-  _globals['_CALLREQUEST']._serialized_start=1260
-  _globals['_CALLREQUEST']._serialized_end=1368
-  _globals['_CALLRESPONSE']._serialized_start=1370
-  _globals['_CALLRESPONSE']._serialized_end=1405
-  _globals['_CLOSESESSIONREQUEST']._serialized_start=1407
-  _globals['_CLOSESESSIONREQUEST']._serialized_end=1448
-  _globals['_CLOSESESSIONRESPONSE']._serialized_start=1450
-  _globals['_CLOSESESSIONRESPONSE']._serialized_end=1472
-  _globals['_DELETESESSIONREQUEST']._serialized_start=1474
-  _globals['_DELETESESSIONREQUEST']._serialized_end=1516
-  _globals['_DELETESESSIONRESPONSE']._serialized_start=1518
-  _globals['_DELETESESSIONRESPONSE']._serialized_end=1541
-  _globals['_EVENTSREQUEST']._serialized_start=1543
-  _globals['_EVENTSREQUEST']._serialized_end=1608
-  _globals['_EVENTSRESPONSE']._serialized_start=1610
-  _globals['_EVENTSRESPONSE']._serialized_end=1661
-  _globals['_EVENT']._serialized_start=1663
-  _globals['_EVENT']._serialized_end=1734
-  _globals['_TAPLOOP']._serialized_start=1737
-  _globals['_TAPLOOP']._serialized_end=2414
+  _globals['_SENDREQUEST']._serialized_start=692
+  _globals['_SENDREQUEST']._serialized_end=831
+  _globals['_SENDRESPONSE']._serialized_start=834
+  _globals['_SENDRESPONSE']._serialized_end=990
+  _globals['_USAGE']._serialized_start=992
+  _globals['_USAGE']._serialized_end=1099
+  _globals['_ERRORINFO']._serialized_start=1101
+  _globals['_ERRORINFO']._serialized_end=1173
+  _globals['_INTERRUPTREQUEST']._serialized_start=1175
+  _globals['_INTERRUPTREQUEST']._serialized_end=1253
+  _globals['_INTERRUPTRESPONSE']._serialized_start=1255
+  _globals['_INTERRUPTRESPONSE']._serialized_end=1274
+  _globals['_CALLREQUEST']._serialized_start=1276
+  _globals['_CALLREQUEST']._serialized_end=1384
+  _globals['_CALLRESPONSE']._serialized_start=1386
+  _globals['_CALLRESPONSE']._serialized_end=1421
+  _globals['_CLOSESESSIONREQUEST']._serialized_start=1423
+  _globals['_CLOSESESSIONREQUEST']._serialized_end=1464
+  _globals['_CLOSESESSIONRESPONSE']._serialized_start=1466
+  _globals['_CLOSESESSIONRESPONSE']._serialized_end=1488
+  _globals['_DELETESESSIONREQUEST']._serialized_start=1490
+  _globals['_DELETESESSIONREQUEST']._serialized_end=1532
+  _globals['_DELETESESSIONRESPONSE']._serialized_start=1534
+  _globals['_DELETESESSIONRESPONSE']._serialized_end=1557
+  _globals['_EVENTSREQUEST']._serialized_start=1559
+  _globals['_EVENTSREQUEST']._serialized_end=1624
+  _globals['_EVENTSRESPONSE']._serialized_start=1626
+  _globals['_EVENTSRESPONSE']._serialized_end=1677
+  _globals['_EVENT']._serialized_start=1679
+  _globals['_EVENT']._serialized_end=1750
+  _globals['_TAPLOOP']._serialized_start=1753
+  _globals['_TAPLOOP']._serialized_end=2430
 # @@protoc_insertion_point(module_scope)

@@ -81,18 +81,20 @@ class GetSessionResponse(_message.Message):
     def __init__(self, session: _Optional[_Union[Session, _Mapping]] = ..., messages_json: _Optional[str] = ...) -> None: ...
 
 class SendRequest(_message.Message):
-    __slots__ = ("session_id", "request_id", "text", "content_json", "options_json")
+    __slots__ = ("session_id", "request_id", "text", "content_json", "options_json", "abort")
     SESSION_ID_FIELD_NUMBER: _ClassVar[int]
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
     TEXT_FIELD_NUMBER: _ClassVar[int]
     CONTENT_JSON_FIELD_NUMBER: _ClassVar[int]
     OPTIONS_JSON_FIELD_NUMBER: _ClassVar[int]
+    ABORT_FIELD_NUMBER: _ClassVar[int]
     session_id: str
     request_id: str
     text: str
     content_json: str
     options_json: str
-    def __init__(self, session_id: _Optional[str] = ..., request_id: _Optional[str] = ..., text: _Optional[str] = ..., content_json: _Optional[str] = ..., options_json: _Optional[str] = ...) -> None: ...
+    abort: bool
+    def __init__(self, session_id: _Optional[str] = ..., request_id: _Optional[str] = ..., text: _Optional[str] = ..., content_json: _Optional[str] = ..., options_json: _Optional[str] = ..., abort: bool = ...) -> None: ...
 
 class SendResponse(_message.Message):
     __slots__ = ("status", "text", "usage", "error", "last_event", "extra_json")

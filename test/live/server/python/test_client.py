@@ -159,6 +159,24 @@ def test_cancelling_an_async_send_interrupts_the_turn():
     asyncio.run(main())
 
 
+def test_leaving_a_queued_send_takes_it_back_and_spares_the_running_turn(client):
+    session = client.open_session()
+    with session.stream("Wait") as running:
+        until(running, "text.delta")
+        with session.stream("Greet me") as queued:
+            until(queued, "input.queued")
+        assert until(running, "input.returned")["content"][0]["text"] == "Greet me"
+        assert session.snapshot().busy
+    assert not session.snapshot().busy
+
+
+def test_an_option_that_cannot_hold_is_refused(client):
+    session = client.open_session()
+    assert error_of(client.get_session, session.id, on_approval=print) == "invalid_request"
+    assert error_of(client.open_session, session.id, cwd="elsewhere") == "invalid_cwd"
+    assert error_of(session.send, "Greet me", {"signal": True}) == "invalid_request"
+
+
 def test_closing_a_client_wakes_its_readers(client):
     session = client.open_session()
     with ThreadPoolExecutor() as pool:
