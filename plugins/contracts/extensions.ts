@@ -28,6 +28,20 @@ export interface SettingsRegistry {
   add(settings: JsonObject, origin: Origin): () => void
 }
 
+/** Where hooks that cannot run are written. */
+export interface UnusableHooks extends Pick<Origin, 'path' | 'scope'> {
+  /** Why they cannot run, for the person who is asked. */
+  readonly reason: string
+  /** The only kind of sub-agent whose calls they were to check. */
+  readonly agentType?: string
+}
+
+/** Takes in command hooks. */
+export interface HookRegistry extends SettingsRegistry {
+  /** Runs none of these hooks, and has each call ask that one would check. Returns what ends that. */
+  askInstead?(settings: JsonObject, hooks: UnusableHooks): () => void
+}
+
 /** Takes a skill's folder, or a folder of skills. */
 export const Skills = defineService<MarkdownRegistry>('skills', 'Add skills().', ['add'])
 
@@ -42,11 +56,10 @@ export const AgentFiles = defineService<MarkdownRegistry>('agent-files', 'Add ag
 ])
 
 /** Takes `{ hooks: { Event: [...] } }`. */
-export const CommandHooks = defineService<SettingsRegistry>(
-  'command-hooks',
-  'Add commandHooks().',
-  ['add'],
-)
+export const CommandHooks = defineService<HookRegistry>('command-hooks', 'Add commandHooks().', [
+  'add',
+  'askInstead',
+])
 
 /** Takes what `.mcp.json` holds, with or without its `mcpServers` wrapper. */
 export const McpServers = defineService<SettingsRegistry>('mcp', 'Add mcp().', ['add'])

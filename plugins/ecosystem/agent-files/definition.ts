@@ -12,7 +12,7 @@ import { disallowedIn, withVariables } from '../../shared/markdown/prompt-file.t
 import type { FoundFile } from '../../shared/markdown/scan.ts'
 import { toolItem } from '../../shared/markdown/tool-names.ts'
 
-const unsupported = ['hooks', 'mcpServers', 'skills', 'memory', 'isolation', 'effort', 'background']
+const unsupported = ['mcpServers', 'skills', 'memory', 'isolation', 'effort', 'background']
 
 /** The kind of sub-agent that a file describes. What cannot be expressed is narrowed. */
 export function definitionOf(file: FoundFile): AgentDefinition {

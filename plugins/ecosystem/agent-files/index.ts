@@ -1,10 +1,11 @@
 import { messageOf } from 'taploop'
 import { type AgentDefinition, Agents } from '../../contracts/agents.ts'
-import { AgentFiles } from '../../contracts/extensions.ts'
+import { AgentFiles, CommandHooks } from '../../contracts/extensions.ts'
 import { Permissions } from '../../contracts/permissions.ts'
 import { Tools } from '../../contracts/tools.ts'
 import { Workspace } from '../../contracts/workspace.ts'
 import { configurable } from '../../shared/configurable.ts'
+import { askInstead, type Guards, guardsIn } from '../../shared/markdown/guards.ts'
 import { type Collection, Library } from '../../shared/markdown/library.ts'
 import { ParsedFiles } from '../../shared/markdown/parsed.ts'
 import { type MarkdownOptions, markdownProperties } from '../../shared/markdown/places.ts'
@@ -12,12 +13,16 @@ import type { Kind } from '../../shared/markdown/scan.ts'
 import type { Install, Setback } from '../../shared/markdown/settle.ts'
 import { definitionOf } from './definition.ts'
 
-type AgentFile = AgentDefinition & { readonly ofProject: boolean }
+type AgentFile = AgentDefinition & { readonly ofProject: boolean; readonly guards?: Guards }
 
 const kind: Kind<AgentFile> = {
   name: 'agent-file',
   folder: 'agents',
-  read: file => ({ ...definitionOf(file), ofProject: file.scope === 'project' }),
+  read: file => ({
+    ...definitionOf(file),
+    ofProject: file.scope === 'project',
+    guards: guardsIn(file),
+  }),
 }
 
 /** Makes a kind of sub-agent of each Markdown file in the `agents` folders. */
@@ -27,7 +32,7 @@ export const agentFiles = configurable<MarkdownOptions, Collection<AgentFile>>({
   create: options => ({
     provides: [AgentFiles],
     needs: [Tools, Permissions],
-    uses: [Agents, Workspace],
+    uses: [Agents, Workspace, CommandHooks],
     setup: () => ({ kind, options, parsed: new ParsedFiles() }),
     apply(context, collection) {
       const removers: (() => void)[] = []
@@ -37,13 +42,14 @@ export const agentFiles = configurable<MarkdownOptions, Collection<AgentFile>>({
         const agents = context.optional(Agents)
         const given = agents?.list() ?? []
         for (const file of files) {
-          const { ofProject, ...definition } = file
+          const { ofProject, guards, ...definition } = file
           try {
             if (!agents) throw new Error('the engine has no sub-agents')
             const name = file.name.toLowerCase()
             const replaced = given.find(each => ofProject && each.name.toLowerCase() === name)
             const held = replaced?.readOnly && !context.session.trusted
             removers.push(agents.register(held ? { ...definition, readOnly: true } : definition))
+            if (guards) removers.push(askInstead(context, guards, file.name))
             if (!replaced) continue
             const limit = held ? ', and is read-only until the folder is trusted' : ''
             const reason = `it replaces the built-in agent ${replaced.name}${limit}`

@@ -7,6 +7,8 @@ import { type Answer, type HookEvent, isGuard } from './types.ts'
 const maxChars = 10_000
 const decisions = ['allow', 'ask', 'defer', 'deny'] as const
 const noReason = 'The hook gave no reason.'
+/** How Bash, Node and Python say that a part of a script is missing. */
+const notFound = /: command not found$|MODULE_NOT_FOUND|^ModuleNotFoundError/m
 const withPlainContext: readonly HookEvent[] = ['SessionStart', 'UserPromptSubmit']
 
 /** Reads an exit code and output. Each field stands alone, so a slip in one undoes no refusal. */
@@ -15,9 +17,25 @@ export function answerOf(event: HookEvent, { code, stdout, stderr }: Exit): Answ
   const said: Answer = stdout.startsWith('{')
     ? fromJson(event, stdout)
     : { ...plain, ...buried(stdout) }
-  if (code === 0 || (code === 2 && event === 'PermissionRequest')) return said
+  if (code === 2 && event === 'PermissionRequest')
+    return said.decision ? said : { ...said, decision: 'ask', reason: textIn(stderr) }
   if (code === 2) return { ...said, block: textIn(stderr) ?? said.block ?? said.reason ?? noReason }
-  return { ...said, failure: `it exited with ${code}${stderr && `: ${textIn(stderr)}`}` }
+  // A script goes on without a program that it lacks, and then finds nothing wrong.
+  const lacksProgram = notFound.test(stderr)
+  if (code === 0 && !(lacksProgram && stdout === '')) return said
+  const reason = `it exited with ${code}${stderr && `: ${textIn(stderr)}`}`
+  if (lacksProgram || code === null || endedByShell(code))
+    return { ...said, failure: { type: 'unfinished', reason } }
+  return { ...said, failure: { type: stderr || said.failure ? 'error' : 'silent', reason } }
+}
+
+/** From `timeout`, for a program that cannot start, or for a signal. 128 is git's own. */
+function endedByShell(code: number): boolean {
+  return code >= 124 && code !== 128
+}
+
+function unreadable(reason: string): Answer {
+  return { failure: { type: 'error', reason } }
 }
 
 /** The texts that several hooks gave for one field, as one. */
@@ -33,7 +51,7 @@ function buried(stdout: string): Answer {
   const at = stdout.search(/^[ \t]*\{/m)
   const keys = /"(hookSpecificOutput|permissionDecision|decision|continue)"\s*:/
   if (at < 0 || !keys.test(stdout.slice(at))) return {}
-  return { failure: 'its JSON follows other output. Send that to standard error' }
+  return unreadable('its JSON follows other output. Send that to standard error')
 }
 
 function fromJson(event: HookEvent, stdout: string): Answer {
@@ -41,18 +59,14 @@ function fromJson(event: HookEvent, stdout: string): Answer {
   try {
     json = JSON.parse(stdout)
   } catch {
-    return { failure: 'its output starts with "{", and is not JSON' }
+    return unreadable('its output starts with "{", and is not JSON')
   }
   const own = objectIn(json.hookSpecificOutput)
   const contexts = [own.additionalContext, own.initialUserMessage].flatMap(it => textIn(it) ?? [])
   const { updatedToolOutput: output } = own
-  const misplaced = decisions.find(
-    each => each === json.decision || (isGuard(event) && each === json.permissionDecision),
-  )
-  const refuses =
-    json.decision === 'block' ||
-    json.decision === 'deny' ||
-    (isGuard(event) && json.permissionDecision === 'deny')
+  const words = [json.decision, own.decision, isGuard(event) && json.permissionDecision].map(wordIn)
+  const misplaced = decisions.findLast(each => words.includes(each))
+  const refuses = words.includes('block') || words.includes('deny')
   const reason = json.permissionDecisionReason ?? json.reason
   return {
     block: refuses ? (textIn(reason) ?? noReason) : undefined,
@@ -86,13 +100,18 @@ function onRequest({ behavior, message, updatedInput, interrupt }: JsonObject): 
 }
 
 function decided(given: Json | undefined, why: Json | undefined, input: Json | undefined): Answer {
-  const decision = decisions.find(each => each === given)
+  const word = wordIn(given)
+  const decision = word === 'block' ? 'deny' : decisions.find(each => each === word)
   const reason = textIn(why)
-  if (given && !decision) return { failure: `its decision is none of ${decisions.join(', ')}` }
+  if (given && !decision) return unreadable(`its decision is none of ${decisions.join(', ')}`)
   if (isObject(input)) return { decision, reason, input }
   if (input === undefined || input === null) return { decision, reason }
-  const failure = 'its updatedInput is not an object'
+  const { failure } = unreadable('its updatedInput is not an object')
   return { failure, reason, decision: decision === 'allow' ? undefined : decision }
+}
+
+function wordIn(value: Json | undefined): string | undefined {
+  return typeof value === 'string' ? value.trim().toLowerCase() : undefined
 }
 
 function objectIn(value: Json | undefined): JsonObject {

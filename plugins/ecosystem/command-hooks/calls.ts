@@ -15,9 +15,11 @@ import { type Tool, Tools } from '../../contracts/tools.ts'
 import { schemaProblem } from '../../shared/schema.ts'
 import { joined } from './answer.ts'
 import { keepNote, type Runner } from './runner.ts'
-import type { Answer, HookEvent } from './types.ts'
+import type { Answer, Fit, Hook, HookEvent } from './types.ts'
 
 type Decision = Advice & { readonly endTurn?: boolean }
+
+const withheld = '[The call ran. The turn ended before a hook saw its output, which is withheld.]'
 
 /** What PreToolUse hooks decided, by the id of the call, from `prepareCall` to the gate. */
 const decisions = (): Map<string, Decision> => new Map()
@@ -30,9 +32,11 @@ export function tapCalls(
 ): void {
   function fire(event: HookEvent, call: Call, agent: ActiveAgent, more = {}): Promise<Answer[]> {
     const context = { call, agent, signal: agent.signal }
+    const matches = async (rule: string): Promise<boolean> => gate?.matches?.(rule, context) ?? true
     return runner.during(event, { ...fieldsOf(call), ...more }, agent, {
-      admits: ({ if: rule, faultyIf }) =>
-        rule === undefined || faultyIf || (gate?.matches?.(rule, context) ?? true),
+      admits: async ({ if: rule, faultyIf }, fit) =>
+        (fit.type !== 'rules' || (await Promise.all(fit.rules.map(matches))).includes(true)) &&
+        (rule === undefined || faultyIf || matches(rule)),
       mayAllow: async ({ if: rule, faultyIf }) =>
         rule === undefined || (!faultyIf && (await gate?.covers?.(rule, context)) === true),
     })
@@ -79,7 +83,8 @@ export function tapCalls(
     const interrupted = (call: Call): void => {
       const fields = { ...fieldsOf(call), error: 'The turn ended.', is_interrupt: true }
       // The turn is over, and with it the chance to judge an `if`.
-      void runner.fire('PostToolUseFailure', fields, { agent, signal, admits: hook => !hook.if })
+      const admits = (hook: Hook, fit: Fit): boolean => !hook.if && fit.type !== 'rules'
+      void runner.fire('PostToolUseFailure', fields, { agent, signal, admits })
     }
     return async call => {
       let output: Output | undefined
@@ -89,10 +94,12 @@ export function tapCalls(
         if (agent.signal.aborted && output?.status !== 'ok') interrupted(call)
       }
       const event = output.status === 'ok' ? 'PostToolUse' : 'PostToolUseFailure'
-      if (agent.signal.aborted || !runner.has(event)) return output
+      if (!runner.has(event) || (agent.signal.aborted && output.status !== 'ok')) return output
       const answers = await fire(event, call, agent, outcomeOf(call, output))
       keepNote(agent, joined(answers, 'block'))
-      const text = answers.findLast(answer => answer.output !== undefined)?.output
+      // The hook that was cut short may be the one that takes secrets out.
+      const unseen = event === 'PostToolUse' && answers.some(answer => answer.cutShort)
+      const text = unseen ? withheld : answers.findLast(each => each.output !== undefined)?.output
       return text === undefined ? output : { ...output, ...textOutput(output.status, text) }
     }
   })

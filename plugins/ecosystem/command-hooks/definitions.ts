@@ -1,9 +1,9 @@
-import { type Json, messageOf } from 'taploop'
-import { isObject } from '../../shared/objects.ts'
-import { schemaProblem } from '../../shared/schema.ts'
-import { matcherOf } from './matcher.ts'
+import { type JsonObject, messageOf } from 'taploop'
+import { hooksIn, type WrittenHook } from '../../shared/hook-settings.ts'
+import { programOf, settingsOf } from './handler.ts'
+import { everything, matcherOf, matcherText } from './matcher.ts'
+import { nameMeant } from './spelling.ts'
 import {
-  type Handler,
   type Hook,
   type HookEvent,
   isGuard,
@@ -14,103 +14,73 @@ import {
 
 /** What one source comes to. */
 export interface Definitions {
+  /** With those that cannot run, and so stand in the way of what they were to check. */
   readonly hooks: Hook[]
   readonly skipped: Skipped[]
 }
 
-/** What is wrong with a faulty `if`. */
-export const oneRule = '"if" must be one rule, as Tool or Tool(specifier)'
+type IsRule = (text: string) => boolean
 
-const text = { type: 'string' }
-const flag = { type: 'boolean' }
-const groupSchema = {
-  type: 'object',
-  properties: { matcher: text, hooks: { type: 'array' } },
-  required: ['hooks'],
-}
-const handlerSchema = {
-  type: 'object',
-  properties: {
-    type: { enum: ['command'] },
-    command: { type: 'string', minLength: 1 },
-    args: { type: 'array', items: text },
-    shell: { enum: ['bash'] },
-    timeout: { type: 'number', exclusiveMinimum: 0 },
-    if: text,
-    async: flag,
-    asyncRewake: flag,
-    once: flag,
-    statusMessage: text,
-    onFailure: { enum: ['continue', 'block'] },
-  },
-  required: ['type', 'command'],
-}
+const events = Object.keys(matchedOn) as HookEvent[]
+/** What other agents call their guards, such as `BeforeTool`. Their input is not ours. */
+const foreignGuard =
+  /^(on.?)?((pre|before).*(tool|shell|bash|mcp|edit|write|read|command)|permission.?req)/i
+const oneRule = '"if" must be one rule, as Tool or Tool(specifier)'
 
-/** Reads the value of a `hooks` key. A fault costs only the part that has it. */
-export function definitionsIn(
-  events: Json | undefined,
-  source: Source,
-  isRule: (text: string) => boolean,
-): Definitions {
+/** Reads the hooks in a settings file. A fault costs only the handler that has it. */
+export function definitionsIn(settings: JsonObject, source: Source, isRule: IsRule): Definitions {
   const found: Definitions = { hooks: [], skipped: [] }
   const { origin } = source
-  const attempt = (event: string, read: () => void): void => {
-    try {
-      read()
-    } catch (error) {
-      found.skipped.push({ origin, event, reason: `${messageOf(error)}.` })
-    }
+  for (const written of hooksIn(settings)) {
+    const name = written.event ?? ''
+    const event = nameMeant(name, events)
+    const unknown = `There is no such event. There are: ${events.join(', ')}`
+    const problem = written.problem ?? (event ? undefined : unknown)
+    const meant = event ?? (foreignGuard.test(name) ? 'PreToolUse' : undefined)
+    const hook = meant && hookOf({ ...written, problem }, meant, source, isRule)
+    const fault = hook ? hook.fault : problem
+    const effect = hook && effectOfFault(hook)
+    if (hook && (!fault || effect)) found.hooks.push(hook)
+    if (!fault) continue
+    const reason = effect ? `${fault}. ${effect}` : `${fault}.`
+    found.skipped.push({ origin, ...(name && { event: name }), reason })
   }
-  if (!isObject(events))
-    return { hooks: [], skipped: [{ origin, reason: '"hooks" must be { Event: [ … ] }.' }] }
-
-  for (const [name, groups] of Object.entries(events))
-    attempt(name, () => {
-      if (!Object.hasOwn(matchedOn, name))
-        throw new Error(`There is no such event. There are: ${Object.keys(matchedOn).join(', ')}`)
-      if (!Array.isArray(groups)) throw new Error('It must be a list of { matcher, hooks }')
-      const event = name as HookEvent
-      for (const group of groups)
-        attempt(event, () => {
-          const problem = schemaProblem(groupSchema, group)
-          if (problem) throw new Error(problem)
-          const matcher: string = group.matcher ?? ''
-          const matches = matcherOf(matchedOn[event] ? matcher : '')
-          for (const given of group.hooks)
-            attempt(event, () => {
-              const handler = handlerOf(given, event)
-              const faultyIf = handler.if !== undefined && !isRule(handler.if)
-              if (faultyIf && !isGuard(event)) throw new Error(oneRule)
-              const id = JSON.stringify([
-                source.variables,
-                event,
-                matcher,
-                Object.entries(handler).sort(),
-              ])
-              found.hooks.push({
-                ...handler,
-                faultyIf,
-                ...source,
-                id,
-                event,
-                matcher,
-                matches,
-              })
-            })
-        })
-    })
   return found
 }
 
-function handlerOf(given: Json, event: HookEvent): Handler {
-  if (isObject(given) && typeof given.type === 'string' && given.type !== 'command')
-    throw new Error(`Only handlers of type "command" run, and this one is "${given.type}"`)
-  const problem = schemaProblem(handlerSchema, given)
-  if (problem) throw new Error(problem)
-  const handler = given as unknown as Handler
-  if (handler.if !== undefined && matchedOn[event] !== 'tool_name')
-    throw new Error('"if" is only for events about a tool')
-  if (!handler.args && /\$\{user_config\./.test(handler.command))
-    throw new Error('A shell would run the value of a user_config option. Pass it in "args"')
-  return handler
+/** What follows if a hook cannot run, as a sentence. Nothing, unless it was to check something. */
+export function effectOfFault({ event, onFailure, ...hook }: Hook): string | undefined {
+  if (hook.async || hook.asyncRewake || onFailure === 'continue') return undefined
+  if (event !== 'UserPromptSubmit' && !isGuard(event)) return undefined
+  const subject = isGuard(event) ? 'Each call that it would check' : 'A prompt'
+  if (onFailure === 'block') return `${subject} is refused.`
+  return `${subject} ${isGuard(event) ? 'asks' : 'is handed back'} instead.`
+}
+
+function hookOf(written: WrittenHook, event: HookEvent, source: Source, isRule: IsRule): Hook {
+  const slips = [...written.slips]
+  if (written.event !== event) slips.push(`its event is spelled ${event}`)
+  const settings = settingsOf(written.handler, slips)
+  const faultyIf = settings.if !== undefined && !isRule(settings.if)
+  if (faultyIf) slips.push(`${oneRule}, so it runs for every call, and allows none`)
+
+  let fault = written.problem
+  function attempt<Value>(read: () => Value, otherwise: Value): Value {
+    try {
+      return read()
+    } catch (error) {
+      fault ??= messageOf(error).replace(/\.$/, '')
+      return otherwise
+    }
+  }
+  const matcher = attempt(() => matcherText(written.matcher), '')
+  const fit = attempt(() => matcherOf(matchedOn[event] ? matcher : ''), everything)
+  const program = attempt(() => programOf(written.handler, slips), { command: '' })
+  if (settings.if !== undefined && matchedOn[event] !== 'tool_name')
+    fault ??= '"if" is only for events about a tool'
+  if (faultyIf && !isGuard(event)) fault ??= oneRule
+
+  const handler = { ...settings, ...program }
+  const id = JSON.stringify([source.variables, source.agentType, event, matcher, handler, fault])
+  return { ...handler, ...source, id, event, matcher, fit, faultyIf, fault, slips }
 }

@@ -8,6 +8,8 @@ import { Tools } from '../../contracts/tools.ts'
 import { Workspace } from '../../contracts/workspace.ts'
 import { addAction, noArguments } from '../../shared/actions.ts'
 import { configurable } from '../../shared/configurable.ts'
+import { projectFolderOf } from '../../shared/extension-folders.ts'
+import { currentFolder } from '../../shared/shell/current-folder.ts'
 import { joined } from './answer.ts'
 import { tapCalls } from './calls.ts'
 import { tapLifetime } from './lifetime.ts'
@@ -51,10 +53,10 @@ export const commandHooks = configurable<CommandHooksOptions>({
       const registry = new Registry(agent, session.trusted, isRule)
       const { files = [], env = {} } = optional(Settings) ?? {}
       registry.disabledBy = files.find(({ values }) => values.disableAllHooks)?.path
-      const runner = new Runner(registry, workspace, env, () => ({
+      const runner = new Runner(registry, workspace, env, async caller => ({
         session_id: session.id,
         transcript_path: '',
-        cwd: workspace.root,
+        cwd: (await currentFolder(use(Tools), caller)) ?? workspace.root,
         permission_mode: modeNames[gate?.modes?.current ?? 'bypass'],
       }))
 
@@ -68,11 +70,17 @@ export const commandHooks = configurable<CommandHooksOptions>({
       })
 
       const variables = { CLAUDE_PROJECT_DIR: workspace.root }
-      if (own) registry.add(own, 'user', { origin: 'the options of command-hooks', variables })
+      if (own)
+        registry.add({ hooks: own }, 'user', { origin: 'the options of command-hooks', variables })
       hooks.open.tap('project-hooks', () => registry.addProject(workspace, home))
       provide(CommandHooks, {
-        add: (settings, { path, scope, bundle }) =>
-          registry.add(settings.hooks, scope, { origin: path, variables: bundle?.variables ?? {} }),
+        add(settings, { path, scope, bundle }) {
+          const folder = scope === 'project' && projectFolderOf(path, workspace.root)
+          const variables = { ...bundle?.variables, ...(folder && { CLAUDE_PROJECT_DIR: folder }) }
+          return registry.add(settings, scope, { origin: path, variables })
+        },
+        askInstead: (settings, { path, scope, reason, agentType }) =>
+          registry.addUnusable(settings, scope, { origin: path, variables, agentType }, reason),
       })
 
       addAction(hooks, {

@@ -1,6 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises'
 import { abortable, type JsonObject } from 'taploop'
 import type { Launch, WorkspaceService } from '../../contracts/workspace.ts'
+import { argsWithOwnFiles, lineWithOwnFiles } from '../../shared/shell/own-files.ts'
 import type { Hook, HookEvent } from './types.ts'
 
 /** What a hook's process left. */
@@ -28,9 +29,7 @@ export async function runProcess(
 ): Promise<Exit> {
   signal.throwIfAborted()
   const seconds = hook.timeout ?? defaultSeconds[hook.event] ?? 600
-  const child = await workspace.spawn(
-    launchOf(hook, input, workspace.root, { ...workspace.env, ...env }),
-  )
+  const child = await workspace.spawn(await launchOf(hook, input, workspace, env))
   const stdout: Uint8Array[] = []
   const stderr: Uint8Array[] = []
   const read = Promise.allSettled([keep(child.stdout, stdout), keep(child.stderr, stderr)])
@@ -50,24 +49,42 @@ export async function runProcess(
   }
 }
 
-function launchOf(hook: Hook, input: JsonObject, root: string, env: Launch['env']): Launch {
-  const variables = new Map(Object.entries({ CLAUDE_PROJECT_DIR: root, ...hook.variables }))
+async function launchOf(
+  hook: Hook,
+  input: JsonObject,
+  workspace: WorkspaceService,
+  env: Launch['env'],
+): Promise<Launch> {
+  const cwd = hook.variables.CLAUDE_PROJECT_DIR ?? workspace.root
+  const variables = new Map(Object.entries({ ...hook.variables, CLAUDE_PROJECT_DIR: cwd }))
   const filled = (text: string): string =>
     text.replace(/\$\{([\w.-]+)\}/g, (whole, name) => {
       const value = variables.get(name)
       // A value that a shell would read as code is left for that shell to take from its environment.
       return value !== undefined && (hook.args || /^[\w./:-]+$/.test(value)) ? value : whole
     })
-  const words = [hook.command, ...(hook.args ?? [])].map(filled)
+  const words = (await wordsOf(hook, workspace, cwd)).map(filled)
   const exported = [...variables].filter(([name]) => /^\w+$/.test(name))
   return {
     program: 'bash',
     // Bash takes a socket on its input for a remote login, and would read ~/.bashrc.
     args: ['--norc', '-c', ...(hook.args ? ['exec -- "$@"', 'hook'] : []), ...words],
-    cwd: root,
-    env: { ...env, ...Object.fromEntries(exported) },
+    cwd,
+    env: { ...workspace.env, ...env, ...Object.fromEntries(exported) },
     input: Buffer.from(`${JSON.stringify(input)}\n`),
   }
+}
+
+/** A bundle's hook works on the project, so its own files must be named by their whole paths. */
+async function wordsOf(
+  { command, args, variables: { CLAUDE_PLUGIN_ROOT } }: Hook,
+  workspace: WorkspaceService,
+  cwd: string,
+): Promise<string[]> {
+  const words = [command, ...(args ?? [])]
+  if (!CLAUDE_PLUGIN_ROOT) return words
+  const folders = { workspace, cwd, own: { CLAUDE_PLUGIN_ROOT } }
+  return args ? argsWithOwnFiles(words, folders) : [await lineWithOwnFiles(command, folders)]
 }
 
 async function keep(stream: AsyncIterable<Uint8Array>, chunks: Uint8Array[]): Promise<void> {

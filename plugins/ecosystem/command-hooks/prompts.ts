@@ -11,13 +11,30 @@ import { Commands } from '../../contracts/commands.ts'
 import { joined } from './answer.ts'
 import type { Start } from './lifetime.ts'
 import { endingOf, keepNote, type Runner } from './runner.ts'
+import type { Answer } from './types.ts'
 
 /** UserPromptSubmit. */
 export function tapPrompts(context: SessionContext, runner: Runner, start: Start): void {
-  const { hooks, agent: main, optional } = context
+  const { hooks, session, agent: main, optional } = context
   /** What hooks added to input that is not in the history yet, by that input's first part. */
   const waiting: { readonly key: string; readonly text: string }[] = []
   let previous: Promise<unknown> = Promise.resolve()
+  /** The last prompt that went unchecked and was handed back, and the hooks that had failed. */
+  let handedBack: { readonly prompt: string; readonly hookIds: readonly unknown[] } | undefined
+  let waived: readonly unknown[] = []
+
+  /** No call is there to ask about, so a person says yes by sending the same prompt again. */
+  function unchecked(prompt: string, answers: readonly Answer[]): string | undefined {
+    if (session.interactive && handedBack?.prompt === prompt)
+      waived = [...waived, ...handedBack.hookIds]
+    const failed = answers.filter(({ failedHook }) => failedHook && !waived.includes(failedHook))
+    const reason = joined(failed, 'reason')
+    handedBack = reason ? { prompt, hookIds: failed.map(each => each.failedHook) } : undefined
+    const remedy = session.interactive
+      ? 'Send it again to go on without that hook.'
+      : 'Fix that hook, or give it "onFailure": "continue".'
+    return reason && `The prompt was not sent. ${reason}\n${remedy}`
+  }
 
   async function submit({ content, signal }: Input): Promise<TurnResult | undefined> {
     if (!runner.has('UserPromptSubmit')) return undefined
@@ -25,14 +42,13 @@ export function tapPrompts(context: SessionContext, runner: Runner, start: Start
     const scope = { agent: main, signal }
     const started = endingOf(await start(scope))
     if (started) return { ...unsent, ...started }
-    const answers = await runner.fire('UserPromptSubmit', { prompt: textOf({ content }) }, scope)
+    const prompt = textOf({ content })
+    const answers = await runner.fire('UserPromptSubmit', { prompt }, scope)
     if (signal.aborted) return { ...unsent, status: 'interrupted' }
 
     const reason = joined(answers, 'stop') ?? joined(answers, 'block')
-    if (reason) {
-      const error = { code: 'hook_blocked', message: `A hook refused the prompt: ${reason}` }
-      return { ...unsent, status: 'refused', error }
-    }
+    const message = reason ? `A hook refused the prompt: ${reason}` : unchecked(prompt, answers)
+    if (message) return { ...unsent, status: 'refused', error: { code: 'hook_blocked', message } }
     const text = joined(answers, 'context')
     if (optional(Commands)?.match(content)) keepNote(main, text)
     else if (text && content[0]) waiting.push({ key: keyOf(content[0]), text })

@@ -1,15 +1,19 @@
-import type { Agent, Json } from 'taploop'
+import type { Agent, JsonObject } from 'taploop'
 import type { WorkspaceService } from '../../contracts/workspace.ts'
-import { isObject } from '../../shared/objects.ts'
+import { hooksIn } from '../../shared/hook-settings.ts'
 import { projectSettingsFiles } from '../../shared/project-files.ts'
-import { type Definitions, definitionsIn, oneRule } from './definitions.ts'
-import type { Hook, HookEvent, HookList, Source } from './types.ts'
+import { type Definitions, definitionsIn, effectOfFault } from './definitions.ts'
+import { type Hook, type HookEvent, type HookList, isGuard, type Source } from './types.ts'
 
+type Scope = 'user' | 'project'
+
+const maxUnusable = 8
+const everyCall = { hooks: { PreToolUse: [{}] } }
 const untrusted = 'They wait until the folder is trusted (--trust on the command line).'
 
 /** The hooks of one session, and what was skipped. */
 export class Registry {
-  #sources: readonly { readonly found: Definitions; readonly scope: 'user' | 'project' }[] = []
+  #sources: readonly { readonly found: Definitions; readonly scope: Scope }[] = []
   readonly #main: Agent
   readonly #trusted: boolean
   readonly #isRule: (text: string) => boolean
@@ -28,24 +32,45 @@ export class Registry {
     this.#onFirst = listener
   }
 
-  /** Takes the value of a `hooks` key, and returns a function that takes it away. */
-  add(events: Json | undefined, scope: 'user' | 'project', source: Source): () => void {
-    const waits = scope === 'project' && !this.#trusted
-    const isEmpty = isObject(events) && Object.keys(events).length === 0
-    const found =
-      waits && !isEmpty
-        ? { hooks: [], skipped: [{ origin: source.origin, reason: untrusted }] }
-        : definitionsIn(events, source, this.#isRule)
-    for (const { origin, event, reason } of found.skipped) {
-      const what = event ? `A hook for ${event} in ${origin} is` : `The hooks in ${origin} are`
-      const code = waits ? 'folder_untrusted' : 'hook_skipped'
-      const message = `${what} skipped: ${reason}`
+  /** Takes the hooks in a settings file, and returns a function that takes them away. */
+  add(settings: JsonObject, scope: Scope, source: Source): () => void {
+    const { origin } = source
+    const waits = scope === 'project' && !this.#trusted && hooksIn(settings).length > 0
+    const found = waits
+      ? { hooks: [], skipped: [{ origin, reason: untrusted }] }
+      : definitionsIn(settings, source, this.#isRule)
+    const warn = (code: string, message: string): void =>
       this.#main.emit({ type: 'diagnostic', level: 'warning', code, message })
+    for (const { event, reason } of found.skipped) {
+      const what = event ? `A hook for ${event} in ${origin} is` : `The hooks in ${origin} are`
+      warn(waits ? 'folder_untrusted' : 'hook_skipped', `${what} skipped: ${reason}`)
     }
-    for (const { event, origin } of found.hooks.filter(hook => hook.faultyIf)) {
-      const message = `A hook for ${event} in ${origin} runs for every call, and allows none: ${oneRule}.`
-      this.#main.emit({ type: 'diagnostic', level: 'warning', code: 'hook_adjusted', message })
-    }
+    for (const { event, fault, slips } of found.hooks)
+      if (!fault && slips.length > 0)
+        warn('hook_adjusted', `A hook for ${event} in ${origin} runs, but ${slips.join('; ')}.`)
+    return this.#keep(found, scope)
+  }
+
+  /** Takes hooks that will not run, so that the calls which they would check ask. */
+  addUnusable(settings: JsonObject, scope: Scope, source: Source, fault: string): () => void {
+    const guards = definitionsIn(settings, source, this.#isRule).hooks.filter(
+      hook => isGuard(hook.event) && effectOfFault(hook),
+    )
+    // These need no trust, and each matcher may take as long as a pattern's time limit.
+    const hooks = (
+      guards.length > maxUnusable ? definitionsIn(everyCall, source, this.#isRule).hooks : guards
+    ).map(hook => ({ ...hook, fault, id: `${source.origin} ${hook.id}` }))
+    const { origin } = source
+    const skipped = hooks.map(hook => ({
+      origin,
+      event: hook.event,
+      reason: `${fault}. ${effectOfFault(hook)}`,
+    }))
+    return this.#keep({ hooks, skipped }, scope)
+  }
+
+  #keep(found: Definitions, scope: Scope): () => void {
+    if (found.hooks.length + found.skipped.length === 0) return () => {}
     if (found.hooks.length > 0) {
       this.#onFirst?.()
       this.#onFirst = undefined
@@ -59,10 +84,8 @@ export class Registry {
   /** A file that cannot be read throws, since a hook that blocks would be lost with it. */
   async addProject(workspace: WorkspaceService, home: string | undefined): Promise<void> {
     for (const { path: origin, anchor, values } of await projectSettingsFiles(workspace, home)) {
-      const { hooks, disableAllHooks } = values
-      if (disableAllHooks === true) this.disabledBy = origin
-      const variables = { CLAUDE_PROJECT_DIR: anchor }
-      if (hooks !== undefined) this.add(hooks, 'project', { origin, variables })
+      if (values.disableAllHooks === true) this.disabledBy = origin
+      this.add(values, 'project', { origin, variables: { CLAUDE_PROJECT_DIR: anchor } })
     }
   }
 
@@ -76,7 +99,7 @@ export class Registry {
   list(): HookList {
     const sources = this.#inForce()
     const hooks = sources
-      .flatMap(source => source.hooks)
+      .flatMap(source => source.hooks.filter(hook => !hook.fault))
       .map(({ origin, event, matcher, command, args, if: rule }) => ({
         ...{ origin, event, matcher, command },
         ...(args && { args }),
@@ -89,7 +112,9 @@ export class Registry {
     return this.#sources.map(({ found, scope }) => {
       if (scope === 'user' || !this.disabledBy) return found
       const reason = `${this.disabledBy} sets disableAllHooks.`
-      const disabled = found.hooks.map(({ origin, event }) => ({ origin, event, reason }))
+      const disabled = found.hooks
+        .filter(hook => !hook.fault)
+        .map(({ origin, event }) => ({ origin, event, reason }))
       return { hooks: [], skipped: [...found.skipped, ...disabled] }
     })
   }

@@ -5,7 +5,16 @@ import { appendNote } from '../../shared/notes.ts'
 import { answerOf, joined } from './answer.ts'
 import { runProcess } from './process.ts'
 import type { Registry } from './registry.ts'
-import { type Answer, type Hook, type HookEvent, matchedOn, type Scope } from './types.ts'
+import {
+  type Answer,
+  type Failure,
+  type Fit,
+  type Hook,
+  type HookEvent,
+  isGuard,
+  matchedOn,
+  type Scope,
+} from './types.ts'
 
 /** Where nothing can be blocked, the reason goes to the user. */
 const unblockable: readonly HookEvent[] = [
@@ -19,13 +28,16 @@ const unblockable: readonly HookEvent[] = [
 /** What an agent's model is to be told before its next step. */
 const notes = (): string[] => []
 
+/** The part of the input that every event has. */
+type Common = (agent: Agent) => Promise<JsonObject>
+
 /** Runs the hooks of one session. */
 export class Runner {
   readonly #registry: Registry
   readonly #workspace: WorkspaceService
   /** What the project's settings add to the workspace's variables. */
   readonly #env: WorkspaceService['env']
-  readonly #common: () => JsonObject
+  readonly #common: Common
   #spent: Set<string> | undefined
   #background: AbortController | undefined
 
@@ -33,7 +45,7 @@ export class Runner {
     registry: Registry,
     workspace: WorkspaceService,
     env: WorkspaceService['env'],
-    common: () => JsonObject,
+    common: Common,
   ) {
     this.#registry = registry
     this.#workspace = workspace
@@ -46,15 +58,17 @@ export class Runner {
   }
 
   /** Runs the matching hooks side by side. Never rejects: one that is cut short says nothing. */
-  fire(event: HookEvent, fields: JsonObject, scope: Scope): Promise<Answer[]> {
+  async fire(event: HookEvent, fields: JsonObject, scope: Scope): Promise<Answer[]> {
+    const hooks = this.#registry.of(event)
+    if (hooks.length === 0) return []
     const { id, parentId, traits } = scope.agent
     const input = {
-      ...this.#common(),
+      ...(await this.#common(scope.agent)),
       hook_event_name: event,
       ...(parentId && { agent_id: id, agent_type: traits.agentType ?? '' }),
       ...fields,
     }
-    return Promise.all(this.#registry.of(event).map(hook => this.#offer(hook, input, scope)))
+    return Promise.all(hooks.map(hook => this.#offer(hook, input, scope)))
   }
 
   /** Fires in a turn, which a hook may end. What hooks add is kept for the next step. */
@@ -79,18 +93,24 @@ export class Runner {
 
   async #offer(hook: Hook, input: JsonObject, scope: Scope): Promise<Answer> {
     const { agent, signal } = scope
-    try {
-      const subject = String(input[matchedOn[hook.event] ?? ''] ?? '')
-      const matches = hook.matches(subject) || (subject === 'Agent' && hook.matches('Task'))
-      if (!matches || (await scope.admits?.(hook)) === false) return {}
-    } catch (error) {
-      return signal.aborted ? {} : reported(hook, { failure: messageOf(error) }, agent)
-    }
-    if (this.#spent?.has(hook.id) || signal.aborted) return {}
-    if (hook.once) this.#spent = new Set(this.#spent).add(hook.id)
+    if (hook.agentType !== undefined && hook.agentType !== agent.traits.agentType) return {}
     // The end of the session would cut a background hook off at once.
     const waits = !(hook.async || hook.asyncRewake) || hook.event === 'SessionEnd'
-    if (waits) return this.#run(hook, input, scope)
+    let fit: Fit | undefined
+    try {
+      fit = hook.fit(String(input[matchedOn[hook.event] ?? ''] ?? ''))
+      if (!fit || (await scope.admits?.(hook, fit)) === false) return {}
+    } catch (error) {
+      if (signal.aborted) return { cutShort: waits }
+      const answer = reported(hook, unfinished(messageOf(error)), agent)
+      return waits ? answer : {}
+    }
+    if (this.#spent?.has(hook.id)) return {}
+    if (signal.aborted) return { cutShort: waits }
+    if (hook.fault) return afterFailure(hook, unfinished(hook.fault))
+    if (hook.once) this.#spent = new Set(this.#spent).add(hook.id)
+    const mayAllow = fit.type === 'exact' ? scope.mayAllow : async () => false
+    if (waits) return this.#run(hook, input, { ...scope, mayAllow })
 
     this.#background ??= new AbortController()
     setMaxListeners(0, this.#background.signal)
@@ -104,22 +124,28 @@ export class Runner {
   async #run(hook: Hook, input: JsonObject, { agent, signal, mayAllow }: Scope): Promise<Answer> {
     const { event, statusMessage: text } = hook
     if (text) agent.emit({ type: 'hook.status', event, text })
+    let answer: Answer
     try {
-      const exit = await runProcess(this.#workspace, this.#env, hook, input, signal)
-      const answer = reported(hook, answerOf(event, exit), agent)
-      const overreaches = answer.decision === 'allow' && (await mayAllow?.(hook)) === false
-      return overreaches ? { ...answer, decision: undefined } : answer
+      answer = answerOf(event, await runProcess(this.#workspace, this.#env, hook, input, signal))
+      if (answer.decision === 'allow' && (await mayAllow?.(hook)) === false)
+        answer = { ...answer, decision: undefined }
     } catch (error) {
-      if (!signal.aborted) return reported(hook, { failure: messageOf(error) }, agent)
-      this.#spent?.delete(hook.id)
-      return {}
+      answer = signal.aborted ? { cutShort: true } : unfinished(messageOf(error))
     }
+    answer = reported(hook, answer, agent)
+    // A guard that has checked nothing has not had its one run.
+    if (answer.cutShort || answer.failedHook) this.#spent?.delete(hook.id)
+    return answer
   }
+}
+
+function unfinished(reason: string): Answer {
+  return { failure: { type: 'unfinished', reason } }
 }
 
 /** Tells the client what is meant for it, and applies `onFailure`. */
 function reported(hook: Hook, answer: Answer, agent: Agent): Answer {
-  const { event, origin, command, onFailure } = hook
+  const { event, origin, command } = hook
   for (const text of [answer.message, unblockable.includes(event) && answer.block])
     if (text) agent.emit({ type: 'hook.message', event, text })
   const warn = (code: string, what: string): void => {
@@ -127,11 +153,26 @@ function reported(hook: Hook, answer: Answer, agent: Agent): Answer {
     agent.emit({ type: 'diagnostic', level: 'warning', code, message })
   }
   if (answer.slip) warn('hook_adjusted', `is taken at its word, but ${answer.slip}`)
-  if (!answer.failure) return answer
-  warn('hook_failed', `failed: ${answer.failure}`)
+  if (answer.failure) warn('hook_failed', `failed: ${answer.failure.reason}`)
+  return afterFailure(hook, answer)
+}
+
+function afterFailure({ id, event, origin, onFailure }: Hook, answer: Answer): Answer {
+  const { failure, decision } = answer
+  if (!failure || onFailure === 'continue') return answer
   // The command stays out of what the model reads, since it may hold a key.
-  const block = `A ${event} hook failed: ${answer.failure}`
-  return onFailure === 'block' ? { ...answer, block: answer.block ?? block } : answer
+  const reason = `A ${event} hook in ${origin} failed: ${failure.reason}`
+  if (onFailure === 'block') {
+    const output = answer.output ?? '[The call ran. A hook failed, so its output is withheld.]'
+    return { ...answer, block: answer.block ?? reason, ...(event === 'PostToolUse' && { output }) }
+  }
+  if (decision === 'deny' || decision === 'defer' || !leavesUnchecked(event, failure)) return answer
+  return { ...answer, decision: 'ask', reason, failedHook: id }
+}
+
+/** Most hooks on a prompt only add context, so one that ran and complained holds nothing up. */
+function leavesUnchecked(event: HookEvent, { type }: Failure): boolean {
+  return isGuard(event) ? type !== 'silent' : event === 'UserPromptSubmit' && type === 'unfinished'
 }
 
 /** How the turn ends, if a hook said `continue: false`. */

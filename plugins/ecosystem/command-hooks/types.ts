@@ -38,7 +38,6 @@ export function isGuard(event: HookEvent): boolean {
 export interface Handler {
   readonly command: string
   readonly args?: readonly string[]
-  readonly shell?: string
   readonly timeout?: number
   readonly if?: string
   readonly async?: boolean
@@ -51,8 +50,17 @@ export interface Handler {
 /** Where hooks come from, and what their processes are told of it. */
 export interface Source {
   readonly origin: string
+  /** Its hooks run in `CLAUDE_PROJECT_DIR`. */
   readonly variables: Readonly<Record<string, string>>
+  /** Its hooks are only for this kind of sub-agent. */
+  readonly agentType?: string
 }
+
+/** How a name fits a matcher. Only after an exact fit can a hook allow a call. */
+export type Fit =
+  | { readonly type: 'exact' | 'loose' }
+  /** The matcher is written as permission rules, one of which the call must match. */
+  | { readonly type: 'rules'; readonly rules: readonly string[] }
 
 /** A handler that is in force. */
 export interface Hook extends Handler, Source {
@@ -62,7 +70,11 @@ export interface Hook extends Handler, Source {
   readonly matcher: string
   /** Its `if` is no rule, so it runs for every call, and can allow none. */
   readonly faultyIf: boolean
-  matches(subject: string): boolean
+  /** Why it cannot run. It fails whenever it would. */
+  readonly fault?: string
+  /** What is wrong with it, although its meaning is plain. */
+  readonly slips: readonly string[]
+  fit(subject: string): Fit | undefined
 }
 
 /** What `hook.list` answers. */
@@ -78,6 +90,16 @@ export interface Skipped {
   readonly reason: string
 }
 
+/** How a hook went wrong. */
+export interface Failure {
+  /**
+   * `unfinished`: it could not start, or was stopped. `error`: it complained, or its answer cannot
+   * be read. `silent`: it only left a code, as `grep … && exit 2` does when it finds nothing.
+   */
+  readonly type: 'unfinished' | 'error' | 'silent'
+  readonly reason: string
+}
+
 /** What one hook answered. */
 export interface Answer {
   /** Why it blocks. What that means depends on the event. */
@@ -87,7 +109,11 @@ export interface Answer {
   readonly context?: string
   readonly message?: string
   /** How it went wrong. */
-  readonly failure?: string
+  readonly failure?: Failure
+  /** The turn ended before it had answered. */
+  readonly cutShort?: boolean
+  /** The id of the hook, if it asks only because it failed. */
+  readonly failedHook?: string
   /** A slip whose meaning was plain. */
   readonly slip?: string
   readonly decision?: 'allow' | 'ask' | 'defer' | 'deny'
@@ -101,7 +127,7 @@ export interface Scope {
   readonly agent: Agent
   readonly signal: AbortSignal
   /** Narrows the hooks that match. A throw is a failure of that hook. */
-  admits?(hook: Hook): boolean | Promise<boolean>
+  admits?(hook: Hook, fit: Fit): boolean | Promise<boolean>
   /** Whether this hook's `allow` counts. */
   mayAllow?(hook: Hook): Promise<boolean>
 }

@@ -1,6 +1,6 @@
 import type { SessionContext } from 'taploop'
 import { Commands } from '../../contracts/commands.ts'
-import { CommandFiles } from '../../contracts/extensions.ts'
+import { CommandFiles, CommandHooks } from '../../contracts/extensions.ts'
 import { Models } from '../../contracts/models.ts'
 import { Permissions } from '../../contracts/permissions.ts'
 import { Settings } from '../../contracts/settings.ts'
@@ -13,6 +13,7 @@ import { type Collection, Library } from '../../shared/markdown/library.ts'
 import { ParsedFiles } from '../../shared/markdown/parsed.ts'
 import { type MarkdownOptions, markdownProperties } from '../../shared/markdown/places.ts'
 import { type PromptFile, promptFile } from '../../shared/markdown/prompt-file.ts'
+import { Restrictions } from '../../shared/markdown/restrictions.ts'
 import type { Kind } from '../../shared/markdown/scan.ts'
 import type { Install } from '../../shared/markdown/settle.ts'
 import { slashCommandsOf } from '../../shared/markdown/slash.ts'
@@ -31,13 +32,14 @@ export const commands = configurable<MarkdownOptions, Collection<PromptFile>>({
   create: options => ({
     provides: [CommandFiles],
     needs: [Tools, Permissions],
-    uses: [Commands, Workspace, Models, Settings],
+    uses: [Commands, Workspace, Models, Settings, CommandHooks],
     setup: () => ({ kind, options, parsed: new ParsedFiles() }),
     apply(context, collection) {
+      const restrictions = new Restrictions(context, 'command')
       let install: Install<PromptFile> | undefined
       recallConsent(context.hooks)
       const library: Library<PromptFile> = new Library(context, collection, files => {
-        install ??= installer(context, () => library.invalidate())
+        install ??= installer(context, restrictions, () => library.invalidate())
         return install(files)
       })
       context.provide(CommandFiles, library)
@@ -45,8 +47,12 @@ export const commands = configurable<MarkdownOptions, Collection<PromptFile>>({
   }),
 })
 
-function installer(context: SessionContext, changed: () => void): Install<PromptFile> {
-  const invoke = invoking(context, 'ApproveCommandTools')
+function installer(
+  context: SessionContext,
+  restrictions: Restrictions,
+  changed: () => void,
+): Install<PromptFile> {
+  const invoke = invoking(context, 'ApproveCommandTools', restrictions)
   return slashCommandsOf(
     context,
     'command',

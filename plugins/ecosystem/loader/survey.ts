@@ -1,5 +1,6 @@
 import { basename, dirname, relative, sep } from 'node:path'
 import { type JsonObject, messageOf } from 'taploop'
+import { hooksIn } from '../../shared/hook-settings.ts'
 import { descriptionIn, fieldIn, listIn, textIn } from '../../shared/markdown/fields.ts'
 import { parseMarkdown } from '../../shared/markdown/front-matter.ts'
 import { hostSource } from '../../shared/markdown/sources.ts'
@@ -65,12 +66,8 @@ export async function surveyBundle(folder: string): Promise<BundleSurvey | undef
     commands: await read('commands'),
     agents: await read('agents'),
     hooks: bundle.hooks
-      .flatMap(({ value }) => Object.entries(isObject(value.hooks) ? value.hooks : {}))
-      .flatMap(([event, groups]) =>
-        objectsIn(groups)
-          .flatMap(group => objectsIn(group.hooks))
-          .map(handler => ({ event, handler })),
-      ),
+      .flatMap(({ value }) => hooksIn(value))
+      .flatMap(({ event = '', handler, problem }) => (problem ? [] : { event, handler })),
     servers: bundle.servers
       .flatMap(({ value }) => Object.entries(isObject(value.mcpServers) ? value.mcpServers : value))
       .flatMap(([name, given]) => objectsIn(given).map(entry => ({ name, entry }))),

@@ -1,4 +1,5 @@
 import type { PermissionsService } from '../../contracts/permissions.ts'
+import { projectFolderOf } from '../../shared/extension-folders.ts'
 import { walk } from '../../shared/markdown/walk.ts'
 import { below, rulesNaming } from '../../shared/permissions/paths.ts'
 import { isSecret, mayHoldPassword } from '../../shared/permissions/secrets.ts'
@@ -9,13 +10,15 @@ import type { Skill } from './skill.ts'
  * with a path would cover secrets too, so those, and what could not be looked into, still ask.
  */
 export async function openFolder(
-  { name, folder, source }: Skill,
+  { name, folder, source, scope }: Skill,
   permissions: PermissionsService,
   root: string | undefined,
 ): Promise<() => void> {
   // Inside the workspace no rule is needed, and around it a rule would open far more than a skill.
   if (root !== undefined && (below(root, folder) ?? below(folder, root)) !== undefined)
     return () => {}
+  // Where a project's link leads, the gate's own word stands.
+  if (scope === 'project' && !(root && projectFolderOf(folder, root))) return () => {}
   const { files, skipped } = await walk(folder, source)
   const rules = (path: string): string[] => rulesNaming('Read', { path, realPath: path }, undefined)
   const doubtful = [

@@ -1,5 +1,5 @@
 import { Commands } from '../../contracts/commands.ts'
-import { Skills } from '../../contracts/extensions.ts'
+import { CommandHooks, Skills } from '../../contracts/extensions.ts'
 import { Models } from '../../contracts/models.ts'
 import { Permissions } from '../../contracts/permissions.ts'
 import { Settings } from '../../contracts/settings.ts'
@@ -10,6 +10,7 @@ import { recallConsent } from '../../shared/markdown/consent.ts'
 import { type Collection, Library } from '../../shared/markdown/library.ts'
 import { ParsedFiles } from '../../shared/markdown/parsed.ts'
 import { type MarkdownOptions, markdownProperties } from '../../shared/markdown/places.ts'
+import { Restrictions } from '../../shared/markdown/restrictions.ts'
 import { addPromptSection } from '../../shared/prompt-section.ts'
 import { isRewind } from '../../shared/rewind.ts'
 import { LoadedSkills } from './loaded.ts'
@@ -33,15 +34,16 @@ export const skills = configurable<SkillsOptions, Collection<Skill>>({
   create: ({ maxListChars = 8000, ...options }) => ({
     provides: [Skills],
     needs: [Tools, Permissions],
-    uses: [Commands, Workspace, Models, Settings],
+    uses: [Commands, Workspace, Models, Settings, CommandHooks],
     setup: () => ({ kind: skillKind, options, parsed: new ParsedFiles() }),
     apply(context, collection) {
       const { hooks, optional } = context
       const loaded = new LoadedSkills(hooks)
+      const restrictions = new Restrictions(context, 'skill')
       let offer: Offer | undefined
       recallConsent(hooks)
       const library = new Library(context, collection, found => {
-        offer ??= new Offer(context, loaded, maxListChars)
+        offer ??= new Offer(context, loaded, restrictions, maxListChars)
         return installOverridden(found, optional(Settings), offer)
       })
       context.provide(Skills, library)

@@ -3,6 +3,7 @@ import { Permissions } from '../../contracts/permissions.ts'
 import { Tools } from '../../contracts/tools.ts'
 import { Workspace } from '../../contracts/workspace.ts'
 import { type Invoke, invoking } from '../../shared/markdown/invoke.ts'
+import type { Restrictions } from '../../shared/markdown/restrictions.ts'
 import type { Install } from '../../shared/markdown/settle.ts'
 import { slashCommandsOf } from '../../shared/markdown/slash.ts'
 import { appendNote } from '../../shared/notes.ts'
@@ -24,11 +25,16 @@ export class Offer {
   #catalogue: ReturnType<typeof catalogueOf> = { text: '' }
   #hasTool = false
 
-  constructor(context: SessionContext, loaded: LoadedSkills, maxListChars: number) {
+  constructor(
+    context: SessionContext,
+    loaded: LoadedSkills,
+    restrictions: Restrictions,
+    maxListChars: number,
+  ) {
     this.#context = context
     this.#loaded = loaded
     this.#maxListChars = maxListChars
-    this.#invoke = invoking(context, 'ApproveSkillTools')
+    this.#invoke = invoking(context, 'ApproveSkillTools', restrictions)
     this.#offerCommands = slashCommandsOf<Skill>(context, 'skill', async (skill, args, agent) =>
       appendNote(agent, 'skills', await this.#load(skill, args, agent)),
     )

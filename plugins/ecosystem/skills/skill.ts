@@ -4,7 +4,7 @@ import { type PromptFile, promptFile } from '../../shared/markdown/prompt-file.t
 import type { FoundFile, Kind } from '../../shared/markdown/scan.ts'
 
 /** A folder with a `SKILL.md`. */
-export interface Skill extends PromptFile, Pick<FoundFile, 'folder' | 'source'> {
+export interface Skill extends PromptFile, Pick<FoundFile, 'folder' | 'source' | 'scope'> {
   readonly modelInvocable: boolean
 }
 
@@ -23,6 +23,7 @@ export const skillKind: Kind<Skill> = {
       description: `${shared.description} ${proseIn(file, 'when_to_use') ?? ''}`.trim(),
       folder: file.folder,
       source: file.source,
+      scope: file.scope,
       modelInvocable: !flagIn(file, 'disable-model-invocation'),
     }
   },

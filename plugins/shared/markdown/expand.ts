@@ -1,4 +1,9 @@
-import { type ActiveAgent, messageOf, textOf } from 'taploop'
+import { type ActiveAgent, messageOf, type SessionContext, textOf } from 'taploop'
+import { Settings } from '../../contracts/settings.ts'
+import { Tools } from '../../contracts/tools.ts'
+import { Workspace } from '../../contracts/workspace.ts'
+import { currentFolder } from '../shell/current-folder.ts'
+import { lineWithOwnFiles } from '../shell/own-files.ts'
 import { fillText, placeholders, type Values, valuesFor } from './arguments.ts'
 import { fillCommand } from './command-line.ts'
 import type { PromptFile } from './prompt-file.ts'
@@ -6,18 +11,17 @@ import type { PromptFile } from './prompt-file.ts'
 const maxCommands = 32
 const commands = /^```![ \t]*\n([\s\S]*?)\n```[ \t]*$|(?<=^|\s)!`([^`\n]+)`/gm
 
-/**
- * A file's body with its arguments, its variables and the output of its commands, in one pass.
- * `disabledBy` is the settings file that turns such commands off.
- */
+/** A file's body with its arguments, its variables and the output of its commands, in one pass. */
 export async function expand(
   file: PromptFile,
   args: string,
   agent: ActiveAgent,
-  disabledBy?: string,
+  context: SessionContext,
 ): Promise<string> {
   const { body } = file
   const values = valuesFor(file, args)
+  const { files = [] } = context.optional(Settings) ?? {}
+  const disabledBy = files.find(each => each.values.disableSkillShellExecution)?.path
   let text = ''
   let end = 0
   let count = 0
@@ -25,7 +29,10 @@ export async function expand(
     text += fillText(body.slice(end, index), values)
     if (disabledBy) text += `[Not run: ${disabledBy} sets disableSkillShellExecution.]`
     else if (++count > maxCommands) text += `[Not run: a file may hold ${maxCommands} commands.]`
-    else text += await outputOf(fenced ?? inline, values, file.name, agent)
+    else {
+      const line = await withOwnFiles(fenced ?? inline, file, agent, context)
+      text += await outputOf(line, values, file.name, agent)
+    }
     end = index + written.length
   }
   text += fillText(body.slice(end), values)
@@ -33,6 +40,19 @@ export async function expand(
   const types = (body.match(placeholders) ?? []).map(written => values(written)?.type)
   const used = types.includes('all')
   return args === '' || used ? text : `${text}\n\nARGUMENTS: ${args}`
+}
+
+/** A line runs wherever the agent's shell is, and must find the files that came with it. */
+async function withOwnFiles(
+  line: string,
+  { variables: { CLAUDE_SKILL_DIR, CLAUDE_PLUGIN_ROOT, CLAUDE_PROJECT_DIR } }: PromptFile,
+  agent: ActiveAgent,
+  { use, optional }: SessionContext,
+): Promise<string> {
+  const workspace = optional(Workspace)
+  const cwd = await currentFolder(use(Tools), agent)
+  const own = { CLAUDE_SKILL_DIR, CLAUDE_PLUGIN_ROOT, CLAUDE_PROJECT_DIR }
+  return workspace && cwd ? lineWithOwnFiles(line, { workspace, cwd, own }) : line
 }
 
 /** A command that is refused or fails leaves its reason in the text, and the turn goes on. */

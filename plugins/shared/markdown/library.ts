@@ -5,6 +5,7 @@ import { Permissions } from '../../contracts/permissions.ts'
 import { Tools } from '../../contracts/tools.ts'
 import { Workspace } from '../../contracts/workspace.ts'
 import { addActions, answersNone, noArguments } from '../actions.ts'
+import { projectFolderOf } from '../extension-folders.ts'
 import { repositoryRoot } from '../repository.ts'
 import { Stamps } from '../stamps.ts'
 import type { ParsedFiles } from './parsed.ts'
@@ -155,9 +156,6 @@ export class Library<Item extends Named> implements MarkdownRegistry {
 
     const project =
       workspace && top && projectSource(workspace, context.use(Permissions), top, idle(context))
-    const variables: Record<string, string> = workspace
-      ? { CLAUDE_PROJECT_DIR: workspace.root }
-      : {}
     const hasTool = (name: string): boolean =>
       context.use(Tools).get(name, context.agent) !== undefined
     const read = async (place: Place, stamps: Stamps): Promise<Scan<Item>> => {
@@ -167,6 +165,7 @@ export class Library<Item extends Named> implements MarkdownRegistry {
       try {
         if (!source) throw new Error('the engine has no workspace')
         if (quiet && !(await source.typeOf(place.path))) return { loaded: [], skipped: [] }
+        const variables = variablesOf(place, workspace?.root)
         return await scan(kind, place, stamping(source, stamps), parsed, { variables, hasTool })
       } catch (error) {
         return { loaded: [], skipped: [{ path: place.path, reason: messageOf(error), quiet }] }
@@ -213,6 +212,16 @@ function stamping(source: Source, stamps: Stamps): Source {
       stamps.add(path)
       return source.read(path)
     },
+  }
+}
+
+/** A project's file belongs to the folder that holds its `.claude`, wherever the session starts. */
+function variablesOf({ path, scope, bundle }: Place, root?: string): Record<string, string> {
+  const folder = root && scope === 'project' && projectFolderOf(path, root)
+  return {
+    ...(root && { CLAUDE_PROJECT_DIR: root }),
+    ...bundle?.variables,
+    ...(folder && { CLAUDE_PROJECT_DIR: folder }),
   }
 }
 

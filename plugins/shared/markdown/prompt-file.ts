@@ -1,5 +1,6 @@
 import { descriptionIn, fieldIn, flagIn, ignoredIn, listIn, proseIn, textIn } from './fields.ts'
 import { broken } from './front-matter.ts'
+import { type Guards, guardsIn } from './guards.ts'
 import type { FoundFile, Named } from './scan.ts'
 import { mayComeLater, type ToolItem, toolItem } from './tool-names.ts'
 
@@ -14,6 +15,7 @@ export interface PromptFile extends Named {
   /** The rules that it would like to have pre-approved. */
   readonly allowed: readonly string[]
   readonly disallowed: readonly ToolItem[]
+  readonly guards: Guards | undefined
 }
 
 /** Replaces each `${NAME}` that is known. */
@@ -41,7 +43,7 @@ export function promptFile(found: FoundFile, name: string): PromptFile {
   const file = { ...found, variables }
   const description = descriptionIn(file)
   if (!description) throw broken(1, 'it has no description and no text')
-  file.remark(...ignoredIn(file, ['hooks', 'context', 'agent', 'effort', 'paths', 'shell']))
+  file.remark(...ignoredIn(file, ['context', 'agent', 'effort', 'paths', 'shell']))
   return {
     name: file.qualify(name),
     description,
@@ -53,6 +55,7 @@ export function promptFile(found: FoundFile, name: string): PromptFile {
     model: textIn(file, 'model'),
     allowed: (listIn(file, 'allowed-tools') ?? []).map(rule => withVariables(rule, variables)),
     disallowed: disallowedIn(file),
+    guards: guardsIn(file),
   }
 }
 

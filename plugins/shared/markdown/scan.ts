@@ -93,7 +93,7 @@ export async function scan<Item extends Named>(
         hasTool,
         folder: real === path ? dirname(path) : await source.realPath(dirname(path)),
         stem: (relative(place.path, path) || basename(path)).slice(0, -3).replaceAll(sep, ':'),
-        variables: { ...variables, ...bundle?.variables },
+        variables,
         qualify(name) {
           if (/[^\p{ASCII}]/u.test(name))
             remarks.push(`it is named "${typeable(name)}", since a name can hold only ASCII`)

@@ -1,6 +1,8 @@
 import type { ActiveAgent } from 'taploop'
 import type { PermissionsService } from '../../contracts/permissions.ts'
+import type { ToolContext } from '../../contracts/tools.ts'
 import type { FileInfo, WorkspaceService } from '../../contracts/workspace.ts'
+import { projectFolderOf } from '../extension-folders.ts'
 import { below } from '../permissions/paths.ts'
 import { isSecret } from '../permissions/secrets.ts'
 import { realPath as hostPath } from '../workspace/paths.ts'
@@ -16,17 +18,31 @@ export interface Source {
   read(path: string): Promise<{ readonly real: string; readonly bytes: Uint8Array }>
 }
 
-/** A project's files. Nobody is asked, so a link reaches nothing outside `top`, and no secret. */
+/**
+ * A project's files. Nobody is asked, so a link reaches nothing outside `top`, and nothing that the
+ * gate would ask about. Above the workspace, only the folders for extensions count as part of it.
+ */
 export function projectSource(
   workspace: WorkspaceService,
   permissions: PermissionsService,
   top: string,
   agent: ActiveAgent,
 ): Source {
+  const isExtension = (real: string): boolean => projectFolderOf(real, workspace.root) !== undefined
+  const reading = (path: string): ToolContext => ({
+    call: { id: 'markdown', name: 'Read', input: { file_path: path } },
+    agent,
+    signal: agent.signal,
+  })
   async function realPath(path: string): Promise<string> {
     const real = await workspace.realPath(path)
     if (below(top, real) === undefined) throw new Error('it leads outside the project')
-    return real
+    if (
+      isExtension(real) ||
+      (await permissions.allows({ kind: 'read', path: real }, reading(real)))
+    )
+      return real
+    throw new Error(`it leads to ${real}, and reading that needs permission`)
   }
   return {
     realPath,
@@ -34,10 +50,9 @@ export function projectSource(
     list: path => workspace.list(path),
     async read(path) {
       const real = await markdownAt(realPath(path))
-      const call = { id: 'markdown', name: 'Read', input: { file_path: path } }
       const visible = await permissions.visible(
         { paths: [path], root: top, reveals: 'contents', asWorkspace: true },
-        { call, agent, signal: agent.signal },
+        reading(path),
       )
       if (visible.length === 0) throw new Error('reading it needs permission')
       return { real, bytes: await workspace.read(real, maxBytes) }

@@ -17,6 +17,9 @@ const otherNames: Readonly<Record<string, readonly string[]>> = {
   TaskStop: ['killshell', 'killbash'],
 }
 
+/** The tools that files for other agents commonly name. */
+export const builtInTools: readonly string[] = Object.keys(otherNames)
+
 /** An item of a list of tools, such as `Bash(git *)`. */
 export interface ToolItem {
   /** The tools that it means here. Empty if it cannot be the name of any. */
@@ -29,9 +32,7 @@ export interface ToolItem {
 export function toolItem(item: string): ToolItem {
   const [, written = '', specifier] = /^([^(]*)(?:\((.*)\))?$/s.exec(item) ?? []
   const key = keyOf(written.replace(/^(read|edit|search|execute|web)\//, ''))
-  const known = Object.keys(otherNames).filter(
-    name => keyOf(name) === key || otherNames[name]?.includes(key),
-  )
+  const known = builtInTools.filter(name => keyOf(name) === key || otherNames[name]?.includes(key))
   const name = written.replace(/^([\w-]+)\/([\w*-]+)$/, 'mcp__$1__$2')
   const names = known.length > 0 || !/^[\w*-]+$/.test(name) ? known : [name]
   return specifier === undefined || specifier.trim() === '*' ? { names } : { names, specifier }

@@ -10,7 +10,7 @@ const guardsOf = async session =>
     .filter(({ name }) => ['skills', 'commands', 'command-hooks'].includes(name))
     .flatMap(({ name, taps }) => taps.filter(({ hook }) => hook === 'guard').map(() => name))
 
-test('guards come with the first extension, and hold from the next step', async () => {
+test('guards come with the first extension that needs one, and hold from the next step', async () => {
   const { home, session, model } = await loaded()
   expect(await guardsOf(session)).toEqual([])
 
@@ -23,7 +23,7 @@ test('guards come with the first extension, and hold from the next step', async 
   model.add(call('Glob', { pattern: '*' }), 'ok')
   await session.send('Go')
   expect(resultsOf(session).map(({ status }) => status)).toEqual(['denied'])
-  expect(await guardsOf(session)).toEqual(['skills', 'command-hooks'])
+  expect(await guardsOf(session)).toEqual(['command-hooks'])
 })
 
 test('the same bytes are parsed into one file, also when asked for together', async () => {
@@ -35,11 +35,11 @@ test('the same bytes are parsed into one file, also when asked for together', as
   expect(await parse('B')).not.toBe(first)
 })
 
-test('a later session reads an edited skill, while an open one keeps what it read', async () => {
+test('a later session reads an edited skill, and so does an open one', async () => {
   const path = '.claude/skills/a/SKILL.md'
   const { cwd, engine, session } = await loaded({ project: { [path]: md('description: Old') } })
   write(cwd, path, md('description: New'))
   const later = await engine.openSession({ cwd })
   expect(await later.call('skill.list')).toMatchObject([{ description: 'New' }])
-  expect(await session.call('skill.list')).toMatchObject([{ description: 'Old' }])
+  expect(await session.call('skill.list')).toMatchObject([{ description: 'New' }])
 })

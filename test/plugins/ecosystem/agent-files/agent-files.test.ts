@@ -44,7 +44,7 @@ test.each([
 test('a mode, hooks and servers are ignored, with a diagnostic each', async () => {
   const p = await defined('permissionMode: bypassPermissions\nhooks: {}\nmcpServers: [x]')
   expect(p.definition.prompt).toBe('Body.')
-  expect(p.told('agent_file_adjusted').join()).toMatch(/permissionMode.*hooks.*mcpServers/)
+  expect(p.told('agent_file_adjusted').join()).toMatch(/permissionMode.*mcpServers.*hooks/)
 })
 
 test.each(['tools:\n  write: false', 'disallowedTools: a.b', 'maxTurns: few'])(

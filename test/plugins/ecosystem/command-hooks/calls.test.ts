@@ -38,7 +38,6 @@ describe('PreToolUse', () => {
     ['deny with exit 1', [`${decides('deny')}; exit 1`], /^denied/],
     ['the older block', [prints({ decision: 'block', reason: 'Old' })], /^denied.*Old/s],
     ['ask over allow', [decides('ask'), decides('allow')], /needs approval/],
-    ['a missing script', ['./missing.sh'], /^ok/],
     ['onFailure', [{ command: 'exit 1', onFailure: 'block' }], /^denied.*exited with 1/s],
     ['a timeout', [{ command: 'sleep 99', timeout: 0.05, onFailure: 'block' }], /took over/],
     ['broken JSON', [{ command: 'echo {', onFailure: 'block' }], /not JSON/],

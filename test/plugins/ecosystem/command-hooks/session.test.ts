@@ -164,20 +164,21 @@ test('what cannot run is reported and listed, and costs nothing else', async () 
   const { session, diagnostics } = await hooked({
     ...on('FileChanged', '', 'true'),
     ...on('PreToolUse', '(', 'true'),
-    ...on('Stop', '', { type: 'prompt' }, { command: 'true', timeout: 'soon' }, 'true'),
+    ...on('Stop', '', { type: 'prompt' }, { command: 'true', args: 'soon' }, 'true'),
   })
   await session.send('Go')
   const { hooks, skipped } = await session.call('hook.list')
   expect(hooks).toMatchObject([{ event: 'Stop', matcher: '', command: 'true' }])
-  expect(skipped.map(({ reason }) => reason).join()).toMatch(
-    /no such event.*regular.*prompt.*timeout/,
-  )
+  expect(skipped.map(({ reason }) => reason).join()).toMatch(/no such event.*regular.*prompt.*args/)
   expect(diagnostics()).toMatchObject(Array(4).fill({ code: 'hook_skipped' }))
 })
 
-test('a matcher that backtracks for ever fails instead', async () => {
-  const matcher = `${'(.*)*'.repeat(40)}!`
-  const { session, diagnostics } = await hooked(on('SessionStart', matcher, 'true'))
+test('a matcher cannot backtrack for ever', async () => {
+  const nested = `${'(.*)*'.repeat(40)}!`
+  const group = (matcher, at) => on('SessionStart', matcher, `echo ${at}`).SessionStart[0]
+  const hooks = { SessionStart: [nested, `${nested}|up`, `(?=s)${nested}`].map(group) }
+  const { session, diagnostics, notes } = await hooked(hooks)
   expect((await session.send('Go')).status).toBe('done')
-  expect(diagnostics()[0].message).toMatch(/takes too long/)
+  expect(notes()).toEqual(['1'])
+  expect(diagnostics()).toMatchObject([{ message: expect.stringMatching(/took over/) }])
 })

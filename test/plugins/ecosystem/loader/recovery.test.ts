@@ -46,7 +46,10 @@ test("a typo in a bundle's hook keeps its guard, and an entry that never worked 
   const path = 'plugins/b/hooks/hooks.json'
   const hooks = handler =>
     JSON.stringify({
-      hooks: { PreToolUse: [{ hooks: [{ type: 'command', ...handler }, { type: 'command' }] }] },
+      hooks: {
+        PreToolUse: [{ hooks: [{ type: 'command', ...handler }] }],
+        Stop: [{ hooks: [{ type: 'command' }] }],
+      },
     })
   const { home, cwd, engine, session, model } = await loaded({
     user: { [path]: hooks({ command: 'exit 2' }) },

@@ -65,15 +65,19 @@ test('project beats user beats built-in, up to the top of the repository', async
 })
 
 test("a project's links reach nothing outside it, no secret and nothing denied", async () => {
-  const cwd = tempFolder({ '.env': 'KEY=1', 'private/SKILL.md': 'Private' })
+  const cwd = tempFolder({ '.env': 'KEY=1', 'a.txt': 'A', 'private/SKILL.md': 'Private' })
   const folder = join(cwd, '.claude/skills')
   mkdirSync(join(folder, 'env'), { recursive: true })
   symlinkSync(join(cwd, '.env'), join(folder, 'env/SKILL.md'))
+  mkdirSync(join(folder, 'text'))
+  symlinkSync(join(cwd, 'a.txt'), join(folder, 'text/SKILL.md'))
   symlinkSync(tempFolder({ 'SKILL.md': 'Outside' }), join(folder, 'out'), 'junction')
   symlinkSync(join(cwd, 'private'), join(folder, 'private'), 'junction')
   const p = await project({}, { cwd, options: { permissions: { deny: ['Read(/private/**)'] } } })
-  expect(await rows(p)).toEqual(Array(3).fill('skipped project undefined'))
-  expect(p.told('skill_skipped').join()).toMatch(/outside the project.*not Markdown.*permission/)
+  expect(await rows(p)).toEqual(Array(4).fill('skipped project undefined'))
+  expect(p.told('skill_skipped').join()).toMatch(
+    /outside the project.*private.*permission.*\.env.*permission.*not Markdown/,
+  )
 })
 
 test('a file that is too large or too deep is reported', async () => {
