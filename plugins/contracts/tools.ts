@@ -51,6 +51,8 @@ export interface ToolRegistry {
   register<Input>(tool: Tool<Input>): () => void
   /** The tool of that name, if this agent has it. */
   get(name: string, agent: Agent): Tool | undefined
+  /** The names of all tools, also of those that are hidden or that an agent lacks. */
+  names?(): readonly string[]
   /** The tools that this agent's model sees, sorted by name. */
   specsFor(agent: Agent): readonly ToolSpec[]
   /** Takes away the tools whose names pass the test. Returns a function that gives them back. */

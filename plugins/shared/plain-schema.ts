@@ -1,5 +1,6 @@
 import type { Json, JsonObject } from 'taploop'
-import { isObject } from './objects.ts'
+import { isObject, isPlainObject } from './objects.ts'
+import { Pattern } from './patterns.ts'
 
 /** `true` if a value surely fits. `false` proves nothing. */
 export type Fits = (value: unknown) => boolean
@@ -46,6 +47,7 @@ const keywords: Readonly<Record<string, Keyword>> = {
   $schema: given => (isString(given) ? always : undefined),
   title: given => (isString(given) ? always : undefined),
   description: given => (isString(given) ? always : undefined),
+  format: given => (isString(given) ? always : undefined),
   default: () => always,
   type: given => oneOrMore([given].flat().map(name => types.get(name))),
   enum: given =>
@@ -63,8 +65,8 @@ const keywords: Readonly<Record<string, Keyword>> = {
   minItems: bound(Array.isArray, (list, limit) => list.length >= limit),
   maxItems: bound(Array.isArray, (list, limit) => list.length <= limit),
   pattern(given) {
-    const pattern = isString(given) ? regExp(given, 'u') : undefined
-    return pattern && only(isString, text => pattern.test(text))
+    const pattern = isString(given) ? new Pattern(given) : undefined
+    return pattern && only(isString, text => pattern.quickTest(text) === true)
   },
   items(given) {
     const fits = plainCheck(given)
@@ -102,20 +104,10 @@ function allOf(checks: readonly (Fits | undefined)[]): Fits | undefined {
  */
 export function plainCheck(schema: unknown): Fits | undefined {
   if (typeof schema === 'boolean') return () => schema
-  if (!isObject(schema)) return undefined
+  if (!isPlainObject(schema)) return undefined
   return allOf(
     Object.entries(schema).map(([key, given]) =>
       Object.hasOwn(keywords, key) ? keywords[key]?.(given as Json, schema) : undefined,
     ),
   )
 }
-
-/** Patterns written for other languages often escape more than Unicode mode allows. */
-export function regExp(pattern: string, flags: string): RegExp {
-  try {
-    return new RegExp(pattern, flags)
-  } catch {
-    return new RegExp(pattern)
-  }
-}
-regExp.code = 'new RegExp'

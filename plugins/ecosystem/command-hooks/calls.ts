@@ -12,7 +12,7 @@ import {
 } from 'taploop'
 import type { Advice, Adviser, PermissionsService } from '../../contracts/permissions.ts'
 import { type Tool, Tools } from '../../contracts/tools.ts'
-import { schemaProblem } from '../../shared/schema.ts'
+import { checkMs, schemaProblem } from '../../shared/schema.ts'
 import { joined } from './answer.ts'
 import { keepNote, type Runner } from './runner.ts'
 import type { Answer, Fit, Hook, HookEvent } from './types.ts'
@@ -125,7 +125,7 @@ function decisionOf(
 }
 
 async function prepared(tool: Tool, input: JsonObject, agent: ActiveAgent): Promise<JsonObject> {
-  const problem = schemaProblem(tool.inputSchema, input)
+  const problem = schemaProblem(tool.inputSchema, input, checkMs)
   if (!problem) return (await tool.prepare?.(input, agent)) ?? input
   const message = `Not run: a hook's updatedInput does not fit ${tool.name}: ${problem}.`
   throw new TaploopError('invalid_input', message)

@@ -1,5 +1,5 @@
 import type { JsonObject } from 'taploop'
-import { referredTo, schemaProblem } from '../../shared/schema.ts'
+import { checkSchema, referredTo } from '../../shared/schema.ts'
 
 const maxSchemaChars = 50_000
 
@@ -18,7 +18,7 @@ export function usableSchema(given: unknown): JsonObject {
   } = given as JsonObject
   if (typeof given !== 'object' || Array.isArray(given) || (root.type ?? 'object') !== 'object')
     throw new Error('Its input schema is not of type "object".')
-  schemaProblem(root, {})
+  checkSchema(root)
   const branches = partsOf(given as JsonObject, ['anyOf', 'oneOf', 'allOf'])
   const forms = new Map<string, JsonObject[]>()
   for (const branch of branches)
@@ -29,7 +29,6 @@ export function usableSchema(given: unknown): JsonObject {
   const binding = [root, ...partsOf(given as JsonObject, ['allOf'])]
   const required = [...new Set(binding.flatMap(part => part.required ?? []))]
   const schema = { ...root, type: 'object', properties, ...(required.length > 0 && { required }) }
-  if (branches.length > 0) schemaProblem(schema, {})
   return schema
 }
 

@@ -18,7 +18,6 @@ import { Modes } from './modes.ts'
 import { Places } from './places.ts'
 import { Reviews } from './reviews.ts'
 import { RuleBook } from './rules/book.ts'
-import { Patterns } from './rules/patterns.ts'
 import { singleRule } from './rules/single.ts'
 import { modeSchema } from './verdicts.ts'
 
@@ -35,7 +34,6 @@ export interface PermissionsOptions extends Pick<RuleSource, 'allow' | 'ask' | '
 /** What an engine's sessions share. */
 interface Shared {
   readonly store: GrantStore
-  readonly patterns: Patterns
   /** Each open session's approvals, with its project: a grant in one can settle another's. */
   readonly open: Map<Approvals, string>
   /** The latest that the host has given. */
@@ -71,7 +69,6 @@ export const permissions = configurable<PermissionsOptions, Shared>({
       const shared: Shared = {
         store:
           optional(ProjectGrants) ?? (home === undefined ? grantsInMemory() : grantsInFiles(home)),
-        patterns: new Patterns(),
         open: new Map(),
         options,
         updates: new Set(),
@@ -85,7 +82,7 @@ export const permissions = configurable<PermissionsOptions, Shared>({
     },
 
     async apply({ hooks, session, agent, provide, use, optional }, shared) {
-      const { store, patterns, open, updates } = shared
+      const { store, open, updates } = shared
       const tools = use(Tools)
       const places = await Places.of(optional(Workspace), session.cwd, home)
       const rules = new RuleBook(agent, tools, places)
@@ -102,7 +99,6 @@ export const permissions = configurable<PermissionsOptions, Shared>({
         tools,
         places,
         rules,
-        patterns,
         grants,
         modes,
         declared,
@@ -114,7 +110,7 @@ export const permissions = configurable<PermissionsOptions, Shared>({
       const update = (): void => {
         removeOwnRules()
         removeOwnRules = rules.add(shared.options)
-        if (open.has(approvals)) rules.repairStrays()
+        if (open.has(approvals)) rules.review()
         modes.configure(shared.options.mode ?? 'default')
         approvals.reconsider()
       }
@@ -148,6 +144,9 @@ export const permissions = configurable<PermissionsOptions, Shared>({
         updates.delete(update)
       })
 
+      // By then the MCP servers have listed their tools.
+      hooks.beforeStep.tap({ name: 'review-rules', stage: 'last' }, () => rules.review())
+
       // Last, so that a compaction before this step cannot drop the note.
       hooks.beforeStep.tap({ name: 'tell-mode', stage: 'last' }, caller => modes.tell(caller))
 
@@ -157,7 +156,7 @@ export const permissions = configurable<PermissionsOptions, Shared>({
       })
 
       hooks.turn.tap({ name: 'repair-rules', stage: 'first' }, next => () => {
-        rules.repairStrays()
+        rules.review()
         return next()
       })
 

@@ -16,7 +16,6 @@ import type { Modes } from './modes.ts'
 import type { Places } from './places.ts'
 import type { RuleBook } from './rules/book.ts'
 import { Rules, rulingBy } from './rules/match.ts'
-import type { Patterns } from './rules/patterns.ts'
 import { verdictFrom } from './verdicts.ts'
 
 /** All that one session's calls are judged by. */
@@ -25,7 +24,6 @@ export interface Policy {
   readonly tools: ToolRegistry
   readonly places: Places
   readonly rules: Pick<RuleBook, 'all'>
-  readonly patterns: Patterns
   readonly grants: Grants
   readonly modes: Modes
   /** A tool is asked once about a call, so that every judgement is of what the person was shown. */
@@ -49,7 +47,7 @@ export class Judgement {
   }
 
   static async begin(policy: Policy, call: Call, agent: ActiveAgent): Promise<Judgement> {
-    const { session, places, patterns } = policy
+    const { session, places } = policy
     const mode = policy.modes.current
     let listed: Promise<readonly Grant[]> | undefined
     const grants = (): Promise<readonly Grant[]> => {
@@ -58,7 +56,7 @@ export class Judgement {
     }
     const { workspace } = places
     const context = { call, agent, session, mode, root: workspace?.root, workspace, grants }
-    return new Judgement(policy, await Rules.compile(policy.rules.all, places, patterns), context)
+    return new Judgement(policy, await Rules.compile(policy.rules.all, places), context)
   }
 
   /** What the user's deny and ask rules say. */

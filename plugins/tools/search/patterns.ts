@@ -1,12 +1,11 @@
-import { isAbsolute } from 'node:path'
+import { isAbsolute, posix } from 'node:path'
 import { TaploopError } from 'taploop'
+import { expandBraces, maxAlternatives } from '../../shared/braces.ts'
+import { compileGlob } from '../../shared/glob.ts'
+import { slashed } from '../../shared/permissions/paths.ts'
 
 /** The schema of a glob. */
 export const globSchema = { type: 'string', maxLength: 1000 }
-
-const maxAlternatives = 100
-/** A name is matched by backtracking, whose cost is a power of the number of stars. */
-const maxStars = 4
 
 /** A glob, ready for use. */
 export interface Glob {
@@ -17,29 +16,25 @@ export interface Glob {
 }
 
 /** A glob with no slash matches a name at any depth. */
-export async function compileGlob(glob: string): Promise<Glob> {
-  const { Minimatch, braceExpand } = await import('minimatch')
+export function globOf(glob: string): Glob {
   const negated = glob.startsWith('!')
   const wanted = negated ? glob.slice(1) : glob
-  const list = /^[^{}]*,[^{}]*$/.test(wanted) ? `{${wanted.replace(/,\s+/g, ',')}}` : undefined
-  const globs = list
-    ? [wanted, ...braceExpand(list, { braceExpandMax: maxAlternatives })]
-    : braceExpand(wanted, { braceExpandMax: maxAlternatives + 1 })
-  const hasManyStars = (name: string): boolean => name.split(/\*+/).length - 1 > maxStars
-  if (globs.length > maxAlternatives || globs.some(one => one.split('/').some(hasManyStars)))
+  const isList = wanted.includes(',') && !/[{}]/.test(wanted)
+  const alternatives = expandBraces(isList ? `{${wanted.replace(/,\s+/g, ',')}}` : wanted)
+  if (!alternatives)
     throw new TaploopError(
       'invalid_pattern',
-      `A glob may have ${maxAlternatives} alternatives and ${maxStars} stars a name. Simplify it.`,
+      `A glob may have ${maxAlternatives} alternatives. Simplify it.`,
     )
-  const options = { dot: true, nobrace: true, nocomment: true, noext: true, nonegate: true }
-  // Frameworks name folders `[id]`, so brackets also stand for themselves.
-  const spellings = new Set(globs.flatMap(one => [one, one.replace(/(?<!\\)[[\]]/g, '\\$&')]))
-  const matchers = [...spellings].map(one => new Minimatch(anchored(one), options))
-  const isDeep = negated || matchers.some(({ pattern }) => pattern.includes('**'))
-  const depths = matchers.map(({ pattern }) => pattern.split('/').length)
+  const globs = [...new Set([wanted, ...alternatives])].map(one => posix.normalize(anchored(one)))
+  const matchers = globs.map(one => compileGlob(one, { literalBrackets: true }))
+  const isDeep = negated || globs.some(one => one.includes('**'))
   return {
-    matches: path => matchers.some(matcher => matcher.match(path)) !== negated,
-    depth: isDeep ? undefined : Math.max(1, ...depths),
+    matches(path) {
+      const names = slashed(path).split('/')
+      return matchers.some(matches => matches(names)) !== negated
+    },
+    depth: isDeep ? undefined : Math.max(...globs.map(one => one.split('/').length)),
   }
 }
 
@@ -49,7 +44,7 @@ function anchored(glob: string): string {
 }
 
 /**
- * A last name that ripgrep reads as minimatch does: plain characters, single stars and perhaps a
+ * A last name that ripgrep reads as we do: plain characters, single stars and perhaps a
  * list at its end. It may not end in a star or a dot, as ripgrep's types miss names like `notes.`.
  */
 const plainName = /^(?!!)(?:[^{\\,]*\/)?((?:[\w.-]|\*(?!\*))*(?:\w|\{\w+(?:,\w+)+\}))$/

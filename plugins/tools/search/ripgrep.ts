@@ -18,14 +18,18 @@ export interface Runner {
 /** Messages about single files are off, since they could name one that must stay hidden. */
 const always = ['--no-config', '--no-messages', '--null', '--color=never', '--line-buffered']
 
+const silenceMs = 300
+
 /**
  * Runs ripgrep and yields its hits as they come. It prints `paths`, each ended by NUL, or `lines`,
  * in which the NUL is followed by text up to a line feed. Leaving the loop stops the process.
+ * `whenSilent` runs while it prints nothing for a while, and ends the search by throwing.
  */
 export async function* ripgrep(
   runner: Runner,
   args: readonly string[],
   prints: 'paths' | 'lines',
+  whenSilent?: (signal: AbortSignal) => Promise<void>,
 ): AsyncGenerator<Hit[]> {
   const { workspace, signal } = runner
   signal.throwIfAborted()
@@ -39,7 +43,7 @@ export async function* ripgrep(
   try {
     signal.throwIfAborted()
     const complaint = startOf(child.stderr).catch(() => '')
-    yield* hitsIn(child.stdout, prints)
+    yield* hitsIn(whenSilent ? watched(child.stdout, whenSilent) : child.stdout, prints)
     const { code } = await child.exited
     signal.throwIfAborted()
     if (code === 0 || code === 1) return
@@ -49,6 +53,28 @@ export async function* ripgrep(
   } finally {
     signal.removeEventListener('abort', stop)
     await stop()
+  }
+}
+
+async function* watched(
+  stdout: AsyncIterable<Uint8Array>,
+  whenSilent: (signal: AbortSignal) => Promise<void>,
+): AsyncGenerator<Uint8Array> {
+  const chunks = stdout[Symbol.asyncIterator]()
+  try {
+    for (;;) {
+      const waiting = new AbortController()
+      const { done, value } = await new Promise<IteratorResult<Uint8Array>>((resolve, reject) => {
+        const timer = setTimeout(() => whenSilent(waiting.signal).catch(reject), silenceMs)
+        waiting.signal.addEventListener('abort', () => clearTimeout(timer))
+        chunks.next().then(resolve, reject)
+      }).finally(() => waiting.abort())
+      if (done) return
+      yield value
+    }
+  } finally {
+    // Not awaited, since a read that is still pending ends only when the process is stopped.
+    chunks.return?.().catch(() => {})
   }
 }
 

@@ -4,7 +4,8 @@ import type { Findings, PermissionsService } from '../../contracts/permissions.t
 import type { ToolContext } from '../../contracts/tools.ts'
 import type { WorkspaceService } from '../../contracts/workspace.ts'
 import { below } from '../../shared/permissions/paths.ts'
-import { compileGlob, narrowingArgs } from './patterns.ts'
+import { endlessIgnoreFile } from './ignore-files.ts'
+import { globOf, narrowingArgs } from './patterns.ts'
 import { type Hit, type Runner, ripgrep } from './ripgrep.ts'
 
 /** One call of a search tool. */
@@ -42,7 +43,7 @@ export async function* walk(search: Search, query: Query): AsyncGenerator<Hit[]>
   // A link keeps its name, which a rule may be about, but only the system can fold a `..` after it.
   const root = query.root.split(sep).includes('..') ? real : query.root
   // ripgrep's own --glob would bring ignored files back.
-  const compiled = glob ? await compileGlob(glob) : undefined
+  const compiled = glob ? globOf(glob) : undefined
   const isWanted = ({ path }: Hit): boolean =>
     !compiled || compiled.matches((below(root, path) ?? relative(root, path)) || basename(path))
   const args = [
@@ -53,7 +54,8 @@ export async function* walk(search: Search, query: Query): AsyncGenerator<Hit[]>
     ...(compiled?.depth ? [`--max-depth=${compiled.depth}`] : []),
     ...query.args,
   ]
-  for await (const hits of ripgrep(search, [...args, '--', root], query.prints)) {
+  const whenSilent = (signal: AbortSignal): Promise<void> => checkIgnoreFiles(search, root, signal)
+  for await (const hits of ripgrep(search, [...args, '--', root], query.prints, whenSilent)) {
     const wanted = hits.filter(isWanted)
     for (let start = 0; start < wanted.length; start += batchSize) {
       search.signal.throwIfAborted()
@@ -63,6 +65,18 @@ export async function* walk(search: Search, query: Query): AsyncGenerator<Hit[]>
       if (visible.size > 0) yield batch.filter(hit => visible.has(hit.path))
     }
   }
+}
+
+async function checkIgnoreFiles(search: Search, root: string, signal: AbortSignal): Promise<void> {
+  const { workspace, permissions, context } = search
+  const path = await endlessIgnoreFile(workspace, root, signal).catch(() => undefined)
+  if (path === undefined) return
+  const [shown] = await permissions.visible({ paths: [path], root, reveals: 'names' }, context)
+  throw new TaploopError(
+    'not_a_file',
+    `The search cannot go on: ${shown ?? 'a hidden path'} should list files to ignore, but is a ` +
+      'pipe or device. Remove it, or make it a regular file.',
+  )
 }
 
 async function realRoot(workspace: WorkspaceService, root: string): Promise<string> {

@@ -1,5 +1,5 @@
-import { type Json, type JsonObject, messageOf, TaploopError, type ToolSpec } from 'taploop'
-import { schemaProblem } from '../../shared/schema.ts'
+import { type Json, type JsonObject, TaploopError, type ToolSpec } from 'taploop'
+import { checkMs, schemaProblem } from '../../shared/schema.ts'
 
 /**
  * Undoes two habits of models: an array or object sent as a string of JSON, and `null` for an
@@ -26,13 +26,7 @@ function parsedOr(text: string): Json {
 
 /** Returns input that fits the tool's schema, or throws words that help the model to fix it. */
 export function checkedInput({ name, inputSchema }: ToolSpec, input: JsonObject): JsonObject {
-  let problem: string | undefined
-  try {
-    problem = schemaProblem(inputSchema, input)
-  } catch (cause) {
-    const message = `${name} cannot be called, since its own inputSchema is wrong: ${messageOf(cause)}`
-    throw new TaploopError('invalid_tool', message, { cause })
-  }
+  const problem = schemaProblem(inputSchema, input, checkMs)
   if (problem) throw new TaploopError('invalid_input', `The input of ${name} is wrong: ${problem}.`)
   return input
 }

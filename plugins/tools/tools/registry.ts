@@ -1,6 +1,7 @@
-import { type Agent, TaploopError, type ToolSpec } from 'taploop'
+import { type Agent, messageOf, TaploopError, type ToolSpec } from 'taploop'
 import { Permissions } from '../../contracts/permissions.ts'
 import type { Tool, ToolRegistry } from '../../contracts/tools.ts'
+import { checkSchema } from '../../shared/schema.ts'
 
 interface Filter {
   readonly test: (name: string) => boolean
@@ -54,6 +55,10 @@ export class Registry implements ToolRegistry {
     }
   }
 
+  names(): readonly string[] {
+    return [...this.#tools.keys()]
+  }
+
   /** Like `get`, with an error that tells the model what it can call instead. */
   demand(name: string, agent: Agent): Tool {
     const tool = this.get(name, agent)
@@ -84,6 +89,11 @@ export class Registry implements ToolRegistry {
     const { type, anyOf, oneOf, allOf } = tool.inputSchema ?? {}
     if (type !== 'object' || anyOf || oneOf || allOf)
       return `needs an inputSchema of type "object", with no anyOf, oneOf or allOf at its root.`
+    try {
+      checkSchema(tool.inputSchema)
+    } catch (error) {
+      return `has an inputSchema that cannot be used: ${messageOf(error)}.`
+    }
     if (!tool.readOnly && !this.#gated)
       return `is not marked readOnly, and the engine has no gate. ${Permissions.hint}`
     return undefined

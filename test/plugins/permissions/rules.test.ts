@@ -132,8 +132,15 @@ describe('a faulty rule', () => {
     ['Bash()', touch, 'ask'],
     ['Write(src/**)', edit, 'deny'],
     ['Edit(CWD/src/**)', edit, 'deny'],
-    ['Edit(src/*.{ts,js})', edit, 'ask'],
-    ['Edit(src\\a.ts)', edit, 'ask'],
+    ['Edit(.*\\.ts$)', edit, 'ask'],
+    ['Edit(src/{1..999}.ts)', edit, 'ask'],
+    ['Edit(!docs)', ['Write', { path: '!docs' }], 'deny'],
+    ['Edit（src/**）', edit, 'deny'],
+    ['“Edit(src/**)”', edit, 'deny'],
+    ['\u200bEdit(src/**)', edit, 'deny'],
+    ['B\u0430sh(touch *)', touch, 'deny'],
+    ['WRITE', edit, 'deny'],
+    ['README.md', ['Read', { path: 'README.md' }], 'deny'],
     ['Edit(!docs)', edit, 'ask'],
   ])('%s is reported, and still stops what it was meant to', async (text, attempted, verdict) => {
     const cwd = project()

@@ -66,8 +66,11 @@ describe('an answer', () => {
   })
 
   test('cannot hang the process by way of a pattern', async () => {
-    const result = await once(`"${'a'.repeat(60)}!"`, { pattern: '^(a+)+$' }, { timeoutMs: 20 })
-    expect(result).toMatchObject({ status: 'failed', error: { code: 'schema_timeout' } })
+    const answer = `"${'a'.repeat(60)}!"`
+    const wrong = await once(answer, { pattern: '^(a+)+$' })
+    expect(wrong.error.message).toContain('must match pattern')
+    const slow = await once(answer, { pattern: '^(?=(a+)+$)' }, { timeoutMs: 20 })
+    expect(slow).toMatchObject({ status: 'failed', error: { code: 'schema_timeout' } })
   })
 
   test('is asked for three times at most', async () => {

@@ -3,8 +3,10 @@ import { Ajv2020 } from 'ajv/dist/2020.js'
 import fc from 'fast-check'
 import * as plugins from 'taploop/plugins'
 import { expect, test } from 'vitest'
-import { plainCheck, regExp } from '../../../plugins/shared/plain-schema.ts'
+import { Pattern } from '../../../plugins/shared/patterns.ts'
+import { plainCheck } from '../../../plugins/shared/plain-schema.ts'
 
+const regExp = Object.assign(source => new Pattern(source), { code: '' })
 const key = fc.constantFrom('a', 'b', 'toString', '__proto__')
 const small = fc.integer({ min: 0, max: 3 })
 const scalar = fc.constantFrom(null, true, 0, 1, 2.5, '', 'a', 'ab', '😀', '😀😀')

@@ -1,20 +1,22 @@
+import { sep } from 'node:path'
 import type { Agent } from 'taploop'
 import type { RuleSource } from '../../../contracts/permissions.ts'
 import type { ToolRegistry } from '../../../contracts/tools.ts'
+import { clip } from '../../../shared/text.ts'
 import type { Places } from '../places.ts'
 import { namesTool } from './match.ts'
-import { isFamiliar, nearestTool, parseRule, type Rule, splitRules } from './parse.ts'
+import { parseRule, type Rule, splitRules } from './parse.ts'
 import { looksAbsolute } from './paths.ts'
+import { isSettled, reviewRule, type Written } from './review.ts'
 
 /** The rules of one session. */
 export class RuleBook {
   /** Replaced on every change, so a holder can tell whether its copy is current. */
   all: readonly Rule[] = []
-  readonly #reviewed = new WeakSet<Rule>()
-  /** Faults whose message is right only if the tool turns out to exist, with the outcome as given. */
-  readonly #faults = new WeakMap<Rule, { message: string; outcome: Rule['outcome'] }>()
-  /** For a rule that `repairStrays` has read as others: takes those away. */
-  readonly #repairs = new WeakMap<Rule, () => void>()
+  /** The rules of each source, with those that its faulty ones are read as. */
+  readonly #sources = new Set<Rule[]>()
+  /** Rules that can be checked only against the tools. */
+  readonly #pending = new Map<Rule, Written & { label: string; source: Rule[] }>()
   readonly #agent: Agent
   readonly #tools: ToolRegistry
   readonly #places: Places
@@ -29,65 +31,53 @@ export class RuleBook {
   /** Reports each faulty rule, and returns a function that takes the rules away again. */
   add(source: RuleSource): () => void {
     const { anchor = this.#places.folder, origin } = source
-    const added = (['deny', 'ask', 'allow'] as const).flatMap(outcome =>
-      (source[outcome] ?? [])
-        .map(String)
-        .flatMap(splitRules)
-        .flatMap(text => {
-          const { rule, problem = this.#doubt(rule) } = parseRule(text, outcome, anchor)
-          const message = `The ${outcome} rule "${text}"${origin ? ` in ${origin}` : ''}: ${problem}`
-          if (problem && rule && !isFamiliar(rule.tool))
-            this.#faults.set(rule, { message, outcome })
-          else if (problem) this.#report(message)
-          return rule ?? []
-        }),
-    )
-    this.#set([...this.all, ...added])
+    const added: Rule[] = []
+    for (const outcome of ['deny', 'ask', 'allow'] as const) {
+      for (const text of (source[outcome] ?? []).map(String).flatMap(splitRules)) {
+        const { rule, fallback, problem = this.#doubt(rule) } = parseRule(text, outcome, anchor)
+        const label = `The ${outcome} rule "${clip(text, 500)}"${origin ? ` in ${origin}` : ''}`
+        if (rule && !isSettled(rule))
+          this.#pending.set(rule, { outcome, problem, label, source: added })
+        else if (problem) this.#report(`${label}: ${problem}`)
+        added.push(...[rule, fallback].filter(each => each !== undefined))
+      }
+    }
+    this.#sources.add(added)
+    this.#set([...this.#sources].flat())
     return () => {
-      for (const rule of added) this.#repairs.get(rule)?.()
-      this.#set(this.all.filter(rule => !added.includes(rule)))
+      this.#sources.delete(added)
+      for (const rule of added) this.#pending.delete(rule)
+      this.#set([...this.#sources].flat())
     }
   }
 
-  /**
-   * A deny or ask rule such as `rm` or `git push` that names no tool was meant for a command or a
-   * file, and `bash` or `Bsah` for `Bash`. This can be told only once the tools are registered.
-   */
-  repairStrays(): void {
-    for (const rule of this.all.filter(each => !this.#reviewed.has(each))) {
-      this.#reviewed.add(rule)
-      const fault = this.#faults.get(rule)
-      const { text, tool, outcome, anchor } = { ...rule, ...fault }
-      const exists = isFamiliar(tool) || this.#tools.get(tool, this.#agent)
-      const meant = outcome === 'allow' || exists ? [] : this.#meaningsOf(rule, fault !== undefined)
-      if (meant.length > 0) {
-        const read = meant.join(' and ')
-        this.#report(`The ${outcome} rule "${text}" names no tool. It is read as ${read}.`)
-        this.#repairs.set(rule, this.add({ [outcome]: meant, anchor }))
-      } else if (fault) this.#report(fault.message)
+  /** Repairs or reports the rules that match no tool. This can be told once those are registered. */
+  review(): void {
+    let isChanged = false
+    for (const [rule, written] of this.#pending) {
+      const finding = reviewRule(rule, written, this.#tools, this.#agent)
+      if (!finding) continue
+      this.#pending.delete(rule)
+      const { problem, level, meant = [] } = finding
+      if (problem) this.#report(`${written.label}: ${problem}`, level)
+      written.source.push(...meant)
+      isChanged ||= meant.length > 0
     }
+    if (isChanged) this.#set([...this.#sources].flat())
   }
 
-  /** A sound rule with no familiar name near it may be for a tool that comes later. */
-  #meaningsOf({ text, tool }: Rule, faulty: boolean): string[] {
-    if (/^[a-z][^()]*$/.test(text)) {
-      const capital = text.replace(/^./, first => first.toUpperCase())
-      if (this.#tools.get(capital, this.#agent)) return [capital]
-      return [`Bash(${text.replace(/ ?\*$/, '')} *)`, ...(/\s/.test(text) ? [] : [`Read(${text})`])]
-    }
-    const rest = text.trim().slice(tool.length)
-    const near = nearestTool(tool)
-    if (near) return [near + rest]
-    return faulty && /^\(.+\)$/.test(rest) ? [`Bash${rest}`, `Read${rest}`] : []
-  }
-
-  #report(message: string): void {
-    this.#agent.emit({ type: 'diagnostic', level: 'warning', code: 'invalid_rule', message })
+  #report(message: string, level: 'info' | 'warning' = 'warning'): void {
+    this.#agent.emit({ type: 'diagnostic', level, code: 'invalid_rule', message })
   }
 
   #doubt(rule: Rule | undefined): string | undefined {
-    if (!rule || !/^(Read|Edit)$/.test(rule.tool) || !looksAbsolute(rule, this.#places))
-      return undefined
+    if (!rule?.specifier) return undefined
+    if (rule.outcome === 'allow' && /[\u00a0\u00ad\u200b\u2060\ufeff]/.test(rule.specifier))
+      return 'It has an invisible character or a non-breaking space, and allows only what has too.'
+    if (!/^(Read|Edit)$/.test(rule.tool)) return undefined
+    if (sep === '/' && /^[a-z]:[/\\]/i.test(rule.specifier))
+      return 'It names a drive of Windows, and matches nothing on this system.'
+    if (!looksAbsolute(rule, this.#places)) return undefined
     const meanwhile = rule.outcome === 'allow' ? '' : ' Until then, it holds for both.'
     return `One "/" means ${rule.anchor}. For the root of the disk, start with "//".${meanwhile}`
   }

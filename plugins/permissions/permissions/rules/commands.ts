@@ -2,6 +2,7 @@ import { matchesWildcard } from '../../../shared/permissions/wildcard.ts'
 import { splitGit } from '../../../shared/shell/git.ts'
 import type { SimpleCommand } from '../../../shared/shell/line.ts'
 import { programOf, type ShellWord, textOfWords } from '../../../shared/shell/words.ts'
+import { plainText } from './lookalikes.ts'
 
 /** Variables that choose no program, library or file, so a rule may look past them. */
 const harmlessVariable =
@@ -48,7 +49,9 @@ export function refuses(
     plainSpelling(some).join(' '),
   ])
   spellings.push(plainSpelling(withoutGitOptions(words)).join(' '))
-  return spellings.some(text => matchesCommand(specifier, text))
+  return spellings.some(
+    text => matchesCommand(specifier, text) || matchesCommand(specifier, plainText(text)),
+  )
 }
 
 /** Whether a deny or ask rule could cover a command once its unknown words are known. */

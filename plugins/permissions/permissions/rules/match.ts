@@ -7,9 +7,10 @@ import { matchesWildcard } from '../../../shared/permissions/wildcard.ts'
 import type { SimpleCommand } from '../../../shared/shell/line.ts'
 import type { Places } from '../places.ts'
 import { allows, matchesCommand, mightRefuse, refuses } from './commands.ts'
+import { plainText } from './lookalikes.ts'
 import type { Rule } from './parse.ts'
 import { type PathMatcher, type Placed, pathMatcher, place } from './paths.ts'
-import type { Patterns } from './patterns.ts'
+import { readingsOf } from './readings.ts'
 
 /** The name under which rules cover a kind of operation, whichever tool performs it. */
 const families = { read: 'Read', edit: 'Edit', shell: 'Bash', skill: 'Skill', web: 'WebFetch' }
@@ -19,10 +20,13 @@ type PathMatchers = Record<Outcome, PathMatcher>
 
 /** Whether a rule's name covers a tool. `mcp__server` covers all of that server's. */
 export function namesTool({ tool, outcome }: Rule, name: string): boolean {
-  if (matchesWildcard(tool, name) || tool === /^(mcp__.+?)__/.exec(name)?.[1]) return true
+  const covers = (pattern: string, text: string): boolean =>
+    matchesWildcard(pattern, text) || pattern === /^(mcp__.+?)__/.exec(text)?.[1]
+  if (covers(tool, name)) return true
+  if (outcome === 'allow' || !/^mcp__|\*/i.test(tool)) return false
   // A hash tells apart MCP tools whose cleaned names are the same. A refusal covers them all.
-  const unhashed = /^(mcp__.+)-[\da-f]{8}$/.exec(name)?.[1]
-  return outcome !== 'allow' && unhashed !== undefined && matchesWildcard(tool, unhashed)
+  const spellings = [name, name.replace(/-[\da-f]{8}$/, '')]
+  return spellings.some(each => covers(tool.toLowerCase(), each.toLowerCase()))
 }
 
 /** A deny or ask rule, as a ruling. */
@@ -50,13 +54,13 @@ export class Rules {
     this.#matcher = matcher
   }
 
-  static async compile(rules: readonly Rule[], places: Places, patterns: Patterns): Promise<Rules> {
+  static async compile(rules: readonly Rule[], places: Places): Promise<Rules> {
     const ofPaths = rules.filter(rule => coversPaths(rule, 'read') || coversPaths(rule, 'edit'))
     const placed = await place(ofPaths, places)
     return new Rules(rules, (kind, outcome) => {
       const fits = ({ rule }: Placed): boolean =>
         rule.outcome === outcome && coversPaths(rule, kind)
-      return pathMatcher(placed.filter(fits), places, patterns)
+      return pathMatcher(placed.filter(fits), places)
     })
   }
 
@@ -67,11 +71,14 @@ export class Rules {
       if (!namesTool(rule, name)) return false
       if (specifier === undefined) return true
       const agentType = String(input.subagent_type).toLowerCase()
-      if (tool === 'Agent' && matchesWildcard(specifier.toLowerCase(), agentType)) return true
-      const [, key = '', value = ''] = /^(\w+):(.*)$/s.exec(specifier) ?? []
-      // `Bash(timeout:*)` is about the command of that name.
-      if (!Object.hasOwn(input, key) || (tool === 'Bash' && value === '*')) return false
-      return matchesWildcard(value, String(input[key]))
+      return readingsOf(rule).some(reading => {
+        if (tool === 'Agent' && matchesWildcard(reading.toLowerCase(), agentType)) return true
+        const [, key = '', value = ''] = /^(\w+):(.*)$/s.exec(reading) ?? []
+        // `Bash(timeout:*)` is about the command of that name.
+        if (!Object.hasOwn(input, key) || (tool === 'Bash' && value === '*')) return false
+        const given = String(input[key])
+        return matchesWildcard(value, given) || matchesWildcard(value.trim(), plainText(given))
+      })
     })
   }
 
@@ -124,9 +131,7 @@ export class Rules {
   }
 
   #aboutCommands(test: (specifier: string) => boolean): Rule | undefined {
-    return this.#refusing.find(
-      ({ tool, specifier }) => tool === 'Bash' && specifier && test(specifier),
-    )
+    return this.#refusing.find(rule => rule.tool === 'Bash' && readingsOf(rule).some(test))
   }
 }
 
@@ -147,14 +152,20 @@ function covers(rule: Rule, operation: Operation): boolean {
     return specifier === undefined && namesTool(rule, `mcp__${operation.server}__${operation.tool}`)
   if (tool !== families[operation.kind]) return false
   if (specifier === undefined) return true
+  return readingsOf(rule).some(reading => specifies(reading, outcome, operation))
+}
+
+function specifies(specifier: string, outcome: Outcome, operation: Operation): boolean {
   switch (operation.kind) {
     case 'shell':
       // Only to refuse, as `curl * | sh` does.
       return outcome !== 'allow' && matchesCommand(specifier, operation.command.trim())
     case 'skill': {
       // Any bundle can take a short name, so that may refuse and never allow.
-      const short = outcome === 'allow' ? [] : [operation.name.replace(/^[^:]*:/, '')]
-      return [operation.name, ...short].some(name => matchesCommand(specifier, name))
+      if (outcome === 'allow') return matchesCommand(specifier, operation.name)
+      const wanted = specifier.replace(/^\//, '').toLowerCase()
+      const names = [operation.name, operation.name.replace(/^[^:]*:/, '')]
+      return names.some(name => matchesCommand(wanted, name.toLowerCase()))
     }
     case 'web': {
       const site = siteOf(operation.url)

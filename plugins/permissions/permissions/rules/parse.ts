@@ -1,4 +1,6 @@
 import type { Outcome } from '../../../contracts/permission-layers.ts'
+import { expandBraces, maxAlternatives } from '../../../shared/braces.ts'
+import { plainText } from './lookalikes.ts'
 
 /** `Tool` or `Tool(specifier)`, from one of the three lists. */
 export interface Rule {
@@ -14,30 +16,39 @@ export interface Rule {
 /** What a rule's text comes to. A rule with a problem may still apply. */
 export interface ParsedRule {
   readonly rule?: Rule
+  /** Asks about the whole tool, where the rule may not say all that it was meant to. */
+  readonly fallback?: Rule
   readonly problem?: string
 }
 
 type Shape = Pick<Rule, 'tool' | 'specifier'>
-/** What is wrong, with the nearest rule that is right, if there is one. */
-type Fault = { readonly problem: string; readonly repaired?: Shape }
+interface Fault {
+  readonly problem: string
+  /** The nearest rule that is right, if there is one. */
+  readonly repaired?: Shape
+  /** It may also mean just what it says. */
+  readonly holds?: boolean
+}
 
-const knownTools = ['Bash', 'Read', 'Edit', 'Write', 'Glob', 'Grep', 'WebFetch', 'Agent', 'Skill']
+const wellFormed = /^[\w*-]+(\(.*\))?$/s
+/** The longest pattern of paths. */
+export const maxPatternChars = 4096
+/** The tools to which rules give a meaning of their own. */
+export const knownTools = [
+  'Bash',
+  'Read',
+  'Edit',
+  'Write',
+  'Glob',
+  'Grep',
+  'WebFetch',
+  'Agent',
+  'Skill',
+]
 const pathTools = new Map([
   ...['Write', 'MultiEdit', 'NotebookEdit'].map(tool => [tool, 'Edit'] as const),
   ...['Glob', 'Grep', 'LS', 'NotebookRead'].map(tool => [tool, 'Read'] as const),
 ])
-
-/** Whether rules give this name a meaning, even if the engine has no such tool. */
-export function isFamiliar(tool: string): boolean {
-  return knownTools.includes(tool) || /^mcp__|\*/.test(tool)
-}
-
-/** The familiar name that is one slip of the keys away. */
-export function nearestTool(name: string): string | undefined {
-  const slips = (word: string): string[] =>
-    [...word, ''].map((_, at) => (word.slice(0, at) + word.slice(at + 1)).toLowerCase())
-  return knownTools.find(known => slips(known).some(slip => slips(name).includes(slip)))
-}
 
 /** The rules in a text that lists several, as in `Bash(rm *), Read(*.pem)`. Otherwise the text. */
 export function splitRules(text: string): string[] {
@@ -51,7 +62,18 @@ export function splitRules(text: string): string[] {
  * something, so it is repaired where its meaning is plain, and otherwise its whole tool asks.
  */
 export function parseRule(text: string, outcome: Outcome, anchor: string): ParsedRule {
-  const [, name, rest = ''] = /^([\w*-]+)(.*)$/s.exec(text.trim()) ?? []
+  const plain = plainText(text)
+    .trim()
+    .replace(/^(["'`])(.+)\1$/s, '$2')
+  if (outcome !== 'allow' && !wellFormed.test(text.trim()) && plain !== text.trim()) {
+    const { rule, fallback, problem } = parseRule(plain, outcome, anchor)
+    const notice = `It has quotes, or characters that only look like others.`
+    return { rule, fallback, problem: `${notice} ${problem ?? `It is read as ${plain}.`}` }
+  }
+  // A server's name may have characters that a tool's name may not.
+  const cleaned = text.trim().replace(/^mcp__[\w*.@/-]+$/, all => all.replace(/[.@/]/g, '_'))
+  const [, name, rest = ''] =
+    /^([\w*-]+)(.*)$/s.exec(outcome === 'allow' ? text.trim() : cleaned) ?? []
   if (!name && outcome !== 'allow' && /^[./~][^()]*$/.test(text)) {
     const { rule } = parseRule(`Read(${text})`, outcome, anchor)
     return { rule, problem: `It names no tool. It is read as Read(${text}).` }
@@ -60,7 +82,8 @@ export function parseRule(text: string, outcome: Outcome, anchor: string): Parse
   const tool = name === 'Task' ? 'Agent' : name
 
   const enclosed = /^\((.*)\)$/s.exec(rest)?.[1]
-  const specifier = (enclosed ?? rest.replace(/^[\s(:]+|\)$/g, '')).trim()
+  const padded = enclosed ?? rest.replace(/^[\s(:]+|\)$/g, '')
+  const specifier = padded.endsWith('\\ ') ? padded.trimStart() : padded.trim()
   let shape: Shape = rest === '' || specifier === '*' ? { tool } : { tool, specifier }
   let fault: Fault | undefined =
     rest !== '' && enclosed === undefined
@@ -74,11 +97,15 @@ export function parseRule(text: string, outcome: Outcome, anchor: string): Parse
     shape = fault.repaired
     fault = faultIn(shape, outcome)
   }
-  if (fault)
+  if (fault) {
+    const asking = { text, outcome: 'ask', anchor, tool: shape.tool } as const
     return {
-      rule: { text, outcome: 'ask', anchor, tool: shape.tool },
+      ...(fault.holds
+        ? { rule: { text, outcome, anchor, ...shape }, fallback: asking }
+        : { rule: asking }),
       problem: `${problem} Until then, every use of ${shape.tool} asks.`,
     }
+  }
   const read = shape.specifier === undefined ? shape.tool : `${shape.tool}(${shape.specifier})`
   return { rule: { text, outcome, anchor, ...shape }, problem: `${problem} It is read as ${read}.` }
 }
@@ -97,9 +124,9 @@ function faultIn({ tool, specifier }: Shape, outcome: Outcome): Fault | undefine
     if (!chained || outcome !== 'allow') return undefined
     return { problem: 'Commands are matched one by one, so give each its own rule.' }
   }
-  if (tool === 'Read' || tool === 'Edit') return pathFault(specifier)
+  if (tool === 'Read' || tool === 'Edit') return pathFault(specifier, outcome)
   if (tool === 'Agent' || tool === 'Skill') return undefined
-  if (tool === 'WebFetch' && /^domain:[^\s/]+$/.test(specifier)) return undefined
+  if (tool === 'WebFetch' && !/^(url|prompt|offset):/.test(specifier)) return siteFault(specifier)
   if (outcome !== 'allow' && /^\w+:(?![/\\]{2})/.test(specifier)) return undefined
 
   const family = pathTools.get(tool)
@@ -113,10 +140,27 @@ function faultIn({ tool, specifier }: Shape, outcome: Outcome): Fault | undefine
   return { problem: `Write it as ${form}.` }
 }
 
-function pathFault(pattern: string): Fault | undefined {
-  if (pattern.startsWith('!')) return { problem: 'Write a pattern without "!".' }
-  if (/\{.*,.*\}/.test(pattern)) return { problem: 'Give each choice in the braces its own rule.' }
-  if (/\n|\\[\w.]|\\$|\[[^\]]*$/.test(pattern.replace(/\\[\\[]/g, '')))
-    return { problem: 'Write it as one gitignore pattern, with "/" between folders.' }
-  return undefined
+function siteFault(specifier: string): Fault | undefined {
+  if (/^domain:[^\s/"'“‘]+$/.test(specifier)) return undefined
+  const site = /^(?:domain: *)?(?:https?:\/\/)?([^\s/:]+(?::\d+)?)(?:\/\**)?$/i
+  const host = site.exec(plainText(specifier).replace(/["']/g, ''))?.[1]
+  const repaired = host ? { tool: 'WebFetch', specifier: `domain:${host}` } : undefined
+  return { problem: 'Write it as WebFetch(domain:example.com).', repaired }
+}
+
+function pathFault(pattern: string, outcome: Outcome): Fault | undefined {
+  if (pattern.length > maxPatternChars)
+    return { problem: `A pattern may have ${maxPatternChars} characters.` }
+  if (pattern.startsWith('!'))
+    return {
+      problem: 'A rule cannot negate. For a name that starts with "!", write "\\!".',
+      holds: true,
+    }
+  const choices = expandBraces(pattern)?.length
+  if (!choices) return { problem: `A pattern may have ${maxAlternatives} choices.` }
+  if (outcome === 'allow' && choices > 1)
+    return { problem: 'Give each choice in the braces its own rule.' }
+  const foreign = outcome === 'allow' ? /\n|\\[\w.]|\\$/ : /\n|^\^|\.[*+]\\\.|\\\.\w+\$$/
+  if (!foreign.test(pattern.replaceAll('\\\\', ''))) return undefined
+  return { problem: 'Write it as one gitignore pattern, with "/" between folders.', holds: true }
 }

@@ -1,9 +1,10 @@
 import { isAbsolute, join, parse, resolve } from 'node:path'
-import type { Ignore } from 'ignore'
-import { below, folded, native, slashed } from '../../../shared/permissions/paths.ts'
+import { compileGlob, type GlobMatcher } from '../../../shared/glob.ts'
+import { folded, native, slashed } from '../../../shared/permissions/paths.ts'
 import type { Located, Places } from '../places.ts'
+import { plainPath } from './lookalikes.ts'
 import type { Rule } from './parse.ts'
-import { emptyGroup, type Patterns } from './patterns.ts'
+import { readingsOf } from './readings.ts'
 
 /** A gitignore pattern below a folder. No folder: outside the workspace. No pattern: all of it. */
 interface Reach {
@@ -39,46 +40,31 @@ export async function place(rules: readonly Rule[], places: Places): Promise<Pla
     return target
   }
   const placed: Placed[] = []
-  for (const rule of rules) placed.push({ rule, reaches: await reachesOf(rule, places, real) })
+  for (const rule of rules)
+    for (const specifier of readingsOf(rule))
+      placed.push({ rule, reaches: await reachesOf({ ...rule, specifier }, places, real) })
   return placed
 }
 
 /**
- * Matches path rules of one outcome. Allowing is narrow: exact case, and both the link and its
- * target. Refusing is wide: any case, and either one.
+ * Matches path rules of one outcome. Allowing is narrow: the exact spelling, and both the link and
+ * its target. Refusing is wide: any spelling that looks the same, and either one.
  */
-export function pathMatcher(
-  placed: readonly Placed[],
-  places: Places,
-  patterns: Patterns,
-): PathMatcher {
+export function pathMatcher(placed: readonly Placed[], places: Places): PathMatcher {
   if (placed.length === 0) return () => undefined
   const wide = placed[0]?.rule.outcome !== 'allow'
-  const spell = (path: string): string => (wide ? folded(path) : path)
-  const top = spell(places.folder)
-  const whole: [folder: string, rule: Rule][] = []
-  const groups = new Map<string | undefined, Ignore>()
-
-  for (const { rule, reaches } of placed) {
-    for (const { folder, pattern } of reaches) {
-      const base = folder && spell(folder)
-      if (pattern === undefined) whole.push([base ?? '', rule])
-      else groups.set(base, (groups.get(base) ?? emptyGroup(wide)).add(patterns.of(rule, pattern)))
-    }
-  }
+  const finders = wide
+    ? [
+        finder(placed, places, path => plainPath(slashed(folded(path))), plainPath),
+        // What `?` and a set match can change with the spelling, as for `[!a-z]`.
+        finder(placed.filter(countsCharacters), places, slashed, pattern => pattern),
+      ]
+    : [finder(placed, places, slashed, pattern => pattern)]
 
   const match = (given: string, isFolder = false): Rule | undefined => {
     // A rule covers a folder if it covers whatever is in it, as `secrets/**` does.
-    const path = spell(isFolder ? join(given, '\u{10ffff}') : given)
-    for (const [folder, rule] of whole) if (below(folder, path) !== undefined) return rule
-    for (const [folder, group] of groups) {
-      // The folders above the workspace are not part of what is in it.
-      if (folder === undefined && below(top, path) !== undefined) continue
-      const rest = below(folder ?? parse(path).root, path)
-      const mark = rest ? group.test(slashed(rest)).rule?.mark : undefined
-      if (mark !== undefined) return placed.find(({ rule }) => rule.text === mark)?.rule
-    }
-    return undefined
+    const path = isFolder ? join(given, '\u{10ffff}') : given
+    return finders.reduce<Rule | undefined>((found, find) => found ?? find(path), undefined)
   }
 
   return ({ path, realPath, isFolder }) => {
@@ -88,13 +74,51 @@ export function pathMatcher(
   }
 }
 
+function countsCharacters({ reaches }: Placed): boolean {
+  return reaches.some(({ pattern = '' }) => /[?[]/.test(pattern))
+}
+
+/** Finds the rule that covers a path, with paths and patterns spelled in one way. */
+function finder(
+  placed: readonly Placed[],
+  places: Places,
+  spellPath: (path: string) => string,
+  spellPattern: (pattern: string) => string,
+): (path: string) => Rule | undefined {
+  const namesOf = (path: string): string[] => spellPath(path).split('/').filter(Boolean)
+  const top = namesOf(places.folder)
+  const targets = placed.flatMap(({ rule, reaches }) =>
+    reaches.map(({ folder, pattern }) => ({
+      rule,
+      base: folder === undefined ? undefined : namesOf(folder),
+      matches: pattern === undefined ? undefined : gitignoreMatcher(spellPattern(pattern), rule),
+    })),
+  )
+  return path => {
+    const names = namesOf(path)
+    const isIn = (base: readonly string[]): boolean => base.every((name, at) => name === names[at])
+    // The folders above the workspace are not part of what is in it.
+    const isOutside = !isIn(top)
+    return targets.find(
+      ({ base, matches }) =>
+        (base ? isIn(base) : isOutside) && (!matches || matches(names.slice(base?.length))),
+    )?.rule
+  }
+}
+
+/** A pattern that starts with no `/` matches at any depth, and one that ends in it only folders. */
+function gitignoreMatcher(pattern: string, { outcome }: Rule): GlobMatcher {
+  const glob = `${pattern.startsWith('/') ? '' : '**/'}${pattern}${pattern.endsWith('/') ? '*' : ''}`
+  return compileGlob(glob, { andBelow: true, literalBrackets: outcome !== 'allow' })
+}
+
 async function reachesOf(rule: Rule, places: Places, real: RealPath): Promise<Reach[]> {
   const { specifier = '', outcome } = rule
   const wide = outcome !== 'allow'
 
-  const under = async (anchor: string, pattern: string): Promise<Reach[]> => {
+  const splitAt = async (special: RegExp, anchor: string, pattern: string): Promise<Reach[]> => {
     const names = pattern.split('/').filter(name => name !== '')
-    const wild = names.findIndex(name => /[*?[\\]/.test(name))
+    const wild = names.findIndex(name => special.test(name))
     const fixed = wild < 0 ? names : names.slice(0, wild)
     const slash = pattern.endsWith('/') ? '/' : ''
     const rest = wild < 0 ? undefined : `/${names.slice(wild).join('/')}${slash}`
@@ -102,6 +126,12 @@ async function reachesOf(rule: Rule, places: Places, real: RealPath): Promise<Re
     // A link inside the anchor must not carry an allow rule to somewhere else.
     const target = wide ? await real(folder) : resolve(await real(anchor), ...fixed)
     return [...new Set([folder, target])].map(each => ({ folder: each, pattern: rest }))
+  }
+  const under = async (anchor: string, pattern: string): Promise<Reach[]> => {
+    const reaches = await splitAt(/[*?[\\]/, anchor, pattern)
+    if (!wide || !/[[\\]/.test(pattern)) return reaches
+    // Brackets and backslashes may be part of a name, and that name a link.
+    return [...reaches, ...(await splitAt(/[*?]/, anchor, pattern))]
   }
   const fromDiskRoot = (pattern: string): Promise<Reach[]> => {
     // The first folder may be a link of the system's own, as /tmp is on macOS.
@@ -123,10 +153,9 @@ async function reachesOf(rule: Rule, places: Places, real: RealPath): Promise<Re
 
   const floats = specifier.startsWith('**/') || !/\/.|^\.\.?\/?$/.test(specifier)
   if (!floats) return under(places.folder, specifier)
-  const pattern = specifier.replace(/^#/, '\\#')
-  const here = { folder: places.folder, pattern }
+  const here = { folder: places.folder, pattern: specifier }
   if (!wide) return [here]
   // A plain name may be a link at the top of the workspace, whose target is then refused too.
-  const linked = /[*?[\\]/.test(specifier) ? [] : await under(places.folder, specifier)
-  return [here, { pattern }, ...linked]
+  const linked = /[*?]/.test(specifier) ? [] : await under(places.folder, specifier)
+  return [here, { pattern: specifier }, ...linked]
 }

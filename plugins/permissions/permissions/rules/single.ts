@@ -6,5 +6,5 @@ export function singleRule(text: string, anchor: string): Rule | undefined {
   const { rule, problem } = parseRule(text, 'ask', anchor)
   if (rule?.specifier === undefined) return problem ? undefined : rule
   // In `Bash(a)|Bash(b)`, a parenthesis closes before one has opened.
-  return /^[^(]*\).*\(/s.test(rule.specifier) ? undefined : rule
+  return /^[^()]*\).*\(/s.test(rule.specifier) ? undefined : rule
 }

@@ -1,4 +1,5 @@
-import { symlinkSync } from 'node:fs'
+import { execFileSync } from 'node:child_process'
+import { symlinkSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, it } from 'vitest'
 import { tempFolder } from '../../../support/fixtures.ts'
@@ -109,10 +110,53 @@ describe('Glob', () => {
     expect(gate.findings.flatMap(found => found.paths).length).toBeLessThan(600)
   })
 
+  it('answers a glob that would backtrack', async () => {
+    const { glob } = await globbing(empty('a'.repeat(200), `${'a/'.repeat(60)}c`))
+    for (const part of ['*a', '*?', '*[a]', '**/a/'])
+      expect(await glob(`${part.repeat(30)}[b]`)).toEqual(none)
+  })
+
+  describe.runIf(process.platform !== 'win32')('with a pipe for an ignore file', () => {
+    it.each([
+      ['.gitignore', '.'],
+      ['.gitignore', 'src'],
+      ['src/deep/.ignore', '.'],
+      ['src/.rgignore', '.'],
+      ['.git/info/exclude', '.'],
+    ])('%s ends a search of %s, and is named', async (pipe, path) => {
+      const { run, cwd } = await project(empty('a', 'src/deep/b', '.git/info/refs'))
+      execFileSync('mkfifo', [join(cwd, pipe)])
+      for (const tool of ['Glob', 'Grep'])
+        expect(await run(tool, { pattern: 'b', path })).toMatchObject({
+          status: 'error',
+          text: expect.stringContaining(`${join(cwd, pipe)} should list files to ignore`),
+        })
+    })
+
+    it('finds it in the main repository of a linked work tree', async () => {
+      const top = tempFolder({
+        'tree/.git': '',
+        'main/info/refs': '',
+        'main/worktrees/tree/commondir': '../..\n',
+      })
+      writeFileSync(join(top, 'tree/.git'), `gitdir: ${top}/main/worktrees/tree\n`)
+      execFileSync('mkfifo', [join(top, 'main/info/exclude')])
+      const { glob } = await globbing({}, { cwd: join(top, 'tree') })
+      expect((await glob('*'))[0]).toContain('main/info/exclude')
+    })
+
+    it('does not name a path that the gate hides', async () => {
+      const gate = testGate({ hides: path => path.includes('private') })
+      const { glob, cwd } = await globbing(empty('private/a'), { gate })
+      execFileSync('mkfifo', [join(cwd, 'private/.gitignore')])
+      expect((await glob('*'))[0]).toMatch(/a hidden path .* is a pipe/)
+    })
+  })
+
   it('explains a missing folder and a pattern that would take too long', async () => {
     const { glob } = await globbing({})
     expect((await glob('*', 'absent'))[0]).toMatch(/does not exist/)
-    expect((await glob('*a'.repeat(20)))[0]).toMatch(/Simplify/)
+    expect((await glob('{a,b}'.repeat(50)))[0]).toMatch(/Simplify/)
     expect((await glob('{1..99999999}'))[0]).toMatch(/Simplify/)
   })
 })

@@ -1,0 +1,66 @@
+import { dirname, join, resolve } from 'node:path'
+import type { WorkspaceService } from '../../contracts/workspace.ts'
+
+const ignoreFiles = ['.gitignore', '.ignore', '.rgignore']
+
+/**
+ * An ignore file for a search of `root` that is a pipe or a device, on which ripgrep waits for ever.
+ * It looks in the folders above, and then in those below, nearest first.
+ */
+export async function endlessIgnoreFile(
+  workspace: WorkspaceService,
+  root: string,
+  signal: AbortSignal,
+): Promise<string | undefined> {
+  const real = await workspace.realPath(root)
+  for (let folder = real; folder !== dirname(folder); ) {
+    folder = dirname(folder)
+    const found = await endlessIn(workspace, folder, [...ignoreFiles, '.git'])
+    if (found) return found
+  }
+  const folders = [real]
+  for (const folder of folders) {
+    const names = await workspace.list(folder).catch(() => [])
+    const found = await endlessIn(workspace, folder, names)
+    if (found) return found
+    for (const path of names.filter(name => name !== '.git').map(name => join(folder, name))) {
+      if (signal.aborted) return undefined
+      const isFolder = (await typeOf(workspace, path)) === 'folder'
+      if (isFolder && (await workspace.realPath(path)) === path) folders.push(path)
+    }
+    // A workspace may answer without ever waiting, and ripgrep's output must get its turn.
+    await new Promise(setImmediate)
+  }
+  return undefined
+}
+
+async function endlessIn(
+  workspace: WorkspaceService,
+  folder: string,
+  names: readonly string[],
+): Promise<string | undefined> {
+  const paths = ignoreFiles.filter(name => names.includes(name)).map(name => join(folder, name))
+  if (names.includes('.git')) paths.push(join(await gitFolder(workspace, folder), 'info/exclude'))
+  for (const path of paths) {
+    const isSpecial = (await typeOf(workspace, path)) === 'other'
+    if (isSpecial && (await workspace.realPath(path)) !== '/dev/null') return path
+  }
+  return undefined
+}
+
+/** In a linked work tree `.git` is a file, which leads to the main repository in two steps. */
+async function gitFolder(workspace: WorkspaceService, folder: string): Promise<string> {
+  const textOf = async (path: string): Promise<string> =>
+    new TextDecoder().decode(await workspace.read(path, 4096)).trim()
+  const own = join(folder, '.git')
+  try {
+    const linked = resolve(folder, (await textOf(own)).replace(/^gitdir: /, ''))
+    return resolve(linked, await textOf(join(linked, 'commondir')))
+  } catch {
+    return own
+  }
+}
+
+async function typeOf(workspace: WorkspaceService, path: string): Promise<string | undefined> {
+  return (await workspace.stat(path).catch(() => undefined))?.type
+}
