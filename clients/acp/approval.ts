@@ -1,15 +1,25 @@
 import type { PermissionOption, ToolCallContent } from '@agentclientprotocol/sdk'
-import type { ApprovalRequest, Decision, Examined, Grant } from 'taploop/plugins'
+import type { ApprovalRequest, Decision, Examined } from 'taploop/plugins'
 import { oneLine } from '../cli/terminal.ts'
-import { fileTitleOf, grantKinds, quotesOf, wholeDiff } from '../conversation/index.ts'
+import {
+  addsInvisible,
+  escapeInvisible,
+  fileTitleOf,
+  grantText,
+  quotesOf,
+  reasonsOf,
+  wholeDiff,
+} from '../conversation/index.ts'
 import type { Calls } from './calls.ts'
 import { describeCall } from './describe.ts'
 import { changeOf } from './diffs.ts'
 import type { View } from './editor.ts'
-import { exactLine, exhibit } from './markdown.ts'
+import { exhibit } from './markdown.ts'
 import type { Answer } from './requests.ts'
 
 const withoutIt = 'Do not do this, in this way or another. Go on with the rest of the task.'
+
+const named = (text: string): string => escapeInvisible(text, 'line')
 
 /** Asks whether a call may run. */
 export async function askApproval(
@@ -23,7 +33,7 @@ export async function askApproval(
   const toolCall = calls.show(agentId, {
     ...described,
     // Some editors show nothing but the title.
-    title: warning ? `${described.title} (Warning: ${oneLine(warning)})` : described.title,
+    title: warning ? `${described.title} (Warning: ${oneLine(named(warning))})` : described.title,
     status: 'pending',
     content: evidenceOf(request, calls),
   })
@@ -38,7 +48,10 @@ export async function askApproval(
 function optionsOf({ decisions, grants }: ApprovalRequest, hasForms: boolean): PermissionOption[] {
   const all: Record<Decision, Omit<PermissionOption, 'optionId'>> = {
     once: { kind: 'allow_once', name: 'Yes, this once' },
-    always: { kind: 'allow_always', name: `Always allow ${grants.map(granted).join(', and ')}` },
+    always: {
+      kind: 'allow_always',
+      name: `Always allow ${grants.map(grantText).map(named).join(', and ')}`,
+    },
     reject: { kind: 'reject_once', name: 'No, and stop' },
     redirect: {
       kind: 'reject_once',
@@ -46,10 +59,6 @@ function optionsOf({ decisions, grants }: ApprovalRequest, hasForms: boolean): P
     },
   }
   return decisions.map(optionId => ({ optionId, ...all[optionId] }))
-}
-
-function granted({ kind, subject, scope }: Grant): string {
-  return `${grantKinds[kind]}${exactLine(subject)}, for this ${scope}`
 }
 
 /** What the call would do, in full, and why it asks: this is what the person agrees to. */
@@ -70,18 +79,16 @@ function evidenceOf(request: ApprovalRequest, calls: Calls): ToolCallContent[] {
         : [],
     ),
   )
-  const reasons = new Set(
-    asks.flatMap(({ reason }) => (reason && reason !== warning ? reason : [])),
-  )
+  const reasons = reasonsOf(request).map(named)
   return [
     ...(warning ? [exhibit('Warning:', warning)] : []),
     ...quotes,
     ...[...files].flatMap(([title, operation]) => fileEvidence(title, operation, original)),
-    ...(reasons.size > 0 ? [exhibit('Why it asks:', [...reasons].map(exactLine).join('\n'))] : []),
+    ...(reasons.length > 0 ? [exhibit('Why it asks:', reasons.join('\n'))] : []),
   ]
 }
 
-/** An editor's own diff names the file, but not where a link leads. */
+/** An editor's own diff names the file, but may hide a character, and where a link leads. */
 function fileEvidence(
   title: string,
   operation: Examined<'read' | 'edit'>,
@@ -90,6 +97,9 @@ function fileEvidence(
   const { path, realPath } = operation
   const diff = wholeDiff(operation)
   const change = diff && changeOf(path, diff, original)
-  if (!change) return [exhibit(title, diff)]
-  return path === realPath ? change.content : [exhibit(title), ...change.content]
+  if (!diff || !change) return [exhibit(title, diff)]
+  if (addsInvisible(diff))
+    return [exhibit(`${title}, with invisible characters:`, diff), ...change.content]
+  const isPlain = path === realPath && named(path) === path
+  return isPlain ? change.content : [exhibit(title), ...change.content]
 }

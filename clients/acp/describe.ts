@@ -3,9 +3,9 @@ import type { ToolCall, ToolCallContent, ToolKind } from '@agentclientprotocol/s
 import type { Call, Result } from 'taploop'
 import { oneLine } from '../cli/terminal.ts'
 import { summaryOf } from '../conversation/calls.ts'
-import { clip, limits } from '../conversation/text.ts'
+import { clip, escapeInvisible, limits } from '../conversation/text.ts'
 import { changeOf } from './diffs.ts'
-import { exactLine, fenced, paragraph } from './markdown.ts'
+import { fenced, paragraph } from './markdown.ts'
 
 const kinds = new Map<string, ToolKind>([
   ['Read', 'read'],
@@ -37,8 +37,8 @@ export function describeCall(call: Call, cwd: string): ToolCall {
   // On one line, a comment would seem to take in the commands after it.
   const title =
     name === 'Bash' && typeof input.command === 'string' && summary
-      ? oneLine(exactLine(input.command.trim()), limits.summary)
-      : oneLine(`${name} ${summary}`)
+      ? oneLine(escapeInvisible(input.command.trim(), 'line'), limits.summary)
+      : oneLine(escapeInvisible(`${name} ${summary}`))
   const file = fileOf(call)
   const line = Number.isInteger(input.offset) && Number(input.offset) > 0 ? input.offset : undefined
   const locations = file ? [{ path: resolve(cwd, file), line: line as number | undefined }] : []

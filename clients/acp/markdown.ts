@@ -1,5 +1,5 @@
 import type { ToolCallContent } from '@agentclientprotocol/sdk'
-import { spelledOut, unseenInQuote } from '../conversation/index.ts'
+import { escapeInvisible } from '../conversation/index.ts'
 
 /** Text that an editor shows as it is, whatever Markdown it holds. */
 export function fenced(text: string): string {
@@ -13,14 +13,9 @@ export function paragraph(text: string): ToolCallContent {
   return { type: 'content', content: { type: 'text', text } }
 }
 
-/** One line that has every character in sight, its line breaks too. */
-export function exactLine(text: string): string {
-  return text.replace(unseenInQuote, spelledOut).replaceAll('\n', '\\n')
-}
-
 /** Something that a person decides on: whole, and with its hidden characters spelled out. */
 export function exhibit(heading: string, text?: string): ToolCallContent {
-  const words = exactLine(heading).replace(/[\\`*_[\]<>&#~]/g, '\\$&')
+  const words = escapeInvisible(heading, 'line').replace(/[\\`*_[\]<>&#~]/g, '\\$&')
   if (text === undefined) return paragraph(words)
-  return paragraph(`${words}\n\n${fenced(text.replace(unseenInQuote, spelledOut))}`)
+  return paragraph(`${words}\n\n${fenced(escapeInvisible(text, 'quote'))}`)
 }

@@ -1,15 +1,12 @@
 import { randomUUID } from 'node:crypto'
-import { relative } from 'node:path'
 import { isDeepStrictEqual } from 'node:util'
 import type { PermissionOption, ToolCallContent } from '@agentclientprotocol/sdk'
 import { messageOf } from 'taploop'
 import { type ExecutableConfiguration, executableConfiguration } from 'taploop/plugins'
-import { oneLine } from '../cli/terminal.ts'
-import { decideTrust } from '../cli/trust.ts'
+import { decideTrust, trustLists } from '../cli/trust.ts'
+import { escapeInvisible } from '../conversation/index.ts'
 import { Cancelled, type View } from './editor.ts'
 import { exhibit } from './markdown.ts'
-
-const maxListed = 30
 
 /** No `allow_once`, which is what an editor that approves calls by itself looks for. */
 const options: PermissionOption[] = [
@@ -40,7 +37,7 @@ async function agrees(
 ): Promise<boolean> {
   signal.throwIfAborted()
   const toolCallId = `trust-${randomUUID()}`
-  const title = `Trust ${oneLine(configuration.folder)}?`
+  const title = `Trust ${escapeInvisible(configuration.folder, 'line')}?`
   const toolCall = { toolCallId, title, kind: 'other', content: described(configuration) } as const
   view.show({ sessionUpdate: 'tool_call', status: 'pending', ...toolCall })
   let agreed = false
@@ -59,14 +56,9 @@ async function agrees(
   return agreed
 }
 
-function described({ folder, files, allow }: ExecutableConfiguration): ToolCallContent[] {
-  const list = (lines: readonly string[]): string => {
-    const more = lines.length > maxListed ? [`and ${lines.length - maxListed} more`] : []
-    return [...lines.slice(0, maxListed).map(line => oneLine(line)), ...more].join('\n')
-  }
-  const paths = Object.keys(files).map(path => relative(folder, path))
-  return [
-    exhibit('This folder has configuration that can run code:', list(paths)),
-    ...(allow.length > 0 ? [exhibit('It would allow these without asking:', list(allow))] : []),
-  ]
+function described(configuration: ExecutableConfiguration): ToolCallContent[] {
+  const heading = 'This folder has configuration that can run code:'
+  return trustLists(configuration, heading, Object.keys(configuration.files)).map(
+    ({ title, lines }) => exhibit(title, lines.join('\n')),
+  )
 }

@@ -1,8 +1,16 @@
 import type { Session } from 'taploop'
-import type { ApprovalRequest, Ruling } from 'taploop/plugins'
+import type { ApprovalRequest } from 'taploop/plugins'
+import {
+  fileTitleOf,
+  grantText,
+  quotesOf,
+  reasonsOf,
+  wholeDiff,
+} from '../conversation/approvals.ts'
+import { escapeInvisible } from '../conversation/text.ts'
 import type { Asking } from './asking.ts'
 import { isInstruction, question } from './question.ts'
-import { harmless, oneLine, say } from './terminal.ts'
+import { say } from './terminal.ts'
 
 type Answer = { readonly decision: string; readonly feedback?: string }
 
@@ -14,6 +22,7 @@ export function answerApprovals(session: Session, asking: Asking): void {
     // An update asks afresh, so that the answer is always to what was shown.
     asking.begin(event.id, async signal => {
       if (event.type === 'approval.updated') say('\n  After a closer look:', 'dim')
+      show(event, session.cwd)
       const answer = await ask(event, signal)
       const { id, revision } = event
       if (answer) await session.call('approval.respond', { id, revision, ...answer })
@@ -22,7 +31,6 @@ export function answerApprovals(session: Session, asking: Asking): void {
 }
 
 async function ask(request: ApprovalRequest, signal: AbortSignal): Promise<Answer | undefined> {
-  show(request)
   const offers = (decision?: string): boolean => request.decisions.some(each => each === decision)
   const prompt = `  Allow? [y]es,${offers('always') ? ' [a]lways,' : ''} [n]o, or say what to do instead: `
   const read = (line: string): Answer | undefined => {
@@ -40,35 +48,30 @@ function answerIn(line: string): Answer | undefined {
   return isInstruction(line) ? { decision: 'redirect', feedback: line } : undefined
 }
 
-function show(request: ApprovalRequest): void {
-  if (request.agentId !== 'main') say('  A sub-agent asks:')
-  for (const ask of request.asks) {
-    say(harmless(subjectOf(ask, request)).trimEnd().replace(/^/gm, '  │ '))
-    // A skill's list of tools speaks for itself, and the gate has nothing to add to it.
-    if (ask.reason && !(ask.by === 'gate' && request.call.input.allowWithoutAsking))
-      say(`  ${oneLine(ask.reason)}`)
-  }
-  if (request.warning) say(`  Warning: ${oneLine(request.warning)}`, 'red')
-  for (const { subject, scope } of request.grants)
-    say(`  "Always" allows, for this ${scope}: ${oneLine(subject)}`, 'dim')
-}
+const named = (text: string): string => `  ${escapeInvisible(text, 'line')}`
+
+/** Behind a bar, no line of the model's can pass for a part of the request. */
+const barred = (text: string): string => `  │ ${text.replaceAll('\n', '\n  │ ')}`
 
 /** In full, never shortened: this is what the person agrees to. */
-function subjectOf({ operation }: Ruling, { call }: ApprovalRequest): string {
-  const { skill, allowWithoutAsking: rules } = call.input
-  if (
-    Array.isArray(rules) &&
-    (operation?.kind ?? 'skill') === 'skill' &&
-    /^(Skill|Approve\w+Tools)$/.test(call.name)
-  )
-    return [`${skill} wants these allowed without asking, until your next message:`, ...rules].join(
-      '\n',
-    )
-  if (operation?.kind === 'shell') return operation.command
-  if (operation?.kind !== 'read' && operation?.kind !== 'edit')
-    return `${call.name} ${JSON.stringify(call.input, null, 2)}`
-  const { kind, path, realPath } = operation
-  const target = realPath === path ? '' : `, which leads to ${realPath}`
-  const change = (kind === 'edit' && operation.diff) || call.input.command || ''
-  return `${kind === 'edit' ? 'Edit' : 'Read'} ${path}${target}\n${change}`
+function show(request: ApprovalRequest, cwd: string | undefined): void {
+  const { agentId, asks, warning, grants, decisions } = request
+  if (agentId !== 'main') say('  A sub-agent asks:')
+  for (const { title, texts } of quotesOf(request, cwd)) {
+    say(named(title))
+    for (const { label, text } of texts) {
+      if (label !== undefined) say(named(`${label}:`), 'dim')
+      say(barred(escapeInvisible(text, 'quote')))
+    }
+  }
+  const files = asks.flatMap(({ operation }) => {
+    if (operation?.kind !== 'read' && operation?.kind !== 'edit') return []
+    const diff = wholeDiff(operation)?.replaceAll('\r\n', '\n').replace(/\n$/, '')
+    return named(fileTitleOf(operation, cwd)) + (diff ? `\n${barred(escapeInvisible(diff))}` : '')
+  })
+  for (const file of new Set(files)) say(file)
+  for (const reason of reasonsOf(request)) say(named(reason))
+  if (warning) say(named(`Warning: ${warning}`), 'red')
+  for (const grant of decisions.includes('always') ? grants : [])
+    say(named(`"Always" allows ${grantText(grant)}`), 'dim')
 }

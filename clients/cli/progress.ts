@@ -1,5 +1,6 @@
 import { sep } from 'node:path'
 import { type Call, type Result, type Session, type SessionEvent, textOf } from 'taploop'
+import { escapeInvisible } from '../conversation/text.ts'
 import { harmless, oneLine, say } from './terminal.ts'
 
 /** Tells on stderr what the agent is doing. With `live`, its words stream to stdout. */
@@ -19,7 +20,7 @@ export function showProgress(session: Session, live: boolean): void {
   let lastStarted: string | undefined
   const announce = (call: Call, key: string, label: string): void => {
     if (label === '') endWords(true)
-    if (!started.has(key)) say(`• ${brief(label + describe(call))}`, 'cyan')
+    if (!started.has(key)) say(`• ${brief(label + escapeInvisible(describe(call)))}`, 'cyan')
     started.add(key)
     lastStarted = key
   }

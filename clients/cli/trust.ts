@@ -7,6 +7,7 @@ import {
   executableConfiguration,
   readIfPresent,
 } from 'taploop/plugins'
+import { escapeInvisible } from '../conversation/text.ts'
 import { question } from './question.ts'
 import { oneLine, say } from './terminal.ts'
 
@@ -48,23 +49,39 @@ export async function trustCommand(home: string, verb: string, folder = '.'): Pr
   }
   const names = await readdir(join(home, 'trust')).catch(() => [])
   for (const name of names.filter(each => each.endsWith('.json')))
-    console.log(oneLine((await recall(join(home, 'trust', name)))?.folder ?? ''))
+    console.log(escapeInvisible((await recall(join(home, 'trust', name)))?.folder ?? '', 'line'))
+}
+
+/** What a person is shown before trusting a folder, with every character in sight. */
+export function trustLists(
+  { folder, allow, env }: ExecutableConfiguration,
+  heading: string,
+  paths: readonly string[],
+): { readonly title: string; readonly lines: readonly string[] }[] {
+  const files = paths.slice(0, maxListed).map(path => relative(folder, path))
+  if (paths.length > maxListed) files.push(`and ${paths.length - maxListed} more`)
+  // Rules and variables are all shown, or a long list could hide the one that matters.
+  const lists = {
+    [heading]: files,
+    'It would allow these without asking:': allow,
+    'It would set these variables:': Object.entries(env).map(each => each.join('=')),
+  }
+  return Object.entries(lists)
+    .filter(([, lines]) => lines.length > 0)
+    .map(([title, lines]) => ({ title, lines: lines.map(line => escapeInvisible(line, 'line')) }))
 }
 
 async function agrees(
-  { folder, allow }: ExecutableConfiguration,
+  configuration: ExecutableConfiguration,
   changed: readonly string[],
   again: boolean,
 ): Promise<boolean> {
-  const list = (lines: readonly string[]): void => {
-    for (const line of lines.slice(0, maxListed)) say(`  ${oneLine(line)}`)
-    if (lines.length > maxListed) say(`  and ${lines.length - maxListed} more`)
-  }
   const what = again ? 'has changed since you trusted it' : 'has configuration that can run code'
-  say(`${oneLine(folder)} ${what}:`, 'yellow')
-  list(changed.map(path => relative(folder, path)))
-  if (allow.length > 0) say('It would allow these without asking:')
-  list(allow)
+  const heading = `${escapeInvisible(configuration.folder, 'line')} ${what}:`
+  for (const { title, lines } of trustLists(configuration, heading, changed)) {
+    say(title, title === heading ? 'yellow' : undefined)
+    for (const line of lines) say(`  ${line}`)
+  }
   const answer = await question('Trust this folder? [y]es, [n]o: ', line =>
     /^(y(es)?|no?)$/i.test(line) ? line : undefined,
   )

@@ -1,5 +1,5 @@
 import type { ApprovalRequest, Examined, Grant } from 'taploop/plugins'
-import { shortPath } from './text.ts'
+import { escapeInvisible, shortPath } from './text.ts'
 
 /** The words that go before a grant's subject, after "Always allow". */
 export const grantKinds: Readonly<Record<Grant['kind'], string>> = {
@@ -9,6 +9,21 @@ export const grantKinds: Readonly<Record<Grant['kind'], string>> = {
   skill: 'the skill ',
   mcp: '',
   web: 'fetching from ',
+}
+
+/** Such as "the command make, for this project". */
+export function grantText({ kind, subject, scope }: Grant): string {
+  return `${grantKinds[kind]}${subject}, for this ${scope}`
+}
+
+/** Why a request asks, each reason once, less the one that is its warning. */
+export function reasonsOf({ asks, warning }: ApprovalRequest): string[] {
+  return [...new Set(asks.flatMap(({ reason }) => (reason && reason !== warning ? reason : [])))]
+}
+
+/** Whether a diff adds a character that an editor's own view of it may not show. */
+export function addsInvisible(diff: string): boolean {
+  return diff.split(/\r?\n/).some(line => line.startsWith('+') && escapeInvisible(line) !== line)
 }
 
 /** An edit's diff, if it says it all: a very long one comes without its middle. */

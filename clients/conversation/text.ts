@@ -36,11 +36,23 @@ export function shortPath(path: string, cwd: string | undefined): string {
   return isInside ? path.slice(cwd.length + 1) : path
 }
 
-/** Each character that is invisible, is a false space, or moves others. */
-export const unseen = /((?![ \n\t])[\p{Cc}\p{Cf}\p{Cs}\p{Z}\p{DI}\u2800])/gu
+const inQuote = /( $|(?![ \n])[\p{Cc}\p{Cf}\p{Cs}\p{Z}\p{DI}\u2800])/gmu
 
-/** In a quote also a tab, which can end a here-document, and a space that ends a line. */
-export const unseenInQuote = /( $|(?![ \n])[\p{Cc}\p{Cf}\p{Cs}\p{Z}\p{DI}\u2800])/gmu
+/** Each character that is invisible, is a false space, or moves others, by the kind of text. */
+export const invisible = {
+  /** Tabs and line breaks stay, as in a diff. */
+  text: /((?![ \n\t])[\p{Cc}\p{Cf}\p{Cs}\p{Z}\p{DI}\u2800])/gu,
+  /** Also a tab, which can end a here-document, and a space that ends a line. */
+  quote: inQuote,
+  /** Also a line break, so that a name cannot pose as a further line of a request. */
+  line: inQuote,
+} as const
+
+/** For what a person agrees to: the text with every character in sight. */
+export function escapeInvisible(text: string, kind: keyof typeof invisible = 'text'): string {
+  const escaped = text.replace(invisible[kind], spelledOut)
+  return kind === 'line' ? escaped.replaceAll('\n', '\\n') : escaped
+}
 
 /** A character by its number. */
 export function spelledOut(character: string): string {

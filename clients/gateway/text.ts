@@ -1,4 +1,4 @@
-import { spelledOut, unseen } from '../conversation/text.ts'
+import { escapeInvisible, spelledOut } from '../conversation/text.ts'
 
 /** Control characters, and those that reorder text. */
 const deceptive = /(?![\n\t])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu
@@ -11,8 +11,8 @@ export function harmless(text: string): string {
 }
 
 /** Text in which every character can be seen, for what a person is to approve. */
-export function exact(text: string): string {
-  return text.replace(unseen, spelledOut).replace(dropped, spelledOut)
+export function exact(text: string, kind?: Parameters<typeof escapeInvisible>[1]): string {
+  return escapeInvisible(text, kind).replace(dropped, spelledOut)
 }
 
 /** Harmless text of at most `limit` units. */

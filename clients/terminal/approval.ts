@@ -1,31 +1,29 @@
-import type { ApprovalRequest, Examined, Grant } from 'taploop/plugins'
+import type { ApprovalRequest, Examined } from 'taploop/plugins'
 import {
+  escapeInvisible,
   fileTitleOf,
-  grantKinds,
+  grantText,
   type Quote,
   quotesOf,
-  spelledOut,
-  unseenInQuote,
+  reasonsOf,
   wholeDiff,
 } from '../conversation/index.ts'
 import { diffRows } from './diff.ts'
 import { indented } from './items.ts'
 import type { Choice } from './menu.ts'
 import { bold, dim, red } from './style.ts'
-import { exact, fold, hang } from './text.ts'
+import { fold, hang, safe } from './text.ts'
 
 /** Every character, behind a bar. A row that only goes on with the line above has its own mark. */
 function quoted(text: string, width: number): string[] {
-  return text
-    .replace(unseenInQuote, spelledOut)
+  return escapeInvisible(text, 'quote')
     .split('\n')
     .flatMap(line =>
       fold(line, width - 4).map((row, index) => `  ${dim(index === 0 ? '│' : '↪')} ${row}`),
     )
 }
 
-/** One line, so that a name cannot pose as a line of the request. */
-const named = (name: string): string => exact(name).replaceAll('\n', '\\n')
+const named = (name: string): string => escapeInvisible(name, 'line')
 
 const title = (text: string, width: number): string[] =>
   fold(named(text), width - 2).map(row => `  ${bold(row)}`)
@@ -44,7 +42,7 @@ function quoteRows(quote: Quote, width: number): string[] {
 
 function fileRows(operation: Examined<'read' | 'edit'>, cwd: string, width: number): string[] {
   const diff = wholeDiff(operation)
-  const rows = diff ? diffRows(exact(diff.replaceAll('\r\n', '\n')), width - 2) : []
+  const rows = diff ? diffRows(safe(escapeInvisible(diff.replaceAll('\r\n', '\n'))), width - 2) : []
   return [...title(fileTitleOf(operation, cwd), width), ...indented(rows)]
 }
 
@@ -62,21 +60,19 @@ export function approvalRows(request: ApprovalRequest, cwd: string, width: numbe
 }
 
 /** Why it asks, and any warning. */
-export function reasonRows({ asks, warning }: ApprovalRequest, width: number): string[] {
-  const reasons = new Set(
-    asks.flatMap(({ reason }) => (reason && reason !== warning ? [reason] : [])),
-  )
+export function reasonRows(request: ApprovalRequest, width: number): string[] {
+  const { warning } = request
   return [
-    ...[...reasons].flatMap(reason => hang('  ', named(reason), width, dim)),
+    ...reasonsOf(request).flatMap(reason => hang('  ', named(reason), width, dim)),
     ...(warning ? hang(red('! '), named(warning), width, text => red(bold(text))) : []),
   ]
 }
 
-const granted = ({ kind, subject, scope }: Grant): string =>
-  `${grantKinds[kind]}${named(subject)}, for this ${scope}`
-
 export function approvalChoices({ decisions, grants }: ApprovalRequest): Choice[] {
-  const always = { key: 'a', label: `Always allow ${grants.map(granted).join('\nand ')}` }
+  const always = {
+    key: 'a',
+    label: `Always allow ${grants.map(grantText).map(named).join('\nand ')}`,
+  }
   return [
     { key: 'y', label: 'Yes, this once' },
     ...(decisions.includes('always') ? [always] : []),

@@ -12,11 +12,6 @@ export function safe(text: string): string {
     .replaceAll('\t', '    ')
 }
 
-/** For what a person agrees to: also spells out each character that is invisible or a false space. */
-export function exact(text: string): string {
-  return safe(text.replace(/(?! )[\r\p{Cf}\p{Z}\p{DI}\u2800]/gu, spelledOut))
-}
-
 /** Safe text on one line. */
 export function inline(text: string): string {
   return safe(text).replace(/\s+/g, ' ').trim()

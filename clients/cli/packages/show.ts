@@ -1,5 +1,6 @@
 import { describePlan, type Plan } from 'taploop/marketplace'
-import { harmless, oneLine } from '../terminal.ts'
+import { escapeInvisible } from '../../conversation/text.ts'
+import { oneLine } from '../terminal.ts'
 
 /** Prints rows in columns. In a terminal, the last one is cut to fit. */
 export function printTable(rows: readonly (readonly (string | undefined)[])[]): void {
@@ -23,9 +24,9 @@ export function printPlan(plan: Plan): void {
   console.log(`\n${labelOf(plan)} (${plan.contents.kind}${whose})`)
   if (plan.description) console.log(`  ${oneLine(plan.description, 300)}`)
   for (const [label, text] of describePlan(plan))
-    console.log(`  ${label.padEnd(12)}${harmless(text).replaceAll('\n', '\\n')}`)
+    console.log(`  ${label.padEnd(12)}${escapeInvisible(text, 'line')}`)
 }
 
 export function labelOf({ name, version }: Pick<Plan, 'name' | 'version'>): string {
-  return oneLine(`${name} ${version ?? ''}`)
+  return oneLine(escapeInvisible(`${name} ${version ?? ''}`))
 }

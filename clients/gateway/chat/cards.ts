@@ -1,6 +1,11 @@
-import type { ApprovalRequest, Grant, PlanProposal, Question } from 'taploop/plugins'
-import { fileTitleOf, grantKinds, quotesOf, wholeDiff } from '../../conversation/approvals.ts'
-import { spelledOut, unseenInQuote } from '../../conversation/text.ts'
+import type { ApprovalRequest, PlanProposal, Question } from 'taploop/plugins'
+import {
+  fileTitleOf,
+  grantText,
+  quotesOf,
+  reasonsOf,
+  wholeDiff,
+} from '../../conversation/approvals.ts'
 import { clip, exact, harmless, oneLine } from '../text.ts'
 import type { Outgoing } from '../types.ts'
 
@@ -20,12 +25,10 @@ const decisions = {
 
 /** What a call would do, in full, and why it asks: this is what the person agrees to. */
 export function approvalCard(request: ApprovalRequest): Card {
-  const { call, asks, warning, grants, agentId } = request
-  const reasons = new Set(
-    asks.flatMap(({ reason }) => (reason && reason !== warning ? named(reason) : [])),
-  )
+  const { call, warning, grants, agentId } = request
+  const reasons = reasonsOf(request).map(named)
   const warned = warning ? [`Warning: ${clip(named(warning), 400)}`] : []
-  const lasting = `Always allows ${named(grants.map(granted).join('; '))}`
+  const lasting = `Always allows ${named(grants.map(grantText).join('; '))}`
   // A grant that there is no room to spell out is not offered.
   const mayLast =
     request.decisions.includes('always') && [...warned, lasting].join('\n').length < maxNote
@@ -40,18 +43,14 @@ export function approvalCard(request: ApprovalRequest): Card {
   }
 }
 
-function granted({ kind, subject, scope }: Grant): string {
-  return `${grantKinds[kind]}${subject}, for this ${scope}`
-}
-
 /** On one line, so that a path or a name cannot add lines of its own. */
 function named(text: string): string {
-  return exact(text).replace(/[\n\t]/g, spelledOut)
+  return exact(text, 'line')
 }
 
 /** Behind a bar, no line of the model's can pass for a heading. */
-function barred(text: string): string {
-  return `│ ${exact(text).replaceAll('\n', '\n│ ')}`
+function barred(text: string, kind?: 'quote'): string {
+  return `│ ${exact(text, kind).replaceAll('\n', '\n│ ')}`
 }
 
 function quoteLines(request: ApprovalRequest): string[] {
@@ -59,7 +58,7 @@ function quoteLines(request: ApprovalRequest): string[] {
     named(title),
     ...texts.flatMap(({ label, text }) => [
       ...(label === undefined ? [] : [`${named(label)}:`]),
-      barred(text.replace(unseenInQuote, spelledOut)),
+      barred(text, 'quote'),
     ]),
   ])
 }

@@ -1,4 +1,4 @@
-import { spelledOut, unseen, unseenInQuote } from '../../conversation/index.ts'
+import { invisible, spelledOut } from '../../conversation/index.ts'
 
 interface Props {
   readonly text: string
@@ -12,7 +12,7 @@ interface Props {
  */
 export function Exact({ text, oneLine, isQuote }: Props) {
   const pieces = (oneLine ? text.replaceAll('\n', '\\n') : text).split(
-    isQuote ? unseenInQuote : unseen,
+    invisible[isQuote || oneLine ? 'quote' : 'text'],
   )
   return (
     <span class="tl-exact">

@@ -6,6 +6,7 @@ import {
   type Quote,
   quotesOf,
   type Request,
+  reasonsOf,
   wholeDiff,
 } from '../../conversation/index.ts'
 import { useStore } from '../parts/context.tsx'
@@ -68,16 +69,13 @@ function File(props: { operation: Examined<'read' | 'edit'>; request: ApprovalRe
 /** What a call would do, in full, and why it asks. */
 function Subject({ request }: { readonly request: ApprovalRequest }) {
   const { cwd } = useStore().state
-  const { asks, warning } = request
+  const { asks } = request
   const files = new Map(
     asks.flatMap(({ operation }) =>
       operation?.kind === 'read' || operation?.kind === 'edit'
         ? [[`${operation.kind} ${operation.path}`, operation] as const]
         : [],
     ),
-  )
-  const reasons = new Set(
-    asks.flatMap(({ reason }) => (reason && reason !== warning ? reason : [])),
   )
   return (
     <>
@@ -87,7 +85,7 @@ function Subject({ request }: { readonly request: ApprovalRequest }) {
       {[...files.values()].map(operation => (
         <File operation={operation} request={request} />
       ))}
-      {[...reasons].map(reason => (
+      {reasonsOf(request).map(reason => (
         <p class="tl-muted">
           <Exact text={reason} oneLine />
         </p>

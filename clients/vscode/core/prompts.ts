@@ -1,11 +1,10 @@
 import type { ApprovalRequest, Decision } from 'taploop/plugins'
 import {
+  addsInvisible,
+  escapeInvisible,
   fileTitleOf,
-  grantKinds,
+  grantText,
   quotesOf,
-  spelledOut,
-  unseen,
-  unseenInQuote,
   wholeDiff,
 } from '../../conversation/index.ts'
 
@@ -23,36 +22,37 @@ const labels: Readonly<Record<Decision, string>> = {
 }
 
 /** Text of a model's or a file's, in which a notification finds no link and no icon. */
-export const inert = (text: string): string => visible(text).replace(/([\]$])\(/g, '$1 (')
+export const inert = (text: string): string => escapeInvisible(text).replace(/([\]$])\(/g, '$1 (')
 
-const visible = (text: string): string => text.replace(unseen, spelledOut)
-const exact = (text: string): string => text.replace(unseenInQuote, spelledOut)
+const named = (text: string): string => escapeInvisible(text, 'line')
 
 /** All that the person agrees to, apart from a diff, one statement after the other. */
 function statements(request: ApprovalRequest, cwd: string): string[] {
   const { asks, warning, agentId } = request
   const quotes = quotesOf(request, cwd).flatMap(({ title, texts }) =>
     texts.length === 0
-      ? title
-      : texts.map(({ label, text }) => `${label ? `${title}, ${label}` : title}: ${text}`),
+      ? named(title)
+      : texts.map(
+          ({ label, text }) =>
+            `${named(label ? `${title}, ${label}` : title)}: ${escapeInvisible(text, 'quote')}`,
+        ),
   )
   const files = asks.flatMap(({ operation }) =>
-    operation?.kind === 'read' || operation?.kind === 'edit' ? fileTitleOf(operation, cwd) : [],
+    operation?.kind === 'read' || operation?.kind === 'edit'
+      ? named(fileTitleOf(operation, cwd))
+      : [],
   )
   return [
-    ...(warning ? [`Warning: ${warning}`] : []),
+    ...(warning ? [`Warning: ${named(warning)}`] : []),
     ...(agentId === 'main' ? [] : ['A sub-agent asks']),
     ...quotes,
     ...new Set(files),
-  ].map(exact)
+  ]
 }
 
 /** What `always` would store. Empty if it is not on offer. */
 function granted({ grants, decisions }: ApprovalRequest): string {
-  const all = grants.map(
-    ({ kind, subject, scope }) => `${grantKinds[kind]}${subject}, for this ${scope}`,
-  )
-  return decisions.includes('always') ? exact(all.join('; ')) : ''
+  return decisions.includes('always') ? named(grants.map(grantText).join('; ')) : ''
 }
 
 function editsOf({ asks }: ApprovalRequest): { path: string; diff: string }[] {
@@ -63,11 +63,16 @@ function editsOf({ asks }: ApprovalRequest): { path: string; diff: string }[] {
   return [...new Map(edits.map(edit => [edit.path, edit])).values()]
 }
 
-/** The edit that a request is about, if one diff says it all. A diff has no room for a warning. */
+/**
+ * The edit that a request is about, if one diff says it all. A diff has no room for a warning,
+ * and may hide a character.
+ */
 export function soleEditOf(request: ApprovalRequest): { path: string; diff: string } | undefined {
   const [edit, ...more] = editsOf(request)
   const isAll = more.length === 0 && !request.warning && quotesOf(request, undefined).length === 0
-  return isAll ? edit : undefined
+  return isAll && edit && !addsInvisible(edit.diff) && named(edit.path) === edit.path
+    ? edit
+    : undefined
 }
 
 /** A request in full, as a document. */
@@ -75,8 +80,8 @@ export function fullText(request: ApprovalRequest, cwd: string): string {
   const reasons = new Set(request.asks.flatMap(({ reason }) => reason ?? []))
   const always = granted(request) ? `“Always” allows ${granted(request)}.` : []
   const diffs = editsOf(request).map(({ diff }) => diff.replaceAll('\r\n', '\n'))
-  const rest = [...reasons, always, diffs].flat()
-  return `${[...statements(request, cwd), ...rest.map(visible)].join('\n\n')}\n`
+  const rest = [[...reasons].map(named), always, diffs].flat()
+  return `${[...statements(request, cwd), ...rest.map(text => escapeInvisible(text))].join('\n\n')}\n`
 }
 
 /** A notification's text. One that cannot show the request as it is offers no way to allow it. */
