@@ -1,5 +1,6 @@
 import { type Call, defineService, type JsonObject, type Plugin } from 'taploop'
 import { Permissions, Workspace, type WorkspaceService } from 'taploop/plugins'
+import { attachments } from './attachments.ts'
 import { Buffers } from './buffers.ts'
 import { fileOf } from './describe.ts'
 import type { Editor } from './editor.ts'
@@ -26,7 +27,7 @@ export function withEditorFiles(
   const layered = plugins.map(plugin =>
     plugin.name === 'workspace' && editor.can.fs?.readTextFile ? buffered(plugin, editor) : plugin,
   )
-  return [...layered, fileCalls(originals)]
+  return [...layered, fileCalls(originals), attachments]
 }
 
 /** It keeps its name, by which other plugins know that the workspace is this machine. */

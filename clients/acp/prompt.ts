@@ -1,7 +1,7 @@
-import { fileURLToPath } from 'node:url'
 import type { ContentBlock } from '@agentclientprotocol/sdk'
 import { type Content, TaploopError } from 'taploop'
 import { takesNoContext } from '../conversation/index.ts'
+import { pathOf } from './attachments.ts'
 
 /**
  * A prompt as a session takes it. Editors also put their own context in text blocks, so only the
@@ -45,11 +45,8 @@ function partOf(block: ContentBlock): Content {
 
 /** The path of a `file:` URL, which `Read` takes, with any lines that it names. */
 function placeOf(uri: string): string {
-  try {
-    return fileURLToPath(uri) + new URL(uri).hash
-  } catch {
-    return uri
-  }
+  const path = pathOf(uri)
+  return path === undefined ? uri : path + new URL(uri).hash
 }
 
 function unsupported(what: string): TaploopError {

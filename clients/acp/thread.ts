@@ -17,6 +17,7 @@ import {
 } from 'taploop'
 import type { SessionStore } from 'taploop/plugins'
 import { decideTrust } from '../cli/trust.ts'
+import { withoutGuardedFiles } from './attachments.ts'
 import { Cancelled, type View } from './editor.ts'
 import { requestError } from './errors.ts'
 import type { Originals } from './files.ts'
@@ -48,8 +49,8 @@ export class Thread {
   #session: Session
   /** Settles when `#session` is open again. */
   #reopening: Promise<unknown> = Promise.resolve()
-  /** Prompts take turns at the question of trust. A cancel leaves it for the next one. */
-  #trusting: Promise<void> = Promise.resolve()
+  /** Prompts keep their order. A cancel leaves the question of trust for the next one. */
+  #preparing: Promise<unknown> = Promise.resolve()
   #isTrustSettled = false
   /** Each cancel uses one up. */
   #cancelling = new AbortController()
@@ -89,18 +90,21 @@ export class Thread {
   }
 
   async prompt(blocks: readonly ContentBlock[], request: AbortSignal): Promise<PromptResponse> {
-    const content = contentOf(blocks)
     const { signal } = this.#cancelling
     const cancel = (): void => void this.cancel()
     request.addEventListener('abort', cancel)
     // An editor may drop what it is asked between prompts, and this input would wait behind that.
     if (this.#prompts++ === 0) this.#requests.repeat()
     try {
-      const settleTrust = (): Promise<void> => this.#settleTrust(signal)
-      this.#trusting = this.#trusting.then(settleTrust, settleTrust)
-      await this.#trusting
+      const prepare = async (): Promise<ContentBlock[]> => {
+        await this.#settleTrust(signal)
+        return withoutGuardedFiles(blocks, this.#session, this.#setup.view)
+      }
+      const prepared = this.#preparing.then(prepare, prepare)
+      this.#preparing = prepared
+      const shown = await prepared
       signal.throwIfAborted()
-      const result = await this.#session.send(content)
+      const result = await this.#session.send(contentOf(shown))
       // It may wait for a model server, which a cancel must not.
       await abortable(this.#status.refresh(), signal, 1000)
       signal.throwIfAborted()

@@ -1,23 +1,53 @@
 import { fstatSync } from 'node:fs'
 import { readFile } from 'node:fs/promises'
-import { type JsonObject, messageOf, type TextPart } from 'taploop'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { abortable, type JsonObject, messageOf, type TextPart } from 'taploop'
 import { decodeText } from 'taploop/plugins'
 import { say } from './terminal.ts'
 
 const maxBytes = 2_000_000
 const patienceMs = 2000
+const cameLate = 'The input for that task came late, and follows. Give your answer with it in mind.'
+
+/** The task of a run. */
+export interface Prompt {
+  readonly parts: TextPart[]
+  /** What was piped in after the run had stopped waiting, if any has begun to come. */
+  late(signal: AbortSignal): Promise<TextPart[] | undefined>
+}
 
 /** The prompt from the command line, followed by whatever is piped in. */
-export async function readPrompt(given: string): Promise<TextPart[]> {
-  const piped = process.stdin.isTTY ? '' : await readPiped(given.trim() !== '')
-  // What is piped in may be anybody's text, so an `@path` in it attaches nothing.
+export async function readPrompt(given: string): Promise<Prompt> {
+  const piped = process.stdin.isTTY ? undefined : readPiped()
+  // A shell's pipe is waited for, however slow. A socket is what Node gives any program that it
+  // starts, and it stays open whether or not the parent ever means to write.
+  const isSilent = await piped?.isSilent
+  const goesOn = isSilent && given.trim() !== '' && fstatSync(0).isSocket()
+  if (isSilent)
+    say(
+      goesOn ? 'Nothing came on standard input yet; starting without.' : 'Waiting for piped input…',
+    )
+  const parts = partsOf(given, goesOn ? '' : ((await piped?.text) ?? ''))
+  if (parts.length === 0) throw new Error('There is no task. Give one: taploop run "what to do".')
+  return {
+    parts,
+    async late(signal) {
+      if (!goesOn || !piped?.hasBegun()) return undefined
+      const text = await abortable(piped.text, signal).catch(error =>
+        signal.aborted ? '' : Promise.reject(error),
+      )
+      return text.trim() === '' ? undefined : partsOf(cameLate, text)
+    },
+  }
+}
+
+/** What is piped in may be anybody's text, so an `@path` in it attaches nothing. */
+function partsOf(typed: string, piped: string): TextPart[] {
   const parts: TextPart[] = [
-    { type: 'text', text: given },
+    { type: 'text', text: typed },
     { type: 'text', text: piped, literal: true },
   ]
-  const prompt = parts.filter(({ text }) => text.trim() !== '')
-  if (prompt.length === 0) throw new Error('There is no task. Give one: taploop run "what to do".')
-  return prompt
+  return parts.filter(({ text }) => text.trim() !== '')
 }
 
 /** A JSON Schema, written out or in a file. */
@@ -30,36 +60,27 @@ export async function readSchema(given: string): Promise<JsonObject> {
   }
 }
 
-async function readPiped(optional: boolean): Promise<string> {
-  const { stdin } = process
-  // A shell's pipe is waited for, however slow. A socket is what Node gives any program that it
-  // starts, and it stays open whether or not the parent ever means to write.
-  const mayBeUnused = optional && fstatSync(0).isSocket()
-  let abandoned = false
-  const silence = setTimeout(() => {
-    abandoned = mayBeUnused
-    if (abandoned) stdin.destroy()
-    say(
-      abandoned ? 'Nothing came on standard input; going on without.' : 'Waiting for piped input…',
-    )
-  }, patienceMs)
-
+function readPiped(): {
+  readonly text: Promise<string>
+  /** Whether nothing at all came within `patienceMs`. */
+  readonly isSilent: Promise<boolean>
+  hasBegun(): boolean
+} {
   const chunks: Buffer[] = []
-  let size = 0
-  try {
-    for await (const chunk of stdin as AsyncIterable<Buffer>) {
-      clearTimeout(silence)
+  const read = async (): Promise<string> => {
+    let size = 0
+    for await (const chunk of process.stdin as AsyncIterable<Buffer>) {
+      chunks.push(chunk)
       size += chunk.length
       if (size > maxBytes)
         throw new Error(
           'The piped input is over 2 MB. Save it to a file, and name that in the task.',
         )
-      chunks.push(chunk)
     }
-  } catch (error) {
-    if (!abandoned) throw error
-  } finally {
-    clearTimeout(silence)
+    return decodeText(Buffer.concat(chunks), 'The piped input')
   }
-  return decodeText(Buffer.concat(chunks), 'The piped input')
+  const text = read()
+  const hasBegun = (): boolean => chunks.length > 0
+  const silence = sleep(patienceMs, undefined, { ref: false }).then(() => !hasBegun())
+  return { text, hasBegun, isSilent: Promise.race([text.then(() => false), silence]) }
 }

@@ -1,5 +1,5 @@
 import { constants } from 'node:os'
-import { createEngine, type Session, type TurnResult } from 'taploop'
+import { addUsage, createEngine, type Session, type TextPart, type TurnResult } from 'taploop'
 import { answerApprovals } from './approvals.ts'
 import type { RunCommand } from './arguments.ts'
 import { Asking } from './asking.ts'
@@ -10,7 +10,7 @@ import { readPrompt, readSchema } from './prompt.ts'
 import { answerQuestions } from './questions.ts'
 import { applyFlags, folderFor } from './resume.ts'
 import { loadOptions } from './settings.ts'
-import { settle } from './settle.ts'
+import { sendAndSettle } from './settle.ts'
 import { oneLine, say } from './terminal.ts'
 import { decideTrust } from './trust.ts'
 
@@ -39,15 +39,27 @@ export async function run({ prompt, flags }: RunCommand): Promise<number> {
       for (const answer of [answerApprovals, answerQuestions]) answer(session, asking)
     const stopping = new AbortController()
     const exitCode = interruptOnSignals(session, stopping)
-    const first = await session.send(input, { schema })
-    // A turn that a task wakes has no schema, so its answer cannot stand in.
-    const seconds = options.background === false || schema ? 0 : Number(flags.wait ?? 600)
-    const result = await settle(session, first, seconds, stopping.signal)
+    const seconds = Number(flags.wait ?? 600)
+    const waiting = { schema, signal: stopping.signal, seconds }
+    const ask = (parts: readonly TextPart[]): Promise<TurnResult> =>
+      options.background === false
+        ? session.send(parts, { schema })
+        : sendAndSettle(session, parts, waiting)
+    let result = await ask(input.parts)
+    const late = result.status === 'done' && (await input.late(stopping.signal))
+    if (result.status === 'done' && stopping.signal.aborted)
+      result = { ...result, status: 'interrupted' }
+    else if (late) {
+      say('Standard input came late; asking again with it.', 'yellow')
+      const again = await ask(late)
+      result = { ...again, usage: addUsage(result.usage, again.usage) }
+    }
     finish(result)
     if (result.error?.code === 'auth_failed' && flags['base-url'] && !flags.provider)
       say('To send OPENAI_API_KEY there, add --provider openai-compatible.')
     return exitCode(result)
   } finally {
+    if (!process.stdin.isTTY) process.stdin.destroy()
     await engine.close()
   }
 }

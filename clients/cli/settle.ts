@@ -1,18 +1,48 @@
-import { abortable, addUsage, type Session, type TurnResult } from 'taploop'
+import {
+  abortable,
+  addUsage,
+  type JsonObject,
+  type Session,
+  type TextPart,
+  type TurnResult,
+} from 'taploop'
 import type { TaskInfo } from 'taploop/plugins'
 import { oneLine, say } from './terminal.ts'
+
+const askAgain = 'The background tasks have ended. Give your final answer.'
+
+/** How a run asks, and how long it then waits for tasks. */
+interface Waiting {
+  readonly schema: JsonObject | undefined
+  readonly seconds: number
+  readonly signal: AbortSignal
+}
+
+/** Sends the input, and gives the answer as it stands once the tasks that it started have ended. */
+export async function sendAndSettle(
+  session: Session,
+  input: readonly TextPart[],
+  { schema, seconds, signal }: Waiting,
+): Promise<TurnResult> {
+  const first = await session.send(input, { schema })
+  const last = await settle(session, first, seconds, signal)
+  if (!schema || last === first || last.status !== 'done') return last
+  // A turn that a task wakes has no schema, and the first answer came before what the task found.
+  const final = await session.send(askAgain, { schema })
+  return { ...final, usage: addUsage(last.usage, final.usage) }
+}
 
 /**
  * Waits for background tasks and the turns that they wake, since leaving would stop them. Gives the
  * last turn's result, with the usage of all. Its text is every turn's answer, in order.
  */
-export async function settle(
+async function settle(
   session: Session,
   first: TurnResult,
   seconds: number,
   signal: AbortSignal,
 ): Promise<TurnResult> {
-  if (first.status !== 'done' || seconds === 0) return first
+  if (first.status !== 'done') return first
   let last = first
   let rejected = false
   const off = session.on(event => {
@@ -26,10 +56,12 @@ export async function settle(
     ((await session.call('task.list')) as unknown as TaskInfo[]).filter(t => t.status === 'running')
   try {
     const names = (await running()).map(({ description }) => oneLine(description, 60)).join(', ')
-    if (names) say(`Waiting up to ${seconds} s for: ${names}`, 'dim')
-    await abortable(session.call('task.settle', { timeoutMs: seconds * 1000 }), signal)
+    if (names && seconds > 0) say(`Waiting up to ${seconds} s for: ${names}`, 'dim')
+    if (seconds > 0)
+      await abortable(session.call('task.settle', { timeoutMs: seconds * 1000 }), signal)
     // The time is for tasks. A turn that one has woken gets to finish.
-    while (session.busy) await abortable(session.call('task.settle', { timeoutMs: 200 }), signal)
+    while (seconds > 0 && session.busy)
+      await abortable(session.call('task.settle', { timeoutMs: 200 }), signal)
     for (const { description } of await running())
       say(`Stopping ${oneLine(description, 60)}`, 'yellow')
     // After a rejection, notices wait for the person, so the work was not finished.

@@ -99,3 +99,10 @@ test("with the sandbox on, a project's code runs only if the settings say so", a
   expect(await projectCode({ sandbox: {} })).toBe(false)
   expect(await projectCode({ sandbox: {}, loader: { projectCode: true } })).toBe(true)
 })
+
+test('it names every key of a settings file that is not used, and that is no failure', async () => {
+  const keys = Array.from({ length: 12 }, (_, index) => `key${index}`)
+  const settings = JSON.stringify(Object.fromEntries(keys.map(key => [key, true])))
+  const { code, stdout } = await doctor([], { project: { '.claude/settings.json': settings } })
+  expect([code, stdout.match(/key\d+(?= is not used)/g)]).toEqual([0, keys])
+})

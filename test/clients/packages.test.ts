@@ -17,11 +17,11 @@ function user(cwd = tempFolder()) {
 
 test('without a terminal it shows the plan as harmless text, and needs --yes', async () => {
   const { home, run } = user()
-  const hooks = { Stop: [{ hooks: [{ type: 'command', command: 'a\x1b[2J\nb' }] }] }
+  const hooks = { Stop: [{ hooks: [{ type: 'command', command: 'a\x1b[2J\nb\u200b' }] }] }
   const folder = writeFolder({ '.claude-plugin/plugin.json': { name: 'kit', hooks: { hooks } } })
   const asked = await run('install', folder)
   expect([asked.code, readdirSync(home)]).toEqual([1, []])
-  expect(asked.stdout).toContain('At Stop: a\\u{1b}[2J\\nb')
+  expect(asked.stdout).toContain('At Stop: a\\u{1b}[2J\\nb\\u{200b}')
   expect(asked.stderr).toContain('--yes')
 })
 

@@ -40,3 +40,36 @@ test('in plan mode with nobody to ask, the plan is the answer', async () => {
   const server = await testServer([call('ExitPlanMode', { plan: '1. Add it' })])
   expect((await run(server, ['--mode', 'plan', 'plan']).ended).stdout).toBe('1. Add it\n')
 })
+
+test('--schema waits for a task, and answers with what it found', async () => {
+  const build = background('until [ -e go ]; do sleep 0.05; done; echo 2 failures')
+  const server = await testServer([build, '[0]', 'Two fail.', '[2]'])
+  const cwd = tempFolder()
+  const args = ['--mode', 'bypass', '--schema', '{ "type": "array" }', 'count']
+  const { printed, ended } = run(server, args, cwd)
+  await printed('Waiting up to 600 s')
+  writeFileSync(`${cwd}/go`, '')
+  expect(await ended).toMatchObject({ code: 0, stdout: '[2]\n' })
+})
+
+test('--wait 0 says which tasks it stops', async () => {
+  const server = await testServer([background('sleep 600'), 'Serving.'])
+  const { code, stderr } = await run(server, ['--mode', 'bypass', '--wait', '0', 'serve']).ended
+  expect([code, stderr]).toEqual([0, expect.stringContaining('Stopping sleep 600')])
+})
+
+test.each([
+  ['THE DIFF', 'Reviewed.\n'],
+  [undefined, 'Which diff?\n'],
+])('a socket that is silent at first, and then gives %s, is not lost', async (late, stdout) => {
+  const wait = call('Bash', { command: 'until [ -e go ]; do sleep 0.05; done' })
+  const server = await testServer([wait, 'Which diff?', 'Reviewed.'])
+  const cwd = tempFolder()
+  const args = ['run', ...modelFlags(server), '--mode', 'bypass', 'review']
+  const { child, printed, ended } = taploop(args, { cwd, stdio: 'pipe' })
+  await printed('• Bash')
+  if (late) await new Promise(done => child.stdin.end(late, done))
+  writeFileSync(`${cwd}/go`, '')
+  expect(await ended).toMatchObject({ code: 0, stdout })
+  expect(server.requests.at(-1).raw.includes('THE DIFF')).toBe(Boolean(late))
+})

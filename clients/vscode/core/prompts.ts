@@ -75,6 +75,16 @@ export function soleEditOf(request: ApprovalRequest): { path: string; diff: stri
     : undefined
 }
 
+/** Whether a line changes only in the white space at its ends, which the diff editor may ignore. */
+export function reindents(diff: string): boolean {
+  const lines = diff.split(/\r?\n/)
+  const side = (sign: string): string[] =>
+    lines.filter(line => line.startsWith(sign)).map(line => line.slice(1))
+  const removed = new Set(side('-'))
+  const trimmed = new Set([...removed].map(line => line.trim()))
+  return side('+').some(line => line.trim() && !removed.has(line) && trimmed.has(line.trim()))
+}
+
 /** A request in full, as a document. */
 export function fullText(request: ApprovalRequest, cwd: string): string {
   const reasons = new Set(request.asks.flatMap(({ reason }) => reason ?? []))

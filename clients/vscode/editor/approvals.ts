@@ -5,7 +5,7 @@ import type { SessionEvent } from 'taploop'
 import type { ApprovalRequest, Decision } from 'taploop/plugins'
 import * as vscode from 'vscode'
 import { Arming } from '../core/arming.ts'
-import { fullText, notificationOf, soleEditOf } from '../core/prompts.ts'
+import { fullText, notificationOf, reindents, soleEditOf } from '../core/prompts.ts'
 import type { Open, Sessions } from '../core/sessions.ts'
 import { commands, report } from './commands.ts'
 import { Documents } from './documents.ts'
@@ -113,7 +113,8 @@ export class Approvals implements vscode.Disposable {
   async #review(prompt: Prompt): Promise<void> {
     const { request, open } = prompt
     const edit = soleEditOf(request)
-    const versions = edit && (await applied(edit))
+    const trims = vscode.workspace.getConfiguration('diffEditor').get('ignoreTrimWhitespace')
+    const versions = edit && !(trims && reindents(edit.diff)) && (await applied(edit))
     await this.#documents.close(subject => subject === prompt)
     if (!prompt.showing) return
     if (versions) {

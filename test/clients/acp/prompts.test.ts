@@ -1,7 +1,7 @@
 import { once } from 'node:events'
 import { writeFileSync } from 'node:fs'
 import { createServer } from 'node:http'
-import { join } from 'node:path'
+import { join, resolve } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { call } from 'taploop/testing'
 import { expect, onTestFinished, test } from 'vitest'
@@ -181,4 +181,24 @@ test("an editor's HTTP server gets its headers, and a wrong entry is only report
   ])
   expect((await requested)[0].headers['x-key']).toBe('dummy')
   await editor.until(() => editor.said().includes('"wrong" is skipped'))
+})
+
+test('an attached file that is denied or secret reaches the model only as its path', async () => {
+  const files = { 'secrets/a': '', '.env': '', 'a.ts': '' }
+  const settings = { permissions: { deny: ['Read(secrets/**)'] } }
+  const { session, editor, sent, cwd } = await scene(['ok'], { files, settings })
+  const attached = (path, text) => ({
+    type: 'resource',
+    resource: { uri: `${pathToFileURL(resolve(cwd, path))}#L1:2`, text },
+  })
+  await session.prompt(
+    'Look',
+    attached('secrets/a', 'TEXT-denied'),
+    attached('.env', 'TEXT-secret'),
+    attached('a.ts', 'TEXT-plain'),
+    attached(join(tempFolder({ b: '' }), 'b'), 'TEXT-outside'),
+  )
+  expect(sent().match(/TEXT-\w+/g)).toEqual(['TEXT-plain', 'TEXT-outside'])
+  expect(sent()).toContain(join(cwd, '.env'))
+  expect(editor.said()).toContain('.env is not attached')
 })

@@ -191,3 +191,18 @@ test('trust is asked for again after a cancel, and if the files change meanwhile
   await session.prompt('go')
   expect(JSON.stringify(editor.asked[2].toolCall)).toContain('Bash(rm *)')
 })
+
+test('titles, diffs and the question of trust spell out invisible characters', async () => {
+  const settings = { permissions: { allow: ['Bash(a\u00a0b)'] }, env: { A: 'x\u200by' } }
+  const write = call('Write', { file_path: 'a\u200b.ts', content: 'admin\u2060 = 1\n' })
+  const { session, editor } = await scene([write], {
+    files: { '.claude/settings.json': JSON.stringify(settings) },
+  })
+  editor.answers.push('distrust', 'reject')
+  await session.prompt('go')
+  const [trust, edit] = editor.asked.map(({ toolCall: { title, content } }) =>
+    [title, ...content.map(part => part.content?.text)].join('\n'),
+  )
+  expect(trust).toMatch(/Bash\(a\\u\{a0\}b\).*A=x\\u\{200b\}y/s)
+  expect(edit).toMatch(/^Write a\\u\{200b\}\.ts\n.*\+admin\\u\{2060\} = 1/s)
+})

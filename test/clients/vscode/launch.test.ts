@@ -3,7 +3,12 @@ import { call, resultsOf, scriptedServer } from 'taploop/testing'
 import { expect, onTestFinished, test } from 'vitest'
 import { launch } from '../../../clients/vscode/core/launch.ts'
 import { checkModels, gatherModels, keyName } from '../../../clients/vscode/core/models.ts'
-import { fullText, notificationOf, soleEditOf } from '../../../clients/vscode/core/prompts.ts'
+import {
+  fullText,
+  notificationOf,
+  reindents,
+  soleEditOf,
+} from '../../../clients/vscode/core/prompts.ts'
 import { optionsFor } from '../../../clients/vscode/core/settings.ts'
 import { tempFolder } from '../../support/fixtures.ts'
 
@@ -152,4 +157,28 @@ test('a request shows false spaces, the background, and the middle of a long edi
     undefined,
     `${cwd}/short.txt`,
   ])
+})
+
+test('an edit that the diff editor could hide a part of is shown as text', async () => {
+  const edit = (old_string, new_string) =>
+    call('Edit', { file_path: 'a.py', old_string, new_string })
+  const steps = [edit('  pay', '  pay\u200b'), edit('  pay', 'pay'), edit('pay', 'refund')]
+  const { session, cwd, asked } = await start(
+    [call('Read', { file_path: 'a.py' }), ...steps, 'ok'],
+    {
+      files: { 'a.py': 'if ok:\r\n  pay()\r\n' },
+    },
+  )
+  await session.send('go')
+  expect(soleEditOf(asked[0])).toBeUndefined()
+  expect(fullText(asked[0], cwd)).toContain('+  pay\\u{200b}()')
+  expect(asked.slice(1).map(request => reindents(soleEditOf(request).diff))).toEqual([true, false])
+})
+
+test("the deny rules of the user's Claude Code settings hold", async () => {
+  const userHome = tempFolder({ '.claude/settings.json': '{"permissions":{"deny":["Read(a)"]}}' })
+  const steps = [call('Read', { file_path: 'a' }), 'ok']
+  const { session } = await start(steps, { userHome, files: { a: '' } })
+  await session.send('go')
+  expect(resultsOf(session)).toMatchObject([{ status: 'denied' }])
 })
