@@ -1,9 +1,10 @@
 import { existsSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { workspace } from 'taploop/plugins'
-import { call } from 'taploop/testing'
+import { call, scriptedModel } from 'taploop/testing'
 import { describe, expect, test } from 'vitest'
-import { tempFolder } from '../../support/fixtures.ts'
+import { pluginsFor } from '../../../clients/server/local/composition.ts'
+import { tempFolder, testSession } from '../../support/fixtures.ts'
 import { stdio, withServers } from '../ecosystem/mcp/fixtures.ts'
 import { preset, project } from './gated.ts'
 
@@ -40,6 +41,14 @@ describe("the user's ~/.claude/settings.json", () => {
     expect(await bypassing.bash('ls')).toBe('ask')
     expect(await (await preset({ userHome }, { trusted: true })).bash('touch a')).toBe('ask')
     expect(await read(await preset(), 'README.md')).toBe('allow')
+  })
+
+  test("is not read for a server's tenant, even one whose commands have that home", async () => {
+    const [HOME, root] = [userWith('damaged'), tempFolder()]
+    const tenant = { name: 'a', root, options: { workspace: { env: { HOME } } } }
+    const plugins = [...pluginsFor(tenant, root, tempFolder(), false), scriptedModel([])]
+    const session = await testSession(plugins, { cwd: root })
+    expect(await session.call('settings.list')).toEqual([])
   })
 
   test('anchors /x at ~/.claude', async () => {
