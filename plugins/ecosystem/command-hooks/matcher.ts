@@ -20,7 +20,7 @@ const plainList = /^[\w ,|-]+$/
 /** A name or a glob, with or without the specifier of a rule. */
 const listItem = /[\w*-]+(?:\([^()]*\))?/g
 /** No name holds these, so an expression such as `tool == "Bash"` could never match. */
-const foreign = /["'`/]|&&|==|(?<!\(\?):/
+const foreign = /["'`/\u0080-\uffff]|&&|==|(?<!\(\?):/
 
 /** The matcher of a hook that has none. */
 export const everything: Matcher = () => ({ type: 'exact' })
@@ -39,7 +39,9 @@ export function matcherText(written: Json | undefined): string {
 export function matcherOf(text: string): Matcher {
   if (text === '' || text === '*') return everything
   if (text.length > maxChars) throw new Error(`Its matcher is over ${maxChars} characters long`)
-  const readings = readingsOf(text)
+  const readings = readingsOf(text.normalize('NFKC').replace(/\p{Cf}|\.$/gu, ''))
+  if (readings.length > 0 && /\w +[\w-]/.test(text) && !readings.some(namesTool))
+    throw new Error('Its matcher names no tool. To match a command, write "if": "Bash(git push *)"')
   const exact = exactTest(text, readings.length > 0)
   const whole = readings.length > 0 ? undefined : loosened(text)
   return subject => {
@@ -74,7 +76,7 @@ function readingsOf(text: string): Reading[] {
   if (/[^\s,;|]/.test(text.replace(listItem, ''))) return []
   const readings: Reading[] = []
   for (const item of text.match(listItem) ?? []) {
-    const { names, specifier } = toolItem(item)
+    const { names, specifier } = toolItem(item.replace(/^(all|any)$/i, '*'))
     const meant = names.flatMap(name => [name, nameMeant(name, builtInTools) ?? name])
     // In `Web(Fetch|Search)`, the parentheses are those of a regular expression.
     const isRule = names.some(name => builtInTools.includes(name)) && !/\([A-Z]\w*\|/.test(item)
@@ -83,6 +85,10 @@ function readingsOf(text: string): Reading[] {
     readings.push({ names: [...meant, ...ofServer].map(name => name.toLowerCase()), specifier })
   }
   return readings
+}
+
+function namesTool({ names }: Reading): boolean {
+  return names.some(name => /^mcp__|\*/.test(name) || nameMeant(name, builtInTools))
 }
 
 /** A regular expression for whole names in lower case, without spaces, and with `,` as `|`. */

@@ -109,7 +109,7 @@ export class Runner {
     if (signal.aborted) return { cutShort: waits }
     if (hook.fault) return afterFailure(hook, unfinished(hook.fault))
     if (hook.once) this.#spent = new Set(this.#spent).add(hook.id)
-    const mayAllow = fit.type === 'exact' ? scope.mayAllow : async () => false
+    const mayAllow = fit.type === 'exact' ? scope.mayAllow : () => refuseAllow(hook, agent)
     if (waits) return this.#run(hook, input, { ...scope, mayAllow })
 
     this.#background ??= new AbortController()
@@ -137,6 +137,12 @@ export class Runner {
     if (answer.cutShort || answer.failedHook) this.#spent?.delete(hook.id)
     return answer
   }
+}
+
+async function refuseAllow({ event, origin, matcher }: Hook, agent: Agent): Promise<false> {
+  const message = `The "allow" of a ${event} hook in ${origin} does not count, since its matcher "${matcher}" does not name the tool exactly.`
+  agent.emit({ type: 'diagnostic', level: 'warning', code: 'hook_adjusted', message })
+  return false
 }
 
 function unfinished(reason: string): Answer {

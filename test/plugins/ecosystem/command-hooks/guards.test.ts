@@ -31,6 +31,8 @@ describe('a guard whose meaning is plain runs', () => {
     ' Edit | bash ',
     'Edit Bash',
     'Bsah',
+    'Bash.',
+    '\uff22ash\u200b',
     'shell',
     '*sh',
     'mcp__*, Ba*',
@@ -82,6 +84,10 @@ describe('a guard whose meaning is plain runs', () => {
     expect([outcomes, codes]).toEqual([['refused', 'ok'], ['hook_adjusted']])
   })
 
+  test('for every tool, with the matcher "all"', async () => {
+    expect((await tried(on('PreToolUse', 'all', command))).outcomes).toEqual(['refused', 'refused'])
+  })
+
   test('from a settings file without the key "hooks"', async () => {
     const files = { '.claude/settings.json': JSON.stringify(pre(command)) }
     const { outcomes } = await tried({}, undefined, { files, trusted: true })
@@ -99,9 +105,9 @@ describe('a guard whose meaning is plain runs', () => {
 
   test('but allows only what its matcher names exactly', async () => {
     const allowing = matcher => on('PreToolUse', matcher, answers({ permissionDecision: 'allow' }))
-    const outcomes = async matcher =>
-      (await tried(allowing(matcher), [touch], { options: {} })).outcomes
-    expect([await outcomes('Bash'), await outcomes('bash')]).toEqual([['ok'], ['asks']])
+    const run = matcher => tried(allowing(matcher), [touch], { options: {} })
+    expect(await run('Bash')).toMatchObject({ outcomes: ['ok'], codes: [] })
+    expect(await run('bash')).toMatchObject({ outcomes: ['asks'], codes: ['hook_adjusted'] })
   })
 })
 
@@ -138,6 +144,8 @@ describe('a guard that cannot check a call has it ask', () => {
     on('PreToolUse', '(Bash', 'true'),
     on('PreToolUse', 'tool == "Bash"', 'true'),
     on('PreToolUse', { tool: 'Bash' }, 'true'),
+    on('PreToolUse', 'git push', 'true'),
+    on('PreToolUse', '\u201cBash\u201d', 'true'),
     on('BeforeTool', '', 'true'),
     { PreToolUse: true },
   ])('every call, for %j', async hooks => {
