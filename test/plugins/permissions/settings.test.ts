@@ -3,7 +3,7 @@ import { join } from 'node:path'
 import { workspace } from 'taploop/plugins'
 import { call, scriptedModel } from 'taploop/testing'
 import { describe, expect, test } from 'vitest'
-import { pluginsFor } from '../../../clients/server/local/composition.ts'
+import { optionsFor, pluginsFor } from '../../../clients/server/local/composition.ts'
 import { tempFolder, testSession } from '../../support/fixtures.ts'
 import { stdio, withServers } from '../ecosystem/mcp/fixtures.ts'
 import { preset, project } from './gated.ts'
@@ -46,7 +46,10 @@ describe("the user's ~/.claude/settings.json", () => {
   test("is not read for a server's tenant, even one whose commands have that home", async () => {
     const [HOME, root] = [userWith('damaged'), tempFolder()]
     const tenant = { name: 'a', root, options: { workspace: { env: { HOME } } } }
-    const plugins = [...pluginsFor(tenant, root, tempFolder(), false), scriptedModel([])]
+    const plugins = [
+      ...pluginsFor(tenant, root, optionsFor(tenant, tempFolder(), false)),
+      scriptedModel([]),
+    ]
     const session = await testSession(plugins, { cwd: root })
     expect(await session.call('settings.list')).toEqual([])
   })
