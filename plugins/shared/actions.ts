@@ -7,6 +7,7 @@ import {
   TaploopError,
 } from 'taploop'
 import type { DeclaredAccess } from '../contracts/access.ts'
+import { redact } from './redaction.ts'
 import { schemaProblem } from './schema.ts'
 
 /** Something that a client can ask for with `session.call(name, args)`. */
@@ -35,9 +36,9 @@ export function addAction<Args>(hooks: Hooks, action: Action<Args>): void {
 
 /** Registers several. They are made for each call, so a session that is idle does not hold them. */
 export function addActions(hooks: Hooks, actions: Actions): void {
-  hooks.action.tap({ name: 'actions', data: actions }, (name, args) => {
+  hooks.action.tap({ name: 'actions', data: actions }, (name, args, main) => {
     const action = listOf(actions).find(each => each.name === name)
-    return action && answer(action, args)
+    return action && answer(action, args).then(value => redact(main, value))
   })
 }
 

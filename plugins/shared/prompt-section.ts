@@ -1,5 +1,6 @@
 import type { ActiveAgent, Agent, Awaitable, Hooks, Stage } from 'taploop'
 import { appendNote } from './notes.ts'
+import { redact } from './redaction.ts'
 
 declare module 'taploop' {
   interface Entries {
@@ -31,7 +32,10 @@ export function addPromptSection(hooks: Hooks, { name, stage, read }: PromptSect
   const tell = (agent: Agent, text: string): Promise<unknown> =>
     appendNote(agent, name, `This replaces "${name}" in the system prompt.\n\n${text || '(empty)'}`)
 
-  hooks.open.tap(name, ({ entries }, main) => {
+  let main: Agent | undefined
+
+  hooks.open.tap(name, ({ entries }, agent) => {
+    main = agent
     const state = main.state(sectionState)
     for (const entry of entries) {
       if (entry.type !== 'prompt.section' || entry.name !== name || entry.agentId !== main.id)
@@ -45,7 +49,8 @@ export function addPromptSection(hooks: Hooks, { name, stage, read }: PromptSect
     const state = agent.state(sectionState)
     if (state.checkedIn === agent.turnId) return
     state.checkedIn = agent.turnId
-    const text = await read(agent)
+    // As it is stored, or each resume would take it for a change.
+    const text = redact(main ?? agent, await read(agent))
     if (text === state.latest) return
     agent.signal.throwIfAborted()
     const told = state.fixed === undefined ? undefined : tell(agent, text)

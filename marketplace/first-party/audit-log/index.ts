@@ -1,6 +1,6 @@
 import { isAbsolute, join } from 'node:path'
 import { messageOf, stages, TaploopError, textOutput } from 'taploop'
-import { configurable } from 'taploop/plugins'
+import { configurable, redact } from 'taploop/plugins'
 import { Journal } from './journal.ts'
 import { callFields, decisionFields, outcomeFields } from './records.ts'
 
@@ -39,7 +39,7 @@ export default configurable<AuditLogOptions>({
       // Outermost, so that no other plugin has acted on the call yet.
       hooks.tool.tap({ name: 'record', stage: stages.first - 1 }, (next, agent) => async call => {
         started.add(`${agent.id} ${call.id}`)
-        journal.add('call', agent.id, { ...callFields(call), input: call.input })
+        journal.add('call', agent.id, { ...callFields(call), input: redact(main, call).input })
         try {
           await journal.flush()
         } catch (error) {

@@ -47,7 +47,7 @@ export class Journal {
     this.#waiting = ''
     try {
       await mkdir(this.#folder, { recursive: true, mode: 0o700 })
-      await appendFile(join(this.#folder, this.#name), lines, { mode: 0o600 })
+      await appendFile(join(this.#folder, this.#name), lines, { mode: 0o600, flush: true })
       this.#failing = false
     } catch (error) {
       this.#waiting = lines + this.#waiting

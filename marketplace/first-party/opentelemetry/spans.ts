@@ -1,6 +1,6 @@
 import type { Attributes, Context } from '@opentelemetry/api'
 import { type Call, type Delta, errorInfo, type SessionContext, stages, textOf } from 'taploop'
-import { type ModelInfo, Models } from 'taploop/plugins'
+import { type ModelInfo, Models, redact } from 'taploop/plugins'
 import { encoded, finishReasonOf, promptContent, replyContent } from './content.ts'
 import type { Instruments } from './instruments.ts'
 import { SpanKind } from './libraries.ts'
@@ -8,7 +8,7 @@ import { Operation } from './operation.ts'
 
 /** Gives a session a span for each turn, with one inside it for each model request and call. */
 export function tapSpans(
-  { hooks, session, optional }: SessionContext,
+  { hooks, session, optional, agent: main }: SessionContext,
   instruments: Instruments,
   captureContent: boolean,
 ): void {
@@ -84,7 +84,7 @@ export function tapSpans(
   })
 
   hooks.tool.tap({ name: 'span', stage: stages.first - 2 }, (next, agent) => call => {
-    const operation = beginCall(agent.id, call)
+    const operation = beginCall(agent.id, captureContent ? redact(main, call) : call)
     calls.set(`${agent.id} ${call.id}`, operation)
     return operation.around(() => next(call))
   })

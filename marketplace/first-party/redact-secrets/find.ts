@@ -32,7 +32,8 @@ const patterns: readonly (readonly [string, RegExp])[] = [
   ['password', /:\/\/[^\s:/@]{0,200}:(?![$<{]|%s@|pass(?:word)?@)([^\s/[\]"']{4,200})@/dg],
 ]
 
-const secretName =
+/** The end of a name that marks its value as a secret. */
+export const secretName =
   /(secret|token|pass(?:word|wd|phrase)|_pass|(?:api|access|private|secret|encryption|signing)[_-]?key(?:_base)?)/
 /** A quote has a backslash inside JSON, as in a notebook's file. */
 const gets = /(?:\\?["'])?(?:: str(?:ing)?)?[ \t]{0,40}(?:=>|:=|[:=])[ \t]{0,40}(\\?["'])?/

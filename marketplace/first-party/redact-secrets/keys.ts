@@ -3,6 +3,7 @@ import type { Finding } from './find.ts'
 /** How far from its first or last line a private key is looked for. */
 const reach = 16_000
 const markers = /-----(BEGIN|END) [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----/g
+const unfinished = /^-----BEGIN [A-Z ]{0,40}-{0,4}$/
 const fullLine = /(?<!\\)[A-Za-z\d+/]{40,}=*/g
 const shortLine =
   /(?<![\\A-Za-z\d+/])[A-Za-z\d+/]+=*(?=\r?\n|\\[rn])|(?<=\\n)[A-Za-z\d+/]+=*(?=\\)/g
@@ -22,10 +23,16 @@ export function privateKeysIn(text: string): Finding[] {
   })
 }
 
-/** Where a key begins whose end is yet to come, if one does. */
+/** Where a key begins whose end is yet to come, if one does. Its first line may be unfinished. */
 export function openKeyAt(text: string): number | undefined {
-  const last = [...text.matchAll(markers)].at(-1)
-  return last?.[1] === 'BEGIN' && text.length - last.index <= reach ? last.index : undefined
+  const all = [...text.matchAll(markers)]
+  const last = all.at(-1)
+  // An end counts once its last word is over, since a stream holds that word back.
+  const isEnding = last?.[1] === 'END' && !/\s/.test(text.slice(last.index + last[0].length))
+  const open = isEnding ? all.at(-2) : last
+  if (open?.[1] === 'BEGIN' && text.length - open.index <= reach) return open.index
+  const start = text.lastIndexOf('-----BEGIN ')
+  return start >= 0 && unfinished.test(text.slice(start)) ? start : undefined
 }
 
 function linesIn(text: string, from: number, to: number, isClosed: boolean): Finding[] {

@@ -1,85 +1,95 @@
-import type { Content, Json, Message, Output } from 'taploop'
 import { type Finding, findSecrets } from './find.ts'
 
 /** How each placeholder starts. */
 export const mark = '[REDACTED-SECRET'
 
-/** Puts placeholders in place of secrets. What holds none is returned as the very same value. */
+/** A secret of only these characters can be no command, no code, and no end of a quote. */
+const plain = /^[\w+/=.:~-]+$/
+
+/** Puts placeholders in place of the secrets in a text. */
 export class Redactor {
-  readonly #values: readonly string[]
+  /** The secrets that are known by their exact text. */
+  readonly values: readonly string[]
   readonly #allowed: ReadonlySet<string>
-  /** Each request repeats the history, and adapters cache messages by identity. */
-  readonly #messages = new WeakMap<Message, Message>()
 
   constructor(values: readonly string[], allowed: readonly string[]) {
-    this.#values = values
+    this.values = values
     this.#allowed = new Set(allowed)
   }
 
   /** The secrets in a text, in order, with those that overlap joined. */
   find(text: string): Finding[] {
-    const found = [...findSecrets(text), ...this.#values.flatMap(value => placesOf(value, text))]
+    return joined(this.#findEach(text))
+  }
+
+  /** `before` is what leads up to the text, such as the name that it is given. */
+  text(text: string, before = ''): string {
+    return replaced(before + text, this.#findEach(before + text), before.length)
+  }
+
+  /**
+   * For what the model wrote to be run. A person may be asked about it, so what could be code stays
+   * in sight, however much it looks like a secret.
+   */
+  typed(text: string, before = ''): string {
+    const whole = before + text
+    const found = this.#findEach(whole).filter(finding => isInert(finding, whole))
+    return replaced(whole, found, before.length)
+  }
+
+  /** A diff to approve. Its added lines are `typed`, but for the secrets that the file has now. */
+  diff(diff: string): string {
+    const found = this.#findEach(diff)
+    const added = [...diff.matchAll(/(?<![^\n])\+[^\n]*/g)]
+    let line = 0
+    const ofFile = found.filter(({ start }) => {
+      while ((added[line]?.index ?? diff.length) + (added[line]?.[0].length ?? 0) <= start) line++
+      return start < (added[line]?.index ?? diff.length)
+    })
+    const secrets = new Map(ofFile.map(({ kind, start, end }) => [diff.slice(start, end), kind]))
+    const repeated = [...secrets].flatMap(([secret, kind]) => placesOf(secret, diff, kind))
+    const inert = found.filter(finding => isInert(finding, diff))
+    return replaced(diff, [...ofFile, ...repeated, ...inert].sort(byStart), 0)
+  }
+
+  #findEach(text: string): Finding[] {
+    return [...findSecrets(text), ...this.values.flatMap(value => placesOf(value, text, 'value'))]
       .filter(({ start, end }) => !this.#allowed.has(text.slice(start, end)))
-      .sort((a, b) => a.start - b.start)
-    const joined: Finding[] = []
-    for (const next of found) {
-      const last = joined.at(-1)
-      if (!last || next.start >= last.end) joined.push(next)
-      else joined[joined.length - 1] = { ...last, end: Math.max(last.end, next.end) }
-    }
-    return joined
-  }
-
-  text(text: string): string {
-    let redacted = ''
-    let from = 0
-    for (const { kind, start, end } of this.find(text)) {
-      redacted += `${text.slice(from, start)}${mark}:${kind}]`
-      from = end
-    }
-    return redacted + text.slice(from)
-  }
-
-  content(parts: readonly Content[]): readonly Content[] {
-    return mapped(parts, part =>
-      part.type === 'text' ? changed(part, 'text', this.text(part.text)) : part,
-    )
-  }
-
-  output<Value extends Output>(output: Value): Value {
-    const clean = (_key: string, value: Json): Json =>
-      typeof value === 'string' ? this.text(value) : value
-    const details = output.details && JSON.parse(JSON.stringify(output.details, clean))
-    return { ...output, content: this.content(output.content), ...(details && { details }) }
-  }
-
-  /** A reply is left alone: the model wrote it, and providers sign parts of it. */
-  message(message: Message): Message {
-    if (message.role === 'assistant') return message
-    const clean = <Value extends Pick<Output, 'content'>>(value: Value): Value =>
-      changed(value, 'content', this.content(value.content))
-    const redacted =
-      this.#messages.get(message) ??
-      (message.role === 'user'
-        ? clean(message)
-        : changed(message, 'results', mapped(message.results, clean)))
-    this.#messages.set(message, redacted).set(redacted, redacted)
-    return redacted
+      .sort(byStart)
   }
 }
 
-function placesOf(value: string, text: string): Finding[] {
+const byStart = (a: Finding, b: Finding): number => a.start - b.start
+
+function isInert({ kind, start, end }: Finding, text: string): boolean {
+  return kind === 'value' || plain.test(text.slice(start, end))
+}
+
+function joined(found: readonly Finding[]): Finding[] {
+  const all: Finding[] = []
+  for (const next of found) {
+    const last = all.at(-1)
+    if (!last || next.start >= last.end) all.push(next)
+    else all[all.length - 1] = { ...last, end: Math.max(last.end, next.end) }
+  }
+  return all
+}
+
+/** The text from `from` on, with a placeholder for each finding. */
+function replaced(text: string, found: readonly Finding[], from: number): string {
+  let redacted = ''
+  let at = from
+  for (const { kind, start, end } of joined(found)) {
+    if (end <= from) continue
+    redacted += `${text.slice(at, start)}${mark}:${kind}]`
+    at = end
+  }
+  return redacted + text.slice(at)
+}
+
+function placesOf(value: string, text: string, kind: string): Finding[] {
   const found: Finding[] = []
   for (let at = text.indexOf(value); at >= 0; at = text.indexOf(value, at + value.length))
-    found.push({ kind: 'value', start: at, end: at + value.length })
+    found.push({ kind, start: at, end: at + value.length })
   return found
-}
-
-function changed<Value, Key extends keyof Value>(object: Value, key: Key, to: Value[Key]): Value {
-  return object[key] === to ? object : { ...object, [key]: to }
-}
-
-function mapped<Item>(items: readonly Item[], map: (item: Item) => Item): readonly Item[] {
-  const next = items.map(map)
-  return next.some((item, at) => item !== items[at]) ? next : items
 }

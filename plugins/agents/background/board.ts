@@ -1,5 +1,6 @@
 import { type Agent, type Entry, TaploopError } from 'taploop'
 import type { TaskHandle, TaskSpec, TasksService } from '../../contracts/tasks.ts'
+import { redact, redactStream } from '../../shared/redaction.ts'
 import { clip, head } from '../../shared/text.ts'
 import { type Room, TaskOutput } from './output.ts'
 import { lastRecords } from './records.ts'
@@ -55,9 +56,15 @@ export class Board implements TasksService {
   start({ kind, description, agentId, ...work }: TaskSpec, agent: Agent): TaskHandle {
     this.#admit(agent)
     const id = `task-${++this.#started}`
-    const info = { id, kind, description: inALine(description), ...(agentId && { agentId }) }
+    const info = {
+      id,
+      kind,
+      description: inALine(redact(this.#main, description)),
+      ...(agentId && { agentId }),
+    }
     const output = new TaskOutput(this.#limits)
     const task: Task = new Task(Object.freeze({ ...info, status: 'running' }), output, {
+      redaction: redactStream(this.#main),
       stop: () => work.stop(),
       printed: page => this.#main.emit({ type: 'task.output', taskId: id, ...page }),
       ended: result => {
@@ -70,7 +77,7 @@ export class Board implements TasksService {
       id,
       stored,
       write: (text, skipped) => task.write(text, skipped),
-      end: ending => task.end(ending),
+      end: ending => task.end(redact(this.#main, ending)),
     }
   }
 

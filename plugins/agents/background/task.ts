@@ -1,5 +1,6 @@
 import { messageOf } from 'taploop'
 import type { TaskEnding, TaskInfo, TaskPage } from '../../contracts/tasks.ts'
+import type { TextStream } from '../../shared/redaction.ts'
 import type { TaskOutput } from './output.ts'
 import type { Sight } from './seen.ts'
 
@@ -8,6 +9,8 @@ const pushChars = 16_000
 
 /** How a running task reaches its work, and those who follow it. */
 export interface Ties {
+  /** Sees the output before it is kept, since a page of it could hold half of a secret. */
+  readonly redaction: TextStream
   stop(): Promise<void>
   printed(page: TaskPage): void
   ended(result: string | undefined): void
@@ -59,9 +62,11 @@ export class Task {
     this.#sight = sight
   }
 
-  write(text: string, skipped?: number): void {
-    if (!this.running) return
-    this.output.add(text, skipped)
+  write(text: string, skipped = 0): void {
+    const redaction = this.#ties?.redaction
+    if (!redaction) return
+    const cutOff = skipped > 0 ? redaction.end().length : 0
+    this.output.add(redaction.add(text), skipped + cutOff)
     if (!this.#timer) this.#tick()
   }
 
@@ -89,6 +94,7 @@ export class Task {
     if (!ties) return
     this.#ties = undefined
     clearTimeout(this.#timer)
+    this.output.add(ties.redaction.end())
     if (result) {
       if (this.output.latest(0, 1).text.trim()) this.output.add('\n')
       this.#resultAt = this.output.length

@@ -1,6 +1,7 @@
 import { type Entry, TaploopError } from 'taploop'
 import { isBinary } from '../../shared/files/contents.ts'
 import { unifiedDiff } from '../../shared/files/diff.ts'
+import { holdsSecret } from '../../shared/redaction.ts'
 import type { Contents } from './contents.ts'
 import type { Setup } from './setup.ts'
 import { byFile, type Turn } from './timeline.ts'
@@ -34,7 +35,7 @@ export async function changesOf(setup: Setup, id: string, path?: string): Promis
     files.push({
       path: span.path,
       change: span.change,
-      ...(await diffOf(span, setup.contents, log)),
+      ...(await diffOf(span, setup, log)),
     })
   return files
 }
@@ -45,7 +46,7 @@ export async function versionsOf(setup: Setup, id: string, given: string): Promi
   const path = await recordedPath(setup, turn, given)
   const span = spansOf(turn, setup.contents).find(each => each.path === path)
   if (!span) throw new TaploopError('not_changed', `That turn left ${path} as it was.`)
-  const { old, next, omitted } = await bytesOf(span, setup.contents, await setup.readLog())
+  const { old, next, omitted } = await bytesOf(span, setup, await setup.readLog())
   const texts = omitted ? { omitted } : { before: old?.toString(), after: next?.toString() }
   return { path, change: span.change, ...texts }
 }
@@ -81,16 +82,16 @@ function kindOf(before: FileState, after: FileState | undefined): FileChange['ch
 
 async function diffOf(
   span: Span,
-  contents: Contents,
+  setup: Setup,
   log: readonly Entry[],
 ): Promise<Pick<FileDiff, 'diff' | 'omitted'>> {
-  const { old, next = Buffer.alloc(0), omitted } = await bytesOf(span, contents, log)
+  const { old, next = Buffer.alloc(0), omitted } = await bytesOf(span, setup, log)
   return omitted ? { omitted } : { diff: await unifiedDiff(span.path, old, next) }
 }
 
 async function bytesOf(
   { before, after }: Span,
-  contents: Contents,
+  { contents, main }: Setup,
   log: readonly Entry[],
 ): Promise<{ old?: Buffer; next?: Buffer; omitted?: FileDiff['omitted'] }> {
   if (!after) return { omitted: 'unfinished' }
@@ -100,5 +101,7 @@ async function bytesOf(
   }
   const old = await contents.bytesOf(before, log)
   const next = await contents.bytesOf(after, log)
+  // A client may write from these texts, so it must get no placeholder in one.
+  if ([old, next].some(bytes => bytes && holdsSecret(main, bytes))) return { omitted: 'secret' }
   return [old, next].some(bytes => bytes && isBinary(bytes)) ? { omitted: 'binary' } : { old, next }
 }

@@ -2,6 +2,7 @@ import { dirname } from 'node:path'
 import type { ActiveAgent, Agent } from 'taploop'
 import type { PermissionsService } from '../../contracts/permissions.ts'
 import type { WorkspaceService } from '../../contracts/workspace.ts'
+import { holdsSecret } from '../../shared/redaction.ts'
 import type { Contents } from './contents.ts'
 import type { Effects } from './effects.ts'
 import { leadsTo, look, type Sight } from './look.ts'
@@ -139,8 +140,10 @@ export class Recorder {
   }
 
   async #keep({ secret, restoring = false }: Target, { state, bytes }: Sight): Promise<FileState> {
-    const { contents } = this.#sources
+    const { contents, main } = this.#sources
     if (!bytes) return state
-    return secret ? contents.keepSecret(bytes, restoring) : contents.keep(bytes, restoring)
+    return secret || holdsSecret(main, bytes)
+      ? contents.keepSecret(bytes, restoring)
+      : contents.keep(bytes, restoring)
   }
 }

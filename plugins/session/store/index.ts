@@ -1,6 +1,7 @@
 import type { Plugin } from 'taploop'
 import { type OpenLog, type SessionStore, Store } from '../../contracts/store.ts'
 import { configurable } from '../../shared/configurable.ts'
+import { redact } from '../../shared/redaction.ts'
 import { fileStore } from './file-store.ts'
 import { memoryStore } from './memory-store.ts'
 
@@ -30,7 +31,7 @@ export function storePlugin(create: () => SessionStore): Omit<Plugin<SessionStor
       provide(Store, sessions)
       return sessions
     },
-    apply({ hooks, session }, sessions) {
+    apply({ hooks, session, agent }, sessions) {
       let log: OpenLog | undefined
       hooks.open.tap({ name: 'load', stage: 'first' }, async stored => {
         const opened = await sessions.open(session.id, session.cwd)
@@ -38,7 +39,9 @@ export function storePlugin(create: () => SessionStore): Omit<Plugin<SessionStor
         stored.load(opened.entries)
       })
       // Ahead of other taps, so that whatever they act on is already stored.
-      hooks.record.tap({ name: 'append', stage: 'observe' }, entry => log?.append(entry))
+      hooks.record.tap({ name: 'append', stage: 'observe' }, entry =>
+        log?.append(redact(agent, entry)),
+      )
       hooks.close.tap({ name: 'close', stage: 'last' }, () => log?.close())
     },
   }

@@ -1,5 +1,6 @@
 import { abortable } from 'taploop'
 import type { Process, WorkspaceService } from '../../contracts/workspace.ts'
+import type { TextStream } from '../../shared/redaction.ts'
 import { Decoding, type Printer } from './decoding.ts'
 import { Excerpt } from './excerpt.ts'
 import { type Report, ReportReader } from './report.ts'
@@ -16,6 +17,8 @@ export interface CommandSpec {
   readonly changes: readonly Buffer[]
   readonly encoding: string
   readonly maxOutputChars: number
+  /** Sees the output before it is cut, which could leave half of a secret. */
+  readonly redaction: TextStream
 }
 
 /** How a command ended, and what it leaves to the next, as far as it could tell. */
@@ -44,7 +47,7 @@ const drainMs = 300
 /** Starts a command in a bash of its own. */
 export async function startCommand(
   workspace: WorkspaceService,
-  { command, cwd, env: base, changes, encoding, maxOutputChars }: CommandSpec,
+  { command, cwd, env: base, changes, encoding, maxOutputChars, redaction }: CommandSpec,
 ): Promise<RunningCommand> {
   const env = shellEnvironment(base)
   const { args, input, mark } = invocation(command, changes)
@@ -54,13 +57,18 @@ export async function startCommand(
   const listeners = new Set<Printer>()
   // Enough for the excerpt's end, at four bytes a character.
   const keepBytes = Math.max(128_000, 2 * maxOutputChars + 4)
-  const decoding = new Decoding(encoding, keepBytes, (text, skipped) => {
+  const print: Printer = (text, skipped) => {
     output.add(text, skipped)
     for (const listener of listeners) listener(text, skipped)
+  }
+  const decoding = new Decoding(encoding, keepBytes, (text, skipped) => {
+    const cutOff = skipped > 0 ? redaction.end().length : 0
+    print(redaction.add(text), skipped + cutOff)
   })
-  const printed = readToMark(bash.stdout, mark, bytes => decoding.add(bytes)).then(() =>
-    decoding.end(),
-  )
+  const printed = readToMark(bash.stdout, mark, bytes => decoding.add(bytes)).then(() => {
+    decoding.end()
+    print(redaction.end(), 0)
+  })
 
   const ended = Promise.all([reportOf(bash, mark), printed]).then(async ([report]) => ({
     exitCode: report.exitCode ?? (await bash.exited).code,

@@ -5,6 +5,7 @@ import { Tasks } from '../../contracts/tasks.ts'
 import { Tools } from '../../contracts/tools.ts'
 import { Workspace } from '../../contracts/workspace.ts'
 import { configurable } from '../../shared/configurable.ts'
+import { redactStream } from '../../shared/redaction.ts'
 import type { Place } from './place.ts'
 import { bashDescription, bashTool } from './tool.ts'
 
@@ -75,6 +76,7 @@ export const shell = configurable<ShellOptions, Descriptions>({
         maxTimeoutMs,
         maxOutputChars,
         encoding,
+        redaction: () => redactStream(main),
       }
       use(Tools).register(bashTool({ ...setup, placeOf: of => of.state(newPlace) }))
 

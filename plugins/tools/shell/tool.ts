@@ -2,6 +2,7 @@ import { type Agent, type JsonObject, TaploopError } from 'taploop'
 import type { TasksService } from '../../contracts/tasks.ts'
 import type { Tool } from '../../contracts/tools.ts'
 import type { WorkspaceService } from '../../contracts/workspace.ts'
+import type { TextStream } from '../../shared/redaction.ts'
 import { type RunningCommand, startCommand } from './command.ts'
 import { attend } from './foreground.ts'
 import { checkFolder, type Place } from './place.ts'
@@ -26,6 +27,7 @@ export interface BashSetup {
   readonly maxTimeoutMs: number
   readonly maxOutputChars: number
   readonly encoding: string
+  redaction(): TextStream
   placeOf(agent: Agent): Place
 }
 
@@ -113,7 +115,8 @@ export function bashTool(setup: BashSetup): Tool<BashInput> {
         encoding,
         maxOutputChars,
       }
-      const start = (): Promise<RunningCommand> => startCommand(workspace, spec)
+      const start = (): Promise<RunningCommand> =>
+        startCommand(workspace, { ...spec, redaction: setup.redaction() })
       if (tasks && input.run_in_background) return startTask(tasks, command, start, context)
 
       const running = await start()

@@ -40,7 +40,8 @@ test('each entry is a whole package with no dependencies, and bundled code has i
   expect(readdirSync(built).sort()).toEqual(Object.keys(kinds))
   for (const [name, kind] of Object.entries(kinds)) {
     const contents = await inspect(folderOf(name))
-    expect(contents).toMatchObject({ name, kind, version: '1.0.0', problems: [], unused: [] })
+    expect(contents).toMatchObject({ name, kind, problems: [], unused: [] })
+    expect(contents.version).toMatch(/^1\.\d+\.\d+$/)
     expect(contents.dependencies).toEqual({})
     expect(contents.description).not.toBe('')
     expect(contents.keywords).not.toEqual([])

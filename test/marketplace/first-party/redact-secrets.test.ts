@@ -28,9 +28,7 @@ async function run(steps, { files, options, more = [], input = 'Go', ...settings
   const session = await testSession([...base, ...own], { cwd })
   const events = collectEvents(session)
   await session.send(input)
-  // The gate's event has an edit's diff as it is, and no hook can change that.
-  const reachable = events.filter(({ type }) => type !== 'permission.decided')
-  const everything = JSON.stringify([log, reachable, model.requests])
+  const everything = JSON.stringify([log, events, model.requests])
   const read = name => readFileSync(join(cwd, name), 'utf8')
   return { results: resultsOf(session), events, everything, read }
 }
