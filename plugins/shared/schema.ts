@@ -13,8 +13,11 @@ export const checkMs = 1000
 
 const regExp = Object.assign((source: string) => new Pattern(source), { code: 'new Pattern' })
 
+const checkedFormats = 'date-time date time duration email hostname ipv4 ipv6 uri uuid'.split(' ')
+
 /** Keyed weakly, so a schema's code goes when the schema does. It holds no data that was checked. */
 const compiled = new WeakMap<JsonObject, ValidateFunction>()
+const compiledWithFormats = new WeakMap<JsonObject, ValidateFunction>()
 const plain = new WeakMap<JsonObject, Fits | undefined>()
 
 /** The Ajv for a schema's draft. It loads on first use, which most processes never come to. */
@@ -24,7 +27,7 @@ export function draftOf({ $schema }: JsonObject): typeof Ajv {
 }
 
 /** An Ajv keeps all it ever compiled, so each schema gets its own, without the slow meta-schema. */
-function compile(schema: JsonObject): ValidateFunction {
+function compile(schema: JsonObject, formats = false): ValidateFunction {
   const Draft = draftOf(schema)
   const ajv = new Draft({
     code: { regExp },
@@ -32,11 +35,13 @@ function compile(schema: JsonObject): ValidateFunction {
     inlineRefs: false,
     meta: false,
     validateSchema: false,
-    validateFormats: false,
+    validateFormats: formats,
+    logger: false,
     ownProperties: true,
     allErrors: true,
     verbose: true,
   })
+  if (formats) createRequire(import.meta.url)('ajv-formats')(ajv, checkedFormats)
   return ajv.compile(schema)
 }
 
@@ -79,16 +84,18 @@ function checkNesting(schema: unknown, path: string): void {
 /**
  * Says what is wrong with a value, if anything. It never quotes the value, which may be a key.
  * Give `timeoutMs` for a stranger's schema, whose `$ref`s can multiply the work without bound. Past
- * it, this throws `schema_timeout`.
+ * it, this throws `schema_timeout`. With `formats`, the common values of `format` are checked too.
  */
 export function schemaProblem(
   schema: JsonObject,
   value: unknown,
   timeoutMs?: number,
+  { formats = false } = {},
 ): string | undefined {
-  if (plainOf(schema)?.(value)) return undefined
-  const validate = compiled.get(schema) ?? compile(schema)
-  compiled.set(schema, validate)
+  if (!formats && plainOf(schema)?.(value)) return undefined
+  const cache = formats ? compiledWithFormats : compiled
+  const validate = cache.get(schema) ?? compile(schema, formats)
+  cache.set(schema, validate)
   const check = (): string | undefined => {
     if (validate(value)) return undefined
     const problems = new Set(validate.errors?.map(describe))
@@ -102,6 +109,7 @@ function within<Value>(timeoutMs: number, schema: JsonObject, work: () => Value)
   return withTimeLimit(timeoutMs, work, () => {
     // A matcher that was stopped halfway may hold half an update.
     compiled.delete(schema)
+    compiledWithFormats.delete(schema)
     const message = `Checking against the schema took over ${timeoutMs} ms. Simplify the schema, or shorten the value.`
     throw new TaploopError('schema_timeout', message)
   })

@@ -26,6 +26,6 @@ export function checkSchema(schema: JsonObject): void {
 
 /** What is wrong with a value, if anything. Throws `schema_timeout` if finding out takes too long. */
 export function mismatch(schema: JsonObject, value: Json, timeoutMs: number): string | undefined {
-  const problem = schemaProblem(schema, value, timeoutMs)
+  const problem = schemaProblem(schema, value, timeoutMs, { formats: true })
   return problem && clip(problem, maxProblemChars)
 }

@@ -169,3 +169,12 @@ describe.each(providers)('on %s', provider => {
     expect(last().match(/fit this JSON Schema/g)).toHaveLength(1)
   })
 })
+
+test.each([
+  ['date', '2026-02-28', 'done'],
+  ['date', 'tomorrow', 'failed'],
+  ['email', 'ada at example.com', 'failed'],
+  ['colour', 'any', 'done'],
+])('with the format %s, the answer %j is %s', async (format, answer, status) => {
+  expect((await once(JSON.stringify(answer), { type: 'string', format })).status).toBe(status)
+})
