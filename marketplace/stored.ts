@@ -1,8 +1,7 @@
-import { randomUUID } from 'node:crypto'
-import { mkdir, rename, rm, writeFile } from 'node:fs/promises'
+import { mkdir } from 'node:fs/promises'
 import { dirname } from 'node:path'
 import { type JsonObject, TaploopError } from 'taploop'
-import { schemaProblem } from 'taploop/plugins'
+import { replaceFile, schemaProblem } from 'taploop/plugins'
 import { readJson } from './json.ts'
 
 const version = 1
@@ -27,17 +26,6 @@ export async function readStored<Value>(
 /** Replaces one of those files whole, so that no reader sees half of it. */
 export function writeStored(path: string, value: object): Promise<void> {
   return replaceFile(path, `${JSON.stringify({ version, ...value }, null, 2)}\n`)
-}
-
-/** Writes beside a file, and then takes its place in one step. */
-export async function replaceFile(path: string, data: string | Uint8Array): Promise<void> {
-  const draft = `${path}.${randomUUID()}.tmp`
-  try {
-    await writeFile(draft, data, { flush: true })
-    await rename(draft, path)
-  } finally {
-    await rm(draft, { force: true })
-  }
 }
 
 /** Runs work while no other process changes `path`. `held` aborts if the lock is lost. */

@@ -1,9 +1,8 @@
-import { randomUUID } from 'node:crypto'
 import { existsSync } from 'node:fs'
-import { mkdir, readFile, realpath, rename, rm, writeFile } from 'node:fs/promises'
+import { mkdir, readFile, realpath } from 'node:fs/promises'
 import { join } from 'node:path'
 import { applyEdits, findNodeAtLocation, modify, parseTree } from 'jsonc-parser'
-import { type ModelSettings, parseSettings } from 'taploop/plugins'
+import { decodeText, type ModelSettings, parseSettings, replaceFile } from 'taploop/plugins'
 
 const main = ['models', 'main']
 
@@ -23,16 +22,10 @@ export async function remember(
   const exists = existsSync(named)
   // A link to the file stays a link.
   const path = exists ? await realpath(named) : named
-  const before = exists ? new TextDecoder().decode(await readFile(path)) : '{\n  "version": 1\n}\n'
+  const before = exists ? decodeText(await readFile(path), path) : '{\n  "version": 1\n}\n'
   const after = withModel(isSameModel(saved, chosen) ? before : retired(before), chosen)
   await parseSettings(Buffer.from(after), path)
-  const draft = `${path}.${randomUUID()}`
-  try {
-    await writeFile(draft, after, { mode: 0o600, flush: true })
-    await rename(draft, path)
-  } finally {
-    await rm(draft, { force: true })
-  }
+  await replaceFile(path, after, { mode: 0o600 })
   return path
 }
 

@@ -1,11 +1,12 @@
-import { createHash, randomUUID } from 'node:crypto'
-import { mkdir, readdir, realpath, rename, rm, writeFile } from 'node:fs/promises'
+import { createHash } from 'node:crypto'
+import { mkdir, readdir, realpath, rm } from 'node:fs/promises'
 import { dirname, join, relative, resolve } from 'node:path'
 import {
   decodeText,
   type ExecutableConfiguration,
   executableConfiguration,
   readIfPresent,
+  replaceFile,
 } from 'taploop/plugins'
 import { escapeInvisible } from '../conversation/text.ts'
 import { question } from './question.ts'
@@ -109,9 +110,6 @@ async function recall(path: string): Promise<Trusted | undefined> {
 
 async function remember(path: string, { folder, files }: Trusted): Promise<void> {
   await mkdir(dirname(path), { recursive: true, mode: 0o700 })
-  const temporary = `${path}.${randomUUID()}`
-  await writeFile(temporary, `${JSON.stringify({ version, folder, files }, null, 2)}\n`, {
-    mode: 0o600,
-  })
-  await rename(temporary, path)
+  const text = `${JSON.stringify({ version, folder, files }, null, 2)}\n`
+  await replaceFile(path, text, { mode: 0o600 })
 }

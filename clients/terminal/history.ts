@@ -1,5 +1,11 @@
-import { randomUUID } from 'node:crypto'
-import { appendFileSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs'
+import {
+  appendFileSync,
+  mkdirSync,
+  readFileSync,
+  renameSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs'
 import { join } from 'node:path'
 
 const version = 1
@@ -31,7 +37,8 @@ export class History {
   load(): string[] {
     const lines = this.#lines()
     if (lines.length > 2 * maxEntries) {
-      const temporary = `${this.#path}.${randomUUID()}`
+      // Always the same name, so that the next start takes up what a crash left.
+      const temporary = `${this.#path}.new`
       writeFileSync(temporary, lines.slice(-maxEntries).join('\n'), { mode: 0o600 })
       renameSync(temporary, this.#path)
     }
@@ -47,12 +54,20 @@ export class History {
   add(text: string): void {
     if (text.length > maxChars) return
     mkdirSync(this.#home, { recursive: true, mode: 0o700 })
+    this.#refusePipe()
     appendFileSync(this.#path, `\n${JSON.stringify({ version, cwd: this.#cwd, text })}`, {
       mode: 0o600,
     })
   }
 
+  /** Opening one would stop the whole program. `/dev/null` is a fair way to keep no history. */
+  #refusePipe(): void {
+    if (statSync(this.#path, { throwIfNoEntry: false })?.isFIFO())
+      throw new Error(`${this.#path} is a pipe, not a file.`)
+  }
+
   #lines(): string[] {
+    this.#refusePipe()
     try {
       return new TextDecoder().decode(readFileSync(this.#path)).split('\n')
     } catch (error) {

@@ -13,8 +13,8 @@ import {
 } from 'node:fs/promises'
 import { dirname, join, relative } from 'node:path'
 import { TaploopError } from 'taploop'
-import { pluginLabel, userPlugins } from 'taploop/plugins'
-import { replaceFile, underLock } from '../stored.ts'
+import { pluginLabel, replaceFile, userPlugins } from 'taploop/plugins'
+import { underLock } from '../stored.ts'
 import {
   type Lock,
   type Locked,

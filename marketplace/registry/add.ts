@@ -3,11 +3,11 @@ import { lstat, mkdir, readFile, rm } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
 import semver from 'semver'
 import { TaploopError } from 'taploop'
-import { schemaProblem } from 'taploop/plugins'
+import { replaceFile, schemaProblem } from 'taploop/plugins'
 import { maxEntries } from '../catalogues/listed.ts'
 import { marketplaceFiles } from '../catalogues/marketplace-json.ts'
 import { readJson } from '../json.ts'
-import { replaceFile, underLock } from '../stored.ts'
+import { underLock } from '../stored.ts'
 import type { Kind } from '../types.ts'
 import {
   checkedIndex,

@@ -6,6 +6,11 @@ export interface OpenLog {
   readonly entries: readonly Entry[]
   /** Resolves once the entry is stored. The last one may be offered again, and is then ignored. */
   append(entry: Entry): Promise<void>
+  /**
+   * Resolves once all that was appended would survive a power cut. Each turn waits for it before it
+   * ends. Leave it out if `append` already sees to that.
+   */
+  sync?(): Promise<void>
   close(): Promise<void>
 }
 

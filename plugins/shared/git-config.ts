@@ -1,7 +1,9 @@
-import { resolve } from 'node:path'
+import { join, resolve } from 'node:path'
+import { TaploopError } from 'taploop'
 import type { WorkspaceService } from '../contracts/workspace.ts'
 import { holdsPassword } from './permissions/secrets.ts'
 import { probe } from './probe.ts'
+import { repositoryRoot } from './repository.ts'
 
 /** The repository that git finds from a folder. */
 export interface Repository {
@@ -30,6 +32,7 @@ export async function repositoryAt(
   workspace: WorkspaceService,
   signal: AbortSignal,
 ): Promise<Repository> {
+  await refusePipes(cwd, workspace)
   const launch = { program: 'bash', args: ['-c', survey], cwd } as const
   const output = await probe(workspace, launch, signal).catch(() => undefined)
   if (output === '') return { inert: true }
@@ -49,4 +52,16 @@ export async function repositoryAt(
   )
   const inert = !runs && !(await workspace.stat(hook).catch(() => true))
   return { top, inert, ...(fields.some(holdsPassword) && { secretConfig: config }) }
+}
+
+/** Git would wait for ever on a pipe among the files that it opens first. */
+async function refusePipes(cwd: string, workspace: WorkspaceService): Promise<void> {
+  const top = await repositoryRoot({ root: cwd, stat: path => workspace.stat(path) })
+  if (top === undefined) return
+  for (const name of ['HEAD', 'config', 'index', 'packed-refs', 'commondir', 'info/exclude']) {
+    const path = join(top, '.git', name)
+    if ((await workspace.stat(path).catch(() => undefined))?.type !== 'other') continue
+    const message = `Git cannot run here: ${path} is a pipe, socket or device, not a file.`
+    throw new TaploopError('not_a_file', message)
+  }
 }

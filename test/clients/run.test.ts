@@ -1,4 +1,5 @@
-import { existsSync, readFileSync } from 'node:fs'
+import { execFileSync } from 'node:child_process'
+import { existsSync, readFileSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { batch, call } from 'taploop/testing'
 import { describe, expect, test } from 'vitest'
@@ -64,6 +65,24 @@ test.each([
   await run(server, args, { input: '\ufeffpiped é @a.txt\n', cwd: tempFolder({ 'a.txt': 'no' }) })
     .ended
   expect(server.requests[0].body.messages[0].content.map(part => part.text)).toEqual(sent)
+})
+
+test('piped input that is not UTF-8 is refused before any request', async () => {
+  const server = await testServer([])
+  const input = Buffer.from('caf\xe9', 'latin1')
+  const { code, stderr } = await run(server, ['Explain'], { input }).ended
+  expect([code > 0, server.requests]).toEqual([true, []])
+  expect(stderr).toContain('The piped input is not UTF-8 text')
+})
+
+test("the user's settings are refused by name if they are not UTF-8, or a pipe", async () => {
+  const env = homeWith(Buffer.from('{} // caf\xe9', 'latin1'))
+  const path = join(env.TAPLOOP_HOME, 'settings.json')
+  const complaint = async () => (await run(await testServer([]), ['go'], { env }).ended).stderr
+  expect(await complaint()).toContain(`${path} is not UTF-8 text`)
+  rmSync(path)
+  execFileSync('mkfifo', [path])
+  expect(await complaint()).toContain(`${path}: it is a pipe`)
 })
 
 test("a parent's unused pipe does not hold the task up for ever", async () => {

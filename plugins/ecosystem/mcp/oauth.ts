@@ -1,5 +1,5 @@
 import { createHash, randomUUID } from 'node:crypto'
-import { mkdir, rename, writeFile } from 'node:fs/promises'
+import { mkdir } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
 import type {
   OAuthClientProvider,
@@ -13,6 +13,7 @@ import type {
 import { TaploopError } from 'taploop'
 import { parseSettings } from '../../shared/settings-file.ts'
 import { readIfPresent } from '../../shared/workspace/read.ts'
+import { replaceFile } from '../../shared/workspace/write.ts'
 import type { Remote } from './types.ts'
 
 interface Credentials {
@@ -110,9 +111,7 @@ export class SignIn implements OAuthClientProvider {
   async #change(change: Credentials): Promise<void> {
     this.#memory = { ...(await this.#read()), ...change }
     if (!this.#file) return
-    const draft = `${this.#file}.${randomUUID()}`
-    await mkdir(dirname(draft), { recursive: true, mode: 0o700 })
-    await writeFile(draft, JSON.stringify({ version: 1, ...this.#memory }), { mode: 0o600 })
-    await rename(draft, this.#file)
+    await mkdir(dirname(this.#file), { recursive: true, mode: 0o700 })
+    await replaceFile(this.#file, JSON.stringify({ version: 1, ...this.#memory }), { mode: 0o600 })
   }
 }

@@ -14,8 +14,11 @@ import { type Header, headerLine, type LogFile } from './format.ts'
 import type { Lock } from './lock.ts'
 import { isNext, logClosed } from './rules.ts'
 
-/** Never creates the file: one that was removed must not come back without its start. */
-const appending = constants.O_WRONLY | constants.O_APPEND
+/**
+ * Never creates the file, since one that was removed must not come back without its start. Never
+ * waits either, should a pipe have taken its place.
+ */
+const appending = constants.O_WRONLY | constants.O_APPEND | constants.O_NONBLOCK
 /** How long a descriptor is kept for the entries that follow. An idle session holds none. */
 const keptMs = 1000
 
@@ -26,27 +29,39 @@ export class FileLog implements OpenLog {
   readonly #path: string
   readonly #id: string
   readonly #lock: Lock
+  /** Forces the file's name to disk. Dropped once that is done. */
+  #syncName: ((path: string) => Promise<void>) | undefined
   #size: number
   #stored: number
+  /** How many entries need no further sync. */
+  #synced: number
+  #syncing: Promise<unknown> = Promise.resolve()
   /** What must come before the next entry. */
   #lead: string
   /** Whether the file is known to end at `#size`. */
   #isWhole = false
-  #isWritten = false
   #kept: { readonly descriptor: number; readonly timer: NodeJS.Timeout } | undefined
-  /** Network storage may tell of a failed write only when the descriptor is closed. */
+  /** A write that turned out to have failed, at a sync or a close. Nothing may follow the gap. */
   #lateFailure: unknown
   /** The last large entry's write, which must end before the lock is given up. */
   #writing: Promise<void> | undefined
   #closed: Promise<void> | undefined
 
-  constructor(path: string, header: Header, file: LogFile, lock: Lock) {
+  constructor(
+    path: string,
+    header: Header,
+    file: LogFile,
+    lock: Lock,
+    syncName: (path: string) => Promise<void>,
+  ) {
     this.entries = file.entries
     this.#path = path
     this.#id = header.id
     this.#lock = lock
     this.#size = file.size
+    this.#syncName = syncName
     this.#stored = file.entries.length
+    this.#synced = file.entries.length
     this.#lead = (file.unterminated ? '\n' : '') + (file.header ? '' : headerLine(header))
   }
 
@@ -73,15 +88,36 @@ export class FileLog implements OpenLog {
     this.entries = []
   }
 
+  sync(): Promise<void> {
+    // One at a time, so that turns which end together share a sync.
+    const synced = this.#syncing.then(() => this.#sync())
+    this.#syncing = synced.catch(() => {})
+    return explained(this.#path, () => synced)
+  }
+
   close(): Promise<void> {
     this.#closed ??= explained(this.#path, async () => {
       this.#letGo()
       await this.#writing?.catch(() => {})
-      const file = this.#isWritten ? await orMissing(open(this.#path, 'r+')) : undefined
-      await file?.datasync().finally(() => file.close())
-      if (this.#lateFailure) throw this.#lateFailure
+      await this.#syncing
+      await orMissing(this.#sync())
     }).finally(() => this.#lock.release())
     return this.#closed
+  }
+
+  async #sync(): Promise<void> {
+    if (this.#lateFailure) throw this.#lateFailure
+    const stored = this.#stored
+    if (this.#synced === stored) return
+    const file = await open(this.#path, appending)
+    // The system reports a failed sync once and may drop the data, so a second would only seem to work.
+    const data = file.datasync().catch(error => {
+      this.#lateFailure = error
+      throw error
+    })
+    await Promise.all([data.finally(() => file.close()), this.#syncName?.(this.#path)])
+    this.#syncName = undefined
+    this.#synced = stored
   }
 
   /** A descriptor at the end of the last whole line. */
@@ -94,7 +130,6 @@ export class FileLog implements OpenLog {
       if (this.#size > 0) truncateSync(this.#path, this.#size)
       else writeFileSync(this.#path, '', { mode: 0o600 })
       this.#isWhole = true
-      this.#isWritten = true
     }
     this.#kept ??= {
       descriptor: openSync(this.#path, appending),

@@ -4,6 +4,7 @@ import { isAbsolute, join } from 'node:path'
 import { TaploopError } from 'taploop'
 import type { SessionStore, SessionSummary } from '../../contracts/store.ts'
 import { briefly } from '../../shared/workspace/briefly.ts'
+import { syncNames } from '../../shared/workspace/sync.ts'
 import { explained, FileLog, orMissing } from './file-log.ts'
 import { type LogFile, readLog } from './format.ts'
 import { Lock } from './lock.ts'
@@ -23,6 +24,13 @@ export function fileStore(home: string): SessionStore {
   }
   const lock = (id: string): Promise<Lock> => Lock.acquire(join(folder, `${id}.lock`), id)
 
+  /** Any folder on the way may be new as well, until the first log's name is on disk. */
+  let isRooted = false
+  async function syncName(path: string): Promise<void> {
+    await syncNames(path, isRooted ? path : undefined)
+    isRooted = true
+  }
+
   async function load(id: string): Promise<LogFile> {
     const path = pathOf(id)
     const exists = await briefly(() => statSync(path, { throwIfNoEntry: false }))
@@ -40,7 +48,7 @@ export function fileStore(home: string): SessionStore {
         const path = pathOf(id)
         const held = await lock(id)
         try {
-          return new FileLog(path, { id, cwd }, await load(id), held)
+          return new FileLog(path, { id, cwd }, await load(id), held, syncName)
         } catch (error) {
           await held.release()
           throw error
@@ -59,6 +67,8 @@ export function fileStore(home: string): SessionStore {
     list: () =>
       explained(folder, async () => {
         const names = (await orMissing(readdir(folder))) ?? []
+        for (const name of names.filter(name => name.endsWith('.lock') && isId(name.slice(0, -5))))
+          await Lock.removeIfDead(join(folder, name))
         const ids = names.flatMap(name =>
           name.endsWith(extension) ? name.slice(0, -extension.length) : [],
         )

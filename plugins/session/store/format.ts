@@ -1,5 +1,7 @@
 import { createReadStream } from 'node:fs'
+import { stat } from 'node:fs/promises'
 import { type Entry, TaploopError } from 'taploop'
+import { checkRegular } from '../../shared/workspace/read.ts'
 
 const format = 'taploop-session'
 const version = 1
@@ -83,6 +85,7 @@ function checkVersion(path: string, found: unknown): void {
 
 /** Each chunk's lines as bytes, with their line feeds. `readline` also splits on other breaks. */
 async function* linesOf(path: string): AsyncGenerator<Buffer[]> {
+  checkRegular('read', path, await stat(path))
   let pieces: Buffer[] = []
   const chunks: AsyncIterable<Buffer> = createReadStream(path, { highWaterMark: 256 * 1024 })
   for await (const chunk of chunks) {

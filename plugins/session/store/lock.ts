@@ -1,21 +1,12 @@
-import { createHash, randomBytes } from 'node:crypto'
-import {
-  mkdirSync,
-  readdirSync,
-  readFileSync,
-  readlinkSync,
-  rmdirSync,
-  statSync,
-  unlinkSync,
-  writeFileSync,
-} from 'node:fs'
+import { randomBytes } from 'node:crypto'
+import { mkdirSync, readdirSync, rmdirSync, statSync, unlinkSync, writeFileSync } from 'node:fs'
 import { utimes } from 'node:fs/promises'
-import { hostname } from 'node:os'
 import { dirname, join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { TaploopError } from 'taploop'
 import { briefly } from '../../shared/workspace/briefly.ts'
-import { unlessMissing } from '../../shared/workspace/errors.ts'
+import { ifPossible, unlessMissing } from '../../shared/workspace/errors.ts'
+import { isOwnerRunning, ownerTag } from '../../shared/workspace/owner.ts'
 import { sessionInUse } from './rules.ts'
 
 const heartbeatMs = 10_000
@@ -39,14 +30,12 @@ export class Lock {
   }
 
   static async acquire(folder: string, id: string): Promise<Lock> {
-    const machine = machineId()
-    const start = startTimeOf(process.pid) ?? ''
-    const name = [machine, process.pid, start, randomBytes(4).toString('hex')].join('_')
+    const name = `${ownerTag()}_${randomBytes(4).toString('hex')}`
     const path = join(folder, name)
     for (let attempt = 1; ; attempt++) {
       const rival = await briefly(() => {
         announce(path)
-        return liveRival(folder, name, machine)
+        return liveRival(folder, name)
       })
       if (!rival) return new Lock(path, id)
       withdraw(path)
@@ -54,6 +43,11 @@ export class Lock {
       // The rival may be a contender that is withdrawing too.
       await sleep(Math.random() * 30)
     }
+  }
+
+  /** Removes a lock that only dead processes hold, as one of a session that is never resumed. */
+  static removeIfDead(folder: string): Promise<void> {
+    return briefly(() => void ifPossible(() => liveRival(folder) ?? rmdirSync(folder)))
   }
 
   /** Whether heartbeats were missed, as when this process was frozen. */
@@ -100,47 +94,17 @@ function withdraw(path: string): void {
 }
 
 /** Says where a live holder is, and clears away dead ones. */
-function liveRival(folder: string, own: string, here: string): string | undefined {
+function liveRival(folder: string, own?: string): string | undefined {
   for (const name of readdirSync(folder)) {
     if (name === own) continue
     const path = join(folder, name)
-    const [machine, pid, start] = name.split('_')
-    if (machine !== here) {
+    const isRunning = isOwnerRunning(name)
+    if (isRunning === undefined) {
       const touched = ifPossible(() => statSync(path))?.mtimeMs ?? 0
       if (Date.now() - touched < staleMs)
         return `on another machine (if that one died, it is free within ${staleMs / 1000} s)`
-    } else if (isRunning(Number(pid), start)) return `in process ${pid} (its lock: ${folder})`
+    } else if (isRunning) return `in process ${name.split('_')[1]} (its lock: ${folder})`
     unlessMissing(() => unlinkSync(path))
   }
   return undefined
-}
-
-function isRunning(pid: number, start: string | undefined): boolean {
-  try {
-    process.kill(pid, 0)
-  } catch (error) {
-    if ((error as NodeJS.ErrnoException).code === 'ESRCH') return false
-  }
-  return (startTimeOf(pid) ?? start) === start
-}
-
-/** On Linux this tells a process from a later one with the same id, and from its own zombie. */
-function startTimeOf(pid: number): string | undefined {
-  const status = ifPossible(() => readFileSync(`/proc/${pid}/stat`, 'utf8'))
-  const fields = status?.slice(status.lastIndexOf(')') + 2).split(' ')
-  return fields?.[0] === 'Z' ? 'ended' : fields?.[19]
-}
-
-/** Process ids mean the same only under one host name and, on Linux, in one namespace. */
-function machineId(): string {
-  const namespace = ifPossible(() => readlinkSync('/proc/self/ns/pid')) ?? ''
-  return createHash('sha256').update(`${hostname()} ${namespace}`).digest('hex').slice(0, 12)
-}
-
-function ifPossible<Value>(call: () => Value): Value | undefined {
-  try {
-    return call()
-  } catch {
-    return undefined
-  }
 }

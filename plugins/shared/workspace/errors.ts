@@ -40,3 +40,12 @@ export function unlessMissing<Value>(call: () => Value): Value | undefined {
     return ifMissing(error)
   }
 }
+
+/** What a synchronous call gives, or `undefined` if it fails in any way. */
+export function ifPossible<Value>(call: () => Value): Value | undefined {
+  try {
+    return call()
+  } catch {
+    return undefined
+  }
+}

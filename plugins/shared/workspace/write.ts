@@ -1,11 +1,12 @@
-import { randomUUID } from 'node:crypto'
 import { constants, type Stats } from 'node:fs'
 import { access, type FileHandle, mkdir, open, rename, rm, stat, unlink } from 'node:fs/promises'
-import { dirname, join } from 'node:path'
+import { dirname } from 'node:path'
 import { TaploopError } from 'taploop'
+import { draftIn, removeDeadDrafts } from './drafts.ts'
 import { fileError, ifMissing, systemCode } from './errors.ts'
 import { realPath } from './paths.ts'
 import { checkRegular } from './read.ts'
+import { syncFolder, syncNames } from './sync.ts'
 
 /** The folder is closed to us, the owner cannot be kept, or the file is a mount point or in use. */
 const cannotReplace = ['EACCES', 'EPERM', 'EROFS', 'EBUSY', 'EINVAL', 'ENOTSUP']
@@ -18,7 +19,8 @@ export async function writeWhole(path: string, bytes: Uint8Array): Promise<void>
   try {
     const target = await realPath(path)
     const old = await stat(target).catch(ifMissing)
-    if (!old) await mkdir(dirname(target), { recursive: true })
+    const made = !old && (await mkdir(dirname(target), { recursive: true }))
+    if (made) await syncNames(dirname(target), made)
     await writeEntry(path, bytes, target, old && { at: target, stats: old })
   } catch (error) {
     throw fileError('write', path, error)
@@ -35,11 +37,11 @@ export async function writeEntry(
   entry: string,
   old?: Existing,
 ): Promise<void> {
-  if (!old) return replace(entry, bytes)
+  if (!old) return replaceFile(entry, bytes)
   const { at, stats } = old
   await checkChangeable('write', path, old)
   if (stats.nlink > 1) return overwrite(at, bytes)
-  await replace(entry, bytes, stats).catch(error => {
+  await replaceFile(entry, bytes, { mode: 0o600, like: stats }).catch(error => {
     if (!cannotReplace.includes(systemCode(error))) throw error
     return overwrite(at, bytes)
   })
@@ -59,6 +61,7 @@ export async function removeFile(path: string): Promise<void> {
 export async function removeEntry(path: string, entry: string, old: Existing): Promise<void> {
   await checkChangeable('remove', path, old)
   await unlink(entry)
+  await syncFolder(dirname(entry))
 }
 
 async function checkChangeable(verb: string, path: string, { at, stats }: Existing): Promise<void> {
@@ -69,27 +72,48 @@ async function checkChangeable(verb: string, path: string, { at, stats }: Existi
   await access(at, constants.W_OK)
 }
 
-/** Atomic: a reader, or a crash, finds the old content or the new. */
-async function replace(target: string, bytes: Uint8Array, old?: Stats): Promise<void> {
-  const temporary = join(dirname(target), `.taploop-${randomUUID()}.tmp`)
-  const file = await open(temporary, 'wx', old ? 0o600 : 0o666)
+/** Options of `replaceFile`. */
+export interface ReplaceOptions {
+  /** The new file's mode, before the umask. Default: `0o666`. */
+  readonly mode?: number
+  /** A file whose owner and mode it takes once it is written. */
+  readonly like?: Pick<Stats, 'uid' | 'gid' | 'mode'>
+  /** Keeps the old content if it aborts in time. */
+  readonly signal?: AbortSignal
+}
+
+/**
+ * Puts a file in place in one step, and on disk: a reader or a crash finds the old content or the
+ * new. It also removes what killed writes have left in that folder. A link is replaced, not followed.
+ */
+export async function replaceFile(
+  path: string,
+  data: string | Uint8Array,
+  { mode, like, signal }: ReplaceOptions = {},
+): Promise<void> {
+  const folder = dirname(path)
+  await removeDeadDrafts(folder)
+  const draft = draftIn(folder)
+  const file = await open(draft, 'wx', mode)
   try {
     try {
-      await file.writeFile(bytes)
-      if (old) {
+      await file.writeFile(data)
+      if (like) {
         // In this order, because a change of owner clears the set-id bits.
-        await file.chown(old.uid, old.gid)
-        await file.chmod(old.mode & 0o7777)
+        await file.chown(like.uid, like.gid)
+        await file.chmod(like.mode & 0o7777)
       }
       await file.sync()
     } finally {
       await file.close()
     }
-    await rename(temporary, target)
+    signal?.throwIfAborted()
+    await rename(draft, path)
   } catch (error) {
-    await rm(temporary, { force: true })
+    await rm(draft, { force: true })
     throw error
   }
+  await syncFolder(folder)
 }
 
 /** For a file that must stay the same file. A failure puts the old bytes back. */

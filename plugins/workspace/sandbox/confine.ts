@@ -20,6 +20,7 @@ export async function confine(
 ): Promise<{
   readonly workspace: WorkspaceService
   readonly processes: Processes
+  removeDrafts(folder: string, staleMs: number): Promise<void>
   close(): Promise<void>
 }> {
   const { network = false } = options
@@ -28,7 +29,7 @@ export async function confine(
   const env = childEnvironment({ ...options.env, HOME: layout.userHome, TMPDIR: '/tmp' })
   const namespaces = await startNamespaces(system, layout.mounts, network)
   const { resolve } = localFiles(root, env)
-  const files = confinedFiles(namespaces, layout, resolve)
+  const { removeDrafts, ...files } = confinedFiles(namespaces, layout, resolve)
   const processes = new Processes()
   // The `PATH` of commands may name a bash that they cannot see.
   const where = { root, env: {}, bash: system.bash }
@@ -49,7 +50,7 @@ export async function confine(
       return processes.start(joining(program, { nsenter: system.nsenter, pid, network }))
     },
   }
-  return { workspace, processes, close: () => processes.close().then(namespaces.end) }
+  return { workspace, processes, removeDrafts, close: () => processes.close().then(namespaces.end) }
 }
 
 /** Finds what a sandbox needs, and proves by running a command in one that it is enough. */

@@ -3,15 +3,19 @@ import { constants } from 'node:fs'
 import { basename } from 'node:path'
 import type { WorkspaceService } from '../../contracts/workspace.ts'
 import { below } from '../../shared/permissions/paths.ts'
+import { removeDeadDrafts } from '../../shared/workspace/drafts.ts'
 import { fileError } from '../../shared/workspace/errors.ts'
 import { inTurn } from '../../shared/workspace/locks.ts'
 import { fileInfo, listFolder, readChunks, readWhole } from '../../shared/workspace/read.ts'
+import { syncFolder } from '../../shared/workspace/sync.ts'
 import { removeEntry, writeEntry } from '../../shared/workspace/write.ts'
 import type { Layout } from './layout.ts'
 import { checkAccess, type Found, failure, lookUp } from './lookup.ts'
 import type { Namespaces } from './namespaces.ts'
 
-type Files = Omit<WorkspaceService, 'root' | 'env' | 'resolve' | 'spawn'>
+type Files = Omit<WorkspaceService, 'root' | 'env' | 'resolve' | 'spawn'> & {
+  removeDrafts(folder: string, staleMs: number): Promise<void>
+}
 
 /** The file half of a workspace, through the same mounts that its commands have. */
 export function confinedFiles(
@@ -79,6 +83,8 @@ export function confinedFiles(
     write: async (path, bytes) =>
       using('write', await realPath(path), (found, path) => write(found, path, bytes), true),
     remove: path => using('remove', path, remove),
+    removeDrafts: (folder, staleMs) =>
+      using('list', folder, found => removeDeadDrafts(readable(found), staleMs)),
     exclusively: async (path, work) => inTurn(await using('resolve', path, lockOf), work),
   }
 }
@@ -89,10 +95,15 @@ function readable({ file, folder }: Found): string {
   return file.at
 }
 
-function write({ real, file, folder }: Found, path: string, bytes: Uint8Array): Promise<void> {
+async function write(
+  { real, file, folder, extended }: Found,
+  path: string,
+  bytes: Uint8Array,
+): Promise<void> {
   if (!folder) throw failure(file ? 'EISDIR' : 'EROFS')
   // A file that nobody may write is refused in plainer words further on.
   if (!file || file.stats.mode & 0o222) checkAccess(file ?? folder, constants.W_OK)
+  await Promise.all(extended.map(({ at }) => syncFolder(at)))
   return writeEntry(path, bytes, `${folder.at}/${basename(real)}`, file)
 }
 

@@ -3,6 +3,7 @@ import { TaploopError } from 'taploop'
 import { Residency } from '../../contracts/residency.ts'
 import { Workspace } from '../../contracts/workspace.ts'
 import { configurable } from '../../shared/configurable.ts'
+import { removeDraftsOnResume } from '../../shared/workspace/drafts.ts'
 import { rootOf } from '../../shared/workspace/files.ts'
 import { checkAbsolute, workspaceProperties } from '../../shared/workspace/options.ts'
 import { checkConfinement, confine } from './confine.ts'
@@ -43,7 +44,8 @@ export const sandbox = configurable<SandboxOptions, System>({
           'invalid_sandbox_root',
           `The sandbox cannot use ${session.cwd}: it leads through a link. If you mean ${root}, name that.`,
         )
-      const { workspace, processes, close } = await confine(system, options, root)
+      const { workspace, processes, removeDrafts, close } = await confine(system, options, root)
+      removeDraftsOnResume(hooks, workspace, removeDrafts)
       optional(Residency)?.keepWhile(() => processes.isRunning())
       hooks.close.tap('end-sandbox', close)
       provide(Workspace, workspace)

@@ -24,6 +24,8 @@ export interface Held {
   readonly descriptor: number
   readonly at: string
   readonly stats: Stats
+  /** The lookup made this folder. */
+  readonly isNew?: true
 }
 
 /** Where a path leads in a sandbox. */
@@ -33,7 +35,9 @@ export interface Found {
   readonly file?: Held
   /** The folder that it is in, or would be in. */
   readonly folder?: Held
-  /** Lets go of both. */
+  /** The folders on the way in which the next one had to be made. */
+  readonly extended: readonly Held[]
+  /** Lets go of them all. */
   release(): void
 }
 
@@ -84,6 +88,7 @@ export function lookUp(top: number, path: string, makeFolders = false): Found {
       real: steps.map(({ name }) => name).join('/') || '/',
       file: steps.at(-1)?.held,
       folder: steps.at(-2)?.held,
+      extended: steps.flatMap(({ held }, at) => (held && steps[at + 1]?.held?.isNew ? held : [])),
       release: () => backTo(0),
     }
   } catch (error) {
@@ -119,7 +124,7 @@ function enter(folder: Held, name: string, make: boolean): Held | undefined {
   } catch (error) {
     if (systemCode(error) !== 'EEXIST') throw error
   }
-  return hold(entry)
+  return { ...hold(entry), isNew: true }
 }
 
 /** The system lets root's engine past any mode, but not root's commands, which have no capability. */

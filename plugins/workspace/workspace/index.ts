@@ -1,6 +1,7 @@
 import { Residency } from '../../contracts/residency.ts'
 import { Workspace } from '../../contracts/workspace.ts'
 import { configurable } from '../../shared/configurable.ts'
+import { removeDraftsOnResume } from '../../shared/workspace/drafts.ts'
 import { childEnvironment, type Environment } from '../../shared/workspace/environment.ts'
 import { localFiles, rootOf } from '../../shared/workspace/files.ts'
 import {
@@ -37,6 +38,7 @@ export const workspace = configurable<WorkspaceOptions, Environment>({
         },
       })
 
+      removeDraftsOnResume(hooks, files)
       optional(Residency)?.keepWhile(() => processes.isRunning())
       hooks.close.tap('stop-processes', () => processes.close())
     },

@@ -1,6 +1,6 @@
-import { createHash, randomUUID } from 'node:crypto'
+import { createHash } from 'node:crypto'
 import { existsSync } from 'node:fs'
-import { mkdir, readdir, rename, rm, writeFile } from 'node:fs/promises'
+import { mkdir, readdir } from 'node:fs/promises'
 import { join } from 'node:path'
 import { type JsonObject, messageOf, TaploopError } from 'taploop'
 import type { GrantStore } from '../../../contracts/grants.ts'
@@ -8,6 +8,7 @@ import { type Grant, Layers } from '../../../contracts/permission-layers.ts'
 import { schemaProblem } from '../../../shared/schema.ts'
 import { decodeText } from '../../../shared/text.ts'
 import { readIfPresent } from '../../../shared/workspace/read.ts'
+import { replaceFile } from '../../../shared/workspace/write.ts'
 
 type Change = Parameters<GrantStore['update']>[1]
 
@@ -55,7 +56,6 @@ export function grantsInFiles(home: string): GrantStore {
   async function update(project: string, change: Change): Promise<void> {
     await mkdir(folder, { recursive: true, mode: 0o700 })
     const file = fileOf(project)
-    const draft = `${file}.${randomUUID()}.tmp`
     const { lock } = await import('proper-lockfile')
     const held = new AbortController()
     const release = await lock(file, {
@@ -67,11 +67,8 @@ export function grantsInFiles(home: string): GrantStore {
     try {
       const grants = change((await read(file)).grants)
       const text = `${JSON.stringify({ version, project, grants }, null, 2)}\n`
-      await writeFile(draft, text, { mode: 0o600, flush: true })
-      held.signal.throwIfAborted()
-      await rename(draft, file)
+      await replaceFile(file, text, { mode: 0o600, signal: held.signal })
     } finally {
-      await rm(draft, { force: true })
       if (!held.signal.aborted) await release()
     }
   }
