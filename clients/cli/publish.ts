@@ -3,7 +3,7 @@ import { parseArgs } from 'node:util'
 import { type JsonObject, messageOf } from 'taploop'
 import { type Address, type Published, parseAddress, publish } from 'taploop/marketplace'
 import { outside, withProgress } from './outside.ts'
-import { oneLine } from './terminal.ts'
+import { oneLine, say } from './terminal.ts'
 
 const usage = `Usage: taploop publish DIR --to REGISTRY [--version VERSION] [--options JSON]
 
@@ -64,7 +64,10 @@ function objectIn(text: string): JsonObject {
   throw new Error('--options must be a JSON object, such as {"level":"info"}.')
 }
 
-function report({ name, version, integrity, files, registry, address, page }: Published): void {
+function report(published: Published): void {
+  const { name, version, integrity, files, links, registry, address, page } = published
+  if (links.length > 0)
+    say(`warning: symbolic links were left out: ${oneLine(links.join(', '))}`, 'yellow')
   const word = /^[\w@%+=:,./-]+$/.test(address) ? address : `'${address.replaceAll("'", `'\\''`)}'`
   const count = `${files.length} ${files.length === 1 ? 'file' : 'files'}`
   console.log(

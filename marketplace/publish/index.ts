@@ -6,6 +6,7 @@ import { type Watching, withJob } from '../job.ts'
 import { addVersion } from '../registry/add.ts'
 import { pageFile } from '../registry/page.ts'
 import type { Address, Kind, Outside } from '../types.ts'
+import { linksBeside } from './pack.ts'
 import { prepare } from './prepare.ts'
 import { pushVersion } from './push.ts'
 
@@ -27,6 +28,8 @@ export interface Published {
   /** The hash of its archive, as Subresource Integrity. */
   readonly integrity: string
   readonly files: readonly string[]
+  /** The symbolic links beside those files, which were left out. */
+  readonly links: readonly string[]
   /** The registry's name. */
   readonly registry: string
   /** What others give to `taploop marketplace add`. */
@@ -48,13 +51,14 @@ export async function publish(
     const address = describeAddress(target)
     const parcel = await prepare(resolve(folder), pathOf(target), options, job)
     const { name, version, kind, integrity, files } = parcel
+    const links = await linksBeside(folder, files)
     job.onProgress({ stage: 'publish', message: `Adding ${name} ${version} to ${address}` })
     job.signal.throwIfAborted()
     const { registry, written } = await (target.type === 'git'
       ? pushVersion(target, parcel, job)
       : addVersion(target.path, parcel, address, job.signal).catch(cannotWrite(address)))
     const page = written.includes(pageFile)
-    return { name, version, kind, integrity, files, registry, address, page }
+    return { name, version, kind, integrity, files, links, registry, address, page }
   })
 }
 

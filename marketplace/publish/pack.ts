@@ -1,5 +1,5 @@
 import { createWriteStream, existsSync } from 'node:fs'
-import { lstat, realpath } from 'node:fs/promises'
+import { lstat, readdir, realpath } from 'node:fs/promises'
 import { dirname, join, posix, sep } from 'node:path'
 import { pipeline } from 'node:stream/promises'
 import { TaploopError } from 'taploop'
@@ -84,6 +84,18 @@ export async function pack(
   for (const path of files) archive.add(path)
   await pipeline(archive.end(), createWriteStream(into), { signal })
   return files
+}
+
+/** The symbolic links in the folders that these files were packed from. No link is packed. */
+export async function linksBeside(folder: string, files: readonly string[]): Promise<string[]> {
+  const upFrom = (path: string): string[] =>
+    path === '.' ? [] : [posix.dirname(path), ...upFrom(posix.dirname(path))]
+  const links: string[] = []
+  for (const parent of new Set(files.flatMap(upFrom)))
+    for (const entry of await readdir(join(folder, parent), { withFileTypes: true }))
+      if (entry.isSymbolicLink() && entry.name !== 'node_modules')
+        links.push(posix.join(parent, entry.name))
+  return links.sort()
 }
 
 /** The top of the git repository that a folder lies in, or else the folder. */

@@ -6,7 +6,7 @@ import { call, collectEvents, resultsOf } from 'taploop/testing'
 import { describe, expect, test } from 'vitest'
 import { deferred, tempFolder } from '../support/fixtures.ts'
 import { sessionAt, shop, skill, versioned, yes } from './shop.ts'
-import { writeFolder } from './support.ts'
+import { npmRegistry, writeFolder } from './support.ts'
 
 const kit = (body, more = {}) => ({
   '.claude-plugin/plugin.json': { name: 'kit' },
@@ -155,4 +155,48 @@ test.each(['home', 'project'])('files in the %s count from the next input', asyn
   expect(await sent(open, 'hello')).toContain('- brief: About brief')
   rmSync(join(folder, 'commands/a.md'))
   expect(await sent(open, '/a now')).toBe('unknown_command')
+})
+
+test("an update brings the new versions of the package's dependencies", async () => {
+  const words = version => ({
+    ...{ name: 'words', version },
+    contents: { 'index.js': `module.exports = '${version}'` },
+  })
+  const { npm } = await npmRegistry([words('1.0.0'), words('2.0.0')])
+  const { home, market } = await shop([], { npm })
+  const using = version =>
+    versioned(version, {
+      head: "import words from 'words'",
+      answer: 'words',
+      dependencies: { words: version },
+    })
+  const folder = writeFolder(using('1.0.0'))
+  await market.install(folder, yes)
+  const { version } = await sessionAt(home)
+  expect(await version()).toBe('1.0.0')
+  writeFolder(using('2.0.0'), folder)
+  await market.update('dial', yes)
+  expect(await version()).toBe('2.0.0')
+})
+
+test('a session keeps a replacement that is removed, so that it never has neither', async () => {
+  const { home, market } = await shop()
+  const files = {
+    'package.json': { name: 'layer', main: 'index.js', taploop: { replaces: ['permission-edit'] } },
+    'index.js': `import { overrideLayer } from 'taploop/plugins'
+      export default overrideLayer({ name: 'layer', kind: 'edit', judge: () => undefined })`,
+  }
+  await market.install(writeFolder(files), yes)
+  const { session } = await sessionAt(home)
+  const events = collectEvents(session)
+  await market.remove('layer')
+  const names = async each =>
+    (await each.call('plugin.list')).flatMap(({ name, state }) => (state === 'active' ? name : []))
+  expect(await names(session)).toContain('layer')
+  expect(events.at(-1).message).toContain('Open the session again')
+  expect(await names((await sessionAt(home)).session)).toContain('permission-edit')
+
+  files['index.js'] = files['index.js'].replace("name: 'layer'", "name: 'newer'")
+  await market.install(writeFolder(files), yes)
+  expect(await names(session)).toContain('newer')
 })

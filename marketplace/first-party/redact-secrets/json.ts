@@ -1,6 +1,5 @@
 import type { Reply } from 'taploop'
 import type { ApprovalRequest } from 'taploop/plugins'
-import { secretName } from './find.ts'
 import type { Redactor } from './redactor.ts'
 
 type Fields = Readonly<Record<string, unknown>>
@@ -11,8 +10,6 @@ const typedKeys = new Set(['input', 'asks', 'rulings', 'grants', 'plan', 'questi
 /** These hold only bytes and paths, which a rewind or a resume needs exactly. */
 const exactTypes = /^(image|checkpoint\.(turn|content|before|after)|shell\.moved)$/
 
-const givesSecret = new RegExp(`${secretName.source}$`, 'i')
-
 /** A copy without secrets. What holds none is returned as the very same value. */
 export function redactJson<Value>(redactor: Redactor, value: Value): Value {
   return walk(redactor, value, '', false) as Value
@@ -21,7 +18,7 @@ export function redactJson<Value>(redactor: Redactor, value: Value): Value {
 function walk(redactor: Redactor, value: unknown, key: string, typed: boolean): unknown {
   if (typeof value === 'string') {
     if (typed && key === 'diff') return redactor.diff(value)
-    return redactor[typed ? 'typed' : 'text'](value, givesSecret.test(key) ? `${key}="` : '')
+    return redactor[typed ? 'typed' : 'text'](value, key && `${key}": "`)
   }
   if (typeof value !== 'object' || value === null) return value
   if (Array.isArray(value)) {

@@ -1,4 +1,4 @@
-import type { Finding } from './find.ts'
+import type { SecretFinding } from 'taploop/plugins'
 
 /** How far from its first or last line a private key is looked for. */
 const reach = 16_000
@@ -12,7 +12,7 @@ const shortLine =
  * The lines of private keys. Each is found by itself, as tools put numbers, paths and signs before
  * lines, and may show only one end of a key.
  */
-export function privateKeysIn(text: string): Finding[] {
+export function privateKeysIn(text: string): SecretFinding[] {
   const found = [...text.matchAll(markers)]
   return found.flatMap(({ 1: word, index }, at) => {
     const [before, after] = [found[at - 1], found[at + 1]]
@@ -35,8 +35,8 @@ export function openKeyAt(text: string): number | undefined {
   return start >= 0 && unfinished.test(text.slice(start)) ? start : undefined
 }
 
-function linesIn(text: string, from: number, to: number, isClosed: boolean): Finding[] {
-  const matches = (pattern: RegExp, offset: number): Finding[] =>
+function linesIn(text: string, from: number, to: number, isClosed: boolean): SecretFinding[] {
+  const matches = (pattern: RegExp, offset: number): SecretFinding[] =>
     Array.from(text.slice(offset, to).matchAll(pattern), ({ 0: line, index }) => ({
       kind: 'private-key',
       start: offset + index,

@@ -1,4 +1,5 @@
-import { type Finding, findSecrets } from './find.ts'
+import type { SecretFinding } from 'taploop/plugins'
+import { findAll } from './find.ts'
 
 /** How each placeholder starts. */
 export const mark = '[REDACTED-SECRET'
@@ -18,7 +19,7 @@ export class Redactor {
   }
 
   /** The secrets in a text, in order, with those that overlap joined. */
-  find(text: string): Finding[] {
+  find(text: string): SecretFinding[] {
     return joined(this.#findEach(text))
   }
 
@@ -52,21 +53,21 @@ export class Redactor {
     return replaced(diff, [...ofFile, ...repeated, ...inert].sort(byStart), 0)
   }
 
-  #findEach(text: string): Finding[] {
-    return [...findSecrets(text), ...this.values.flatMap(value => placesOf(value, text, 'value'))]
+  #findEach(text: string): SecretFinding[] {
+    return [...findAll(text), ...this.values.flatMap(value => placesOf(value, text, 'value'))]
       .filter(({ start, end }) => !this.#allowed.has(text.slice(start, end)))
       .sort(byStart)
   }
 }
 
-const byStart = (a: Finding, b: Finding): number => a.start - b.start
+const byStart = (a: SecretFinding, b: SecretFinding): number => a.start - b.start
 
-function isInert({ kind, start, end }: Finding, text: string): boolean {
+function isInert({ kind, start, end }: SecretFinding, text: string): boolean {
   return kind === 'value' || plain.test(text.slice(start, end))
 }
 
-function joined(found: readonly Finding[]): Finding[] {
-  const all: Finding[] = []
+function joined(found: readonly SecretFinding[]): SecretFinding[] {
+  const all: SecretFinding[] = []
   for (const next of found) {
     const last = all.at(-1)
     if (!last || next.start >= last.end) all.push(next)
@@ -76,7 +77,7 @@ function joined(found: readonly Finding[]): Finding[] {
 }
 
 /** The text from `from` on, with a placeholder for each finding. */
-function replaced(text: string, found: readonly Finding[], from: number): string {
+function replaced(text: string, found: readonly SecretFinding[], from: number): string {
   let redacted = ''
   let at = from
   for (const { kind, start, end } of joined(found)) {
@@ -87,8 +88,8 @@ function replaced(text: string, found: readonly Finding[], from: number): string
   return redacted + text.slice(at)
 }
 
-function placesOf(value: string, text: string, kind: string): Finding[] {
-  const found: Finding[] = []
+function placesOf(value: string, text: string, kind: string): SecretFinding[] {
+  const found: SecretFinding[] = []
   for (let at = text.indexOf(value); at >= 0; at = text.indexOf(value, at + value.length))
     found.push({ kind, start: at, end: at + value.length })
   return found

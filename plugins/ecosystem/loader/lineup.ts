@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs'
-import type { Entry, SessionContext } from 'taploop'
+import { type Entry, errorInfo, type SessionContext, TaploopError } from 'taploop'
 import { Workspace } from '../../contracts/workspace.ts'
 import { Stamps } from '../../shared/stamps.ts'
 import { loadFailure } from './code.ts'
@@ -37,12 +37,20 @@ export class Lineup {
 
   /** Whether `update` would do nothing. It is asked for each input and step, so it never waits. */
   isCurrent(): boolean {
-    const isSettled = ({ source, disabled, waiting, offered, refusal, told }: Slot): boolean =>
+    const isSettled = ({
+      source,
+      disabled,
+      waiting,
+      gone,
+      offered,
+      refusal,
+      told,
+    }: Slot): boolean =>
       Boolean(disabled || (waiting && source.unread)) ||
       (!source.unread &&
         offered === source.plugins &&
         told === (source.problem ?? refusal)?.message &&
-        (waiting || source.stamps.changed().length === 0))
+        (waiting || gone || source.stamps.changed().length === 0))
     return (
       this.#changing === 0 && this.#folders?.changed().length === 0 && this.slots.every(isSettled)
     )
@@ -74,7 +82,7 @@ export class Lineup {
   async update(): Promise<void> {
     await this.#inTurn(() => this.#find(true))
     // Reading may hang, so it holds no place in the queue: after an interrupt, nothing waits for it.
-    for (const slot of this.slots) if (!slot.disabled) await this.#refresh(slot)
+    for (const slot of this.slots) if (!slot.disabled && !slot.gone) await this.#refresh(slot)
     await this.#inTurn(() => this.#yieldToUser().then(() => this.#settle()))
   }
 
@@ -141,9 +149,13 @@ export class Lineup {
       source.found.origin === 'project'
         ? !paths.includes(source.found.path) && (source.isText || !active)
         : !sources.includes(source)
+    for (const source of sources) {
+      const old = this.#slots.get(source.found.path)
+      // One that was removed and is back again is an update of what the session still has.
+      if (old?.source !== source)
+        this.#slots.set(source.found.path, { source, active: old?.active })
+    }
     await this.#drop(this.slots.filter(isGone))
-    for (const source of sources)
-      if (!this.#slots.has(source.found.path)) this.#slots.set(source.found.path, { source })
     const barred = paths.length > 0 ? barOn(this.#context.session, policy.projectCode) : undefined
     for (const path of paths) {
       if (!files || this.#slots.has(path)) continue
@@ -158,6 +170,7 @@ export class Lineup {
     const staying: Slot[] = []
     for (const slot of gone) {
       const { path, origin } = slot.source.found
+      slot.gone = true
       if (await this.#takeOut(slot)) {
         this.#slots.delete(path)
         if (origin === 'project') await slot.source.retire()
@@ -172,7 +185,9 @@ export class Lineup {
       await this.#swap(slot, undefined)
       return true
     } catch (error) {
-      slot.refusal ??= loadFailure(slot.source.found.path, error, slot.source.stamps)
+      const { code, message } = errorInfo(error)
+      const words = `The plugin ${slot.source.found.path} cannot be taken out: ${message}`
+      slot.refusal = new TaploopError(code, words, { cause: error })
       return false
     }
   }
@@ -219,6 +234,16 @@ export class Lineup {
     const remove = (slot.active ?? [])
       .map(({ name }) => name)
       .filter(name => plugins.names().includes(name))
+    const replacing = slot.active?.find(
+      ({ name, replaces }) =>
+        replaces && remove.includes(name) && !add?.some(next => next.replaces === replaces),
+    )
+    // The session would have neither, and the one that was replaced may be a guard.
+    if (replacing)
+      throw new TaploopError(
+        'plugin_not_allowed',
+        `"${replacing.name}" took the place of "${replacing.replaces}", which cannot come back into an open session. Open the session again to go without it.`,
+      )
     if (add || remove.length > 0) await withLog(entries => plugins.change({ add, remove, entries }))
     slot.active = add
     if (add) await slot.source.joined(add)

@@ -14,6 +14,8 @@ export interface Slot {
   shadowed?: boolean
   /** It appeared in the project while the session was open. */
   readonly late?: boolean
+  /** Its files were deleted, and the session cannot go without it. */
+  gone?: boolean
   /** It is new or has changed, and waits for the user's word. */
   waiting?: boolean
   /** The last problem that was reported. */

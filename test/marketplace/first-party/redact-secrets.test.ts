@@ -254,3 +254,15 @@ test.each([
   expect(read('a.ipynb')).toContain(noise(12))
   expect(everything).not.toContain(noise(12))
 })
+
+test("the key of a call's field marks its value as a secret", async () => {
+  const input = { password: noise(12), headers: { Authorization: `Bearer ${noise(20)}` } }
+  const login = toolPlugin({
+    ...{ name: 'Login', description: 'Logs in.', inputSchema: { type: 'object' } },
+    operations: () => [],
+    run: given => (given.password === input.password ? 'Real.' : 'Changed.'),
+  })
+  const { everything, results } = await run([call('Login', input)], { more: [login] })
+  expect(textOf(results[0])).toBe('Real.')
+  expect(everything).not.toContain(noise(12))
+})

@@ -63,7 +63,13 @@ test('a plugin starts a registry in a folder, which also serves it over the web'
   const integrity = integrityOf(readFileSync(join(to, archive)))
   expect(published).toEqual({
     ...{ name: '@acme/guard', version: '1.0.0', kind: 'plugin', integrity },
-    ...{ files: ['index.js', 'package.json'], registry: 'acme', address: to, page: true },
+    ...{
+      files: ['index.js', 'package.json'],
+      links: [],
+      registry: 'acme',
+      address: to,
+      page: true,
+    },
   })
   expect(indexIn(to).packages['@acme/guard'].versions['1.0.0']).toMatchObject({
     archive,
