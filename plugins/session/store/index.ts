@@ -2,6 +2,47 @@ import type { Plugin } from 'taploop'
 import { type OpenLog, type SessionStore, Store } from '../../contracts/store.ts'
 import { configurable } from '../../shared/configurable.ts'
 import { redact } from '../../shared/redaction.ts'
+import { syncTurns } from './durable.ts'
+import { fileStore } from './file-store.ts'
+import { memoryStore } from './memory-store.ts'
+
+export { forkSession } from './fork.ts'
+export * as storeRules from './rules.ts'
+export { fileStore, memoryStore }
+
+/** Options of `store`. */
+export interface StoreOptions {
+  /** Taploop's state folder, whose `sessions` folder holds the logs. Omitted: memory only. */
+  readonly home?: string
+}
+
+/** Keeps each session's log, in a file or in memory, and resumes a known id from it. */
+export const store = configurable<StoreOptions>({
+  name: 'store',
+  properties: { home: { type: 'string', minLength: 1 } },
+  create: ({ home }) => storePlugin(() => (home === undefined ? memoryStore() : fileStore(home))),
+})
+
+/** Makes a plugin of any `SessionStore`. Give it a `name`, and `replaces: 'store'` in a preset. */
+export function storePlugin(create: () => SessionStore): Omit<Plugin<SessionStore>, 'name'> {
+  return {
+    provides: [Store],
+    setup({ provide }) {
+      const sessions = create()
+      provide(Store, sessions)
+      return sessions
+    },
+    apply({ hooks, session, agent }, sessions) {
+      let log: OpenLog | undefined
+      hooks.open.tap({ name: 'load', stage: 'first' }, async stored => {
+        const opened = await sessions.open(session.id, session.cwd)
+        log = opened
+        stored.load(opened.entries)
+      })
+      // Ahead of other taps, so that whatever they act on is already stored.
+      hooks.record.tap({ name: 'append', stage: 'observe' }, entry =>
+        log?.append(redact(agent, entry)),
+      )
       syncTurns(hooks, () => log?.sync?.())
       hooks.close.tap({ name: 'close', stage: 'last' }, () => log?.close())
     },
