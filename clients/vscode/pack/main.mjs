@@ -5,7 +5,7 @@ import { join, resolve } from 'node:path'
 import { parseArgs } from 'node:util'
 import { build } from 'rolldown'
 import { bundleView } from '../../../scripts/view.mjs'
-import { filesIn, ripgrepFor, runtimeFiles, targets } from './runtime.mjs'
+import { filesIn, nativeFiles, runtimeFiles, targets } from './runtime.mjs'
 import { writeVsix } from './vsix.mjs'
 
 const own = 'clients/vscode'
@@ -39,7 +39,7 @@ try {
     [`${own}/README.md`, 'readme.md'],
     ['LICENSE', 'LICENSE.txt'],
     ...runtimeFiles(),
-    ...(await ripgrepFor(target, work)),
+    ...(await nativeFiles(target, work)),
   ])
 } finally {
   rmSync(work, { recursive: true, force: true })

@@ -1,7 +1,7 @@
 // Taploop finds its catalogue, ripgrep and some libraries by name at run time, so it is laid out as
 // npm would install it. Each function lists pairs: a file here, and its path in the extension.
 import { execSync } from 'node:child_process'
-import { existsSync, readdirSync, readFileSync } from 'node:fs'
+import { existsSync, mkdtempSync, readdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import ssri from 'ssri'
 import { extract } from 'tar'
@@ -34,9 +34,16 @@ export function runtimeFiles() {
   ]
 }
 
+/** The packages that are built for one platform. Windows has no extended attributes. */
+export async function nativeFiles(target, work) {
+  const xattr = { linux: `${target}-gnu`, darwin: target }[target.split('-')[0]]
+  const names = [`@vscode/ripgrep-${target}`, ...(xattr ? [`@napi-rs/xattr-${xattr}`] : [])]
+  const files = await Promise.all(names.map(name => filesOf(name, mkdtempSync(join(work, 'npm-')))))
+  return files.flat()
+}
+
 /** The one that is installed, or else the locked version from the registry. */
-export async function ripgrepFor(target, work) {
-  const name = `@vscode/ripgrep-${target}`
+async function filesOf(name, work) {
   const path = `node_modules/${name}`
   if (existsSync(path)) return filesIn(path, `${path}/`)
   const { version, integrity } = packages[path]

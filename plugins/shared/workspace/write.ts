@@ -2,13 +2,14 @@ import { constants, type Stats } from 'node:fs'
 import { access, type FileHandle, mkdir, open, rename, rm, stat, unlink } from 'node:fs/promises'
 import { dirname } from 'node:path'
 import { TaploopError } from 'taploop'
+import { copyAttributes } from './attributes.ts'
 import { draftIn, removeDeadDrafts } from './drafts.ts'
 import { fileError, ifMissing, systemCode } from './errors.ts'
 import { realPath } from './paths.ts'
 import { checkRegular } from './read.ts'
 import { syncFolder, syncNames } from './sync.ts'
 
-/** The folder is closed to us, the owner cannot be kept, or the file is a mount point or in use. */
+/** The folder is closed to us, owner or attributes cannot be kept, or it is a mount point or in use. */
 const cannotReplace = ['EACCES', 'EPERM', 'EROFS', 'EBUSY', 'EINVAL', 'ENOTSUP']
 
 /** A file that exists, and a way to open it. */
@@ -76,7 +77,7 @@ async function checkChangeable(verb: string, path: string, { at, stats }: Existi
 export interface ReplaceOptions {
   /** The new file's mode, before the umask. Default: `0o666`. */
   readonly mode?: number
-  /** A file whose owner and mode it takes once it is written. */
+  /** The file that is there now, if its owner, mode and extended attributes are to stay. */
   readonly like?: Pick<Stats, 'uid' | 'gid' | 'mode'>
   /** Keeps the old content if it aborts in time. */
   readonly signal?: AbortSignal
@@ -101,6 +102,7 @@ export async function replaceFile(
       if (like) {
         // In this order, because a change of owner clears the set-id bits.
         await file.chown(like.uid, like.gid)
+        await copyAttributes(path, draft)
         await file.chmod(like.mode & 0o7777)
       }
       await file.sync()
