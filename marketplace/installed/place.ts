@@ -38,8 +38,6 @@ export interface Change {
 
 /** How the folders in `packages/` are named. No other is ever deleted. */
 const ours = /(^|[\w.+-]-)[0-9a-f]{16}$/
-/** What `replaceFile` leaves when it is killed. */
-const draft = /^(plugins\.lock\.json|pending\.json|\.gitignore)\.[\w-]{36}\.tmp$/
 const stemOf = (name: string): string => `${name.replace('/', '+')}-`
 
 /**
@@ -173,9 +171,6 @@ export class Place {
       if (!ours.test(name) || kept.includes(path) || others.includes(name.slice(0, -16))) continue
       await rm(path, { recursive: true, force: true })
     }
-    for (const folder of [this.root, this.#packages])
-      for (const name of await readdir(folder))
-        if (draft.test(name)) await rm(join(folder, name), { force: true })
   }
 
   /** The folder in `packages/` that a path links to, if it does. */
