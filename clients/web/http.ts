@@ -2,6 +2,8 @@ import type { IncomingMessage, ServerResponse } from 'node:http'
 import { type Json, TaploopError } from 'taploop'
 
 const maxBodyBytes = 64 * 1024
+/** Half of a login's 256 random bits. */
+const pageChars = 22
 
 const hostOf = ({ headers }: IncomingMessage): string =>
   URL.parse(`http://${headers.host}`)?.host ?? ''
@@ -69,7 +71,10 @@ export async function bodyOf(request: IncomingMessage): Promise<Json> {
   }
 }
 
-/** One cookie, which no script can read and no other site can have sent. */
+/**
+ * A login, as the browser keeps it. It starts in a cookie, which no script can read. A browser
+ * sends that to every port of the host, so the page keeps the rest, and sends it in a header.
+ */
 export function cookieOf(response: ServerResponse, realm: string) {
   const { headers } = response.req
   const { protocol, port } = new URL(headers.origin ?? '')
@@ -78,10 +83,13 @@ export function cookieOf(response: ServerResponse, realm: string) {
   const name = `${isSecure ? '__Host-' : ''}taploop-${realm}${port && `-${port}`}`
   const pair = headers.cookie?.split(/;\s*/).find(each => each.startsWith(`${name}=`))
   return {
-    value: pair?.slice(name.length + 1) ?? '',
-    set(value: string, ms: number): void {
+    value: `${pair?.slice(name.length + 1) ?? ''}${headers['taploop-login'] ?? ''}`,
+    /** Gives the part that the page is to keep. */
+    set(login: string, ms: number): string {
+      const value = login.slice(0, -pageChars)
       const flags = `Path=/; Max-Age=${ms / 1000}; HttpOnly; SameSite=Strict`
       response.setHeader('set-cookie', `${name}=${value}; ${flags}${isSecure ? '; Secure' : ''}`)
+      return login.slice(-pageChars)
     },
   }
 }

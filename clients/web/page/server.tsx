@@ -13,11 +13,15 @@ export async function ask<Value>(
   name: string,
   args: JsonObject = {},
 ): Promise<Value> {
-  const headers = { 'content-type': 'application/json' }
+  const item = `taploop-login-${realm}`
+  const half = localStorage.getItem(item) ?? ''
+  const headers = { 'content-type': 'application/json', 'taploop-login': half }
   const body = JSON.stringify(args)
   const { result, error } = await fetch(`web/${realm}/${name}`, { method: 'POST', headers, body })
     .then(response => response.json())
     .catch(() => ({ error: { code: 'unreachable', message: 'The server cannot be reached.' } }))
+  if (!error && name === 'login') localStorage.setItem(item, result)
+  if (!error && name === 'logout') localStorage.removeItem(item)
   if (!error) return result
   if (error.code === 'unauthenticated' && name !== 'login') logins.dispatchEvent(new Event('ended'))
   throw Object.assign(new Error(error.message), { code: error.code })

@@ -121,6 +121,19 @@ test('logins do not pile up', async () => {
   expect(await operatorKeys(it.home).listKeys()).toHaveLength(21)
 })
 
+test('the cookie, which a server on another port is sent too, opens nothing alone', async () => {
+  const it = await startWeb()
+  const { set, result } = await pageOf(it, 'operator').post('login', { secret: it.operator.key })
+  const [cookie] = set.split(';')
+  const statusWith = async headers =>
+    (await pageOf(it, 'operator').post('tenants', {}, headers)).status
+  expect(await statusWith({ cookie })).toBe(401)
+  expect(await statusWith({ 'taploop-login': result })).toBe(401)
+  expect(await statusWith({ cookie, 'taploop-login': result })).toBe(200)
+  // As the logins that were made by 0.1.0 are.
+  expect(await statusWith({ cookie: cookie + result })).toBe(200)
+})
+
 test("another site's request is refused, also from an origin that may use the WebSocket", async () => {
   const it = await startWeb({ origins: ['https://app.example.com'] })
   const page = await loggedIn(it, 'user', it.alice.key)

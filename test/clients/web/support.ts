@@ -9,7 +9,7 @@ export async function startWeb({ gateway, ...options } = {}) {
   return Object.assign(it, { web: it.serveWeb(), operator: await issueOperatorKey(it.home) })
 }
 
-/** Asks as the page of one realm does, and keeps its cookie. */
+/** Asks as the page of one realm does, and keeps both halves of its login in `cookie`. */
 export function pageOf(it, realm) {
   const page = {
     name: `taploop-${realm}-${it.port}`,
@@ -21,14 +21,17 @@ export function pageOf(it, realm) {
           origin: it.url,
           connection: 'close',
           'content-type': 'application/json',
-          ...(page.cookie && { cookie: `${page.name}=${page.cookie}` }),
+          ...(page.cookie && {
+            cookie: `${page.name}=${page.cookie.slice(0, -22)}`,
+            'taploop-login': page.cookie.slice(-22),
+          }),
           ...headers,
         },
         body: typeof args === 'string' ? args : JSON.stringify(args),
       })
       const set = response.headers.get('set-cookie')
-      if (set) page.cookie = /=([^;]*)/.exec(set)[1]
       const body = await response.json().catch(() => ({}))
+      if (set) page.cookie = /=([^;]*)/.exec(set)[1] + body.result
       return { status: response.status, set, ...body }
     },
     async ask(name, args) {
