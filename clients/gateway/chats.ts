@@ -24,6 +24,8 @@ export class Chats {
   readonly #door: Door
   readonly #services: Services
   readonly #byPath = new Map<string, Chat>()
+  /** The files of chats whose channel is gone, each with its person's id. */
+  readonly #orphans = new Map<string, string>()
   #isClosing = false
 
   constructor(home: string, door: Door, services: Services) {
@@ -40,6 +42,17 @@ export class Chats {
       const state = readState(path)
       const line = state && lines.get(state.channel)
       if (line) this.#add(line, path, state)
+      else if (state) this.#orphans.set(path, `${state.channel}:${state.user}`)
+    }
+  }
+
+  /** Sends off a revoked person whose channel is gone, unless that has been done. */
+  async dismissOrphan(person: Readonly<Person>): Promise<void> {
+    const paths = [...this.#orphans].flatMap(([path, id]) => (id === person.id ? path : []))
+    if (paths.length > 0) await this.#services.accounts.dismiss(person)
+    for (const path of paths) {
+      await rm(path, { force: true })
+      this.#orphans.delete(path)
     }
   }
 

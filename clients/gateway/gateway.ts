@@ -52,6 +52,7 @@ export async function createGateway(options: GatewayOptions): Promise<Gateway> {
         for (const person of contents.users) {
           const line = lines.get(person.channel)
           if (line) await chats.review(line, person, register)
+          else if (person.revoked) await chats.dismissOrphan(person)
         }
         seen = contents
       })
@@ -76,6 +77,7 @@ export async function createGateway(options: GatewayOptions): Promise<Gateway> {
   }
 
   try {
+    checkChannels(register.now, lines)
     for (const person of register.now.users) await accounts.refresh(person)
     chats.load(lines)
     await follow()
@@ -103,6 +105,16 @@ export async function createGateway(options: GatewayOptions): Promise<Gateway> {
       return closed
     },
   }
+}
+
+/** Such users would keep their logins and schedules unseen, and a slip in a name must not end those. */
+function checkChannels({ users }: Contents, lines: ReadonlyMap<string, Line>): void {
+  const ids = users.filter(each => !each.revoked && !lines.has(each.channel)).map(({ id }) => id)
+  if (ids.length === 0) return
+  throw new TaploopError(
+    'channel_missing',
+    `These users' channel is no longer in the settings: ${ids.join(', ')}. Put it back, or shut each out with "taploop gateway revoke CHANNEL:ID".`,
+  )
 }
 
 /** The gateway outlives the server's own lock, by as long as it takes to send what waits. */

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs'
 import { join } from 'node:path'
+import { fileAdmissions } from 'taploop/gateway'
 import { call } from 'taploop/testing'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { startGateway } from './support.ts'
@@ -31,4 +32,21 @@ test('after a restart a schedule fires into its own chat, and asks only its own 
     '▸ Scheduled: Write the report\n',
   ])
   expect(chat.textsIn('ann')).toEqual(['Hello.'])
+})
+
+test('a channel can go only once its users are revoked, which ends their schedules', async () => {
+  const it = await startGateway({ template: { options: { cron: {} } } })
+  await it.chat.say('ann', '/cron add 0 9 * * * Write the report')
+  await it.chat.shown('ann', '09:00')
+  const [{ id: sessionId }] = await it.server.sessions.list('chat-ann')
+  const schedules = () =>
+    it.server.sessions.call({ tenant: 'chat-ann', sessionId }, { action: 'cron.list' })
+
+  const channels = { renamed: { channel: it.chat.channel } }
+  const refusal = { code: 'channel_missing', message: expect.stringContaining('chat:ann') }
+  await expect(it.restart({ channels })).rejects.toMatchObject(refusal)
+  expect(await schedules()).toHaveLength(1)
+  await fileAdmissions(it.home).revoke('chat:ann')
+  await it.restart({ channels })
+  expect([await schedules(), await it.server.tenants.listKeys()]).toEqual([[], []])
 })
