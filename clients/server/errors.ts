@@ -37,3 +37,11 @@ export function parseStored<Value>(text: string, path: string, format: string): 
     throw new TaploopError('state_too_new', `${path} is from a later Taploop. Update this one.`)
   return stored as Value
 }
+
+/** For the repeat of an action whose answer went with the process that ran it. */
+export function callLost(): TaploopError {
+  return new TaploopError(
+    'call_lost',
+    'The server stopped before it answered. This may have taken effect, so check before you repeat it.',
+  )
+}

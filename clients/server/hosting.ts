@@ -1,5 +1,5 @@
 // What `taploop-cluster` shares with the server's own `SessionHost`. It may change in any release.
-export { draining, limitReached, unauthenticated, unknownSession } from './errors.ts'
+export { callLost, draining, limitReached, unauthenticated, unknownSession } from './errors.ts'
 export { chooseSandbox } from './local/composition.ts'
 export type { Live } from './local/engines.ts'
 export { folderIn } from './local/fence.ts'

@@ -15,12 +15,6 @@ export interface Handling extends Tenure {
 
 type Of<Type> = Extract<Request, { type: Type }>
 
-const callLost = {
-  code: 'call_lost',
-  message:
-    'The worker stopped while this ran. It may have taken effect, so check before you repeat it.',
-}
-
 /** Whether a request ends the turn and hands back all input before it. */
 export const callsOff = (request: Request): boolean =>
   request.type === 'interrupt' ? !request.send : ['unload', 'delete'].includes(request.type)
@@ -72,7 +66,7 @@ async function call(handling: Handling, { position, action, args }: Of<'call'>):
   }
   if (progress.actions.includes(position)) {
     ended()
-    return journal.answer(position, { error: callLost })
+    return journal.answer(position, answerFor(hosting.callLost()))
   }
   const running = await load()
   // A client that stops waiting does not stop the action.

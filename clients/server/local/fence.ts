@@ -1,5 +1,5 @@
 import { realpath, stat } from 'node:fs/promises'
-import { relative, resolve, sep } from 'node:path'
+import { dirname, join, relative, resolve, sep } from 'node:path'
 import { type Plugin, type SessionContext, TaploopError } from 'taploop'
 import { type WorkspaceOptions, type WorkspaceService, workspace } from 'taploop/plugins'
 import { liesIn } from '../paths.ts'
@@ -68,7 +68,18 @@ function fenced(files: WorkspaceService, root: string): WorkspaceService {
       // ripgrep follows no link but those that it is given.
       const paths = args.includes('--') ? args.slice(args.indexOf('--') + 1) : []
       await Promise.all([cwd, ...paths].map(path => inside(files.resolve(path, cwd))))
-      return files.spawn(launch)
+      // A repository keeps git's own files above it from counting, and no others.
+      const ofGit = args.includes('--no-require-git') ? ['.gitignore', '.git'] : []
+      if (!(await liesBelow(root, ['.ignore', '.rgignore', ...ofGit]))) return files.spawn(launch)
+      return files.spawn({ ...launch, args: ['--no-ignore-parent', ...args] })
     },
   }
+}
+
+/** Whether a folder above `path` holds one of these names. */
+async function liesBelow(path: string, names: readonly string[]): Promise<boolean> {
+  const parent = dirname(path)
+  if (parent === path) return false
+  const found = await Promise.allSettled(names.map(name => stat(join(parent, name))))
+  return found.some(({ status }) => status === 'fulfilled') || liesBelow(parent, names)
 }

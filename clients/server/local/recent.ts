@@ -7,7 +7,7 @@ const maxChars = 2_000_000
 /** A tenant's latest calls and interrupts, so that one which is repeated does not run again. */
 export class Recent {
   /** When each was made, oldest first. */
-  readonly #made = new Map<string, number>()
+  readonly #made = new Map<string, { readonly made: number; forgotten(): void }>()
   /** Answers can be large, so fewer are kept. */
   readonly #answers = new Map<string, { readonly answer: Promise<Json>; chars: number }>()
   #chars = 0
@@ -20,9 +20,9 @@ export class Recent {
     )
   }
 
-  add(key: string, answer: Promise<Json>): void {
+  add(key: string, answer: Promise<Json>, forgotten: () => void): void {
     const kept = { answer, chars: 0 }
-    this.#made.set(key, Date.now())
+    this.#made.set(key, { made: Date.now(), forgotten })
     this.#answers.set(key, kept)
     this.expire()
     answer
@@ -39,10 +39,11 @@ export class Recent {
   }
 
   expire(): void {
-    for (const [key, made] of this.#made) {
+    for (const [key, { made, forgotten }] of this.#made) {
       if (this.#made.size <= maxRequests && Date.now() - made < keptMs) return
       this.#made.delete(key)
       this.#dropAnswer(key)
+      forgotten()
     }
   }
 

@@ -1,13 +1,14 @@
 import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs'
-import { rm } from 'node:fs/promises'
+import { rm, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { TaploopError } from 'taploop'
 import { parseStored } from '../errors.ts'
-import { unlessMissing } from '../paths.ts'
+import { syncFolder, unlessMissing } from '../paths.ts'
 
 const format = 'taploop-served-session'
 /** Windows would drop a final dot from an id that stood alone. */
 const suffix = '.session'
+const durably = { mode: 0o600, flush: true }
 
 /** What the server keeps of a session, beside the engine's log. Its version is its folder's too. */
 export interface SessionRecord {
@@ -20,6 +21,8 @@ export interface SessionRecord {
   /** When a plugin wants it in memory, in epoch milliseconds. */
   readonly wake?: number
 }
+
+const textOf = (record: SessionRecord): string => JSON.stringify({ format, version: 1, ...record })
 
 /** A tenant's served sessions: a folder each, with its record, its journal and its sends. */
 export class Records {
@@ -57,18 +60,22 @@ export class Records {
     throw new TaploopError('invalid_session_id', `"${id}" differs only in case from another id.`)
   }
 
-  create(record: SessionRecord): void {
+  /** It counts at once, and is on disk when this resolves. */
+  async create(record: SessionRecord): Promise<void> {
     const folder = this.folderOf(record.id)
     // A crash may have left part of an earlier session of this id.
     rmSync(folder, { recursive: true, force: true })
     mkdirSync(folder, { recursive: true, mode: 0o700 })
-    this.write(record)
     if (this.#count !== undefined) this.#count++
+    const path = this.#pathOf(record.id)
+    await writeFile(`${path}.new`, textOf(record), durably)
+    renameSync(`${path}.new`, path)
+    await syncFolder(this.#folder)
   }
 
   write(record: SessionRecord): void {
     const path = this.#pathOf(record.id)
-    writeFileSync(`${path}.new`, JSON.stringify({ format, version: 1, ...record }), { mode: 0o600 })
+    writeFileSync(`${path}.new`, textOf(record), durably)
     renameSync(`${path}.new`, path)
   }
 

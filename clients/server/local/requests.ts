@@ -1,7 +1,9 @@
 import { randomBytes } from 'node:crypto'
+import { existsSync } from 'node:fs'
+import { rm } from 'node:fs/promises'
 import { type Json, type Session, TaploopError } from 'taploop'
 import type { SessionStore } from 'taploop/plugins'
-import { draining, limitReached, unknownSession } from '../errors.ts'
+import { callLost, draining, limitReached, unknownSession } from '../errors.ts'
 import { limitsOf } from '../tenants/limits.ts'
 import type {
   CallParams,
@@ -13,6 +15,7 @@ import type {
   Tenant,
 } from '../types.ts'
 import { folderIn } from './fence.ts'
+import { mark, markerOf } from './markers.ts'
 import { unsent } from './sends.ts'
 import type { Place, Slot, Stored } from './slot.ts'
 import { addWeight, weightOf } from './weight.ts'
@@ -73,7 +76,7 @@ async function create(slot: Slot, tenant: Tenant, params: OpenParams): Promise<S
   if (place.records.count >= storedSessions)
     throw limitReached('storedSessions', storedSessions, 'Delete a session.')
   const instance = randomBytes(9).toString('base64url')
-  place.records.create({ id, instance, cwd: name, interactive, trusted, created: Date.now() })
+  await place.records.create({ id, instance, cwd: name, interactive, trusted, created: Date.now() })
   return slot.demand(instance)
 }
 
@@ -108,24 +111,23 @@ export async function send(
   if (earlier) return { answer: earlier }
   const flush = (): number => journal.flush()
   // Its result is kept, so the request that this one has overtaken runs nothing.
-  if (abort) return { answer: sends.run(requestId, async () => unsent(input), flush) }
+  if (abort) return sends.run(requestId, async () => unsent(input), flush)
   const session = await slot.load(tenant, stored)
   if (slot.place.memory.isDraining) throw draining()
   addWeight(slot, tenant, weightOf([input, options]))
-  return {
-    answer: sends.run(requestId, signal => session.send(input, { ...options, signal }), flush),
-  }
+  return sends.run(requestId, signal => session.send(input, { ...options, signal }), flush)
 }
 
 /** Starts an action, unless this request has been made lately. */
 export function call(request: Request, params: CallParams): Promise<Started<Json>> {
   const { slot, tenant, stored } = request
-  return once(request, 'call', params.requestId, async () => {
+  return once(request, 'call', params.requestId, async markStart => {
     // A client that stops waiting does not stop the action.
     const { requestsInFlight } = limitsOf(tenant)
     if (slot.calls >= requestsInFlight)
       throw limitReached('requestsInFlight', requestsInFlight, 'Wait for a call to end.')
     const session = await slot.load(tenant, stored)
+    if (params.requestId && !(await isRepeatable(session, params))) await markStart()
     slot.calls++
     const answer = session.call(params.action, params.args).finally(() => {
       slot.calls--
@@ -134,6 +136,16 @@ export function call(request: Request, params: CallParams): Promise<Started<Json
     })
     return { answer }
   })
+}
+
+/** A read changes nothing, and no approval outlasts a restart. */
+async function isRepeatable(
+  session: Session,
+  { action: name, args }: CallParams,
+): Promise<boolean> {
+  if (name === 'approval.respond') return true
+  const told = await session.call('action.access', { name, args: args ?? {} }).catch(() => null)
+  return (told as { readonly access: string } | null)?.access === 'read'
 }
 
 /** A session that is not in memory has nothing to interrupt, and is not loaded for it. */
@@ -164,15 +176,22 @@ async function once(
   { slot, stored }: Request,
   method: string,
   requestId: string | undefined,
-  start: () => Promise<Started<Json>>,
+  start: (markStart: () => Promise<void>) => Promise<Started<Json>>,
 ): Promise<Started<Json>> {
-  if (requestId === undefined) return start()
-  const { recent } = slot.place
+  if (requestId === undefined) return start(async () => {})
+  const { recent, records } = slot.place
   const key = `${stored.record.instance} ${method} ${requestId}`
   const earlier = recent.find(key)
   if (earlier) return { answer: earlier }
-  const started = await start()
-  recent.add(key, Promise.resolve(started.answer))
+  const marker = markerOf(
+    records.folderOf(slot.id),
+    method,
+    `${stored.record.instance} ${requestId}`,
+  )
+  if (existsSync(marker)) throw callLost()
+  const started = await start(() => mark(marker))
+  // A file that stays does no harm.
+  recent.add(key, Promise.resolve(started.answer), () => void rm(marker).catch(() => {}))
   return started
 }
 

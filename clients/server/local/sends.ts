@@ -1,9 +1,8 @@
 import { readFileSync, rmSync, writeFileSync } from 'node:fs'
-import { join } from 'node:path'
 import { noUsage, type TurnResult } from 'taploop'
 import { unlessMissing } from '../paths.ts'
-import { sha256 } from '../tenants/keys.ts'
 import type { SendParams, SendResult } from '../types.ts'
+import { mark, markerOf } from './markers.ts'
 
 /** How a turn ends that the server did not live to finish. */
 export const lostTurn: TurnResult = {
@@ -50,14 +49,14 @@ export class Sends {
     this.#controllers.get(requestId)?.abort()
   }
 
-  /** `send` starts before this returns. If it rejects, nothing ran, and the id is free again. */
-  run(
+  /** `send` starts before this resolves. If it rejects, nothing ran, and the id is free again. */
+  async run(
     requestId: string,
     send: (signal: AbortSignal) => Promise<TurnResult>,
     flush: () => number,
-  ): Promise<SendResult> {
+  ): Promise<{ readonly answer: Promise<SendResult> }> {
     const path = this.#pathOf(requestId)
-    writeFileSync(path, '', { mode: 0o600 })
+    await mark(path)
     const controller = new AbortController()
     this.#controllers.set(requestId, controller)
     const answered = send(controller.signal)
@@ -75,10 +74,10 @@ export class Sends {
         this.#controllers.delete(requestId)
       })
     this.running.set(requestId, answered)
-    return answered
+    return { answer: answered }
   }
 
   #pathOf(requestId: string): string {
-    return join(this.#folder, `send-${sha256(requestId).toString('hex', 0, 16)}.json`)
+    return markerOf(this.#folder, 'send', requestId)
   }
 }

@@ -98,3 +98,22 @@ test('a folder outside the root is refused by its real path, at every load', asy
   symlinkSync(bob.root, folder, 'junction')
   expect(await outcomeOf(client.request('getSession', { sessionId }))).toBe('invalid_cwd')
 })
+
+test.each(['.gitignore', '.ignore'])(
+  "a %s above the root hides none of a tenant's files",
+  async name => {
+    const { alice, folder, play } = await approving()
+    writeFileSync(join(folder, name), 'own.md\n')
+    writeFileSync(join(alice.root, name), 'built.md\n')
+    writeFileSync(join(alice.root, 'built.md'), 'Mine')
+    const results = await play(
+      'Go',
+      call('Glob', { pattern: '*.md' }),
+      call('Grep', { pattern: 'Mine' }),
+    )
+    expect(results.map(({ content }) => content[0].text.match(/(own|built)\.md/g))).toEqual([
+      ['own.md'],
+      ['own.md'],
+    ])
+  },
+)
