@@ -1,4 +1,3 @@
-import { open } from 'node:fs/promises'
 import { isAbsolute, join, relative, sep } from 'node:path'
 
 /** Whether `path` is `folder` or lies in it. Follows no links. */
@@ -10,13 +9,6 @@ export function liesIn(folder: string, path: string): boolean {
 /** A tenant's state folder: the `home` of its engine, where the marketplace installs for it. */
 export function tenantHome(home: string, name: string): string {
   return join(home, 'tenants', name)
-}
-
-/** Resolves once the names in a folder would outlast a power cut. Windows has no call for it. */
-export async function syncFolder(path: string): Promise<void> {
-  if (process.platform === 'win32') return
-  const folder = await open(path)
-  await folder.sync().finally(() => folder.close())
 }
 
 /** What a synchronous call gives, or `undefined` if nothing is at its path. */

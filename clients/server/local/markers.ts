@@ -1,6 +1,6 @@
 import { rmSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
-import { syncFolder } from '../paths.ts'
+import { syncFolder } from 'taploop/plugins'
 import { sha256 } from '../tenants/keys.ts'
 
 /** The file, in a session's folder, that says that a request has been started. */

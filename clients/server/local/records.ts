@@ -2,8 +2,9 @@ import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync
 import { rm, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { TaploopError } from 'taploop'
+import { syncFolder } from 'taploop/plugins'
 import { parseStored } from '../errors.ts'
-import { syncFolder, unlessMissing } from '../paths.ts'
+import { unlessMissing } from '../paths.ts'
 
 const format = 'taploop-served-session'
 /** Windows would drop a final dot from an id that stood alone. */

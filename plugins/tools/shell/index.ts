@@ -6,6 +6,7 @@ import { Tools } from '../../contracts/tools.ts'
 import { Workspace } from '../../contracts/workspace.ts'
 import { configurable } from '../../shared/configurable.ts'
 import { redactStream } from '../../shared/redaction.ts'
+import { tellOfLostVariables } from './exported.ts'
 import type { Place } from './place.ts'
 import { bashDescription, bashTool } from './tool.ts'
 
@@ -83,6 +84,7 @@ export const shell = configurable<ShellOptions, Descriptions>({
       // A resumed model still believes in its folder. Variables may be secrets, and are not stored.
       const place = main.state(newPlace)
       let stored = root
+      tellOfLostVariables(hooks, main, place)
 
       hooks.open.tap('restore-folder', ({ entries }) => {
         const moved = entries.findLast(entry => entry.type === 'shell.moved')

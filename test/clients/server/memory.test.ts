@@ -146,3 +146,19 @@ test('a listener holds nothing of a session that has been unloaded', async () =>
     return !agents[0].deref()
   })
 })
+
+test('after an idle spell, the model is told once which shell variables it has lost', async () => {
+  const tenant = { allow: { unconfinedShell: true }, options: { permissions: { mode: 'bypass' } } }
+  const exporting = { calls: [{ name: 'Bash', input: { command: 'cd .; export STAGE=test' } }] }
+  const it = await startServer({ idleMs: 0, tenant, script: [exporting, 'One.', 'Two.', 'Three.'] })
+  const client = await withSession(it)
+  const notes = () =>
+    JSON.stringify(it.alice.model.requests.at(-1).messages).match(/are gone: [^.]*/g)
+  const told = []
+  for (const input of ['Export it', 'Deploy', 'Again']) {
+    await client.send('one', input)
+    told.push(notes())
+    await eventually(async () => (await it.server.sessions.load()).sessions === 0)
+  }
+  expect(told).toEqual([null, ['are gone: STAGE'], ['are gone: STAGE']])
+})
