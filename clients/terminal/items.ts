@@ -94,7 +94,7 @@ function toolRows(item: ToolItem, width: number): string[] {
       : yellow(status)
   const head = heading(mark, item, note, width)
   const lines = printedLines(
-    item.output.replace(/\[(Exit code \d+|Interrupted\. .*)\]$/, ''),
+    item.output.replace(/\[(Exit code \d+|Interrupted\. .{0,200})\]$/, ''),
   ).filter(Boolean)
   if (status === 'cancelled' && lines.length < 2) return [head]
   const rest = lines.length > maxOutputRows ? [more(lines.length - maxOutputRows, width)] : []

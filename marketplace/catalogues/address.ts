@@ -22,7 +22,7 @@ export function parseAddress(text: string, cwd: string): Address {
   if (given === 'mcp') return { type: 'mcp-registry', url: officialMcp }
   if (given.startsWith('npm:')) return { type: 'npm', registry: webUrl(given.slice(4)) }
   if (given.startsWith('mcp:'))
-    return { type: 'mcp-registry', url: webUrl(given.slice(4)).replace(/\/+$/, '') }
+    return { type: 'mcp-registry', url: webUrl(given.slice(4)).replace(/(?<!\/)\/+$/, '') }
 
   const [place = '', ref] = given.split(/#(.*)/)
   const remote = !isAbsolute(given) && (/^[a-z][a-z+]+:/i.test(given) || scpForm.test(place))
@@ -30,7 +30,7 @@ export function parseAddress(text: string, cwd: string): Address {
   if (existsSync(resolve(cwd, given))) return localAddress(resolve(cwd, given))
   if (ref && existsSync(resolve(cwd, place))) return localAddress(resolve(cwd, place), ref)
   if (new RegExp(`^${repoPattern}$`).test(place)) return gitAddress(githubUrl(place), ref)
-  if (/^[^/@]*:[^/@]*@/.test(given)) throw credentials()
+  if (/^[^/@:]*:[^/@]*@/.test(given)) throw credentials()
   return { type: 'folder', path: resolve(cwd, given) }
 }
 

@@ -75,10 +75,10 @@ function uvx(given: Package, inputs: Inputs): JsonObject {
 
 function docker(given: Package, inputs: Inputs): JsonObject {
   const { identifier, version, registryBaseUrl, environmentVariables = [] } = given
-  const hasHost = /^[^/]*[.:][^/]*\//.test(identifier)
+  const hasHost = /^[^/.:]*[.:][^/]*\//.test(identifier)
   const named =
     registryBaseUrl && !hasHost ? `${hostOf(registryBaseUrl)}/${identifier}` : identifier
-  const image = /:[^/]*$/.test(named) ? named : `${named}:${version ?? 'latest'}`
+  const image = /:[^/:]*$/.test(named) ? named : `${named}:${version ?? 'latest'}`
   if (!/^[a-z0-9][\w.:/@-]*$/.test(image)) refuse('its name is not valid')
   if (image.endsWith(':latest')) refuse('it names no exact version')
   const names = new Set(environmentVariables.map(variableName))

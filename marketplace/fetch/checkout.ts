@@ -106,7 +106,7 @@ const linkMode = '120000'
 
 async function entriesOf(folder: string, commit: string, job: Job): Promise<Entry[]> {
   const listing = await git(['ls-tree', '-r', '-l', '-z', commit], folder, job)
-  return [...listing.matchAll(/(\d+) blob \w+ +(\d+)\t([^\0]+)\0/g)].map(
+  return [...listing.matchAll(/(?<=^|\0)(\d+) blob \w+ +(\d+)\t([^\0]+)\0/g)].map(
     ([, mode = '', size, path = '']) => ({ path, mode, size: Number(size) }),
   )
 }

@@ -6,7 +6,7 @@ export const secretParameter =
 
 /** Text whose URLs have no login or query: fit to be shown. */
 export function redact(text: string): string {
-  return text.replace(/(?<=:\/\/)[^\s/]*@/g, '').replace(/(:\/\/[^\s?]*)\?[^\s'"]*/g, '$1')
+  return text.replace(/(?<=:\/\/)[^\s/]*@/g, '').replace(/(:\/\/[^\s?]*)(\?[^\s'"]*)?/g, '$1')
 }
 
 /** A URL without its login. The user of SSH is no secret, and is needed. */

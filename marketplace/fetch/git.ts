@@ -59,7 +59,8 @@ export async function git(args: readonly string[], cwd: string, job: Job): Promi
   child.stderr.setEncoding('utf8').on('data', (text: string) => {
     timer.refresh()
     complaints = (complaints + text).slice(-20_000)
-    const [, amount, unit = ''] = /Receiving objects:.*, ([\d.]+) ([KMG])iB \|/.exec(text) ?? []
+    const [, amount, unit = ''] =
+      /Receiving objects:.{0,60}, ([\d.]+) ([KMG])iB \|/.exec(text) ?? []
     if (!amount) return
     const bytes = Math.round(Number(amount) * 1024 ** ' KMG'.indexOf(unit))
     const maxBytes = limits.download * repositoryFactor

@@ -21,7 +21,7 @@ const pinSchema = {
 }
 
 /** The name that the package at a pin's path is imported by. */
-export const nameAt = (path: string): string => path.replace(/.*node_modules\//, '')
+export const nameAt = (path: string): string => path.replace(/^.*node_modules\//, '')
 
 /**
  * A pin may come from a lock file, which anyone may have edited. Its keys become paths, and a plan
@@ -47,7 +47,7 @@ export async function checkedPin(
       const path = nearest(pin, from, key)
       if (!path) return
       const { name = key, version } = pin[path] as Pinned
-      const [, asked = key, range = spec] = /^npm:(@?[^@]+)@?(.*)$/.exec(spec) ?? []
+      const [, asked = key, range = spec] = /^npm:(@?[^@]+)@?(.*)$/s.exec(spec) ?? []
       // Further down, npm may settle a conflict of peers outside a range.
       const fits =
         from ||

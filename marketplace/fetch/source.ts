@@ -45,14 +45,14 @@ export function parseSource(text: string, cwd: string): Source | undefined {
 
 function local(path: string): Source {
   if (archive.test(path)) return { type: 'archive', url: pathToFileURL(path).href }
-  const [, repository, ref] = /^(.*[^\\/]\.git)(?:#(.+))?$/.exec(path) ?? []
+  const [, repository, ref] = /^(.*[^\\/]\.git)(?:#(.+))?$/s.exec(path) ?? []
   if (!repository) return { type: 'folder', path }
   return { type: 'git', url: pathToFileURL(repository).href, ...(ref && { ref }) }
 }
 
 function unreadable(text: string, advice: string): TaploopError {
   // In a URL that does not parse, a password can hold any character.
-  const shown = redact(text.replace(/(?<=:\/\/).*@/s, ''))
+  const shown = redact(text.replace(/^((?:(?!:\/\/).)*:\/\/).*@/s, '$1'))
   return new TaploopError('invalid_source', `${quoted(shown)} is not a source. ${advice}`)
 }
 

@@ -23,7 +23,7 @@ export function isSummary(message: Message): boolean {
 
 /** The summary as a note that nothing inside it can close. */
 export function summaryNote(summary: string): UserMessage {
-  const inert = summary.replace(/<(?=\s*\/?\s*(note|summary)\b)/gi, '&lt;')
+  const inert = summary.replace(/<(?=\s*(?:\/\s*)?(note|summary)\b)/gi, '&lt;')
   return note(`${summaryLead}\n\n<summary>\n${inert}\n</summary>`)
 }
 

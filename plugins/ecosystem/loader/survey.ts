@@ -87,7 +87,7 @@ async function surveyFile(kind: string, root: string, path: string): Promise<Sur
     // From the text, since YAML would make 1.10 into 1.1.
     version: metadata?.raw.match(/\bversion["']?:\s*["']?([\w.+-]+)/)?.[1],
     allowed: listIn(file, 'allowed-tools') ?? [],
-    shell: /(^|\s)!`|^\s*(```+|~~~+)\s*!/m.test(file.body),
+    shell: /(^|\s)!`|^[^\S\r\n\u2028\u2029]*(```+|~~~+)\s*!/m.test(file.body),
   }
 }
 

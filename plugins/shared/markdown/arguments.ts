@@ -16,7 +16,7 @@ export const placeholders = /\\?\$(?:ARGUMENTS\[\d+\]|\d+(?!\w|[.,]\d)|\{[\w.]+\
 
 /** Splits at spaces outside quotes. A quote that is never closed is an ordinary character. */
 export function splitArguments(text: string): string[] {
-  const words = text.match(/(?:"(?:\\.|[^"\\])*"|(?<!\w)'[^']*'|\\\s|\S)+/gs) ?? []
+  const words = text.match(/(?:"(?:\\.|[^"\\])*"|(?<!\w)'[^']*'|\\[\s"]|\S)+/gs) ?? []
   return words.map(word =>
     word.replace(
       /"((?:\\.|[^"\\])*)"|(?<!\w)'([^']*)'|\\([\s"'])/gs,

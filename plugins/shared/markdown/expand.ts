@@ -9,7 +9,7 @@ import { fillCommand } from './command-line.ts'
 import type { PromptFile } from './prompt-file.ts'
 
 const maxCommands = 32
-const commands = /^```![ \t]*\n([\s\S]*?)\n```[ \t]*$|(?<=^|\s)!`([^`\n]+)`/gm
+const commands = /^```![ \t]*\n((?:(?!\n```!)[\s\S])*?)\n```[ \t]*$|(?<=^|\s)!`([^`\n]+)`/gm
 
 /** A file's body with its arguments, its variables and the output of its commands, in one pass. */
 export async function expand(

@@ -77,7 +77,7 @@ function refuseMisplacedLimits(lines: readonly string[], start: number): void {
   for (const [at, line] of lines.entries()) {
     if (at > start && /^\s*(```|~~~)/.test(line)) fenced = !fenced
     if (fenced) continue
-    if (/^\s*-{3,}\s*(ya?ml)?\s*$/.test(line)) opening = at < start + nearTop ? at : undefined
+    if (/^\s*-{3,}\s*(ya?ml\s*)?$/.test(line)) opening = at < start + nearTop ? at : undefined
     const key = keyLine.exec(line)?.[2] ?? ''
     // "Tools: …" below a horizontal rule is prose.
     if (opening !== undefined && key !== 'Tools' && limits.test(keyOf(key)))

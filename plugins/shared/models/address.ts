@@ -4,7 +4,7 @@ import type { ModelSettings } from '../../contracts/models.ts'
 /** A URL without credentials, query and final slash: fit to be shown. */
 export function bareUrl(url: string): string {
   const { origin, pathname } = new URL(url)
-  return origin + pathname.replace(/\/+$/, '')
+  return origin + pathname.replace(/(?<!\/)\/+$/, '')
 }
 
 /** The user and password in a URL as the token of basic authentication, if it has any. */

@@ -30,7 +30,7 @@ export function mergeFields(under: JsonObject = {}, over: JsonObject = {}): Json
   return fields
 }
 
-const stringsAndNumbers = /"[^"\\]*(?:\\.[^"\\]*)*"|\d[\d.e+-]*/gi
+const stringsAndNumbers = /"[^"\\]*(?:\\.[^"\\]*)*"?|\d[\d.e+-]*/gi
 
 /** Parsing rounds a long integer in silence, and an id would then name something else. */
 export function lostNumber(json: string): string | undefined {

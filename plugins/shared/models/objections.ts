@@ -66,7 +66,7 @@ const windowSize = new RegExp(
 export function objectionIn(code: ModelErrorCode, words: string, body: string): ModelErrorDetails {
   if (code === 'context_overflow') {
     const contextWindow = Number(windowSize.exec(body)?.[1]?.replaceAll(',', '')) || undefined
-    const countsOutput = /you requested|max_(\w+_)?tokens|output tokens/i.test(words)
+    const countsOutput = /you requested|max_(\w{1,30}_)?tokens|output tokens/i.test(words)
     return { contextWindow, objection: countsOutput ? 'output_limit' : undefined }
   }
   if (!refusals.includes(code)) return {}

@@ -11,7 +11,7 @@ export function below(folder: string, path: string): string | undefined {
 export function folded(path: string): string {
   const name = path.normalize('NFC').toLowerCase()
   // Windows ignores dots and spaces at the end of a name, and `::$DATA`.
-  return sep === '/' ? name : name.replace(/(?<=[^.\\])[. ]*(::\$data)?(?=\\|$)/g, '')
+  return sep === '/' ? name : name.replace(/(?<=[^. \\])[. ]*(::\$data)?(?=\\|$)/g, '')
 }
 
 /** A path with `/` between its names. */

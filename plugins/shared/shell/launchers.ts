@@ -83,7 +83,7 @@ export function launchedLine(words: readonly ShellWord[], fed: boolean): ShellWo
   if (program === 'trap') return args[0]
   if (program === 'env' && args.some(word => /^(-\w*S|--split)/.test(word.text))) return unknownWord
   if (!shells.test(program)) return undefined
-  const flag = args.findIndex(word => /^-[a-z]*c[a-z]*$/.test(word.value ?? ''))
+  const flag = args.findIndex(word => /^-(?=[a-z]*c)[a-z]+$/.test(word.value ?? ''))
   if (flag >= 0) return args.slice(flag + 1).find(word => !word.value?.startsWith('-'))
   return fed ? unknownWord : undefined
 }

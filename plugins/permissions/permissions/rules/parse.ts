@@ -114,7 +114,7 @@ function faultIn({ tool, specifier }: Shape, outcome: Outcome): Fault | undefine
   const spelled = knownTools.find(known => known.toLowerCase() === tool.toLowerCase())
   if (spelled && spelled !== tool && specifier !== undefined)
     return { problem: `The tool is spelled ${spelled}.`, repaired: { tool: spelled, specifier } }
-  if (outcome === 'allow' && tool.includes('*') && !/^mcp__[\w-]+__[\w*-]+$/.test(tool))
+  if (outcome === 'allow' && tool.includes('*') && !/^mcp__[\w-]+__/.test(tool))
     return { problem: 'An allow rule must name its tool, or its MCP server.' }
   if (specifier === undefined) return undefined
   if (specifier === '') return { problem: 'Put something between the parentheses.' }
