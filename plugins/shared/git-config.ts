@@ -9,7 +9,7 @@ import { repositoryRoot } from './repository.ts'
 export interface Repository {
   /** The top of its work tree. Absent if there is none. */
   readonly top?: string
-  /** It brings no program for `status` or `diff` to run. */
+  /** Neither it nor a submodule brings a program for `status` or `diff` to run. */
   readonly inert: boolean
   /** Its configuration file, if any of git's settings holds a password. */
   readonly secretConfig?: string
@@ -19,6 +19,15 @@ export interface Repository {
 const survey = String.raw`git rev-parse --git-dir >/dev/null 2>&1 || exit 0
 git rev-parse --show-toplevel --git-path config --git-path hooks/post-index-change &&
 printf '\0' && git config -z --list --show-scope`
+
+/** Git with no hook, file monitor or fetch, whatever the repository says. */
+export const guardedGit =
+  'GIT_OPTIONAL_LOCKS=0 GIT_ALLOW_PROTOCOL=none git -c core.hooksPath=/dev/null -c core.fsmonitor='
+
+const listSubmodules = `set -o pipefail
+${guardedGit} -c core.quotePath=false ls-files --stage --full-name -- :/ |
+{ LC_ALL=C grep -a ^160000 || [ $? = 1 ]; }`
+const maxRepositories = 200
 
 const programKey = /^include|\.(fsmonitor|external|textconv|command|clean|smudge|process|program)$/
 const harmlessValue = /^(git-lfs (clean|smudge|filter-process)[\w %-]*|false)$/
@@ -32,9 +41,39 @@ export async function repositoryAt(
   workspace: WorkspaceService,
   signal: AbortSignal,
 ): Promise<Repository> {
+  const run: Run = (script, folder) =>
+    probe(workspace, { program: 'bash', args: ['-c', script], cwd: folder }, signal).catch(
+      () => undefined,
+    )
+  const repository = await ownRepository(cwd, workspace, run)
+  const unsafe = { ...repository, inert: false }
+
+  // Git enters each submodule, and obeys the configuration that it finds there.
+  const folders = new Set([cwd])
+  for (const folder of folders) {
+    const { top, inert } = folder === cwd ? repository : await ownRepository(folder, workspace, run)
+    if (!inert || folders.size > maxRepositories) return unsafe
+    if (top === undefined) continue
+    const listed = await run(listSubmodules, folder)
+    // A name that git quotes, or that is not UTF-8, cannot be followed.
+    if (listed === undefined || /["\ufffd]/.test(listed)) return unsafe
+    for (const [, name = ''] of listed.matchAll(/\t([^\n]*)/g))
+      if (await workspace.stat(join(top, name, '.git')).catch(() => true))
+        folders.add(join(top, name))
+  }
+  return repository
+}
+
+/** Gives a script's output in a folder, or `undefined` if it fails. */
+type Run = (script: string, folder: string) => Promise<string | undefined>
+
+async function ownRepository(
+  cwd: string,
+  workspace: WorkspaceService,
+  run: Run,
+): Promise<Repository> {
   await refusePipes(cwd, workspace)
-  const launch = { program: 'bash', args: ['-c', survey], cwd } as const
-  const output = await probe(workspace, launch, signal).catch(() => undefined)
+  const output = await run(survey, cwd)
   if (output === '') return { inert: true }
   const [paths = '', ...fields] = output?.split('\0') ?? []
   const [top, config, hook, ...more] = paths.split('\n', 5).map(path => resolve(cwd, path))

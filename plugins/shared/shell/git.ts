@@ -63,7 +63,7 @@ const printing = new RegExp(
     'annotate|archive|bundle|diff-.*|difftool|fast-export|format-patch|merge-tree|range-diff',
     'request-pull|unpack-file|whatchanged|stash list|reflog(?! (expire|delete|exists))',
     String.raw`(status|commit(?=.* --(dry|long)))( .*)? (-\w*v|--v)[^ ]*`,
-    String.raw`(add|checkout|commit|reset|restore|stash)( .*)? (-[a-z]?[pei]|--patch|--int[^ ]*)`,
+    '(add|checkout|commit|reset|restore|stash)( .*)? (-[a-z]?[pei]|--patch|--int[^ ]*)',
   ].join('|')})( |$)`,
   's',
 )

@@ -17,7 +17,10 @@ const providerKeys = [
   /^((AZURE|GOOGLE|GOOGLE_GENERATIVE_AI)_API_KEY|AWS_BEARER_TOKEN_BEDROCK)$/i,
   // It opens every tenant's keys.
   /^TAPLOOP_DATABASE_URL$/i,
-  new RegExp(`(^|_)(${providers.replace(/\s+/g, '|')})_(.{0,200}_)?(API)?(KEYS?|TOKEN|SECRET)(_|$)`, 'i'),
+  new RegExp(
+    `(^|_)(${providers.replace(/\s+/g, '|')})_(.{0,200}_)?(API)?(KEYS?|TOKEN|SECRET)(_|$)`,
+    'i',
+  ),
 ]
 
 /** The same variables, less the keys of model providers. */

@@ -150,3 +150,56 @@ test.each([
   const gate = await gated({ cwd, allow: ['Bash(git config *)'] })
   expect(await verdictsOf(gate, expected)).toEqual(expected)
 })
+
+test("git asks if a submodule's configuration runs a program, at any depth", async () => {
+  const cwd = repository()
+  for (const folder of ['lib/inner', 'lib']) {
+    git(cwd, 'init', folder)
+    git(join(cwd, folder), 'add', '.')
+    git(join(cwd, folder), 'commit', '--allow-empty', '-m', 'First')
+  }
+  git(cwd, 'add', 'lib')
+  const { bash } = await gated({ cwd })
+  expect(await bash('git status')).toBe('allow')
+  const marker = join(cwd, '../marker')
+  git(join(cwd, 'lib/inner'), 'config', 'core.fsmonitor', `touch '${marker}'; false`)
+  expect([await bash('git status'), await bash('cd src && git diff')]).toEqual(['ask', 'ask'])
+  expect(existsSync(marker)).toBe(false)
+  git(cwd, 'status')
+  expect(existsSync(marker)).toBe(true)
+})
+
+test('git asks before it prints a settings file that once held a token', async () => {
+  const cwd = repository()
+  const save = text => {
+    writeFileSync(join(cwd, '.npmrc'), text)
+    git(cwd, 'add', '.npmrc')
+  }
+  const { bash } = await gated({ cwd })
+  save('fund=false\n')
+  git(cwd, 'commit', '-m', 'Settings')
+  expect(await bash('git show')).toBe('allow')
+  save('//example.com/:_authToken=dummy\n')
+  writeFileSync(join(cwd, '.npmrc'), 'fund=false\n')
+  expect(await bash('git diff')).toBe('ask')
+  git(cwd, 'commit', '-m', 'Token')
+  git(cwd, 'commit', '-am', 'No token')
+  const expected = {
+    'git show': 'ask',
+    'cd src && git show HEAD~1:.npmrc': 'ask',
+    'git log -p -- .npmrc': 'ask',
+    'git log -p -- src': 'allow',
+    'cat .npmrc': 'allow',
+  }
+  expect(await verdictsOf({ bash }, expected)).toEqual(expected)
+})
+
+test.each([
+  ['.tool-versions', 'nodejs 20.19.0\n', 'allow'],
+  ['.tool-versions', 'nodejs path:./tools\n', 'ask'],
+  ['.python-version', '../../project/tools\n', 'ask'],
+])('a program behind a version manager, with %s of %j → %s', async (name, text, verdict) => {
+  const { bash } = await gated({ cwd: project({ [name]: text }), mode: 'accept-edits' })
+  expect([await bash('cd src && node -v'), await bash('ls')]).toEqual([verdict, 'allow'])
+  expect(await bash(`echo x > ${name}; node -v`)).toBe('ask')
+})

@@ -1,5 +1,9 @@
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
+import { redact } from '../../../marketplace/fetch/credentials.ts'
+import { summaryNote } from '../../../plugins/context/compaction/messages.ts'
+import { expandVariables } from '../../../plugins/ecosystem/mcp/variables.ts'
+import { splitArguments } from '../../../plugins/shared/markdown/arguments.ts'
 import { Pattern } from '../../../plugins/shared/patterns.ts'
 
 test.each([
@@ -55,4 +59,14 @@ test('a pattern means what it means in JavaScript', () => {
     }),
     { seed: 17, numRuns: 500 },
   )
+})
+
+test.each([
+  ['a URL', '://', redact],
+  ['a variable', '${a:-', text => expandVariables(text, () => undefined)],
+  ['a summary', ' ', text => summaryNote(`<${text}`).content[0].text],
+  ['arguments', 'a\\"', text => splitArguments(text)[0].replaceAll('"', '\\"')],
+])('our own pattern for %s passes over a long text that never closes', (_, unit, read) => {
+  const text = unit.repeat(500_000)
+  expect(read(text).includes(text)).toBe(true)
 })

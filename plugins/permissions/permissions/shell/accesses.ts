@@ -9,6 +9,8 @@ export type Access =
   | { readonly type: 'sweep'; readonly files: readonly Located[] }
   /** The files in a folder that an unlisted program is given whole. */
   | { readonly type: 'within'; readonly kind: 'read' | 'edit'; readonly files: readonly Located[] }
+  /** Printing from git a settings file that has held a password. */
+  | { readonly type: 'history'; readonly path: string }
   | { readonly type: 'unknown'; readonly kind: 'read' | 'edit' }
 
 /** What a command does in one folder. */

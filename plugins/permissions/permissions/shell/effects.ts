@@ -1,4 +1,3 @@
-import { dirname, join } from 'node:path'
 import { splitGit } from '../../../shared/shell/git.ts'
 import { namedBy, takenWholeBy, writtenBy } from '../../../shared/shell/guesses.ts'
 import type { Redirect, SimpleCommand } from '../../../shared/shell/line.ts'
@@ -11,6 +10,7 @@ import { programOf, type ShellWord } from '../../../shared/shell/words.ts'
 import { type Access, accessesOf, type Effects, type Scene, unknownRead } from './accesses.ts'
 import { expand } from './globs.ts'
 import { gitEffects, gitScene, probeBash, probeGit } from './repository.ts'
+import { isSteered } from './steering.ts'
 import { sweepsOf } from './sweeps.ts'
 
 const notKnown: Effects = { readsOnly: false, accesses: [] }
@@ -61,7 +61,7 @@ export async function effectsOf(command: SimpleCommand, scene: Scene): Promise<E
   const certain = expanded.every(
     each => each && (each.length < 2 || count(files, each[0]) >= count(args, each[0])),
   )
-  const { readsOnly, accesses } = await readingEffects(reading, scene)
+  const { readsOnly, accesses } = await readingEffects(program, reading, scene)
   const opensFiles = reading.names !== undefined || reading.contents !== undefined
   return {
     readsOnly: isSystems && certain && readsOnly,
@@ -110,7 +110,7 @@ export async function guessedAccesses(
   return accesses.filter(access => access.type !== 'unknown')
 }
 
-async function readingEffects(reading: Reading, start: Scene): Promise<Effects> {
+async function readingEffects(program: string, reading: Reading, start: Scene): Promise<Effects> {
   const { names = [], contents = [], writes = [], steeredBy = [], sweep, git } = reading
   const scene = git
     ? await gitScene(git, start).catch(() => ({ ...start, folder: undefined }))
@@ -123,18 +123,8 @@ async function readingEffects(reading: Reading, start: Scene): Promise<Effects> 
     ...(await accessesOf('edit', writes, scene)),
     ...(sweep ? await sweepsOf(sweep, contents, scene) : []),
   ]
-  const steered = steeredBy.length > 0 && (await isSteered(steeredBy, scene))
+  const steered = await isSteered(program, steeredBy, scene)
   return { readsOnly: reading.readsOnly && ofGit.readsOnly && !steered, accesses }
-}
-
-/** Whether a file of one of these names is in the folder or above, other than the user's own. */
-async function isSteered(names: readonly string[], { places, folder }: Scene): Promise<boolean> {
-  if (folder === undefined) return true
-  for (let at = await places.realPath(folder); ; at = dirname(at)) {
-    for (const name of at === places.userHome ? [] : names)
-      if (await places.exists(join(at, name))) return true
-    if (dirname(at) === at) return false
-  }
 }
 
 function expandAll(

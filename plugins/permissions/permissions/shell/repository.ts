@@ -1,18 +1,14 @@
 import { join, resolve } from 'node:path'
-import { repositoryAt } from '../../../shared/git-config.ts'
+import { guardedGit, repositoryAt } from '../../../shared/git-config.ts'
 import { native } from '../../../shared/permissions/paths.ts'
+import { holdsPassword, mayHoldPassword } from '../../../shared/permissions/secrets.ts'
 import { probe } from '../../../shared/probe.ts'
 import type { GitReading } from '../../../shared/shell/reading.ts'
 import { accessesOf, type Effects, type Scene, unknownRead } from './accesses.ts'
 
-/** Git with no hook, file monitor or fetch, whatever the repository says. */
-const guardedGit =
-  'GIT_OPTIONAL_LOCKS=0 GIT_ALLOW_PROTOCOL=none ' +
-  'exec git -c core.hooksPath=/dev/null -c core.fsmonitor= "$@"'
-
 /** Runs git for a listing. Only for a repository that is inert, since filters still run. */
 export function probeGit(args: readonly string[], scene: Scene): Promise<string> {
-  return probeBash(guardedGit, args, scene)
+  return probeBash(`${guardedGit} "$@"`, args, scene)
 }
 
 /** Runs a script that only lists things, in a scene's folder. */
@@ -53,19 +49,47 @@ export async function gitEffects(
     ...(await accessesOf('contents', [...shown, ...secrets], scene)),
     ...(opaque ? [unknownRead] : []),
   ]
+  const git: Git = (...args) => probeGit(args, scene)
+  let fromGit = shown
   if (prints && top !== undefined && inert) {
-    const git: Git = (...args) => probeGit(args, scene)
     const printed = await printedNames(prints, git).catch(() => undefined)
     const files = printed?.map(name => places.at(join(top, name), join(top, name)))
     accesses.push(files ? { type: 'sweep', files } : unknownRead)
+    fromGit = [...shown, ...(files ?? []).map(file => file.path)]
   } else if (prints && (!inert || names.length > 1)) {
     // Outside a repository, `git diff a b` compares any two folders.
     accesses.push(unknownRead)
   }
+  for (const path of top === undefined ? [] : fromGit.filter(mayHoldPassword))
+    if (!inert || (await heldPassword(path, git).catch(() => true)))
+      accesses.push({ type: 'history', path })
   return { readsOnly: inert && secrets.length === 0, accesses }
 }
 
 type Git = (...args: readonly string[]) => Promise<string>
+
+/** Whether any commit, or the index, has a version of a file with a password in it. */
+async function heldPassword(path: string, git: Git): Promise<boolean> {
+  const changes = [
+    '-p',
+    '--text',
+    '--no-color',
+    '--no-ext-diff',
+    '--no-textconv',
+    '--',
+    `:(literal)${path}`,
+  ]
+  const committed = await git(
+    'log',
+    '--all',
+    '--reflog',
+    '--full-history',
+    '-m',
+    '--format=',
+    ...changes,
+  )
+  return holdsPassword(committed) || holdsPassword(await git('diff', '--cached', ...changes))
+}
 
 /** Asks git which files a command would print. Throws if it cannot say. */
 async function printedNames(

@@ -17,6 +17,7 @@ import type { Rule } from '../rules/parse.ts'
 import { type Access, type Scene, unknownRead } from './accesses.ts'
 import { effectsOf, guessedAccesses, redirectAccesses } from './effects.ts'
 import { foldersOf } from './folders.ts'
+import { choosesVersion } from './steering.ts'
 
 /** An access, with the piece of the line that it comes from. */
 interface Found {
@@ -152,7 +153,8 @@ const heededFiles = new Map(
 function misleads(name: string, { words, source }: SimpleCommand): boolean {
   if (source) return true
   if (name.startsWith('-')) return words.some(word => word.pattern)
-  return heededFiles.get(programOf(words[0]))?.test(name) === true
+  const program = programOf(words[0])
+  return choosesVersion(name, program) || heededFiles.get(program)?.test(name) === true
 }
 
 async function accessRulings(
@@ -193,6 +195,10 @@ async function accessRulings(
         }
       }
       return [...withheld.deny, ...withheld.ask]
+    }
+    case 'history': {
+      const reason = `An earlier version of ${access.path} may hold a password or token. ${narrow}`
+      return guessed ? [] : [judgement.byGate({ reason, operation: line })]
     }
     case 'unknown': {
       const refusal = access.kind === 'edit' && judgement.againstChange(line)

@@ -125,6 +125,19 @@ test('a bad schema costs only its tool, which is named', async () => {
   expect(warnings()).toMatchObject([{ message: expect.stringContaining('"bad" is set aside') }])
 })
 
+test('a pattern that backtracks is answered, and what is no schema is set aside', async () => {
+  const taking = text => ({ type: 'object', properties: { text } })
+  const tools = [
+    { name: 'say', inputSchema: taking({ pattern: '^([a-z]+ ?)+$' }) },
+    { name: 'bad', inputSchema: taking('string') },
+  ]
+  const { use, warnings } = await withServers({ s: stdio({ tools }) })
+  const text = 'this is a sentence of many words that goes on and on for a while, with a comma'
+  expect((await use('mcp__s__say', { text })).text).toContain('must match pattern')
+  expect((await use('mcp__s__say', { text: 'hello' })).text).toBe('say {"text":"hello"}')
+  expect(warnings()).toMatchObject([{ message: expect.stringContaining('"bad" is set aside') }])
+})
+
 test('pages are followed, and a stuck or endless cursor is cut short aloud', async () => {
   const paged = quirk => stdio({ tools: ['a', 'b', 'c'], pageSize: 1, quirk })
   const { list } = await withServers({ a: paged(), b: paged('stuck'), c: paged('endless') })

@@ -1,0 +1,33 @@
+import { dirname, join } from 'node:path'
+import type { Scene } from './accesses.ts'
+
+/** The listed programs that a version manager such as asdf or pyenv may stand in for. */
+const managed = /^(node|npm|python3?|go|cargo|jq|rg)$/
+const versionFiles = ['.tool-versions', '.python-version', '.node-version', '.nvmrc']
+
+/** Whether a version manager may choose a program by a file of this name. */
+export function choosesVersion(name: string, program: string): boolean {
+  return managed.test(program) && versionFiles.includes(name.toLowerCase())
+}
+
+/** Whether the project chooses what a program runs: by a file in `names`, or a path for a version. */
+export async function isSteered(
+  program: string,
+  names: readonly string[],
+  { places, folder }: Scene,
+): Promise<boolean> {
+  const candidates = [...names, ...(managed.test(program) ? versionFiles : [])]
+  if (candidates.length === 0) return false
+  if (folder === undefined) return true
+  const namesPath = async (path: string): Promise<boolean> =>
+    /path:|\.\./.test(new TextDecoder().decode(await places.workspace?.read(path, 2 ** 16)))
+
+  for (let at = await places.realPath(folder); ; at = dirname(at)) {
+    for (const name of at === places.userHome ? [] : candidates) {
+      const path = join(at, name)
+      if (!(await places.exists(path))) continue
+      if (names.includes(name) || (await namesPath(path).catch(() => true))) return true
+    }
+    if (dirname(at) === at) return false
+  }
+}
