@@ -3,12 +3,12 @@ import { mkdir, readFile, stat } from 'node:fs/promises'
 import { basename, dirname, join } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import semver from 'semver'
-import { messageOf, TaploopError } from 'taploop'
+import { type JsonObject, messageOf, TaploopError } from 'taploop'
 import { fetchRelease, installDependencies } from '../fetch/index.ts'
 import { type Contents, inspect } from '../inspect.ts'
 import { checkName } from '../names.ts'
 import type { Parcel } from '../registry/add.ts'
-import { checkCode } from '../trial.ts'
+import { checkCode, tryOut } from '../trial.ts'
 import type { Job } from '../types.ts'
 import type { PublishOptions } from './index.ts'
 import { pack } from './pack.ts'
@@ -48,10 +48,22 @@ export async function prepare(
   await checkCode(packed, contents, job.scratch, pluginOptions).catch(cause =>
     restated(cause, cause.code === 'plugin_load_failed' ? adviceOn(cause, files) : ''),
   )
+  if (contents.code) await checkTools(packed, pluginOptions, job).catch(restated)
 
   const bytes = await readFile(archive)
   const integrity = `sha512-${createHash('sha512').update(bytes).digest('base64')}`
   return { name, version, kind, description, keywords, taploop, integrity, bytes, files }
+}
+
+/** Tools are registered only in a session. Any other failure there may be for want of a package. */
+async function checkTools(
+  source: string,
+  options: JsonObject | undefined,
+  job: Job,
+): Promise<void> {
+  const problems = await tryOut([{ source, options }], {}, job.scratch)
+  const problem = [...problems.values()].find(each => each.includes(' inputSchema '))
+  if (problem) throw new TaploopError('plugin_load_failed', problem)
 }
 
 function checkContents(contents: Contents): void {

@@ -148,6 +148,19 @@ test.each([
     () => plugin({ files: [] }, { 'index.js': "export { default } from './lib.js'", 'lib.js': '' }),
   ],
   [
+    'plugin_load_failed',
+    '"Bad" has an inputSchema that cannot be used',
+    () =>
+      plugin(
+        {},
+        {
+          'index.js': `import { toolPlugin } from 'taploop/plugins'
+        const inputSchema = { type: 'object', properties: { id: { type: 'text' } } }
+        export default toolPlugin({ name: 'Bad', description: '', inputSchema, run() {} })`,
+        },
+      ),
+  ],
+  [
     'undeclared_replacement',
     '"shell"',
     () => plugin({}, { 'index.js': "export default { name: 'a', replaces: 'shell', apply() {} }" }),

@@ -119,6 +119,12 @@ describe('a rule that can never match', () => {
     ])
   })
 
+  test('is reported before any turn', async () => {
+    const { session, ofType } = await gated({ deny: ['Launch'] })
+    await session.call('mode.get')
+    expect(ofType('diagnostic')).toMatchObject([{ code: 'invalid_rule' }])
+  })
+
   test('is not one for a hidden tool, or for a server that another project has', async () => {
     const deny = ['ShipIt', 'mcp__docs__find', 'mcp__payments']
     const { bash, ofType } = await gated({ deny, plugins })

@@ -139,6 +139,7 @@ describe('a faulty rule', () => {
     ['“Edit(src/**)”', edit, 'deny'],
     ['\u200bEdit(src/**)', edit, 'deny'],
     ['B\u0430sh(touch *)', touch, 'deny'],
+    [' touch a ', touch, 'deny'],
     ['WRITE', edit, 'deny'],
     ['README.md', ['Read', { path: 'README.md' }], 'deny'],
     ['Edit(!docs)', edit, 'ask'],

@@ -65,11 +65,12 @@ function noSuchTool({ tool }: Rule, near: string | undefined): string {
 }
 
 /** `rm` or `git push` was meant for a command or a file, and `bash` or `Bsah` for `Bash`. */
-function meaningsOf({ text, tool }: Rule, near: string | undefined, isFaulty: boolean): string[] {
+function meaningsOf(rule: Rule, near: string | undefined, isFaulty: boolean): string[] {
+  const text = rule.text.trim()
   if (near?.toLowerCase() === text.toLowerCase()) return [near]
   if (/^[a-z][^()]*$/.test(text))
     return [`Bash(${text.replace(/ ?\*$/, '')} *)`, ...(/\s/.test(text) ? [] : [`Read(${text})`])]
-  const rest = text.trim().slice(tool.length)
+  const rest = text.slice(rule.tool.length)
   if (near) return [near + rest]
   if (/^\.\S+$|^\/\S*$/.test(rest)) return [`Read(${text})`]
   return isFaulty && /^\(.+\)$/.test(rest) ? [`Bash${rest}`, `Read${rest}`] : []
