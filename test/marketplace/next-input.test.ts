@@ -38,14 +38,14 @@ describe.each(['user', 'project'])("a %s's package", scope => {
     const at = scope === 'project' ? { ...yes, project: cwd } : yes
     const open = await sessionAt(home, { cwd })
     const folder = writeFolder(kit('First'))
-    expect(await sent(open, '/ship it')).toBe('unknown_command')
+    expect(await sent(open, '/ship')).toBe('unknown_command')
     await market.install(folder, at)
     expect(await sent(open, '/ship it')).toContain('First it')
     writeFolder(kit('Second'), folder)
     await market.update('kit', at)
     expect(await sent(open, '/ship it')).toContain('Second it')
     await market.remove('kit', at)
-    expect(await sent(open, '/ship it')).toBe('unknown_command')
+    expect(await sent(open, '/ship')).toBe('unknown_command')
   })
 })
 
@@ -154,7 +154,7 @@ test.each(['home', 'project'])('files in the %s count from the next input', asyn
   writeFolder(skill('brief'), join(folder, 'skills/brief'))
   expect(await sent(open, 'hello')).toContain('- brief: About brief')
   rmSync(join(folder, 'commands/a.md'))
-  expect(await sent(open, '/a now')).toBe('unknown_command')
+  expect(await sent(open, '/a')).toBe('unknown_command')
 })
 
 test("an update brings the new versions of the package's dependencies", async () => {

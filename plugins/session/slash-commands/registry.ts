@@ -5,10 +5,6 @@ import { accessFor, listedAccess } from '../../shared/access.ts'
 
 const name = /^[a-z\d][\w.:-]*$/i
 
-/** A name with an extension, or that of a folder at the root of a Unix system. */
-const path =
-  /\.|^(bin|boot|dev|etc|home|lib|lib64|media|mnt|opt|proc|root|run|sbin|srv|sys|tmp|usr|var|Applications|Library|System|Users|Volumes)$/
-
 /** A session's commands, by name. */
 export class Registry implements CommandsService {
   readonly #commands = new Map<string, Command>()
@@ -43,18 +39,13 @@ export class Registry implements CommandsService {
     if (!first || first.literal) return undefined
     const { word, args } = split(textOf({ content }))
     const hasImage = content.some(part => part.type === 'image')
-    // `/etc/hosts is wrong` and `/tmp is full` are for the model. `/reveiw src` is a slip, which
-    // would set the model to work without the command's limits.
+    // `/etc/hosts is wrong` and `/tmp is full` are for the model. A lone `/claer` is a slip.
     const isKnown = this.#meantBy(word).length > 0
-    if (!isKnown && (!name.test(word) || (path.test(word) && (args !== '' || hasImage))))
-      return undefined
+    if (!isKnown && (!name.test(word) || args !== '' || hasImage)) return undefined
 
     return async agent => {
       const [command, ...others] = this.#meantBy(word)
-      if (!command) {
-        const advice = args === '' ? '' : ' To send this to the model, put a word before it.'
-        throw new TaploopError('unknown_command', `There is no /${word}. See /help.${advice}`)
-      }
+      if (!command) throw new TaploopError('unknown_command', `There is no /${word}. See /help.`)
       if (others.length > 0) {
         const names = [command, ...others].map(each => `/${each.name}`).sort()
         const message = `/${word} could be ${names.join(' or ')}. Use the full name.`

@@ -247,6 +247,8 @@ describe.each([
   test.each([
     '/etc/hosts is wrong',
     '/tmp is full',
+    '/data is full',
+    '/login returns 500',
     '/index.html is empty',
     '/etc/hosts',
     '/',
@@ -258,8 +260,7 @@ describe.each([
 
   test('a misspelt one is an error, and /help lists the real ones', async () => {
     const session = await open()
-    for (const text of ['/claer', '/reveiw src'])
-      expect((await session.send(text)).error.code).toBe('unknown_command')
+    expect((await session.send('/claer')).error.code).toBe('unknown_command')
     expect((await session.send('/help')).text).toMatch(/^\/clear .*\n\/help /)
     expect(session.messages).toEqual([])
   })
