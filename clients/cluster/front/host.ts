@@ -79,7 +79,10 @@ export function clusterHost({ db, tenants, mailbox, events, closing }: Parts): S
       })
       const { instance } = receipt
       try {
-        return { ...(await mailbox.answerTo<SessionState>(receipt)), instance }
+        const state = await mailbox.answerTo<SessionState>(receipt)
+        // Only a worker learns the folder of a log that was copied in.
+        await hosting.checkFolder((await tenantNamed(tenant)).root, params.cwd, state.cwd)
+        return { ...state, instance }
       } catch (error) {
         await records.cancel(sql, instance)
         throw error

@@ -89,14 +89,18 @@ export async function reserve(
   db: Database,
   tenant: Tenant,
   id: string,
-  { cwd = '.', interactive = true, trusted = false }: OpenParams,
+  params: OpenParams,
 ): Promise<string> {
+  const { cwd = '.', interactive = true, trusted = false } = params
   const { storedSessions } = hosting.limitsOf(tenant)
-  const [known] = await db.query<{ instance: string }>(
-    'select instance from taploop.served where tenant = $1 and id = $2 and made',
+  const [known] = await db.query<Row>(
+    `select ${columns} from taploop.served where tenant = $1 and id = $2 and made`,
     [tenant.name, id],
   )
-  if (known) return known.instance
+  if (known) {
+    await hosting.checkFolder(tenant.root, params.cwd, servedFrom(known).cwd)
+    return known.instance
+  }
   const instance = randomBytes(12).toString('base64url')
   const setup = JSON.stringify({ cwd, interactive, trusted })
   const [row] = await db.transaction(async tx => {

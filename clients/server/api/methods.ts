@@ -1,8 +1,6 @@
-import { realpath } from 'node:fs/promises'
 import { type JsonObject, TaploopError } from 'taploop'
 import { schemaProblem } from 'taploop/plugins'
 import { unknownSession } from '../errors.ts'
-import { folderIn } from '../local/fence.ts'
 import { sealToken } from '../tenants/keys.ts'
 import type {
   Caller,
@@ -64,7 +62,6 @@ export const methods: Readonly<Record<string, Method>> = {
           'This tenant may not trust a folder. Leave "trusted" out, or ask the operator.',
         )
       const { instance, ...state } = await host.open(tenant.name, params)
-      await checkFolder(tenant, params.cwd, state.cwd)
       const expires = Math.min(Date.now() + tokenMs, key.expires ?? Number.POSITIVE_INFINITY)
       const claims = { sessionId: state.id, instance, expires }
       return { ...state, token: sealToken(claims, key) }
@@ -114,20 +111,6 @@ export const methods: Readonly<Record<string, Method>> = {
     run: ({ host, session }) => host.delete(session).then(empty),
   },
   events: { schema: ofSession({ after: { type: 'integer', minimum: 0 } }) },
-}
-
-/** A session keeps its folder, and must not work there for a client that has asked for another. */
-async function checkFolder(
-  { root }: Tenant,
-  asked: string | undefined,
-  own: string,
-): Promise<void> {
-  if (asked === undefined || asked === own) return
-  if ((await folderIn(await realpath(root), asked)).name === own) return
-  throw new TaploopError(
-    'invalid_cwd',
-    `This session works in ${JSON.stringify(own)}. Leave "cwd" out to resume it, or use another id.`,
-  )
 }
 
 /** It does not quote the name, which may be of any size. */

@@ -17,6 +17,20 @@ export async function folderIn(root: string, cwd: string): Promise<{ real: strin
   return { real, name: relative(root, real).replaceAll(sep, '/') || '.' }
 }
 
+/** A session keeps its folder, and must not work there for a client that has asked for another. */
+export async function checkFolder(
+  root: string,
+  asked: string | undefined,
+  own: string,
+): Promise<void> {
+  if (asked === undefined || asked === own) return
+  if ((await folderIn(await realpath(root), asked)).name === own) return
+  throw new TaploopError(
+    'invalid_cwd',
+    `This session works in ${JSON.stringify(own)}. Leave "cwd" out to resume it, or use another id.`,
+  )
+}
+
 /**
  * The workspace of a tenant that has no sandbox: the files under `root`, and no shell. A path is
  * checked and then used, which is safe since nothing that the tenant can do makes a link.

@@ -14,7 +14,7 @@ import type {
   SessionState,
   Tenant,
 } from '../types.ts'
-import { folderIn } from './fence.ts'
+import { checkFolder, folderIn } from './fence.ts'
 import { mark, markerOf } from './markers.ts'
 import { unsent } from './sends.ts'
 import type { Place, Slot, Stored } from './slot.ts'
@@ -45,6 +45,8 @@ export async function open(
   params: OpenParams,
 ): Promise<SessionState & { readonly instance: string }> {
   const known = slot.find()
+  // First, or trust that was meant for another folder would go to this one.
+  if (known) await checkFolder((await tenantNow()).root, params.cwd, known.record.cwd)
   const stored = known ?? (await create(slot, await tenantNow(), params))
   const { record } = stored
   const { interactive = record.interactive, trusted = record.trusted } = params

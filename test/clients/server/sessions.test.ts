@@ -151,7 +151,7 @@ test('sessions are listed, resume in their own folder, and are deleted whole', a
       { id, cwd: '.', title: '', updated: expect.any(Number) },
     ]),
   )
-  const elsewhere = client.request('openSession', { id: 'one', cwd: '.' })
+  const elsewhere = client.request('openSession', { id: 'one', cwd: '.', interactive: true })
   expect(await outcomeOf(elsewhere)).toBe('invalid_cwd')
   expect(await client.request('openSession', { id: 'one', cwd: 'shop/' })).toMatchObject({
     cwd: 'shop',
