@@ -1,7 +1,15 @@
 import { existsSync } from 'node:fs'
-import { resolve } from 'node:path'
-import { abortable, TaploopError } from 'taploop'
-import { type PluginSource, pluginLabel, surveyBundle, userPlugins } from 'taploop/plugins'
+import { join, resolve } from 'node:path'
+import { abortable, type Plugin, TaploopError } from 'taploop'
+import {
+  adapterService,
+  defaultPlugins,
+  loadPlugins,
+  type PluginSource,
+  pluginLabel,
+  surveyBundle,
+  userPlugins,
+} from 'taploop/plugins'
 import { inspect } from '../inspect.ts'
 import { checkCode, tryOut } from '../trial.ts'
 import type { Target } from './index.ts'
@@ -28,13 +36,20 @@ export function check(name: string, folder: string, target: Target): Promise<voi
 }
 
 /**
- * Refuses to take away a package without which another of the user's plugins fails. Its own code
- * runs only if one does fail. No package can need a project's, or a bundle, which has no services.
+ * Refuses to take away a package that a model in the settings or another of the user's plugins
+ * needs. Its own code runs only if a model needs an installed adapter, or a plugin fails without it.
+ * No package can need a project's, or a bundle, which has no services.
  */
 export async function checkUnneeded(name: string, verb: string, target: Target): Promise<void> {
   const { place, settings, job } = target
   if (place.scope !== 'user' || !(await place.isLinked(name))) return
   if (await surveyBundle(place.linkOf(name)).catch(() => false)) return
+  const [model] = await modelsOn(name, target)
+  if (model)
+    throw new TaploopError(
+      'package_needed',
+      `${name} was not ${verb}d, since it is the adapter of the model "${model}". Change that model in the settings first.`,
+    )
   const { present, others } = await pluginsAround(name, target)
   if (others.length === 0) return
   const broken = await trying(`Trying your plugins without ${name}`, target, async () =>
@@ -46,6 +61,27 @@ export async function checkUnneeded(name: string, verb: string, target: Target):
     'package_needed',
     `${name} was not ${verb}d, since it is needed by ${names}. Remove or disable ${broken.length > 1 ? 'those' : 'that'} first.`,
   )
+}
+
+/** The names of the models in the settings whose adapter is in this package. */
+async function modelsOn(name: string, { place, settings, job }: Target): Promise<string[]> {
+  const lackedBy = (plugins: readonly Plugin[]): string[] => {
+    const provided = plugins.flatMap(({ provides = [] }) => provides.map(service => service.name))
+    return Object.entries(settings.models || {}).flatMap(([model, given]) =>
+      given && !provided.includes(adapterService(given.provider).name) ? model : [],
+    )
+  }
+  const lacking = lackedBy(defaultPlugins())
+  if (lacking.length === 0) return []
+  const { options = {} } = settings.loader || {}
+  const given = {
+    options: new Map(Object.entries(options)).get(name),
+    home: join(job.scratch, 'home'),
+  }
+  // A package that cannot load serves no model, and must stay removable.
+  const loading = loadPlugins(place.linkOf(name), given).catch(() => [])
+  const still = lackedBy(await abortable(loading, job.signal))
+  return lacking.filter(model => !still.includes(model))
 }
 
 function trying<Value>(

@@ -1,6 +1,7 @@
 import { existsSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { marketplace } from 'taploop/marketplace'
+import { adapterService } from 'taploop/plugins'
 import { collectEvents } from 'taploop/testing'
 import { expect, test } from 'vitest'
 import { serviced, sessionAt, shop, stateOf, versioned, yes } from './shop.ts'
@@ -42,6 +43,16 @@ test('a plugin that the settings name counts as a dependent', async () => {
   })
   writeFolder(taker, join(home, 'mine'))
   await expect(market.remove('giver')).rejects.toMatchObject(neededBy('by mine'))
+})
+
+test('the adapter of a model in the settings stays, and other packages go', async () => {
+  const adapter = serviced('adapter', { gives: adapterService('mine').name })
+  const { market } = await installed([adapter, giver], {
+    settings: { models: { quick: { provider: 'mine', model: 'any' } } },
+  })
+  await expect(market.remove('adapter')).rejects.toMatchObject(neededBy('the model "quick"'))
+  await market.remove('giver')
+  expect(await market.list()).toMatchObject([{ name: 'adapter' }])
 })
 
 test('a package that nothing needs goes without being run, also beside a broken one', async () => {
