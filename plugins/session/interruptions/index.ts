@@ -1,6 +1,7 @@
-import type { Message } from 'taploop'
+import { type Message, textOf } from 'taploop'
 import { configurable } from '../../shared/configurable.ts'
 import { appendNote } from '../../shared/notes.ts'
+import { head } from '../../shared/text.ts'
 
 const source = 'interruptions'
 
@@ -8,9 +9,11 @@ const interrupted =
   'The user interrupted this turn. What they asked for is cancelled: do not go on with it unless ' +
   'they ask again.'
 
-const unanswered =
-  "The user's message before their latest one got no reply, since its turn failed or was " +
-  'interrupted. Treat it as cancelled, unless the latest message asks to go on with it.'
+/** Adapters join a person's messages that follow each other, so the note says where they part. */
+const unanswered = (next: string): string =>
+  `The user's new message starts at ${JSON.stringify(head(next, 80))}. The one before it got no ` +
+  'reply, since its turn failed or was interrupted. Treat that as cancelled, unless the new ' +
+  'message repeats it or asks to go on with it.'
 
 /** Tells the model that an earlier request no longer stands, when its turn was cut short. */
 export const interruptions = configurable<Record<never, never>>({
@@ -37,9 +40,11 @@ export const interruptions = configurable<Record<never, never>>({
       // After a crash, a close or a failure, only the next message shows that the person moved on.
       hooks.beforeStep.tap('unanswered', async agent => {
         if (!waiting || agent.id !== main.id) return
-        const movedOn = agent.messages.includes(waiting) && unansweredIn(agent.messages) !== waiting
+        const at = agent.messages.indexOf(waiting)
         waiting = undefined
-        if (movedOn) await appendNote(agent, source, unanswered)
+        if (at < 0) return
+        const next = agent.messages.slice(at + 1).find(each => each.role === 'user' && !each.source)
+        if (next?.role === 'user') await appendNote(agent, source, unanswered(textOf(next)))
       })
     },
   }),

@@ -66,6 +66,7 @@ describe('the model is told that a request is cancelled', () => {
     expect((await session.send('Remove it')).status).toBe('failed')
     await session.send('What time is it?')
     expect(told()).toEqual(['Remove it', 'What time is it?', cancelled])
+    expect(told()[2]).toContain('new message starts at "What time is it?"')
   })
 
   test('but not of messages that one turn took in together', async () => {
