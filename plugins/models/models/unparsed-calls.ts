@@ -27,6 +27,10 @@ const opening = new RegExp(
   'g',
 )
 
+/** A call that lacks its marker, in JSON or Python. Only the name of a tool tells it from data. */
+const unmarked =
+  /^(?:<tools?>)?(?:\[?\{\s{0,20}"name": ?"([\w-]+)",\s{0,20}"(?:arguments|parameters)"|\[([\w-]+)\(\w+=)/gm
+
 const advice = new Map([
   ['vllm', "Start vLLM with --enable-auto-tool-choice and this model's --tool-call-parser."],
   ['llama.cpp', 'Start llama-server with --jinja, and a --chat-template-file that has tool calls.'],
@@ -39,7 +43,7 @@ const generalAdvice =
 /** Throws if a reply would end the turn, although the model meant to call a tool. */
 export function checkCallsParsed(reply: Reply, prompt: Prompt, model: ModelSettings): void {
   if (prompt.tools.length === 0 || reply.stop !== 'end' || callsOf(reply).length > 0) return
-  if (!holdsCall(withoutThoughts(textOf(reply)).trimEnd(), prompt)) return
+  if (!holdsCall(withoutFence(withoutThoughts(textOf(reply)).trimEnd()), prompt)) return
   throw new ModelError(
     'call_as_text',
     `"${model.model}" wrote a tool call that came back as text, so nothing ran. ${advice.get(vendorOf(model)) ?? generalAdvice}`,
@@ -60,9 +64,11 @@ function holdsCall(text: string, { tools, messages }: Prompt): boolean {
       .some(each => isObject(each) && isTool(each.name) && (each.arguments ?? each.parameters))
   }
   const openings = [...text.matchAll(opening)]
-  if (openings.length === 0) return false
+  const named = [...text.matchAll(unmarked)].filter(([, json, python]) => isTool(json ?? python))
+  if (openings.length + named.length === 0) return false
   const prose = withoutCode(text)
   const endsReply = /(?:[>}\]]|[}"]\))$/.test(text.slice(-2))
+  if (endsReply && named.some(({ index }) => prose[index] !== ' ')) return true
   return openings.some(({ index }) => {
     if (prose[index] === ' ') return false
     const startsLine = /(?:^|\n) {0,3}$/.test(text.slice(Math.max(0, index - 5), index))
@@ -78,6 +84,12 @@ function holdsCall(text: string, { tools, messages }: Prompt): boolean {
 function withoutThoughts(text: string): string {
   const end = text.trimStart().startsWith('<think>') ? text.indexOf('</think>') : -1
   return end < 0 ? text : text.slice(end + '</think>'.length)
+}
+
+/** A code block with no word around it is no example. */
+function withoutFence(text: string): string {
+  const body = /^\s*```\w*\n(.*)\n```$/s.exec(text)?.[1]
+  return body === undefined || body.includes('\n```') ? text : body
 }
 
 /** The text with spaces in place of Markdown's code and quotations. */

@@ -29,6 +29,12 @@ describe('a call that comes back as text', () => {
     '<｜DSML｜tool_calls>\n<｜DSML｜invoke name="Echo">\n</｜DSML｜invoke>\n</｜DSML｜tool_calls>',
     '<|channel|>commentary to=functions.Echo <|constrain|>json<|message|>{"a":1}',
     '|| call: Echo({"a": 1})',
+    `\`\`\`json\n${json}\n\`\`\``,
+    `I will look.\n\n${json}`,
+    `<tools>\n${json}\n</tools>`,
+    `${json}\n${json}`,
+    `${json}\n</tool_call>`,
+    '[Echo(a=1)]',
   ])('%j is no success', async text => {
     const { session } = await connected('openai-compatible', [text])
     expect((await session.send('Go')).error?.code).toBe('call_as_text')
@@ -48,6 +54,10 @@ describe('a call that comes back as text', () => {
     `<think>\n${hermes}\n</think>No need.`,
     JSON.stringify({ sample: '<function=Echo></function>' }),
     '{"name": "Ada", "arguments": {}}',
+    'The record is:\n{"name": "Ada", "arguments": {}}',
+    `Like this:\n\`\`\`json\n${json}\n\`\`\``,
+    `${json}\nis what a call looks like.`,
+    '```json\n{"name": "Echo", "version": "1.0.0"}\n```',
   ])('%j only speaks of one', async text => {
     const { session } = await connected('openai-compatible', [text])
     expect(await session.send('Go')).toMatchObject({ status: 'done', text })
