@@ -39,7 +39,7 @@ export class Buffers {
     this.workspace = {
       ...disk,
       read: (path, maxBytes) => this.#read(path, maxBytes),
-      write: (path, bytes) => this.#write(path, bytes),
+      write: (path, bytes, mode) => this.#write(path, bytes, mode),
     }
   }
 
@@ -81,14 +81,14 @@ export class Buffers {
    * Through the editor if it can, since a write behind its back would conflict with the buffer.
    * Only the editor ever saves what the person has not.
    */
-  async #write(path: string, bytes: Uint8Array): Promise<void> {
+  async #write(path: string, bytes: Uint8Array, mode?: number): Promise<void> {
     const file = await this.#find(path)
     if (file) file.isUnsaved = false
     const onDisk = (): Promise<Uint8Array | undefined> =>
       this.#disk.read(path, maxFileBytes).catch(() => undefined)
     const before = file && (await onDisk())
     const buffer = before && isText(before) ? await this.#bufferOf(file) : undefined
-    if (!file || !before || buffer === undefined) return this.#disk.write(path, bytes)
+    if (!file || !before || buffer === undefined) return this.#disk.write(path, bytes, mode)
 
     const text = Buffer.from(before).toString()
     const isDraft = hasUnsaved(file, buffer, text)
@@ -98,7 +98,7 @@ export class Buffers {
         const message = `${path} has unsaved changes in the editor. Ask the user to save it first.`
         throw new TaploopError('unsaved_changes', message)
       }
-      await this.#disk.write(path, bytes)
+      await this.#disk.write(path, bytes, mode)
       file.saved = digestOf(buffer)
       return
     }
@@ -115,7 +115,7 @@ export class Buffers {
     if (after && Buffer.compare(before, after) === 0) {
       file.isUnsaved = isDraft && plain(content) !== plain(text)
       if (file.isUnsaved) return
-      await this.#disk.write(path, bytes)
+      await this.#disk.write(path, bytes, mode)
     }
     file.saved = digestOf(content)
   }

@@ -6,6 +6,8 @@ export interface FileInfo {
   readonly size: number
   /** Epoch milliseconds. */
   readonly modified: number
+  /** Its permission bits, such as `0o644`. */
+  readonly mode?: number
 }
 
 /** A program to start. */
@@ -60,8 +62,11 @@ export interface WorkspaceService {
   read(path: string, maxBytes: number): Promise<Uint8Array>
   /** A regular file of any size, in chunks. */
   stream(path: string): AsyncIterable<Uint8Array>
-  /** Creates folders as needed. Keeps links and mode, and refuses a read-only file. */
-  write(path: string, bytes: Uint8Array): Promise<void>
+  /**
+   * Creates folders as needed, keeps links, and refuses a read-only file. The file gets the
+   * permission bits `mode`. Default: those that it has.
+   */
+  write(path: string, bytes: Uint8Array, mode?: number): Promise<void>
   /** Removes the regular file that a path leads to. Keeps links, and refuses a read-only file. */
   remove(path: string): Promise<void>
   /** Runs `work` while no other agent or session does so for the same file. */

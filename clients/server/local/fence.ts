@@ -72,7 +72,7 @@ function fenced(files: WorkspaceService, root: string): WorkspaceService {
     async *stream(path) {
       yield* files.stream(await inside(path))
     },
-    write: async (path, bytes) => files.write(await inside(path), bytes),
+    write: async (path, bytes, mode) => files.write(await inside(path), bytes, mode),
     remove: async path => files.remove(await inside(path)),
     exclusively: async (path, work) => files.exclusively(await inside(path), work),
     async spawn(launch) {

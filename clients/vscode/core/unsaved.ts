@@ -64,7 +64,7 @@ function protect(inner: WorkspaceService, list: ListUnsaved, reading: Reading): 
       const shown = reading.getStore()
       return shown?.path === path ? shown.bytes : inner.read(path, maxBytes)
     },
-    write: (path, bytes) => demandSaved(path).then(() => inner.write(path, bytes)),
+    write: (path, bytes, mode) => demandSaved(path).then(() => inner.write(path, bytes, mode)),
     remove: path => demandSaved(path).then(() => inner.remove(path)),
   }
 }

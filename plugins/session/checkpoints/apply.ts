@@ -1,5 +1,5 @@
 import { type ActiveAgent, type Entry, errorInfo, TaploopError } from 'taploop'
-import { stateOf } from './contents.ts'
+import { modeOf, stateOf, withMode } from './contents.ts'
 import type { Sight } from './look.ts'
 import type { Step } from './plan.ts'
 import type { Target } from './recorder.ts'
@@ -24,7 +24,8 @@ export async function prepareSteps(
     const bytes = await contents.bytesOf(to, log)
     const hidden = secret || (await recorder.isSecret([path], agent))
     const target = { path, secret: hidden, restoring: true }
-    moves.push({ target, from: now, to: { state: bytes ? stateOf(bytes) : to, bytes } })
+    const state = bytes ? withMode(stateOf(bytes), modeOf(to)) : to
+    moves.push({ target, from: now, to: { state, bytes } })
   }
 
   return async () => {
@@ -65,7 +66,7 @@ function move(setup: Setup, { target, from, to }: Move, onMade: () => void): Pro
       // Last of all, since a store may be slow and an editor takes no lock.
       if (!contents.same((await recorder.look(path)).state, from.state))
         throw new TaploopError('file_changed', `${path} has just changed. Try again.`)
-      await (to.bytes ? workspace.write(path, to.bytes) : workspace.remove(path))
+      await (to.bytes ? workspace.write(path, to.bytes, modeOf(to.state)) : workspace.remove(path))
       result = to
       onMade()
     } finally {

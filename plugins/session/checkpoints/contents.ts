@@ -9,6 +9,16 @@ export function stateOf(bytes: Uint8Array): FileState & { readonly id: string } 
   return { type: 'file', id: createHash('sha256').update(bytes).digest('hex') }
 }
 
+/** The permission bits of a state, if they are known. */
+export function modeOf(state: FileState): number | undefined {
+  return 'mode' in state ? state.mode : undefined
+}
+
+/** The same contents, with these permission bits. */
+export function withMode(state: FileState, mode: number | undefined): FileState {
+  return state.type === 'file' || state.type === 'secret' ? { ...state, mode } : state
+}
+
 /** Keeps the bytes of files: in the log or, for those that the agent may not read, in memory. */
 export class Contents {
   readonly #main: Agent

@@ -2,7 +2,7 @@ import { errorInfo } from 'taploop'
 import type { WorkspaceService } from '../../contracts/workspace.ts'
 import { bufferOf } from '../../shared/files/contents.ts'
 import { folded, slashed } from '../../shared/permissions/paths.ts'
-import { stateOf } from './contents.ts'
+import { stateOf, withMode } from './contents.ts'
 import type { FileState, Omission } from './types.ts'
 
 /** What is at a path now. Nothing of it is stored yet. */
@@ -25,7 +25,7 @@ export async function look(
     if (info.type !== 'file') return omitted('not_a_file')
     if (info.size > maxBytes) return omitted('too_large', `${info.size}:${info.modified}`)
     const bytes = bufferOf(await workspace.read(path, maxBytes))
-    return { state: stateOf(bytes), bytes }
+    return { state: withMode(stateOf(bytes), info.mode), bytes }
   } catch (error) {
     return omitted(errorInfo(error).code === 'file_too_large' ? 'too_large' : 'unreadable')
   }

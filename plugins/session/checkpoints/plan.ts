@@ -1,5 +1,5 @@
 import { below } from '../../shared/permissions/paths.ts'
-import type { Contents } from './contents.ts'
+import { type Contents, modeOf, withMode } from './contents.ts'
 import { leadsTo, type Sight } from './look.ts'
 import type { Setup } from './setup.ts'
 import { byFile, type Change, type Turn } from './timeline.ts'
@@ -62,7 +62,15 @@ async function planFile(
     (await displacement(setup, changes)) ?? foreignChange(contents, changes, now.state, onlyTurn)
   // What cannot be kept is not overwritten, even by force.
   if (now.state.type === 'omitted') return { conflict, gap: now.state.why }
-  const step = { path, now, to, secret: states.some(({ type }) => type === 'secret') }
+  // Whoever changed the mode outside of these changes meant it to stay.
+  const modeChanged = changes.some(({ before, after = before }) => modeOf(before) !== modeOf(after))
+  const mode = (modeChanged ? undefined : modeOf(now.state)) ?? modeOf(to)
+  const step = {
+    path,
+    now,
+    to: withMode(to, mode),
+    secret: states.some(({ type }) => type === 'secret'),
+  }
   return { step, conflict, gap: now.state.type === 'absent' ? 'mode' : undefined }
 }
 

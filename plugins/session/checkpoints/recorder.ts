@@ -3,7 +3,7 @@ import type { ActiveAgent, Agent } from 'taploop'
 import type { PermissionsService } from '../../contracts/permissions.ts'
 import type { WorkspaceService } from '../../contracts/workspace.ts'
 import { holdsSecret } from '../../shared/redaction.ts'
-import type { Contents } from './contents.ts'
+import { type Contents, modeOf, withMode } from './contents.ts'
 import type { Effects } from './effects.ts'
 import { leadsTo, look, type Sight } from './look.ts'
 import type { FileState } from './types.ts'
@@ -142,8 +142,10 @@ export class Recorder {
   async #keep({ secret, restoring = false }: Target, { state, bytes }: Sight): Promise<FileState> {
     const { contents, main } = this.#sources
     if (!bytes) return state
-    return secret || holdsSecret(main, bytes)
-      ? contents.keepSecret(bytes, restoring)
-      : contents.keep(bytes, restoring)
+    const kept =
+      secret || holdsSecret(main, bytes)
+        ? contents.keepSecret(bytes, restoring)
+        : await contents.keep(bytes, restoring)
+    return withMode(kept, modeOf(state))
   }
 }

@@ -32,7 +32,7 @@ export type Omission = 'too_large' | 'no_room' | 'not_a_file' | 'unreadable' | '
 /** What was at a path. A file's `id` is its SHA-256; that of a secret tells nothing of it. */
 export type FileState =
   | { readonly type: 'absent' }
-  | { readonly type: 'file' | 'secret'; readonly id: string }
+  | { readonly type: 'file' | 'secret'; readonly id: string; readonly mode?: number }
   | { readonly type: 'omitted'; readonly why: Omission; readonly id?: string }
 
 /** Something that a rewind does not undo. */

@@ -16,7 +16,7 @@ const gaps: Readonly<Record<Gap['kind'], string>> = {
   link: 'is left as it is, since links are neither changed nor followed',
   git: "is left as it is, since it is one of git's own files",
   secret: 'is left as it is, since a secret is kept only until the session closes',
-  mode: 'is created anew, without any special mode or owner that it had',
+  mode: 'is created anew, without any special owner or ACL that it had',
   command: 'is a command that ran, and may have changed other files',
   mcp: 'is an MCP tool that was called',
   tool: 'is a tool that ran, and does not say what it does',

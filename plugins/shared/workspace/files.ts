@@ -32,7 +32,7 @@ export function localFiles(root: string, env: Environment): Omit<WorkspaceServic
     list: async path => listFolder(resolve(path)),
     read: async (path, maxBytes) => readWhole(resolve(path), maxBytes),
     stream: path => readChunks(resolve(path)),
-    write: async (path, bytes) => writeWhole(resolve(path), bytes),
+    write: async (path, bytes, mode) => writeWhole(resolve(path), bytes, mode),
     remove: async path => removeFile(resolve(path)),
     exclusively: async (path, work) => exclusively(resolve(path), work),
   }

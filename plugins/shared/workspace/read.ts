@@ -28,7 +28,7 @@ export function fileInfo(path: string, at = path): Promise<FileInfo | undefined>
       const stats = unlessMissing(() => statSync(at, { throwIfNoEntry: false }))
       if (!stats) return undefined
       const type = stats.isFile() ? 'file' : stats.isDirectory() ? 'folder' : 'other'
-      return { type, size: stats.size, modified: stats.mtimeMs }
+      return { type, size: stats.size, modified: stats.mtimeMs, mode: stats.mode & 0o777 }
     } catch (error) {
       throw fileError('inspect', path, error)
     }

@@ -16,13 +16,13 @@ const cannotReplace = ['EACCES', 'EPERM', 'EROFS', 'EBUSY', 'EINVAL', 'ENOTSUP']
 type Existing = { readonly at: string; readonly stats: Stats }
 
 /** Writes a file so that a failure leaves the old content, and links, mode and owner stay. */
-export async function writeWhole(path: string, bytes: Uint8Array): Promise<void> {
+export async function writeWhole(path: string, bytes: Uint8Array, mode?: number): Promise<void> {
   try {
     const target = await realPath(path)
     const old = await stat(target).catch(ifMissing)
     const made = !old && (await mkdir(dirname(target), { recursive: true }))
     if (made) await syncNames(dirname(target), made)
-    await writeEntry(path, bytes, target, old && { at: target, stats: old })
+    await writeEntry(path, bytes, target, old && { at: target, stats: old }, mode)
   } catch (error) {
     throw fileError('write', path, error)
   }
@@ -37,14 +37,16 @@ export async function writeEntry(
   bytes: Uint8Array,
   entry: string,
   old?: Existing,
+  mode?: number,
 ): Promise<void> {
-  if (!old) return replaceFile(entry, bytes)
+  if (!old) return replaceFile(entry, bytes, { mode, exactMode: mode })
   const { at, stats } = old
   await checkChangeable('write', path, old)
-  if (stats.nlink > 1) return overwrite(at, bytes)
-  await replaceFile(entry, bytes, { mode: 0o600, like: stats }).catch(error => {
+  const exactMode = mode === (stats.mode & 0o777) ? undefined : mode
+  if (stats.nlink > 1) return overwrite(at, bytes, exactMode)
+  await replaceFile(entry, bytes, { mode: 0o600, like: stats, exactMode }).catch(error => {
     if (!cannotReplace.includes(systemCode(error))) throw error
-    return overwrite(at, bytes)
+    return overwrite(at, bytes, exactMode)
   })
 }
 
@@ -79,6 +81,8 @@ export interface ReplaceOptions {
   readonly mode?: number
   /** The file that is there now, if its owner, mode and extended attributes are to stay. */
   readonly like?: Pick<Stats, 'uid' | 'gid' | 'mode'>
+  /** The mode that it ends with, whatever the umask or `like`. */
+  readonly exactMode?: number
   /** Keeps the old content if it aborts in time. */
   readonly signal?: AbortSignal
 }
@@ -90,7 +94,7 @@ export interface ReplaceOptions {
 export async function replaceFile(
   path: string,
   data: string | Uint8Array,
-  { mode, like, signal }: ReplaceOptions = {},
+  { mode, like, exactMode, signal }: ReplaceOptions = {},
 ): Promise<void> {
   const folder = dirname(path)
   await removeDeadDrafts(folder)
@@ -103,8 +107,9 @@ export async function replaceFile(
         // In this order, because a change of owner clears the set-id bits.
         await file.chown(like.uid, like.gid)
         await copyAttributes(path, draft)
-        await file.chmod(like.mode & 0o7777)
       }
+      const finalMode = exactMode ?? like?.mode
+      if (finalMode !== undefined) await file.chmod(finalMode & 0o7777)
       await file.sync()
     } finally {
       await file.close()
@@ -119,9 +124,10 @@ export async function replaceFile(
 }
 
 /** For a file that must stay the same file. A failure puts the old bytes back. */
-async function overwrite(target: string, bytes: Uint8Array): Promise<void> {
+async function overwrite(target: string, bytes: Uint8Array, mode?: number): Promise<void> {
   const file = await open(target, 'r+')
   try {
+    if (mode !== undefined) await file.chmod(mode)
     const old = await file.readFile()
     try {
       // Growth goes first, so that a full disk shows before any old byte is touched.

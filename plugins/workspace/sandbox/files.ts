@@ -80,8 +80,8 @@ export function confinedFiles(
       }
     },
     // By the real path, so that no folder is made only to be left by `..`.
-    write: async (path, bytes) =>
-      using('write', await realPath(path), (found, path) => write(found, path, bytes), true),
+    write: async (path, bytes, mode) =>
+      using('write', await realPath(path), (found, path) => write(found, path, bytes, mode), true),
     remove: path => using('remove', path, remove),
     removeDrafts: (folder, staleMs) =>
       using('list', folder, found => removeDeadDrafts(readable(found), staleMs)),
@@ -99,12 +99,13 @@ async function write(
   { real, file, folder, extended }: Found,
   path: string,
   bytes: Uint8Array,
+  mode?: number,
 ): Promise<void> {
   if (!folder) throw failure(file ? 'EISDIR' : 'EROFS')
   // A file that nobody may write is refused in plainer words further on.
   if (!file || file.stats.mode & 0o222) checkAccess(file ?? folder, constants.W_OK)
   await Promise.all(extended.map(({ at }) => syncFolder(at)))
-  return writeEntry(path, bytes, `${folder.at}/${basename(real)}`, file)
+  return writeEntry(path, bytes, `${folder.at}/${basename(real)}`, file, mode)
 }
 
 function remove({ real, file, folder }: Found, path: string): Promise<void> {

@@ -30,6 +30,25 @@ test('a revert takes one file back exactly, and tells the model without asking i
   expect(session.messages).toHaveLength(messages.length + 1)
 })
 
+test.each([
+  ['removed', 0o600, [put('a')]],
+  ['removed', 0o775, [put('a')]],
+  ['removed and made anew', 0o600, [put('a'), put('a', 'new')]],
+])('a file that was %s gets its mode %i back', async (_how, mode, steps) => {
+  const { turn, rewind, onDisk, at } = await project({ a: 'old' })
+  chmodSync(at('a'), mode)
+  await rewind(await turn('Go', ...steps))
+  expect([onDisk('a'), statSync(at('a')).mode & 0o777]).toEqual(['old', mode])
+})
+
+test('a mode that the user has set since stays', async () => {
+  const { turn, rewind, onDisk, at } = await project({ a: 'old' })
+  const id = await turn('Go', edit('a', 'old', 'new'))
+  chmodSync(at('a'), 0o600)
+  await rewind(id)
+  expect([onDisk('a'), statSync(at('a')).mode & 0o777]).toEqual(['old', 0o600])
+})
+
 test('a dry run says what would happen, and changes nothing', async () => {
   const { turn, rewind, onDisk, events } = await project({ a: 'old', c: 'c' })
   const id = await turn('Go', edit('a', 'old', 'new'), write('b', 'b'), put('c'))
