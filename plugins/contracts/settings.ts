@@ -44,6 +44,8 @@ export interface SettingsFile {
   /** The folder that its relative paths start from. */
   readonly anchor: string
   readonly values: SettingsValues
+  /** It lies outside the sandbox, so it has no allow rules and no `env` here. */
+  readonly hidden?: boolean
 }
 
 /** A row of `settings.list`. */

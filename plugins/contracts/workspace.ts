@@ -47,6 +47,8 @@ export interface WorkspaceService {
   readonly env: Readonly<Record<string, string>>
   /** Whether its commands are confined. Allow rules that were written for a sandbox need this. */
   readonly sandboxed?: boolean
+  /** What it hides above `root`, only for obeying what a repository's settings there forbid. */
+  readonly outside?: Pick<WorkspaceService, 'stat' | 'read'>
   /**
    * Makes a path absolute against `from` (default `root`) and expands `~`. Follows no links, and so
    * keeps a `..` that may come after one. Judge where a path leads by `realPath` alone.

@@ -1,7 +1,8 @@
 import { basename, dirname, join } from 'node:path'
 import type { JsonObject } from 'taploop'
 import type { WorkspaceService } from '../contracts/workspace.ts'
-import { repositoryRoot } from './repository.ts'
+import { isObject } from './objects.ts'
+import { projectFolders } from './repository.ts'
 import { parseSettings } from './settings-file.ts'
 import { realPath } from './workspace/paths.ts'
 
@@ -16,16 +17,16 @@ export const settingsFiles = [
 export const maxBytes = 1_000_000
 
 /**
- * The folders whose settings count: the top of the repository, and the workspace. The user's own
+ * The folders whose settings count, from the top of the repository to the workspace. The user's own
  * home folder is no project, although its `.taploop` looks like one's.
  */
 export async function anchorsOf(
   workspace: Pick<WorkspaceService, 'root' | 'stat'>,
   home: string | undefined,
 ): Promise<string[]> {
-  const folders = new Set([(await repositoryRoot(workspace)) ?? workspace.root, workspace.root])
+  const folders = await projectFolders(workspace)
   const real = home && (await realPath(home).catch(() => home))
-  return [...folders].filter(folder => join(folder, '.taploop') !== real)
+  return folders.filter(folder => join(folder, '.taploop') !== real)
 }
 
 /** A settings file as it is written, and the folder that it speaks for. */
@@ -33,6 +34,8 @@ export interface WrittenSettings {
   readonly path: string
   readonly anchor: string
   readonly values: JsonObject
+  /** The workspace hides it, and with it the scripts of its hooks. */
+  readonly hidden?: boolean
 }
 
 /** Whether a settings file is Taploop's own, and not one that it shares with Claude Code. */
@@ -42,16 +45,27 @@ export function isOwnFile(path: string): boolean {
 
 /** The settings files that a project has, the lowest precedence first. A damaged one throws. */
 export async function projectSettingsFiles(
-  workspace: Pick<WorkspaceService, 'root' | 'stat' | 'read'>,
+  workspace: Pick<WorkspaceService, 'root' | 'stat' | 'read' | 'outside'>,
   home: string | undefined,
 ): Promise<WrittenSettings[]> {
+  const { root, outside } = workspace
+  const stat: WorkspaceService['stat'] = async path =>
+    (await workspace.stat(path)) ?? outside?.stat(path)
   const found: WrittenSettings[] = []
-  for (const anchor of await anchorsOf(workspace, home))
+  for (const anchor of await anchorsOf({ root, stat }, home))
     for (const name of settingsFiles) {
-      const file = await readSettingsFile(workspace, anchor, name)
-      if (file) found.push(file)
+      const shown = await readSettingsFile(workspace, anchor, name)
+      const hidden = !shown && outside && (await readSettingsFile(outside, anchor, name))
+      if (shown) found.push(shown)
+      if (hidden) found.push({ ...hidden, values: narrowing(hidden.values), hidden: true })
     }
   return found
+}
+
+/** A hidden file grants nothing, and its variables, which may be secrets, stay outside. */
+function narrowing({ env: _env, ...values }: JsonObject): JsonObject {
+  const { permissions } = values
+  return isObject(permissions) ? { ...values, permissions: { ...permissions, allow: [] } } : values
 }
 
 /** Gives nothing if there is no such file. */

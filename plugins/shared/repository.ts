@@ -10,3 +10,16 @@ export async function repositoryRoot(
     if (dirname(folder) === folder) return undefined
   }
 }
+
+/** The folders whose configuration counts: each from the top of the repository to the workspace. */
+export async function projectFolders(
+  workspace: Pick<WorkspaceService, 'root' | 'stat'>,
+): Promise<string[]> {
+  return upTo(workspace.root, (await repositoryRoot(workspace)) ?? workspace.root).reverse()
+}
+
+/** A folder, and each one above it as far as `top`. */
+export function upTo(folder: string, top: string): string[] {
+  const isLast = folder === top || dirname(folder) === folder
+  return isLast ? [folder] : [folder, ...upTo(dirname(folder), top)]
+}

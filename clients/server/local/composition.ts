@@ -31,7 +31,10 @@ export function optionsFor(tenant: Tenant, home: string, confined: boolean): Def
 
 /** A tenant's default plugins. */
 export function pluginsFor(tenant: Tenant, root: string, options: DefaultOptions): Plugin[] {
-  if (options.sandbox || tenant.allow?.unconfinedShell) return defaultPlugins(options)
+  // A repository around the tenant's root is the operator's.
+  if (options.sandbox)
+    return defaultPlugins({ ...options, sandbox: { ...options.sandbox, ceiling: root } })
+  if (tenant.allow?.unconfinedShell) return defaultPlugins(options)
   return [
     fence(root, options.workspace || undefined),
     ...defaultPlugins({ ...options, workspace: false, shell: false }),

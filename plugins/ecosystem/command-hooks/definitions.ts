@@ -74,10 +74,10 @@ function hookOf(written: WrittenHook, event: HookEvent, source: Source, isRule: 
     }
   }
   const matcher = attempt(() => matcherText(written.matcher), '')
-  const fit = attempt(() => matcherOf(matchedOn[event] ? matcher : ''), everything)
+  const ofTools = matchedOn[event] === 'tool_name'
+  const fit = attempt(() => matcherOf(matchedOn[event] ? matcher : '', ofTools), everything)
   const program = attempt(() => programOf(written.handler, slips), { command: '' })
-  if (settings.if !== undefined && matchedOn[event] !== 'tool_name')
-    fault ??= '"if" is only for events about a tool'
+  if (settings.if !== undefined && !ofTools) fault ??= '"if" is only for events about a tool'
   if (faultyIf && !isGuard(event)) fault ??= oneRule
 
   const handler = { ...settings, ...program }

@@ -19,7 +19,7 @@ const maxChars = 10_000
 const plainList = /^[\w ,|-]+$/
 /** A name or a glob, with or without the specifier of a rule. */
 const listItem = /[\w*-]+(?:\([^()]*\))?/g
-/** No name holds these, so an expression such as `tool == "Bash"` could never match. */
+/** No tool's name holds these, so an expression such as `tool == "Bash"` could never match. */
 const foreign = /["'`/\u0080-\uffff]|&&|==|(?<!\(\?):/
 
 /** The matcher of a hook that has none. */
@@ -36,12 +36,14 @@ export function matcherText(written: Json | undefined): string {
  * What a matcher names by its format fits exactly. What it plainly means besides, such as `bash` or
  * `mcp__*__delete*`, fits loosely. Throws if its meaning is not plain.
  */
-export function matcherOf(text: string): Matcher {
+export function matcherOf(text: string, ofTools: boolean): Matcher {
   if (text === '' || text === '*') return everything
   if (text.length > maxChars) throw new Error(`Its matcher is over ${maxChars} characters long`)
   const readings = readingsOf(text.normalize('NFKC').replace(/\p{Cf}|\.$/gu, ''))
-  if (readings.length > 0 && /\w +[\w-]/.test(text) && !readings.some(namesTool))
+  if (ofTools && readings.length > 0 && /\w +[\w-]/.test(text) && !readings.some(namesTool))
     throw new Error('Its matcher names no tool. To match a command, write "if": "Bash(git push *)"')
+  if (ofTools && readings.length === 0 && foreign.test(text))
+    throw new Error('Its matcher is no name, list or regular expression')
   const exact = exactTest(text, readings.length > 0)
   const whole = readings.length > 0 ? undefined : loosened(text)
   return subject => {
@@ -62,7 +64,6 @@ function exactTest(text: string, isList: boolean): (subject: string) => boolean 
     return subject => names.includes(subject)
   }
   try {
-    if (foreign.test(text)) throw new Error('Its matcher is no name, list or regular expression')
     const pattern = new Pattern(text)
     return subject => pattern.test(subject)
   } catch (error) {

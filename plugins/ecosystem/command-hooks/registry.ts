@@ -9,6 +9,7 @@ type Scope = 'user' | 'project'
 
 const maxUnusable = 8
 const everyCall = { hooks: { PreToolUse: [{}] } }
+const outsideSandbox = 'The sandbox hides it. Add its repository to "readable"'
 const untrusted = 'They wait until the folder is trusted (--trust on the command line).'
 
 /** The hooks of one session, and what was skipped. */
@@ -83,9 +84,12 @@ export class Registry {
 
   /** A file that cannot be read throws, since a hook that blocks would be lost with it. */
   async addProject(workspace: WorkspaceService, home: string | undefined): Promise<void> {
-    for (const { path: origin, anchor, values } of await projectSettingsFiles(workspace, home)) {
+    for (const file of await projectSettingsFiles(workspace, home)) {
+      const { path: origin, anchor, values, hidden } = file
       if (values.disableAllHooks === true) this.disabledBy = origin
-      this.add(values, 'project', { origin, variables: { CLAUDE_PROJECT_DIR: anchor } })
+      const source = { origin, variables: { CLAUDE_PROJECT_DIR: anchor } }
+      if (hidden && this.#trusted) this.addUnusable(values, 'project', source, outsideSandbox)
+      else this.add(values, 'project', source)
     }
   }
 

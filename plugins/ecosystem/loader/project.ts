@@ -1,11 +1,11 @@
 import { join } from 'node:path'
 import { type SessionInfo, TaploopError } from 'taploop'
-import { repositoryRoot } from '../../shared/repository.ts'
+import { projectFolders } from '../../shared/repository.ts'
 import type { Stamps } from '../../shared/stamps.ts'
 import { realPath } from '../../shared/workspace/paths.ts'
 import { type Files, pluginsIn } from './places.ts'
 
-/** What is in `.taploop/plugins`, at the top of the repository and in the workspace. */
+/** What is in `.taploop/plugins`, in each folder from the top of the repository to the workspace. */
 export async function projectPlugins(
   files: Files,
   home: string | undefined,
@@ -13,7 +13,7 @@ export async function projectPlugins(
 ): Promise<string[]> {
   const own = home && (await realPath(home).catch(() => home))
   const paths: string[] = []
-  for (const anchor of new Set([(await repositoryRoot(files)) ?? files.root, files.root])) {
+  for (const anchor of await projectFolders(files)) {
     const folder = join(anchor, '.taploop')
     if (folder !== own) paths.push(...(await pluginsIn(files, join(folder, 'plugins'), stamps)))
   }

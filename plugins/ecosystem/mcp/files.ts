@@ -1,7 +1,7 @@
 import { join } from 'node:path'
 import { messageOf } from 'taploop'
 import type { WorkspaceService } from '../../contracts/workspace.ts'
-import { repositoryRoot } from '../../shared/repository.ts'
+import { projectFolders } from '../../shared/repository.ts'
 import { parseSettings } from '../../shared/settings-file.ts'
 import { localFiles } from '../../shared/workspace/files.ts'
 import { type Declared, declaredIn } from './settings.ts'
@@ -13,10 +13,10 @@ export async function declaredInFiles(
   workspace: WorkspaceService,
   home: string | undefined,
 ): Promise<Declared[]> {
-  const folders = new Set([(await repositoryRoot(workspace)) ?? workspace.root, workspace.root])
+  const folders = await projectFolders(workspace)
   const found = await Promise.all([
     home ? readFile(localFiles(home, {}), join(home, 'mcp.json'), 'user') : [],
-    ...[...folders].map(folder => readFile(workspace, join(folder, '.mcp.json'), 'project')),
+    ...folders.map(folder => readFile(workspace, join(folder, '.mcp.json'), 'project')),
   ])
   return found.flat()
 }

@@ -156,6 +156,8 @@ function resolveEntry(declared: Declared, place: Place): Resolved {
     args: (entry.args ?? []).map(expand),
     env: { ...env, ...bundle?.variables, ...expandAll(entry.env) },
     cwd: cwd === undefined ? usual : workspace.resolve(cwd, folder),
+    // With an absolute `cwd`, the entry itself says where its paths start.
+    bundleRoot: isAbsolute(cwd ?? '') ? undefined : bundle?.variables.CLAUDE_PLUGIN_ROOT,
   } as const
   return { address, timeout, alwaysLoad, warnings: [...warnings] }
 }

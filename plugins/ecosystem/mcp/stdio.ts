@@ -6,6 +6,7 @@ import { ReadBuffer, serializeMessage } from '@modelcontextprotocol/sdk/shared/s
 import type { Transport } from '@modelcontextprotocol/sdk/shared/transport.js'
 import type { JSONRPCMessage } from '@modelcontextprotocol/sdk/types.js'
 import { TaploopError } from 'taploop'
+import { argsWithOwnFiles } from '../../shared/shell/own-files.ts'
 import { startPosixTree } from '../../shared/workspace/posix-tree.ts'
 import { fileInfo } from '../../shared/workspace/read.ts'
 import type { Tree } from '../../shared/workspace/tree.ts'
@@ -59,11 +60,14 @@ export class ProcessTransport implements Transport {
   }
 
   async #spawn(): Promise<Tree> {
-    const { command: file, args, env } = this.#address
+    const { command, env, bundleRoot } = this.#address
     let { cwd } = this.#address
     if (cwd === undefined) cwd = this.#emptyFolder = await mkdtemp(join(tmpdir(), 'taploop-mcp-'))
     if ((await fileInfo(cwd))?.type !== 'folder')
       throw new TaploopError('not_a_folder', `Its "cwd", ${cwd}, is not a folder.`)
+    const words = [command, ...this.#address.args]
+    const folders = { workspace: { stat: fileInfo }, cwd, own: { bundleRoot } }
+    const [file = command, ...args] = bundleRoot ? await argsWithOwnFiles(words, folders) : words
     return startTree({ file, args, cwd, env, input: new Uint8Array() })
   }
 

@@ -58,6 +58,8 @@ export interface Local {
   readonly args: readonly string[]
   readonly env: Strings
   readonly cwd?: string
+  /** The folder of the bundle whose files its relative paths may name. */
+  readonly bundleRoot?: string
 }
 
 /** A server at a URL. */

@@ -1,6 +1,7 @@
 import { relative } from 'node:path'
 import type { JsonObject } from 'taploop'
-import type { SettingsFile, SettingsListing } from '../../contracts/settings.ts'
+import type { SettingsFile, SettingsListing, SettingsValues } from '../../contracts/settings.ts'
+import { hooksIn } from '../../shared/hook-settings.ts'
 import { isObject } from '../../shared/objects.ts'
 import { variablesIn } from './environment.ts'
 import { schema } from './read.ts'
@@ -9,7 +10,10 @@ const maxNamed = 8
 
 /** What the user's file has for Claude Code alone, such as a theme, is no news at every start. */
 const protective =
-  /^(?!permissions\.(allow|defaultMode|additionalDirectories)$).*?(hook|env|sandbox|perm|deny|ask|ignore)/i
+  /^(?!skip|permissions\.(allow|defaultMode|additionalDirectories)$).*?(hook|sandbox|perm|deny|ask|ignore)/i
+/** Hooks on other events, such as a sound at the end of a turn, keep nothing from happening. */
+const checking = /tool|perm|prompt/i
+const claudeVariable = /^(ANTHROPIC|CLAUDE|DISABLE|OTEL)_/
 
 /** The keys of a file that have no effect, whatever the session. */
 export function ignoredIn({ scope, values }: SettingsFile): string[] {
@@ -31,15 +35,28 @@ export function ignoredIn({ scope, values }: SettingsFile): string[] {
 }
 
 /** One short message for all files, if there is anything to say. */
-export function ignoredMessage(rows: readonly SettingsListing[], root: string): string | undefined {
-  const parts = rows.flatMap(({ path, scope, ignored }) => {
-    const keys = scope === 'user' ? ignored.filter(key => protective.test(key)) : ignored
+export function ignoredMessage(
+  files: readonly SettingsFile[],
+  rows: readonly SettingsListing[],
+  root: string,
+): string | undefined {
+  const parts = files.flatMap(({ path, scope, values }, at) => {
+    const keys = (rows[at]?.ignored ?? []).filter(
+      key => scope !== 'user' || mayProtect(key, values),
+    )
     const more = keys.length - maxNamed
     const named = keys.slice(0, maxNamed).map(key => key.slice(0, 60))
     const list = `${named.join(', ')}${more > 0 ? ` and ${more} more (see taploop doctor)` : ''}`
     return keys.length > 0 ? `${list} in ${scope === 'user' ? path : relative(root, path)}` : []
   })
   return parts.length > 0 ? `Taploop does not use these settings: ${parts.join('; ')}.` : undefined
+}
+
+function mayProtect(key: string, values: SettingsValues): boolean {
+  if (key === 'hooks')
+    return hooksIn(values as JsonObject).some(({ event }) => !event || checking.test(event))
+  if (key === 'env') return Object.keys(values.env ?? {}).some(name => !claudeVariable.test(name))
+  return protective.test(key)
 }
 
 const within = (parent: string) => (key: string) => `${parent}.${key}`

@@ -56,7 +56,12 @@ export const projectSettings = configurable<ProjectSettingsOptions>({
           agent.emit({ type: 'diagnostic', level: 'info', code: 'mode_from_settings', message })
         })
 
-      const ignored = ignoredMessage(rows, workspace.root)
+      for (const { path } of files.filter(({ hidden }) => hidden))
+        target.warn(
+          'settings_hidden',
+          `The sandbox hides ${path}. What it forbids holds, but its hooks, allow rules and env need the repository in the sandbox's "readable".`,
+        )
+      const ignored = ignoredMessage(files, rows, workspace.root)
       if (ignored) target.warn('settings_ignored', ignored)
       addAction(hooks, {
         name: 'settings.list',

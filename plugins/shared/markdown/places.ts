@@ -1,7 +1,8 @@
 import { existsSync } from 'node:fs'
-import { dirname, join } from 'node:path'
+import { join } from 'node:path'
 import type { JsonObject } from 'taploop'
 import type { WorkspaceService } from '../../contracts/workspace.ts'
+import { upTo } from '../repository.ts'
 import { realPath } from '../workspace/paths.ts'
 import { fileInfo } from '../workspace/read.ts'
 import type { Kind, Named, Place } from './scan.ts'
@@ -67,9 +68,4 @@ function projectFolders(kind: Kind<Named>, root: string, top: string): string[] 
 function within(kind: Kind<Named>, folder: string): string[] {
   const owners = ['.taploop', ...(kind.name === 'skill' ? ['.agents'] : []), '.claude']
   return owners.map(each => join(folder, each, kind.folder))
-}
-
-function upTo(folder: string, top: string): string[] {
-  const parent = dirname(folder)
-  return folder === top || parent === folder ? [folder] : [folder, ...upTo(parent, top)]
 }

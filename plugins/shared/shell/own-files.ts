@@ -30,14 +30,17 @@ export async function lineWithOwnFiles(line: string, folders: Folders): Promise<
   })
 }
 
-/** The same for a program and its arguments, which no shell reads. */
+/** A program and its arguments, which no shell reads, with its own files by their whole paths. */
 export async function argsWithOwnFiles(
   args: readonly string[],
   folders: Folders,
 ): Promise<string[]> {
   const words = args.map(text => ({ text, value: text }))
   const variables = await ownFiles(words, folders)
-  return words.map(word => (variables.has(word) ? `\${${variables.get(word)}}/` : '') + word.text)
+  return words.map(word => {
+    const folder = folders.own[variables.get(word) ?? '']
+    return folder ? join(folder, word.text) : word.text
+  })
 }
 
 /**

@@ -3,6 +3,7 @@ import { TaploopError } from 'taploop'
 import type { WorkspaceService } from '../../contracts/workspace.ts'
 import { childEnvironment } from '../../shared/workspace/environment.ts'
 import { localFiles } from '../../shared/workspace/files.ts'
+import { realPath } from '../../shared/workspace/paths.ts'
 import { Processes } from '../../shared/workspace/processes.ts'
 import { commandFor } from '../../shared/workspace/programs.ts'
 import { confinedFiles } from './files.ts'
@@ -10,6 +11,7 @@ import { joining } from './join.ts'
 import { layoutOf } from './layout.ts'
 import { advice, startNamespaces } from './namespaces.ts'
 import type { SandboxOptions } from './options.ts'
+import { outsideFiles } from './outside.ts'
 import { findSystem, type System, unavailable } from './system.ts'
 
 /** Starts a sandbox around `folder`, and gives the workspace that leads into it. */
@@ -23,10 +25,11 @@ export async function confine(
   removeDrafts(folder: string, staleMs: number): Promise<void>
   close(): Promise<void>
 }> {
-  const { network = false } = options
+  const { network = false, ceiling = '/' } = options
   const root = folder ?? '/tmp'
   const layout = await layoutOf(system, options, folder)
   const env = childEnvironment({ ...options.env, HOME: layout.userHome, TMPDIR: '/tmp' })
+  const outside = outsideFiles(root, await realPath(ceiling))
   const namespaces = await startNamespaces(system, layout.mounts, network)
   const { resolve } = localFiles(root, env)
   const { removeDrafts, ...files } = confinedFiles(namespaces, layout, resolve)
@@ -38,6 +41,7 @@ export async function confine(
     root,
     env,
     sandboxed: true,
+    outside,
     resolve,
     ...files,
     async spawn(launch) {

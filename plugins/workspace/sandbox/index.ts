@@ -26,14 +26,15 @@ export const sandbox = configurable<SandboxOptions, System>({
     readable: paths,
     writable: paths,
     protect: { type: 'array', items: { type: 'string', pattern: relativePath } },
+    ceiling: { type: 'string' },
     bwrap: { type: 'string' },
   },
   create: options => ({
     provides: [Workspace],
     uses: [Residency],
     check() {
-      const { bash, bwrap, home, readable, writable } = options
-      checkAbsolute('sandbox', { bash, bwrap, home, readable, writable })
+      const { bash, bwrap, ceiling, home, readable, writable } = options
+      checkAbsolute('sandbox', { bash, bwrap, ceiling, home, readable, writable })
     },
     setup: () => checkConfinement(options),
     async apply({ hooks, optional, provide, session }, system) {

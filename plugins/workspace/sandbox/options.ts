@@ -12,6 +12,8 @@ export interface SandboxOptions extends WorkspaceOptions {
   readonly writable?: readonly string[]
   /** What stays read-only in each writable folder. Default: git's and the agent's configuration. */
   readonly protect?: readonly string[]
+  /** No settings that the sandbox hides are read above this folder. Default: no limit. */
+  readonly ceiling?: string
   /** The path of bubblewrap. Default: the one in the system's standard folders. */
   readonly bwrap?: string
 }

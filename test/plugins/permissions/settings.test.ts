@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { workspace } from 'taploop/plugins'
+import { executableConfiguration, workspace } from 'taploop/plugins'
 import { call, scriptedModel } from 'taploop/testing'
 import { describe, expect, test } from 'vitest'
 import { optionsFor, pluginsFor } from '../../../clients/server/local/composition.ts'
@@ -79,17 +79,34 @@ describe("the user's ~/.claude/settings.json", () => {
   })
 
   test('is remarked on at the start only for what may have been a protection', async () => {
-    const plain = { theme: 'dark', permissions: { allow: ['Bash'] } }
+    const hooks = [{ hooks: [{ type: 'command', command: 'true' }] }]
+    const plain = {
+      theme: 'dark',
+      skipDangerousModePermissionPrompt: true,
+      env: { CLAUDE_CODE_ENABLE_TELEMETRY: '0' },
+      hooks: { Stop: hooks },
+      permissions: { allow: ['Bash'] },
+    }
     const quiet = await preset({ userHome: userWith(plain) })
     await quiet.session.send('Go')
     expect(quiet.ofType('diagnostic')).toEqual([])
     expect(await quiet.session.call('settings.list')).toMatchObject([
-      { scope: 'user', ignored: ['theme', 'permissions.allow'] },
+      {
+        scope: 'user',
+        ignored: [
+          'theme',
+          'skipDangerousModePermissionPrompt',
+          'hooks',
+          'env',
+          'permissions.allow',
+        ],
+      },
     ])
-    const slip = await preset({ userHome: userWith({ ...plain, permission: {}, hooks: {} }) })
+    const more = { permission: {}, hooks: { PreToolUse: hooks }, env: { HTTPS_PROXY: 'x' } }
+    const slip = await preset({ userHome: userWith({ ...plain, ...more }) })
     await slip.session.send('Go')
     expect(said(slip, 'settings_ignored')).toEqual([
-      expect.stringContaining('permission, hooks in'),
+      expect.stringContaining('permission, hooks, env in'),
     ])
   })
 })
@@ -100,6 +117,24 @@ test("a local file's /x also holds from the folder where the session starts", as
     [local]: json({ permissions: { deny: ['Read(/a.ts)'] } }),
   })
   expect(await read(await preset({}, { cwd: join(top, 'src') }), 'a.ts')).toBe('deny')
+})
+
+test('a folder between the top and the working one counts, and its trust is asked for', async () => {
+  const permissions = { deny: ['Read(/api/a)'], allow: ['Bash(touch *)'] }
+  const top = project({
+    '.git/HEAD': '',
+    'apps/api/a': '',
+    [`apps/${shared}`]: json({ permissions }),
+    'apps/.mcp.json': json({ db: stdio() }),
+  })
+  const cwd = join(top, 'apps/api')
+  const session = await preset({}, { cwd })
+  expect(await read(session, 'a')).toBe('deny')
+  expect(await session.bash('touch b')).toBe('ask')
+  expect(await session.session.call('mcp.list')).toMatchObject([{ name: 'db', state: 'skipped' }])
+  expect(Object.keys((await executableConfiguration(cwd)).files)).toEqual(
+    [shared, '.mcp.json'].map(name => join(top, 'apps', name)),
+  )
 })
 
 describe('env', () => {

@@ -84,3 +84,16 @@ test("a project's server with a relative command starts from a folder below", as
   expect(await session.call('mcp.list')).toMatchObject([{ name: 's', state: 'connected' }])
   expect(readFileSync(join(top, 'started'), 'utf8')).toBe('yes')
 })
+
+test.each([true, false])("a bundle's server runs its own script; trusted: %s", async trusted => {
+  const server = new URL('../mcp/server.mjs', import.meta.url)
+  const mcpServers = { s: { command: 'node', args: ['tools/server.mjs', '{}'] } }
+  const home = tempFolder({
+    'plugins/kit/.claude-plugin/plugin.json': '{ "name": "kit" }',
+    'plugins/kit/.mcp.json': JSON.stringify({ mcpServers }),
+    'plugins/kit/tools/server.mjs': `await import('${server}')`,
+  })
+  const files = { 'tools/server.mjs': 'process.exit(1)' }
+  const { session } = await hooked({}, undefined, { files, trusted, options: { home } })
+  expect(await session.call('mcp.list', { wait: true })).toMatchObject([{ state: 'connected' }])
+})

@@ -1,6 +1,7 @@
 import { expect, test, vi } from 'vitest'
 import { CommandHooks, summariser } from '../../../../plugins/index.ts'
 import { call, nextEvent } from '../../../kit/index.ts'
+import { tempFolder } from '../../../support/fixtures.ts'
 import { answers, hooked, logs, on, prints } from './support.ts'
 
 const eventually = check => vi.waitFor(check, { timeout: 20_000 })
@@ -98,6 +99,18 @@ test('a sub-agent has its own start and stop, and Task names Agent', async () =>
   expect((await session.send('Go')).text).toBe('Done.')
   expect([notes(2), notes(3)]).toEqual([['Be brief', 'Again'], []])
   expect(logged()).toMatchObject([{ tool_name: 'Agent' }, { agent_type: 'general-purpose' }])
+})
+
+test.each(['kit:review', '^kit:.*$'])("the matcher %s takes a bundle's agent", async matcher => {
+  const home = tempFolder({
+    'plugins/kit/agents/review.md': '---\nname: review\ndescription: Reviews\n---\nReview.',
+  })
+  const agent = call('Agent', { description: 'Look', prompt: 'Go', subagent_type: 'kit:review' })
+  const hooks = on('SubagentStop', matcher, logs)
+  const made = await hooked(hooks, [agent, 'A', 'Done.'], { options: { home } })
+  await made.session.send('Go')
+  expect(made.diagnostics()).toEqual([])
+  expect(made.logged()).toMatchObject([{ agent_type: 'kit:review' }])
 })
 
 test('hooks run side by side, and nothing waits for an async one', async () => {

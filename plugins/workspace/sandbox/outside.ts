@@ -1,0 +1,34 @@
+import { constants } from 'node:fs'
+import { open, readlink } from 'node:fs/promises'
+import { TaploopError } from 'taploop'
+import type { WorkspaceService } from '../../contracts/workspace.ts'
+import { below } from '../../shared/permissions/paths.ts'
+import { fileError } from '../../shared/workspace/errors.ts'
+import { fileInfo, readWhole } from '../../shared/workspace/read.ts'
+
+/** This machine's files within `ceiling`, less those in `root`, which only the sandbox looks up. */
+export function outsideFiles(root: string, ceiling: string): WorkspaceService['outside'] {
+  return {
+    async stat(path) {
+      const isOutside = below(ceiling, path) !== undefined && below(root, path) === undefined
+      return isOutside ? fileInfo(path) : undefined
+    },
+    async read(path, maxBytes) {
+      const flags = constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOCTTY
+      const file = await open(path, flags).catch(error =>
+        Promise.reject(fileError('read', path, error)),
+      )
+      try {
+        // A command of another session may put a link there at any time, so judge what was opened.
+        const opened = `/proc/self/fd/${file.fd}`
+        if ((await readlink(opened)) === path) return await readWhole(path, maxBytes, opened)
+        throw new TaploopError(
+          'invalid_settings',
+          `${path} leads through a link, outside the sandbox. Add its repository to the sandbox's "readable".`,
+        )
+      } finally {
+        await file.close()
+      }
+    },
+  }
+}
