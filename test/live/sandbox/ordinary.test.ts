@@ -36,6 +36,7 @@ const different = {
   'the root is the real folder': 'A sandbox refuses a folder that is reached through a link.',
   'keeps mode and owner': "Root cannot write another user's file here.",
   '"~" is refused when no HOME was passed in': 'A sandbox always has a home.',
+  'finds it in the main repository of a linked work tree': 'A sandbox does not see that pipe.',
 }
 beforeEach(({ task, skip }) => skip(task.name in different, different[task.name]))
 
