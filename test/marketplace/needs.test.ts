@@ -67,12 +67,28 @@ test('a package that nothing needs goes without being run, also beside a broken 
   expect(await market.list()).toEqual([])
 })
 
-test('a session opens without what lacks a service, says so, and takes it in later', async () => {
+test.each(['restore', 'disable'])(
+  'no session opens without a needed service, until %s',
+  async verb => {
+    const { home, market } = await installed([giver, taker])
+    rmSync(join(home, 'plugins/giver'))
+    await expect(sessionAt(home)).rejects.toThrow(
+      /"taker" needs the service "clock".*"taploop install".*"taploop disable taker"/,
+    )
+    await (verb === 'restore' ? market.restore('giver', yes) : market.disable('taker'))
+    const { session } = await sessionAt(home)
+    expect(await statesIn(session)).toEqual(
+      verb === 'restore' ? ['giver active', 'taker active'] : [],
+    )
+  },
+)
+
+test('skipBroken opens without what lacks a service, says so, and takes it in later', async () => {
   const middle = serviced('middle', { gives: 'alarm', needs: 'clock' })
   const last = serviced('last', { needs: 'alarm' })
   const { home, market } = await installed([giver, middle, last, versioned('1.0.0')])
   rmSync(join(home, 'plugins/giver'))
-  const { session, version } = await sessionAt(home)
+  const { session, version } = await sessionAt(home, { loader: { skipBroken: true } })
   expect(collectEvents(session).filter(({ type }) => type === 'diagnostic')).toMatchObject([
     { level: 'error', message: expect.stringContaining('"last" needs the service "alarm"') },
     { level: 'error', message: expect.stringContaining('"middle" needs the service "clock"') },

@@ -69,9 +69,13 @@ export function stateOf(root) {
 export const untouched = { lock: undefined, links: [], packages: [] }
 
 /** A session on a home folder. `version()` is what its tool answers, if it has the tool. */
-export async function sessionAt(home, { more = [], ...options } = {}) {
+export async function sessionAt(home, { more = [], loader = {}, ...options } = {}) {
   const model = scriptedModel([])
-  const plugins = [...defaultPlugins({ home, loader: { projectCode: true } }), model, ...more]
+  const plugins = [
+    ...defaultPlugins({ home, loader: { projectCode: true, ...loader } }),
+    model,
+    ...more,
+  ]
   const session = await testSession(plugins, { cwd: tempFolder(), ...options })
   async function version() {
     model.add(call('Version'), 'ok')

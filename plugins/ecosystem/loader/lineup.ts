@@ -3,7 +3,7 @@ import { type Entry, errorInfo, type SessionContext, TaploopError } from 'taploo
 import { Workspace } from '../../contracts/workspace.ts'
 import { Stamps } from '../../shared/stamps.ts'
 import { loadFailure } from './code.ts'
-import { joinTogether, withNeedsMet } from './opening.ts'
+import { joinTogether } from './opening.ts'
 import { labelOf } from './places.ts'
 import { barOn, projectPlugins } from './project.ts'
 import { retireAll, type Shelf } from './shelf.ts'
@@ -58,7 +58,7 @@ export class Lineup {
 
   /** A failure stops the opening, since the plugin may be a guard. An untrusted one cannot be. */
   async open(entries: readonly Entry[]): Promise<void> {
-    const { optional, has, plugins, session } = this.#context
+    const { optional, plugins, session } = this.#context
     const root = optional(Workspace)?.root
     if (root) this.#shelf.workspaces.add(root)
     await this.#find(false)
@@ -68,7 +68,7 @@ export class Lineup {
     const vital = this.slots.filter(slot => !slot.disabled && (session.trusted || !ofProject(slot)))
     const broken = vital.find(({ source }) => !source.plugins && !source.skipped)
     if (broken && !skipBroken) throw broken.source.problem
-    await joinTogether(withNeedsMet(vital, has), plugins, entries).catch(error => {
+    await joinTogether(vital, plugins, entries).catch(error => {
       if (!skipBroken) throw error
     })
   }

@@ -1,5 +1,6 @@
-import type { Entry, PluginSet, Service, TaploopError } from 'taploop'
+import { type Entry, type Plugin, type PluginSet, TaploopError } from 'taploop'
 import { loadFailure } from './code.ts'
+import { labelOf } from './places.ts'
 import type { Slot } from './slot.ts'
 import type { Source } from './source.ts'
 
@@ -8,24 +9,6 @@ type Choice = (source: Source) => Slot['active']
 const proven: Choice = source => source.proven ?? source.plugins
 /** A bundle's new version is judged against the old one, so that one has to join first. */
 const newest: Choice = source => (source.isBundle ? proven(source) : source.plugins)
-
-/** Leaves out each that needs a service which neither the session nor one of the rest provides. */
-export function withNeedsMet(
-  slots: readonly Slot[],
-  has: (service: Service) => boolean,
-): readonly Slot[] {
-  const pluginsOf = ({ source }: Slot) => proven(source) ?? []
-  const provided = slots.flatMap(pluginsOf).flatMap(({ provides }) => provides ?? [])
-  const isThere = (service: Service): boolean =>
-    has(service) || provided.some(each => each?.name === service.name)
-  // What is no key of a service is refused as such, when its plugin joins.
-  const met = slots.filter(slot =>
-    pluginsOf(slot)
-      .flatMap(({ needs }) => needs ?? [])
-      .every(service => typeof service?.name !== 'string' || isThere(service)),
-  )
-  return met.length < slots.length ? withNeedsMet(met, has) : slots
-}
 
 /** Adds these in one change, and in their proven versions if the newest fail. */
 export async function joinTogether(
@@ -38,9 +21,13 @@ export async function joinTogether(
     const add = versions.flatMap(version => version ?? [])
     if (add.length > 0)
       await plugins.change({ add, entries }).catch((error: TaploopError) => {
-        const index = versions.findIndex(each => each?.some(({ name }) => name === error.plugin))
+        // The engine names a plugin that lacks a service only in its message.
+        const isBlamed = ({ name }: Plugin): boolean =>
+          name === error.plugin ||
+          (error.code === 'missing_service' && error.message.startsWith(`"${name}" `))
+        const index = versions.findIndex(each => each?.some(isBlamed))
         const source = slots[index]?.source
-        throw source ? loadFailure(source.found.path, error, source.stamps) : error
+        throw source ? failureOf(source, error) : error
       })
     for (const [index, slot] of slots.entries()) {
       slot.active = slot.offered = versions[index]
@@ -52,4 +39,17 @@ export async function joinTogether(
     if (slots.every(({ source }) => newest(source) === proven(source))) throw error
     return join(proven)
   })
+}
+
+/** No session opens, so the repair has to be one that is made outside a session. */
+function failureOf({ found, stamps }: Source, cause: TaploopError): TaploopError {
+  const failure = loadFailure(found.path, cause, stamps)
+  if (cause.code !== 'missing_service') return failure
+  const flag = found.origin === 'project' ? ' --project' : ''
+  const without =
+    found.origin === 'configured'
+      ? 'take it out of the option "plugins" of "loader"'
+      : `run "taploop disable ${labelOf(found.path)}${flag}", or move it away if it is not a package`
+  const repair = `If a package that provides it has gone missing, run "taploop install". To go without this plugin, ${without}.`
+  return new TaploopError(failure.code, `${failure.message} ${repair}`, { cause })
 }
