@@ -144,8 +144,8 @@ export const permissions = configurable<PermissionsOptions, Shared>({
         updates.delete(update)
       })
 
-      // Once all plugins are loaded, so that a rule is reported also where no turn follows.
-      hooks.open.tap({ name: 'review-rules', stage: Number.MAX_VALUE }, () => rules.review())
+      // For a session without a turn, such as doctor's. At the opening, tools may be yet to come.
+      hooks.close.tap({ name: 'review-rules', stage: 'first' }, () => rules.review())
       // By then the MCP servers have listed their tools.
       hooks.beforeStep.tap({ name: 'review-rules', stage: 'last' }, () => rules.review())
 

@@ -119,10 +119,30 @@ describe('a rule that can never match', () => {
     ])
   })
 
-  test('is reported before any turn', async () => {
-    const { session, ofType } = await gated({ deny: ['Launch'] })
-    await session.call('mode.get')
+  test('is reported in a session that has no turn', async () => {
+    const { session, ofType } = await gated({ deny: ['Launch', 'ShipIt'], plugins })
+    await session.close()
     expect(ofType('diagnostic')).toMatchObject([{ code: 'invalid_rule' }])
+  })
+
+  test.each([
+    ['before the first turn', 0],
+    ['after a turn', 1],
+  ])('is not one for a tool that is added %s', async (_, turns) => {
+    let live
+    const holder = {
+      name: 'holder',
+      apply({ plugins }) {
+        live = plugins
+      },
+    }
+    const options = { deny: ['Ready'], plugins: [holder], mode: 'bypass' }
+    const { attempt, read, ofType } = await gated(options)
+    if (turns > 0) expect((await attempt('Read', { path: 'README.md' })).status).not.toBe('ok')
+    await live.change({ add: [declaring('Ready', () => [])] })
+    expect(await read('README.md')).toBe('allow')
+    expect((await attempt('Ready')).status).not.toBe('ok')
+    expect(ofType('diagnostic')).toHaveLength(turns)
   })
 
   test('is not one for a hidden tool, or for a server that another project has', async () => {

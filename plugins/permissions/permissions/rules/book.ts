@@ -7,7 +7,14 @@ import type { Places } from '../places.ts'
 import { namesTool } from './match.ts'
 import { parseRule, type Rule, splitRules } from './parse.ts'
 import { looksAbsolute } from './paths.ts'
-import { isSettled, reviewRule, type Written } from './review.ts'
+import { isSettled, reviewRule, toolNames, type Written } from './review.ts'
+
+interface Pending extends Written {
+  readonly label: string
+  readonly source: Rule[]
+  /** What it is read as until a tool has its name. */
+  guessed?: readonly Rule[]
+}
 
 /** The rules of one session. */
 export class RuleBook {
@@ -16,7 +23,7 @@ export class RuleBook {
   /** The rules of each source, with those that its faulty ones are read as. */
   readonly #sources = new Set<Rule[]>()
   /** Rules that can be checked only against the tools. */
-  readonly #pending = new Map<Rule, Written & { label: string; source: Rule[] }>()
+  readonly #pending = new Map<Rule, Pending>()
   readonly #agent: Agent
   readonly #tools: ToolRegistry
   readonly #places: Places
@@ -55,12 +62,19 @@ export class RuleBook {
   review(): void {
     let isChanged = false
     for (const [rule, written] of this.#pending) {
+      const { source, guessed } = written
+      if (guessed) {
+        if (!toolNames(this.#tools, this.#agent).includes(rule.tool)) continue
+        for (const each of guessed) source.splice(source.indexOf(each), 1)
+        isChanged = true
+      }
       const finding = reviewRule(rule, written, this.#tools, this.#agent)
       if (!finding) continue
-      this.#pending.delete(rule)
-      const { problem, level, meant = [] } = finding
+      const { problem, level, meant = [], isGuess } = finding
+      if (isGuess) written.guessed = meant
+      else this.#pending.delete(rule)
       if (problem) this.#report(`${written.label}: ${problem}`, level)
-      written.source.push(...meant)
+      source.push(...meant)
       isChanged ||= meant.length > 0
     }
     if (isChanged) this.#set([...this.#sources].flat())

@@ -17,12 +17,19 @@ export interface Finding {
   readonly level?: 'info' | 'warning'
   /** The rules that it was meant as. */
   readonly meant?: readonly Rule[]
+  /** The rule is sound, so `meant` holds only until a tool has its name. */
+  readonly isGuess?: boolean
 }
 
 /** Whether a rule has its meaning whatever tools the session has. */
 export function isSettled({ tool, specifier }: Rule): boolean {
   if (/^(Write|Glob|Grep)$/.test(tool)) return specifier === undefined
   return knownTools.includes(tool) || (tool.includes('*') && !/^mcp__/i.test(tool))
+}
+
+/** The session's tools, with those that a rule keeps from the model. */
+export function toolNames(tools: ToolRegistry, agent: Agent): readonly string[] {
+  return tools.names?.() ?? tools.specsFor(agent).map(spec => spec.name)
 }
 
 /** Checks a rule against the tools. Gives `undefined` while its MCP server may be yet to come. */
@@ -32,7 +39,7 @@ export function reviewRule(
   tools: ToolRegistry,
   agent: Agent,
 ): Finding | undefined {
-  const names = tools.names?.() ?? tools.specsFor(agent).map(spec => spec.name)
+  const names = toolNames(tools, agent)
   const isMcp = /^mcp__/i.test(rule.tool)
   if (problem && (isMcp || knownTools.includes(rule.tool))) return { problem }
   if (knownTools.includes(rule.tool) || names.some(name => namesTool(rule, name)))
@@ -45,6 +52,7 @@ export function reviewRule(
     return {
       problem: `It names no tool. It is read as ${meanings.join(' and ')}.`,
       meant: meanings.flatMap(text => rulesOf(text, outcome, rule.anchor)),
+      isGuess: problem === undefined,
     }
   if (problem) return { problem }
   // Allow rules that were written for other agents name many tools that we lack.
