@@ -11,6 +11,7 @@ describe.each(['deny', 'ask'])('a rule to %s', outcome => {
     ['app/(admin)/**', 'app/(admin)/a', 'app/admin/a'],
     ['notes[1', 'notes[1', 'notes1'],
     ['[!a-z]*.txt', 'Key.txt', 'key.txt'],
+    ['[[:upper:]]*.txt', 'key.txt', '1.txt'],
     ['#notes#', 'a/#notes#', 'notes'],
     ['\\!keys', 'a/!keys', 'keys'],
     ['./!keys', '!keys', 'keys'],
@@ -87,6 +88,7 @@ test.each([
   ['src/＊', 'src/＊', 'src/a'],
   ['./a\\ ', 'a ', 'a'],
   ['a, b', 'a, b', 'b'],
+  ['src/**/', 'src/a/b.ts', 'src/b.ts'],
 ])('the allow rule Edit(%s) covers %s and not %s', async (pattern, covered, other) => {
   const { write } = await gated({ allow: [`Edit(${pattern})`] })
   expect([await write(covered), await write(other)]).toEqual(['allow', 'ask'])

@@ -55,7 +55,7 @@ export function pathMatcher(placed: readonly Placed[], places: Places): PathMatc
   const wide = placed[0]?.rule.outcome !== 'allow'
   const finders = wide
     ? [
-        finder(placed, places, path => plainPath(slashed(folded(path))), plainPath),
+        finder(placed, places, path => plainPath(slashed(folded(path))), plainPattern),
         // What `?` and a set match can change with the spelling, as for `[!a-z]`.
         finder(placed.filter(countsCharacters), places, slashed, pattern => pattern),
       ]
@@ -72,6 +72,11 @@ export function pathMatcher(placed: readonly Placed[], places: Places): PathMatc
     if (path === realPath) return byTarget
     return wide ? (byTarget ?? match(path, isFolder)) : byTarget && match(path, isFolder)
   }
+}
+
+/** Paths are matched in lower case, so a set of capitals has to take small letters too. */
+function plainPattern(pattern: string): string {
+  return plainPath(pattern).replaceAll('[:upper:]', '[:alpha:]')
 }
 
 function countsCharacters({ reaches }: Placed): boolean {
@@ -108,8 +113,11 @@ function finder(
 
 /** A pattern that starts with no `/` matches at any depth, and one that ends in it only folders. */
 function gitignoreMatcher(pattern: string, { outcome }: Rule): GlobMatcher {
-  const glob = `${pattern.startsWith('/') ? '' : '**/'}${pattern}${pattern.endsWith('/') ? '*' : ''}`
-  return compileGlob(glob, { andBelow: true, literalBrackets: outcome !== 'allow' })
+  const wide = outcome !== 'allow'
+  // A last `**/` stands for folders, and so allows no file beside them.
+  const inside = !wide && /(^|\/)\*\*\/$/.test(pattern) ? '*/*' : '*'
+  const glob = `${pattern.startsWith('/') ? '' : '**/'}${pattern}${pattern.endsWith('/') ? inside : ''}`
+  return compileGlob(glob, { andBelow: true, literalBrackets: wide })
 }
 
 async function reachesOf(rule: Rule, places: Places, real: RealPath): Promise<Reach[]> {
