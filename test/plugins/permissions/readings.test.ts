@@ -165,3 +165,9 @@ test.each([
   const { read } = await gated({ deny: [`Read(${pattern})`] })
   expect(await read(path)).toBe('allow')
 })
+
+test('a path that a rule with many readings takes too long on is refused', async () => {
+  const { read } = await gated({ deny: [`Read(**/${'*?'.repeat(1500)}{1..99})`] })
+  expect(await read(Array(15).fill('a'.repeat(250)).join('/'))).toBe('deny')
+  expect(await read('README.md')).toBe('allow')
+})

@@ -1,10 +1,15 @@
 import { isAbsolute, join, parse, resolve } from 'node:path'
 import { compileGlob, type GlobMatcher } from '../../../shared/glob.ts'
 import { folded, native, slashed } from '../../../shared/permissions/paths.ts'
+import { withTimeLimit } from '../../../shared/time-limit.ts'
 import type { Located, Places } from '../places.ts'
 import { plainPath } from './lookalikes.ts'
 import type { Rule } from './parse.ts'
 import { readingsOf } from './readings.ts'
+
+/** The work is the patterns' length times the path's. Past this, it is done under a time limit. */
+const maxQuickSteps = 2_000_000
+const timeLimitMs = 1000
 
 /** A gitignore pattern below a folder. No folder: outside the workspace. No pattern: all of it. */
 interface Reach {
@@ -67,10 +72,31 @@ export function pathMatcher(placed: readonly Placed[], places: Places): PathMatc
     return finders.reduce<Rule | undefined>((found, find) => found ?? find(path), undefined)
   }
 
-  return ({ path, realPath, isFolder }) => {
+  const matcher: PathMatcher = ({ path, realPath, isFolder }) => {
     const byTarget = match(realPath, isFolder)
     if (path === realPath) return byTarget
     return wide ? (byTarget ?? match(path, isFolder)) : byTarget && match(path, isFolder)
+  }
+  return timeLimited(matcher, placed)
+}
+
+/** A path that takes too long is refused in the name of the longest rule, and is never allowed. */
+function timeLimited(matcher: PathMatcher, placed: readonly Placed[]): PathMatcher {
+  const sizes = new Map<Rule, number>()
+  for (const { rule, reaches } of placed)
+    for (const { pattern = '' } of reaches) sizes.set(rule, (sizes.get(rule) ?? 0) + pattern.length)
+  const total = [...sizes.values()].reduce((sum, size) => sum + size, 0)
+  const longest = [...sizes].sort(([, one], [, other]) => other - one)[0]?.[0]
+  // A search asks about many paths, and must not wait for each.
+  let wasLate = false
+  const late = (): Rule | undefined => {
+    wasLate = true
+    return longest?.outcome === 'allow' ? undefined : longest
+  }
+  return located => {
+    const steps = total * Math.max(located.path.length, located.realPath.length)
+    if (steps <= maxQuickSteps) return matcher(located)
+    return wasLate ? late() : withTimeLimit(timeLimitMs, () => matcher(located), late)
   }
 }
 
