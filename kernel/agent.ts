@@ -1,152 +1,135 @@
 import { randomUUID } from 'node:crypto'
-import type { Bus } from './bus.ts'
-import { TaploopError } from './errors.ts'
-import type { EventStream } from './events.ts'
-import type { History } from './history.ts'
-import type { Log } from './log.ts'
+import { isUsed } from './bus.ts'
+import { newCallId, runSideCall } from './calls.ts'
+import { fail } from './errors.ts'
+import { runTurn } from './loop.ts'
 import { callsOf, frozenJson } from './messages.ts'
+import { checkPrompt } from './rules.ts'
+import type { Runtime } from './runtime.ts'
 import { Turn } from './turn.ts'
 import type { ActiveAgent, Agent, Subagent, Traits } from './types/agent.ts'
+import type { Prompt } from './types/messages.ts'
 import type { Entry, EntryDraft, TurnResult } from './types/records.ts'
-import type { Steps } from './waiting.ts'
 
-/** What the agents of one session share. */
-export interface Runtime {
-  readonly bus: Bus
-  readonly log: Log
-  readonly events: EventStream
-  readonly agents: Set<AgentCore>
-  readonly steps: Steps
-  readonly graceMs: number
-  readonly timeoutMs: number
-  phase: 'opening' | 'open' | 'closing' | 'closed'
-}
+const loopEntries = ['call.started', 'result', 'restored']
 
-const kernelKinds = ['call.started', 'result', 'restored']
+/** Makes an agent. One that a turn has spawned cannot outlive it, and its usage counts for it. */
+export function createAgent(
+  runtime: Runtime,
+  parent?: Agent,
+  own?: Traits,
+  spawnedBy?: Turn,
+): Agent {
+  const { agents, bus, events, log } = runtime
+  const id = parent ? `agent-${randomUUID().slice(0, 13)}` : 'main'
+  const identity = { id, parentId: parent?.id, traits: frozenJson({ ...parent?.traits, ...own }) }
+  const history = log.historyOf(id)
+  const states = new WeakMap<() => unknown, unknown>()
+  let running: Turn | undefined
+  let released: Promise<unknown> = Promise.resolve()
 
-/** The kernel's side of an agent. Plugins only ever hold the handles that it gives out. */
-export class AgentCore {
-  readonly id: string
-  readonly runtime: Runtime
-  /** The turn that spawned it, which it cannot outlive, and which its usage counts for. */
-  readonly owner: Turn | undefined
-  readonly history: History
-  readonly handle: Agent
-  turn: Turn | undefined
-  readonly #identity: Pick<Agent, 'id' | 'parentId' | 'traits'>
-  readonly #states = new WeakMap<() => unknown, unknown>()
-  #released: Promise<unknown> = Promise.resolve()
-
-  constructor(runtime: Runtime, parent?: Agent, owner?: Turn, own?: Traits) {
-    this.id = parent ? `agent-${randomUUID().slice(0, 13)}` : 'main'
-    this.runtime = runtime
-    this.owner = owner
-    this.history = runtime.log.historyOf(this.id)
-    const traits = frozenJson({ ...parent?.traits, ...own })
-    this.#identity = { id: this.id, parentId: parent?.id, traits }
-    this.handle = this.handleWith({})
-    runtime.agents.add(this)
-  }
-
-  /** The public face of this agent. With `turn`, it appends and spawns in that turn's name. */
-  handleWith<Extra extends object>(extra: Extra, turn?: Turn): Agent & Extra {
-    const core = this
+  /** What plugins hold of this agent. With `turn`, it appends and spawns in that turn's name. */
+  function handleWith<Extra extends object>(extra: Extra, turn?: Turn): Agent & Extra {
     const handle: Agent & Extra = {
-      ...this.#identity,
+      ...identity,
       get messages() {
-        return core.history.messages
+        return history.messages
+      },
+      get main() {
+        return parent?.main ?? self
       },
       get busy() {
-        return core.turn !== undefined
+        return running !== undefined
       },
-      append: draft => {
-        const stored = this.#append(draft, handle, turn)
+      append(draft) {
+        const stored = append(draft, handle, turn)
         // An append that nobody awaits must not bring down a process that serves other tenants.
         stored.catch(() => {})
         return stored
       },
-      emit: event => this.runtime.events.emit(this.id, event),
-      state: create => this.#state(create),
-      claim: begin => this.#claim(begin),
-      spawn: traits => this.#spawn(traits, turn),
-      interrupt: () => this.interrupt(),
+      emit: event => events.emit(id, event),
+      state: create =>
+        (states.has(create) ? states : states.set(create, create())).get(create) as never,
+      spawn(traits) {
+        turn?.agent.signal.throwIfAborted()
+        return createAgent(runtime, self, traits, turn) as Subagent
+      },
+      claim,
+      interrupt,
       ...extra,
     }
     return Object.freeze(handle)
   }
 
-  async interrupt(): Promise<void> {
-    this.turn?.end({ status: 'interrupted' })
-    await this.#released
+  function claim(begin: (agent: ActiveAgent) => unknown): Promise<TurnResult> | undefined {
+    const isGone = runtime.phase !== 'open' || !agents.has(self) || spawnedBy?.agent.signal.aborted
+    if (running || isGone) return undefined
+    const turn = new Turn(runtime, history, spawnedBy, activeHandle)
+    running = turn
+    // The promise exists before the turn starts, since its first listener may already interrupt.
+    let start: (result: Promise<TurnResult>) => void = () => {}
+    const ended = new Promise<TurnResult>(resolve => {
+      start = resolve
+    }).then(result => {
+      running = undefined
+      turn.agent.emit({ type: 'turn.ended', turnId: turn.agent.turnId, ...result })
+      bus.hooks.idle.call(self, result)
+      return result
+    })
+    released = ended
+    start(runTurn(turn, begin, restore))
+    return ended
   }
 
-  async close(): Promise<void> {
-    while (this.turn) await this.interrupt()
-    this.runtime.agents.delete(this)
-    this.runtime.log.histories.delete(this.id)
-    this.owner?.children.delete(this)
+  function activeHandle(turn: Turn, signal: AbortSignal): ActiveAgent {
+    const verbs: Omit<ActiveAgent, keyof Agent> = {
+      turnId: randomUUID(),
+      signal,
+      ask: async (prompt, purpose) => turn.ask(checkPrompt(prompt) as Prompt, purpose, () => {}),
+      run: call => runSideCall(turn, { ...call, id: newCallId() }),
+      end: ending => void turn.end(ending),
+    }
+    return handleWith(verbs, turn)
+  }
+
+  async function append(draft: EntryDraft, handle: Agent, turn: Turn | undefined): Promise<Entry> {
+    if (runtime.phase === 'closed' || !agents.has(self))
+      fail('session_closed', 'Nothing can be appended to a closed agent.')
+    if (turn && turn !== running) fail('turn_ended', 'A turn that has ended cannot append.')
+    if (typeof draft?.type !== 'string') fail('invalid_entry', 'An entry needs a "type".')
+    const makesCalls = draft.type === 'message' && callsOf(draft.message).length > 0
+    if (makesCalls || loopEntries.includes(draft.type))
+      fail('invalid_entry', 'Only the loop records calls. Use agent.run(call).')
+    // It would land before the reply to a request that did not contain it.
+    if (turn !== running && (draft.type === 'message' || draft.type === 'splice'))
+      fail('agent_busy', 'A turn is running. Add messages in its beforeStep.')
+    const stored = log.append(id, draft)
+    return (await Promise.all([stored, draft.type === 'splice' && restore(handle)]))[0]
   }
 
   /** Has plugins restore after the last splice, unless the log says that they all have. */
-  async restore(handle: Agent): Promise<void> {
-    const { bus, log } = this.runtime
-    const splice = this.history.unrestored
-    if (!splice || !bus.isUsed('restore')) return
-    const { turn } = this
+  async function restore(handle: Agent): Promise<void> {
+    const [splice, turn] = [history.unrestored, running]
+    if (!splice || !isUsed(bus.hooks.restore)) return
     await bus.run('restore', handle, splice)
-    if (this.turn === turn && this.history.unrestored === splice)
-      await log.append(this.id, { type: 'restored' })
+    if (running === turn && history.unrestored === splice)
+      await log.append(id, { type: 'restored' })
   }
 
-  #claim(begin: (agent: ActiveAgent) => unknown): Promise<TurnResult> | undefined {
-    const { agents, bus, phase } = this.runtime
-    const orphaned = this.owner?.agent.signal.aborted
-    if (this.turn || phase !== 'open' || !agents.has(this) || orphaned) return undefined
-    const turn = new Turn(this)
-    this.turn = turn
-    // The promise exists before the turn starts, since its first listener may already interrupt.
-    let start: (result: Promise<TurnResult>) => void = () => {}
-    const released = new Promise<TurnResult>(resolve => {
-      start = resolve
-    }).then(result => {
-      this.turn = undefined
-      turn.agent.emit({ type: 'turn.ended', turnId: turn.agent.turnId, ...result })
-      bus.notify('idle', this.handle, result)
-      return result
-    })
-    this.#released = released
-    start(turn.run(begin))
-    return released
+  async function interrupt(): Promise<void> {
+    running?.end({ status: 'interrupted' })
+    await released
   }
 
-  async #append(draft: EntryDraft, handle: Agent, turn: Turn | undefined): Promise<Entry> {
-    const { agents, log, phase } = this.runtime
-    if (phase === 'closed' || !agents.has(this))
-      throw new TaploopError('session_closed', 'Nothing can be appended to a closed agent.')
-    if (turn && turn !== this.turn)
-      throw new TaploopError('turn_ended', 'Nothing can be appended by a turn that has ended.')
-    if (typeof draft?.type !== 'string')
-      throw new TaploopError('invalid_entry', 'An entry needs a "type".')
-    const makesCalls = draft.type === 'message' && callsOf(draft.message).length > 0
-    if (makesCalls || kernelKinds.includes(draft.type))
-      throw new TaploopError('invalid_entry', 'Only the loop records calls. Use agent.run(call).')
-    // It would land before the reply to a request that did not contain it.
-    if (turn !== this.turn && (draft.type === 'message' || draft.type === 'splice'))
-      throw new TaploopError('agent_busy', 'A turn is running. Add messages in its beforeStep.')
-
-    const stored = log.append(this.id, draft)
-    return (await Promise.all([stored, draft.type === 'splice' && this.restore(handle)]))[0]
+  async function close(): Promise<void> {
+    while (running) await interrupt()
+    agents.delete(self)
+    log.histories.delete(id)
+    spawnedBy?.children.delete(self as Subagent)
   }
 
-  #state<Value>(create: () => Value): Value {
-    if (!this.#states.has(create)) this.#states.set(create, create())
-    return this.#states.get(create) as Value
-  }
-
-  #spawn(traits: Traits | undefined, owner: Turn | undefined): Subagent {
-    owner?.agent.signal.throwIfAborted()
-    const child = new AgentCore(this.runtime, this.handle, owner, traits)
-    owner?.children.add(child)
-    return child.handleWith({ close: () => child.close() })
-  }
+  const self: Agent = handleWith(parent ? { close } : {})
+  agents.add(self)
+  spawnedBy?.children.add(self as Subagent)
+  return self
 }

@@ -1,145 +1,106 @@
-import { promisify } from 'node:util'
-import { blame, TaploopError } from './errors.ts'
+import type { AsyncSeriesHook, SyncHook } from 'tapable'
 import { rules } from './rules.ts'
-import { chainOf, type Firing, type Fn, type Owner, run, type Tap } from './taps.ts'
-import type { ActiveAgent } from './types/agent.ts'
-import type { AsyncHook, Hooks, Stage, TapInfo, TapOptions, WrapperHook } from './types/hooks.ts'
-import type { SessionEvent } from './types/records.ts'
-
-/** The number behind each stage, for a tap that must lie between two. */
-export const stages: Readonly<Record<Stage, number>> = Object.freeze({
-  first: -300,
-  observe: -200,
-  recover: -100,
-  default: 0,
-  provide: 100,
-  last: 200,
-})
+import { type Fn, guarantees, invoke, type Owner, ownedInterceptor, type Tap } from './taps.ts'
+import type { ActiveAgent, Agent } from './types/agent.ts'
+import type { AsyncHook, Hooks, TapInfo, WrapperHook } from './types/hooks.ts'
+import { runAll } from './waiting.ts'
 
 type Name = keyof Hooks
 type ArgsOf<N extends Name> = Hooks[N] extends AsyncHook<infer Args, infer _> ? Args : never
 type ValueOf<N extends Name> = Hooks[N] extends AsyncHook<infer _, infer Value> ? Value : never
 type HandlerOf<N extends Name> =
   Hooks[N] extends WrapperHook<infer Args, infer Value> ? (...args: Args) => Promise<Value> : never
+type Hook = SyncHook<unknown[], unknown, { owner?: Owner }> & AsyncSeriesHook<unknown[]>
 
 const names = Object.keys(rules) as Name[]
+const interceptors = new Map(names.map(name => [name, guarantees(name)]))
 
-/** A session's taps. A list is replaced and never changed, so a firing keeps the one it began with. */
+/** A session's tapable hooks. */
 export class Bus {
-  /** In firing order; for a wrapper, outermost first. */
-  readonly #taps: Partial<Record<Name, readonly Tap[]>> = {}
-  readonly #report: Firing['report']
+  readonly hooks = Object.fromEntries(names.map(name => [name, create(name)])) as Record<Name, Hook>
 
-  constructor(report: Firing['report']) {
-    this.#report = report
-  }
-
-  /** The hooks as one plugin sees them: whatever it taps bears its name. */
+  /** The hooks as one plugin sees them: whatever it adds to them is its own. */
   hooksFor(owner: Owner): Hooks {
-    return new OwnHooks(this, owner) as never
-  }
-
-  tap(owner: Owner, hook: Name, options: TapOptions, fn: Fn): void {
-    const stage = stageOf(options, fn)
-    const { name, data } =
-      typeof options === 'string' ? { name: options, data: undefined } : options
-    const added = data === undefined ? { owner, name, stage, fn } : { owner, name, stage, fn, data }
-    const taps = this.#taps[hook] ?? []
-    const before = taps.findLastIndex(
-      tap => (tap.stage - stage || tap.owner.rank - owner.rank) <= 0,
-    )
-    this.#taps[hook] = taps.toSpliced(before + 1, 0, added)
-  }
-
-  untap(owner: Owner): void {
-    for (const name of names)
-      this.#taps[name] = this.#taps[name]?.filter(tap => tap.owner !== owner)
-  }
-
-  list(): TapInfo[] {
-    return names.flatMap(hook =>
-      (this.#taps[hook] ?? [])
-        .filter(({ owner }) => owner.active)
-        .map(({ owner, fn: _fn, ...tap }) => ({ hook, plugin: owner.name, ...tap })),
-    )
-  }
-
-  isUsed(name: Name): boolean {
-    return Boolean(this.#taps[name]?.length)
+    return Object.assign(Object.create(views), { [source]: this.hooks, [viewer]: owner })
   }
 
   /** Runs a series, bail or waterfall hook. Without taps it gives `undefined`. */
   run<N extends Name>(name: N, ...args: ArgsOf<N>): Promise<ValueOf<N> | undefined> {
-    const taps = this.#taps[name]
-    const ran = taps?.length ? chainOf(name, taps.length).promise(args[0], { taps, args }) : null
-    return (ran ?? Promise.resolve()) as Promise<ValueOf<N> | undefined>
+    const hook = this.hooks[name]
+    return (isUsed(hook) ? hook.promise(...args) : Promise.resolve()) as Promise<never>
   }
 
-  /** The taps of one owner, or of all who are active, for a caller that runs them itself. */
-  calls<N extends Name>(name: N, only: Owner | undefined, ...args: ArgsOf<N>): (() => unknown)[] {
-    const taps = this.#taps[name]?.filter(({ owner }) => (only ? owner === only : owner.active))
-    return (taps ?? []).map(tap => async () => run(name, tap, args))
+  /** Builds a wrapper's handler around `base`. */
+  wrap<N extends Name>(name: N, base: HandlerOf<N>, agent: ActiveAgent): HandlerOf<N> {
+    return this.hooks[name].call(base, agent) as HandlerOf<N>
   }
 
-  notify(name: 'idle' | 'event', ...args: unknown[]): void {
-    const taps = this.#taps[name] ?? []
-    chainOf(name, taps.length).call(undefined, { taps, args, report: this.#report })
+  /** Every tap of an active plugin, in firing order. */
+  list(): TapInfo[] {
+    return names.flatMap(hook =>
+      (this.hooks[hook].taps as Tap[])
+        .filter(({ owner }) => owner?.active)
+        .map(({ owner, name, stage, data }) => ({ hook, plugin: owner.name, name, stage, data })),
+    )
   }
 
-  /** Passes an event through the `emit` taps. One that fails is reported, and changes nothing. */
-  rewrite(original: SessionEvent): SessionEvent {
-    let event = original
-    for (const { owner, fn } of this.#taps.emit ?? []) {
-      try {
-        const changed = (owner.active && (fn(event) as SessionEvent)) || event
-        if (changed instanceof Promise) changed.catch(() => {})
-        if (changed.type !== original.type)
-          throw new Error('it must return an event of the same type at once, or nothing.')
-        event = Object.freeze(changed)
-      } catch (error) {
-        this.#report?.(blame(error, owner.name, 'emit'), event)
-      }
-    }
-    return event
+  /** The taps of one owner, for a caller that runs them apart from the others. */
+  tapsOf<N extends Name>(owner: Owner, name: N, ...args: ArgsOf<N>): (() => unknown)[] {
+    const taps = (this.hooks[name].taps as Tap[]).filter(tap => tap.owner === owner)
+    return taps.map(tap => () => invoke(tap, args))
   }
 
-  /** Builds a wrapper's handler around `base`. Every layer is handed `fixed`, if it is given. */
-  wrap<N extends Name>(name: N, base: HandlerOf<N>, agent: ActiveAgent, fixed?: unknown) {
-    const taps = this.#taps[name] ?? []
-    return chainOf(name, taps.length).call(base, { taps, args: [agent, fixed] }) as HandlerOf<N>
+  /** Takes away all that an owner has added, and runs its `close` taps. */
+  remove(owner: Owner, agent: Agent): Promise<void> {
+    const closing = this.tapsOf(owner, 'close', agent)
+    owner.active = false
+    for (const hook of Object.values(this.hooks)) untap(hook, owner)
+    return runAll(closing)
   }
 }
 
-/** Each hook is made when it is asked for, since a plugin taps only a few. */
-class OwnHooks {
-  readonly #bus: Bus
-  readonly #owner: Owner
-
-  constructor(bus: Bus, owner: Owner) {
-    this.#bus = bus
-    this.#owner = owner
-  }
-
-  static {
-    for (const name of names)
-      Object.defineProperty(OwnHooks.prototype, name, {
-        get(this: OwnHooks) {
-          const tap = (options: TapOptions, fn: Fn): void =>
-            this.#bus.tap(this.#owner, name, options, fn)
-          const tapAsync = (options: TapOptions, fn: Fn): void => tap(options, promisify(fn) as Fn)
-          return { tap, tapPromise: tap, tapAsync }
-        },
-      })
-  }
+function create(name: Name): Hook {
+  const hook = new rules[name].kind(rules[name].args as never, name) as Hook
+  hook.intercept(interceptors.get(name) as never)
+  return hook
 }
 
-function stageOf(options: TapOptions, fn: unknown): number {
-  const { stage = 'default', ...rest } = typeof options === 'object' ? options : {}
-  const number = typeof stage === 'string' ? stages[stage as Stage] : stage
-  if (typeof fn === 'function' && Number.isFinite(number) && !('before' in rest)) return number
-  throw new TaploopError(
-    'invalid_tap',
-    'Tap with tap(name, fn) or tap({ name, stage }, fn). ' +
-      `Order comes only from the stage: ${Object.keys(stages).join(', ')}.`,
-  )
+/** The kernel's own interceptor does not count. */
+export function isUsed({ taps, interceptors }: Hook): boolean {
+  return taps.length > 0 || interceptors.length > 1
 }
+
+/** Builds a tapable hook again, without the taps and interceptors that have this `owner`. */
+export function untap(
+  hook: Pick<Hook, 'taps' | 'interceptors' | 'intercept' | 'tap'>,
+  owner: object,
+): void {
+  const { taps, interceptors } = hook
+  const stays = (each: object): boolean => (each as Tap).owner !== owner
+  const rankOf = (tap: object): number => (tap as Tap).owner?.rank ?? -1
+  if (taps.every(stays) && interceptors.every(stays)) return
+  // Adding an interceptor makes it forget its compiled code, even if no tap remains.
+  Object.assign(hook, { taps: [], interceptors: [] }).intercept({})
+  for (const tap of taps.filter(stays).sort((a, b) => rankOf(a) - rankOf(b)))
+    hook.tap(tap, tap.fn as Fn)
+  hook.interceptors = interceptors.filter(stays)
+}
+
+/** tapable's own view of a hook, which puts the owner on every tap and interceptor. */
+function viewOf(hook: Hook, owner: Owner, options: object = {}): unknown {
+  return Object.assign(hook.withOptions({ ...options, owner }), {
+    taps: hook.taps,
+    isUsed: () => isUsed(hook),
+    withOptions: (more: object) => viewOf(hook, owner, { ...options, ...more }),
+    intercept: (given: object) => hook.intercept(ownedInterceptor(given, hook.name as Name, owner)),
+  })
+}
+
+/** Each view is made when it is asked for, since a plugin uses only a few. */
+const [views, source, viewer] = [{}, Symbol('hooks'), Symbol('owner')] as const
+for (const name of names)
+  Object.defineProperty(views, name, {
+    get() {
+      return viewOf(this[source][name], this[viewer])
+    },
+  })

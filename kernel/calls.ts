@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto'
 import { errorInfo, messageOf } from './errors.ts'
 import { frozenJson, textOutput } from './messages.ts'
-import { changedCall, isChanged } from './rules.ts'
+import { changedCallProblem } from './rules.ts'
 import type { Turn } from './turn.ts'
 import type { Call, CallPart, Output, Result } from './types/messages.ts'
 
@@ -36,9 +36,8 @@ export async function runBatch(turn: Turn, parts: readonly CallPart[]): Promise<
       const part = waiting.get(call.id)
       if (!part) continue
       waiting.delete(call.id)
-      const answered = answer(
-        isChanged(part, call) ? { ...part, invalid: `In dispatch, ${changedCall}` } : part,
-      )
+      const invalid = part.invalid ?? changedCallProblem(part, call)
+      const answered = answer({ ...part, invalid })
       running.push(answered)
       await answered
     }
@@ -78,7 +77,7 @@ async function attempt(
   try {
     agent.signal.throwIfAborted()
     if (part.invalid) return { call, output: textOutput('error', part.invalid) }
-    const denial = await turn.undisturbed(async () => {
+    const denial = await turn.retryOnPluginChange(async () => {
       phase = 'preparing'
       call = callOf(part)
       const prepared = (await turn.wait(bus.run('prepareCall', call, agent))) ?? call
@@ -95,7 +94,7 @@ async function attempt(
     phase = 'running'
     const noTool = async (): Promise<Output> =>
       textOutput('error', `No tool is named ${call.name}.`)
-    return { call, output: await turn.finish(bus.wrap('tool', noTool, agent, call)(call)) }
+    return { call, output: await turn.waitWithGrace(bus.wrap('tool', noTool, agent)(call)) }
   } catch (error) {
     const { message, plugin: by } = errorInfo(error)
     if (!agent.signal.aborted)

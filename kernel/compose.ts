@@ -1,4 +1,4 @@
-import { blame, TaploopError } from './errors.ts'
+import { blame, fail, TaploopError } from './errors.ts'
 import type { Plugin, Service } from './types/engine.ts'
 
 /** Gives a plugin its types. */
@@ -16,16 +16,16 @@ export function defineService<Value>(
 }
 
 /** Checks a list of plugins, applies `replaces`, and puts each after those it depends on. */
-export function compose(listed: readonly Plugin[], gone?: ReadonlySet<unknown>): Plugin[] {
-  if (!Array.isArray(listed)) refuse('invalid_plugin', 'createEngine needs { plugins: [...] }.')
+export function composePlugins(listed: readonly Plugin[]): Plugin[] {
+  if (!Array.isArray(listed)) fail('invalid_plugin', 'createEngine needs { plugins: [...] }.')
   listed.forEach(checkPlugin)
-  const plugins = withReplacements(listed, gone)
+  const plugins = withReplacements(listed)
 
   const names = new Set<string>()
   const providers = new Map<string, Plugin>()
   for (const plugin of plugins) {
     if (names.has(plugin.name))
-      refuse(
+      fail(
         'duplicate_plugin',
         `Two plugins are named "${plugin.name}". Rename one, or give one replaces: '${plugin.name}'.`,
       )
@@ -33,7 +33,7 @@ export function compose(listed: readonly Plugin[], gone?: ReadonlySet<unknown>):
     for (const { name } of plugin.provides ?? []) {
       const other = providers.get(name)?.name
       if (other)
-        refuse(
+        fail(
           'duplicate_service',
           `Both "${other}" and "${plugin.name}" provide the service "${name}". ` +
             `Leave one out, or give "${plugin.name}" replaces: '${other}'.`,
@@ -46,15 +46,15 @@ export function compose(listed: readonly Plugin[], gone?: ReadonlySet<unknown>):
 
 function checkPlugin(plugin: Plugin, index: number): void {
   if (typeof plugin === 'function')
-    refuse('invalid_plugin', `plugins[${index}] is a function. Call it to get the plugin.`)
+    fail('invalid_plugin', `plugins[${index}] is a function. Call it to get the plugin.`)
   if (Array.isArray(plugin))
-    refuse('invalid_plugin', `plugins[${index}] is a list. Spread it with three dots.`)
+    fail('invalid_plugin', `plugins[${index}] is a list. Spread it with three dots.`)
   if (typeof plugin?.name !== 'string' || plugin.name === '')
-    refuse('invalid_plugin', `plugins[${index}] is not a plugin: it needs a name.`)
+    fail('invalid_plugin', `plugins[${index}] is not a plugin: it needs a name.`)
   for (const field of ['provides', 'needs', 'uses'] as const) {
     const keys = plugin[field] ?? []
     if (!Array.isArray(keys) || !keys.every(key => typeof key?.name === 'string'))
-      refuse('invalid_plugin', `"${field}" of "${plugin.name}" must list keys from defineService.`)
+      fail('invalid_plugin', `"${field}" of "${plugin.name}" must list keys from defineService.`)
   }
   try {
     plugin.check?.()
@@ -63,23 +63,21 @@ function checkPlugin(plugin: Plugin, index: number): void {
   }
 }
 
-/** `gone` names plugins that an earlier composition has replaced. */
-function withReplacements(listed: readonly Plugin[], gone?: ReadonlySet<unknown>): Plugin[] {
+function withReplacements(listed: readonly Plugin[]): Plugin[] {
   const successors = new Map<Plugin, Plugin>()
   for (const plugin of listed) {
     const { name, replaces } = plugin
     if (replaces === undefined) continue
     const target = listed.find(other => other !== plugin && other.name === replaces)
-    if (!target && gone?.has(replaces)) continue
     if (!target)
-      refuse(
+      fail(
         'unknown_replaces',
         `"${name}" replaces "${replaces}", which is not in the list. Add it, or drop "replaces". ` +
           `The plugins are: ${listed.map(other => other.name).join(', ')}.`,
       )
     const rival = successors.get(target)?.name
     if (rival)
-      refuse('duplicate_plugin', `Both "${rival}" and "${name}" replace "${replaces}". Keep one.`)
+      fail('duplicate_plugin', `Both "${rival}" and "${name}" replace "${replaces}". Keep one.`)
     successors.set(target, plugin)
   }
   const unplaced = new Set(successors.values())
@@ -90,7 +88,7 @@ function withReplacements(listed: readonly Plugin[], gone?: ReadonlySet<unknown>
   }
   const plugins = listed.filter(plugin => !unplaced.has(plugin)).map(latest)
   const circle = [...unplaced].map(plugin => plugin.name).join(', ')
-  if (circle) refuse('plugin_cycle', `These plugins replace each other: ${circle}. Keep one.`)
+  if (circle) fail('plugin_cycle', `These plugins replace each other: ${circle}. Keep one.`)
   return plugins
 }
 
@@ -100,14 +98,12 @@ function inDependencyOrder(plugins: readonly Plugin[], providers: Map<string, Pl
     if (ordered.has(plugin)) return
     if (path.includes(plugin)) {
       const circle = [...path.slice(path.indexOf(plugin)), plugin].map(({ name }) => name)
-      refuse('plugin_cycle', `Plugins depend on each other: ${circle.join(' → ')}. Drop one need.`)
+      fail('plugin_cycle', `Plugins depend on each other: ${circle.join(' → ')}. Drop one need.`)
     }
     for (const { name, hint = 'Add a plugin that does.' } of plugin.needs ?? []) {
+      const message = `"${plugin.name}" needs the service "${name}", and no plugin provides it. ${hint}`
       if (!providers.has(name))
-        refuse(
-          'missing_service',
-          `"${plugin.name}" needs the service "${name}", and no plugin provides it. ${hint}`,
-        )
+        throw blame(new TaploopError('missing_service', message), plugin.name, 'check')
     }
     for (const { name } of [...(plugin.needs ?? []), ...(plugin.uses ?? [])]) {
       const provider = providers.get(name)
@@ -117,8 +113,4 @@ function inDependencyOrder(plugins: readonly Plugin[], providers: Map<string, Pl
   }
   for (const plugin of plugins) visit(plugin, [])
   return [...ordered]
-}
-
-function refuse(code: string, message: string): never {
-  throw new TaploopError(code, message)
 }

@@ -14,6 +14,10 @@ export class TaploopError extends Error {
   }
 }
 
+export function fail(code: string, message: string): never {
+  throw new TaploopError(code, message)
+}
+
 /** The message of anything that was thrown. */
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error)

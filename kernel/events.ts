@@ -39,7 +39,7 @@ export class EventStream {
     if (!this.#opening && this.#missed.length > 0) this.#missed = []
     if (this.#queue.push(event) > 1) return
     for (const raised of this.#queue) {
-      const next = this.#rewrite(raised)
+      const next = Object.freeze(this.#rewrite(raised))
       if (this.#opening) this.#missed.push(next)
       for (const { listener } of this.#listeners) this.#deliver(listener, next)
     }
@@ -47,15 +47,11 @@ export class EventStream {
   }
 
   /** Reports a failed observer, unless it failed on such a report, which would never end. */
-  report(error: unknown, observed: unknown): void {
-    const { type, code } = observed as { type?: string; code?: string }
+  readonly report = (error: unknown, observed: unknown): void => {
+    const { type, code } = Object(observed) as { type?: string; code?: string }
     if (type === 'diagnostic' && code === 'observer_failed') return
-    this.emit('main', {
-      type: 'diagnostic',
-      level: 'warning',
-      ...errorInfo(error),
-      code: 'observer_failed',
-    })
+    const info = { ...errorInfo(error), code: 'observer_failed' }
+    this.emit('main', { type: 'diagnostic', level: 'warning', ...info })
   }
 
   #deliver(listener: Listener, event: SessionEvent): void {

@@ -1,4 +1,4 @@
-import { TaploopError } from './errors.ts'
+import { fail } from './errors.ts'
 import { callsOf, isMessage, isOutput, textOutput } from './messages.ts'
 import type { Message, Result } from './types/messages.ts'
 import type { Entries, Entry } from './types/records.ts'
@@ -24,8 +24,8 @@ export class History {
     return this.#callIds.has(callId)
   }
 
-  /** Results to stand in for the calls that have none, saying `why` and whether they had begun. */
-  standIns(why: string): Result[] {
+  /** Results for the calls that have none, saying `why` and whether they had begun. */
+  syntheticResults(why: string): Result[] {
     return [...this.#round].flatMap(([callId, state]) => {
       if (state === 'waiting') return { callId, ...textOutput('cancelled', `Not run: ${why}.`) }
       if (state !== 'started') return []
@@ -100,5 +100,5 @@ export function historyProblem(messages: readonly Message[]): string | undefined
 }
 
 function refuse(reason: string): never {
-  throw new TaploopError('invalid_entry', `The history cannot take this entry: ${reason}.`)
+  fail('invalid_entry', `The history cannot take this entry: ${reason}.`)
 }

@@ -1,4 +1,4 @@
-import { messageOf, TaploopError } from './errors.ts'
+import { fail, messageOf, TaploopError } from './errors.ts'
 import { History } from './history.ts'
 import { deepFreeze, frozenJson } from './messages.ts'
 import type { Message } from './types/messages.ts'
@@ -8,12 +8,14 @@ import type { Entry, EntryDraft } from './types/records.ts'
 export class Log {
   readonly histories = new Map<string, History>()
   readonly #store: (entry: Entry) => Promise<void>
+  readonly #observe: (entry: Entry) => void
   /** Oldest first. One that failed stays at the front, so the stored log never has a gap. */
   readonly #unstored: Entry[] = []
   #storing: Promise<unknown> = Promise.resolve()
   #seq = 0
 
-  constructor(store: (entry: Entry) => Promise<void>) {
+  constructor(store: (entry: Entry) => Promise<void>, observe = (_entry: Entry): void => {}) {
+    this.#observe = observe
     this.#store = store
   }
 
@@ -25,8 +27,7 @@ export class Log {
 
   /** Replays stored entries into a log that is still empty. */
   load(entries: readonly Entry[]): void {
-    if (this.#seq > 0)
-      throw new TaploopError('log_in_use', 'A log is loaded once, before anything is appended.')
+    if (this.#seq > 0) fail('log_in_use', 'A log is loaded once, before anything is appended.')
     for (const entry of entries) {
       try {
         if (entry.seq !== this.#seq + 1) throw new Error(`Entry ${entry.seq} is in its place.`)
@@ -45,6 +46,7 @@ export class Log {
     this.historyOf(agentId).project(entry)
     this.#seq++
     this.#unstored.push(entry)
+    this.#observe(entry)
     return this.flush().then(() => entry)
   }
 

@@ -1,19 +1,51 @@
 import { newCallId, runBatch } from './calls.ts'
 import { callsOf, textOf } from './messages.ts'
 import type { Turn } from './turn.ts'
+import type { ActiveAgent } from './types/agent.ts'
 import type { Delta, Message, Prompt, Reply } from './types/messages.ts'
-import type { Ending } from './types/records.ts'
+import type { Ending, TurnResult } from './types/records.ts'
+
+type Task = (agent: ActiveAgent) => unknown
+
+/** Runs a turn inside its wrappers. Never rejects, and leaves no call without a result. */
+export async function runTurn(turn: Turn, begin: Task, restore: Task): Promise<TurnResult> {
+  const { agent, bus } = turn
+  agent.emit({ type: 'turn.started', turnId: agent.turnId })
+  let steps: Promise<TurnResult> | undefined
+  let over = false
+  const loop = async (): Promise<TurnResult> => {
+    if (over) agent.signal.throwIfAborted()
+    steps ??= runSteps(turn, begin, restore)
+      .catch(error => turn.fail(error))
+      .then(ending => {
+        if (!agent.parentId) turn.runtime.stepLock.endStep()
+        return turn.result(ending)
+      })
+    return steps
+  }
+  const wrapped = async (): Promise<TurnResult> => bus.wrap('turn', loop, agent)()
+  const result = await turn.waitWithGrace(wrapped()).catch(error => void turn.fail(error))
+  over = true
+  // A wrapper may have returned without waiting for the loop.
+  const ending = turn.end(result ?? { status: 'interrupted' })
+  await Promise.all([steps, ...[...turn.children].map(child => child.close())])
+  return result ?? turn.result(ending)
+}
 
 /** The agent loop: steps, until the model has nothing more to call. Throws once the turn ends. */
-export async function runSteps(turn: Turn): Promise<Ending> {
+async function runSteps(turn: Turn, begin: Task, restore: Task): Promise<Ending> {
   const { agent, bus } = turn
+  await turn.waitWithGrace(Promise.resolve(begin(agent)))
+  agent.signal.throwIfAborted()
+  // An interrupt or a crash may have come between a splice and its restoring.
+  await turn.wait(Promise.resolve(restore(agent)))
   for (;;) {
-    await turn.pause()
+    await turn.allowPluginChanges()
     // An interrupt after a batch lands here: its results are kept, and no new step starts.
     await turn.wait(bus.run('beforeStep', agent))
     if (!awaitsReply(agent.messages)) return { status: 'done' }
 
-    await turn.pause('step')
+    await turn.allowPluginChanges('beginStep')
     const bare: Prompt = { system: [], tools: [], messages: agent.messages }
     const prompt = (await turn.wait(bus.run('request', bare, agent))) ?? bare
     const reply = withUniqueIds(await streamReply(turn, prompt), turn)

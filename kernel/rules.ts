@@ -1,61 +1,47 @@
 import { isDeepStrictEqual } from 'node:util'
-import {
-  AsyncSeriesBailHook,
-  AsyncSeriesHook,
-  AsyncSeriesWaterfallHook,
-  SyncHook,
-  SyncWaterfallHook,
-} from 'tapable'
+import * as tapable from 'tapable'
 import { isMessage, isObject, isOutput } from './messages.ts'
 import type { Hooks } from './types/hooks.ts'
 import type { Call } from './types/messages.ts'
 
-/** How one hook runs its taps. */
+/** What the kernel asks of one hook's taps. */
 export interface Rule {
-  readonly kind: new (args: never) => unknown
+  readonly kind: new (args: never, name: string) => unknown
+  /** The names of its arguments. */
+  readonly args: readonly string[]
   /** The argument whose `signal` is checked before each tap, since tapable cannot cancel. */
   readonly signalAt?: 0 | 1
   /** A tap may wait for a person or a task, so its plugin's removal ends the wait. */
   readonly waitsLong?: boolean
-  /** Turns what a tap returned into what tapable should see, or throws. */
-  readonly accept?: Accept
+  /** Turns a tap's answer to its first argument into what tapable should see, or throws. */
+  accept?(answer: unknown, given: never, plugin: string): unknown
 }
 
-/** `given` is the tap's first argument. */
-type Accept = (value: unknown, plugin: string, given: never) => unknown
-
-const expecting = (shape: string, fits: (value: Record<string, unknown>) => unknown) => {
-  return (value: unknown): unknown => {
+const expecting =
+  (shape: string, fits: (value: Record<string, unknown>) => unknown) =>
+  (value: unknown): unknown => {
     if (isObject(value) && fits(value)) return value
     throw new Error(`it must return ${shape}.`)
   }
-}
-const orNothing =
-  (accept: Accept): Accept =>
-  (value, plugin, given) =>
-    value ? accept(value, plugin, given) : undefined
 const turnResult = expecting('{ status, text, usage }', value => value.status && value.usage)
-const prompt = expecting('{ system, tools, messages }', value => {
-  checkPromptFields(value)
-  return [value.system, value.tools, value.messages].every(Array.isArray)
-})
 const reply = expecting('a reply', value => isMessage(value) && value.role === 'assistant')
+const output = expecting('{ status, content }', isOutput)
 const call = expecting('{ id, name, input }', value => isObject(value.input))
-
 const promptFields = ['system', 'tools', 'messages', 'model', 'maxOutputTokens']
 
-/** Throws for a field that would be dropped on the way to the provider. */
-export function checkPromptFields(prompt: object): void {
-  for (const [field, value] of Object.entries(prompt))
-    if (value !== undefined && !promptFields.includes(field))
-      throw new Error(
-        `no adapter sends "${field}". A prompt has only ${promptFields.join(', ')}. ` +
-          'To send more, add it in the model hook, and read it in an adapter of your own.',
-      )
-}
+/** Throws unless this is a prompt, with no field that would be dropped on its way. */
+export const checkPrompt = expecting('{ system, tools, messages }', prompt => {
+  const stray = Object.keys(prompt).find(key => !promptFields.includes(key))
+  if (!stray) return [prompt.system, prompt.tools, prompt.messages].every(Array.isArray)
+  throw new Error(
+    `no adapter sends "${stray}". A prompt has only ${promptFields.join(', ')}. ` +
+      'To send more, add it in the model hook, and read it in an adapter of your own.',
+  )
+})
 
-function preparedCall(value: unknown, _plugin: string, given: Call): Call {
-  const { id = given.id, name = given.name, input } = call(value) as Call
+function preparedCall(answer: unknown, given: Call): Call | undefined {
+  if (!answer) return undefined
+  const { id = given.id, name = given.name, input } = call(answer) as Call
   if (id === given.id && name === given.name) return Object.freeze({ id, name, input })
   throw new Error(
     "only a call's input can be changed, not its name or id. To run another tool in its place, " +
@@ -63,45 +49,69 @@ function preparedCall(value: unknown, _plugin: string, given: Call): Call {
   )
 }
 
-/** Whether a wrapper passes on another call than the one that it was given. */
-export function isChanged(given: Call, passed: Partial<Call> | undefined): boolean {
-  const { id, name, input } = { ...given, ...passed }
-  return id !== given.id || name !== given.name || !isDeepStrictEqual(input, given.input)
-}
-
-export const changedCall =
-  'a wrapper passed a changed call to next, so nothing ran. Rewrite the input in prepareCall, ' +
-  'where the guards see it, or run the call yourself in a tool wrapper and return its output.'
-
 /** Plain tapable would end the chain on any value, and so skip the gate. */
-function denial(value: unknown, plugin: string): unknown {
-  if (!isObject(value) || (!value.deny && value.deny !== '')) return undefined
-  const explained = typeof value.deny === 'string' && value.deny.trim() !== ''
-  const deny = explained ? value.deny : `Refused by ${plugin}.`
-  return { deny, endTurn: value.endTurn === true, by: plugin }
+function denial(answer: unknown, _call: Call, by: string): unknown {
+  if (!isObject(answer) || (!answer.deny && answer.deny !== '')) return undefined
+  const explained = typeof answer.deny === 'string' && answer.deny.trim() !== ''
+  return {
+    deny: explained ? answer.deny : `Refused by ${by}.`,
+    endTurn: answer.endTurn === true,
+    by,
+  }
 }
+
+function sameKindOfEvent(answer: unknown, given: { type: string }): unknown {
+  if (!answer || (isObject(answer) && answer.type === given.type)) return answer || undefined
+  throw new Error('it must return an event of the same type at once, or nothing.')
+}
+
+/** Says what to do instead, if a wrapper passes on another call than the one that it was given. */
+export function changedCallProblem(given: Call, passed?: Partial<Call>): string | undefined {
+  const { id, name, input } = { ...given, ...passed }
+  if (id === given.id && name === given.name && isDeepStrictEqual(input, given.input)) return
+  return (
+    'a wrapper passed a changed call to next, so nothing ran. Rewrite the input in prepareCall, ' +
+    'where the guards see it, or run the call yourself in a tool wrapper and return its output.'
+  )
+}
+
+/** A waterfall of handlers builds from the inside out, and the first tap belongs outermost. */
+export class Wrapper extends tapable.SyncWaterfallHook<[unknown]> {
+  override compile(options: tapable.CompileOptions<[unknown], unknown>) {
+    return super.compile({ ...options, taps: options.taps.toReversed() })
+  }
+}
+
+const { AsyncSeriesHook: Series, AsyncSeriesBailHook: Bail } = tapable
+const { AsyncSeriesWaterfallHook: Waterfall, SyncHook, SyncWaterfallHook } = tapable
+const wrapper = { kind: Wrapper, args: ['next', 'agent'], signalAt: 1 } as const
+const onCall = { args: ['call', 'agent'], signalAt: 1 } as const
+const onInput = { args: ['input', 'agent'], signalAt: 0 } as const
 
 export const rules: Record<keyof Hooks, Rule> = {
-  open: { kind: AsyncSeriesHook },
-  input: { kind: AsyncSeriesBailHook, signalAt: 0, accept: orNothing(turnResult) },
-  action: { kind: AsyncSeriesBailHook, waitsLong: true },
-  turn: { kind: SyncWaterfallHook, accept: turnResult },
-  beforeStep: { kind: AsyncSeriesHook, signalAt: 0 },
-  request: { kind: AsyncSeriesWaterfallHook, signalAt: 1, accept: orNothing(prompt) },
-  model: { kind: SyncWaterfallHook, signalAt: 1, accept: reply },
-  dispatch: { kind: SyncWaterfallHook, signalAt: 1 },
-  prepareCall: { kind: AsyncSeriesWaterfallHook, signalAt: 1, accept: orNothing(preparedCall) },
-  guard: { kind: AsyncSeriesBailHook, signalAt: 1, accept: denial, waitsLong: true },
-  tool: {
-    kind: SyncWaterfallHook,
+  open: { kind: Series, args: ['log', 'agent'] },
+  beforeInput: { kind: Series, ...onInput },
+  input: { kind: Bail, ...onInput, accept: answer => (answer ? turnResult(answer) : undefined) },
+  action: { kind: Bail, args: ['name', 'args', 'agent'], waitsLong: true },
+  turn: { ...wrapper, signalAt: undefined, accept: turnResult },
+  beforeStep: { kind: Series, args: ['agent'], signalAt: 0 },
+  request: {
+    kind: Waterfall,
+    args: ['prompt', 'agent'],
     signalAt: 1,
-    accept: expecting('{ status, content }', isOutput),
+    accept: answer => (answer ? checkPrompt(answer) : undefined),
   },
-  record: { kind: AsyncSeriesHook },
-  restore: { kind: AsyncSeriesHook },
-  stopping: { kind: AsyncSeriesBailHook, signalAt: 1, accept: value => value || undefined },
-  idle: { kind: SyncHook },
-  emit: { kind: SyncWaterfallHook },
-  event: { kind: SyncHook },
-  close: { kind: AsyncSeriesHook },
+  model: { ...wrapper, accept: reply },
+  dispatch: wrapper,
+  prepareCall: { kind: Waterfall, ...onCall, accept: preparedCall },
+  guard: { kind: Bail, ...onCall, accept: denial, waitsLong: true },
+  tool: { ...wrapper, accept: output },
+  appended: { kind: SyncHook, args: ['entry', 'agent'] },
+  record: { kind: Series, args: ['entry'] },
+  restore: { kind: Series, args: ['agent', 'splice'] },
+  stopping: { kind: Bail, args: ['reply', 'agent'], signalAt: 1, accept: v => v || undefined },
+  idle: { kind: SyncHook, args: ['agent', 'result'] },
+  emit: { kind: SyncWaterfallHook, args: ['event'], accept: sameKindOfEvent },
+  event: { kind: SyncHook, args: ['event'] },
+  close: { kind: Series, args: ['agent'] },
 }

@@ -1,144 +1,137 @@
-import { type AsyncSeriesHook, SyncHook, SyncWaterfallHook } from 'tapable'
-import { blame } from './errors.ts'
-import { changedCall, isChanged, rules } from './rules.ts'
+import { promisify } from 'node:util'
+import type { FullTap, HookInterceptor } from 'tapable'
+import { blame, fail } from './errors.ts'
+import { changedCallProblem, rules, Wrapper } from './rules.ts'
+import { type Stage, stages } from './stages.ts'
 import type { ActiveAgent } from './types/agent.ts'
+import type { PluginInstance } from './types/engine.ts'
 import type { Hooks } from './types/hooks.ts'
 import type { Call } from './types/messages.ts'
 import { abortable } from './waiting.ts'
 
-type Name = keyof Hooks
 export type Fn = (...args: unknown[]) => unknown
 
-/** Whom a tap belongs to. While it is not active, its taps are passed over. */
-export interface Owner {
-  readonly name: string
-  readonly active: boolean
+/** The plugin that a tap belongs to. */
+export interface Owner extends PluginInstance {
   /** Its place among the taps of one stage. */
   readonly rank: number
-  /** For one that may be removed while it is waited for: aborted then. */
-  readonly late?: boolean
-  readonly signal?: AbortSignal
+  /** Tells of a failure that nobody waits for. */
+  report(error: unknown, observed: unknown): void
 }
 
-/** All that a session keeps of a tap. */
-export interface Tap {
+/** A tap as tapable holds it: `fn` runs `handler`, the plugin's function, under the hook's rule. */
+export interface Tap extends FullTap {
   readonly owner: Owner
-  readonly name: string
+  readonly handler: Fn
+  readonly hook: keyof Hooks
   readonly stage: number
-  readonly fn: Fn
   readonly data?: unknown
 }
 
-/** One firing of a hook. */
-export interface Firing {
-  readonly taps: readonly Tap[]
-  /** The hook's arguments. In a waterfall, the first has moved on. */
-  readonly args: readonly unknown[]
-  /** Told of each observer that fails, and what it was called with. */
-  readonly report?: (error: unknown, observed: unknown) => void
-}
+type Given = FullTap & { readonly owner?: Owner }
 
-type Chain = AsyncSeriesHook<[unknown, Firing]> & SyncHook<[unknown, Firing], unknown>
+const isObserver = (hook: keyof Hooks): boolean =>
+  ['appended', 'idle', 'emit', 'event'].includes(hook)
 
-/** They hold nothing of a session's, so all share them, and tapable compiles each only once. */
-const chains: Partial<Record<Name, Chain[]>> = {}
-
-/** The tapable hook that runs this many taps, each under the kernel's guarantees. */
-export function chainOf(name: Name, length: number): Chain {
-  const known = chains[name] ?? []
-  chains[name] = known
-  known[length] ??= build(name, length)
-  return known[length]
-}
-
-function build(name: Name, length: number): Chain {
-  const { kind } = rules[name]
-  const chain = new kind(['value', 'firing'] as never) as Chain
-  for (let index = 0; index < length; index++) {
-    if (kind === SyncHook) chain.tap(name, (_value, firing) => tell(name, firing, index))
-    // A waterfall builds from the inside out.
-    else if (kind === SyncWaterfallHook)
-      chain.tap(name, (next, firing) => layer(name, firing, length - 1 - index, next))
-    else chain.tapAsync(name, (value, firing, done) => step(name, firing, index, value, done as Fn))
+/** The interceptor that puts each plugin's taps of one hook under the kernel's guarantees. */
+export function guarantees(hook: keyof Hooks): HookInterceptor<unknown[], unknown> {
+  const run = rules[hook].kind === Wrapper ? wrapping : isObserver(hook) ? observing : awaited
+  function register(given: Given): Tap | undefined {
+    const { type, fn, name, stage: named = 0, owner, ...options } = given
+    if (!owner) return undefined
+    const stage = typeof named === 'string' ? stages[named as Stage] : named
+    if (typeof fn !== 'function' || !Number.isFinite(stage))
+      fail(
+        'invalid_tap',
+        `Give a function, and a stage of these: ${Object.keys(stages).join(', ')}.`,
+      )
+    const handler = (type === 'async' ? promisify(fn) : fn) as Fn
+    const kind = run === awaited ? 'async' : 'sync'
+    const tap: Tap = { type: kind, fn, name, stage, owner, handler, hook }
+    return Object.assign(tap, options, { fn: run.bind(tap) })
   }
-  return chain
+  return { name: 'kernel', register: register as never }
 }
 
-/** Most taps have nothing to wait for, and so cost no promise. */
-function step(name: Name, { taps, args }: Firing, index: number, first: unknown, done: Fn): void {
-  const tap = taps[index] as Tap
-  let value: unknown
+/** An interceptor that fails does so in its owner's name, as a tap of that hook would. */
+export function ownedInterceptor(given: object, hook: keyof Hooks, owner: Owner): object {
+  const owned: Record<string, unknown> = { ...given, owner }
+  for (const [key, fn] of Object.entries(given).filter(([, fn]) => typeof fn === 'function'))
+    owned[key] = (...args: unknown[]): unknown => {
+      try {
+        return fn.apply(given, args)
+      } catch (error) {
+        if (!isObserver(hook)) throw blame(error, owner.name, hook)
+        return owner.report(blame(error, owner.name, hook), args[0])
+      }
+    }
+  return owned
+}
+
+/** Runs a tap unless its turn has ended. Gives its checked answer, or a promise of that. */
+export function invoke(tap: Tap, args: readonly unknown[], fn = tap.handler): unknown {
+  const { owner, hook } = tap
+  const { signalAt, waitsLong, accept = (answer: unknown) => answer } = rules[hook]
+  if (signalAt !== undefined) (args[signalAt] as ActiveAgent).signal.throwIfAborted()
+  const checked = (answer: unknown): unknown => accept(answer, args[0] as never, owner.name)
+  const failed = (error: unknown): never => {
+    throw blame(error, owner.name, hook)
+  }
   try {
-    if (tap.owner.active) value = run(name, tap, first === args[0] ? args : args.with(0, first))
+    const answer = fn(...args) as PromiseLike<unknown> | undefined
+    if (typeof answer?.then !== 'function') return checked(answer)
+    const pending = Promise.resolve(answer)
+    const waited = waitsLong && owner.removal ? abortable(pending, owner.removal) : pending
+    return waited.then(checked).catch(failed)
+  } catch (error) {
+    return failed(error)
+  }
+}
+
+/** In tapable's callback style, so that a tap with nothing to wait for costs no promise. */
+function awaited(this: Tap, ...args: unknown[]): void {
+  const done = args.pop() as Fn
+  let answer: unknown
+  try {
+    if (this.owner.active) answer = invoke(this, args)
   } catch (error) {
     return void done(error)
   }
-  if (value instanceof Promise) value.then(done.bind(undefined, null), done)
-  else done(null, value)
+  if (answer instanceof Promise) answer.then(value => done(null, value), done)
+  else done(null, answer)
 }
 
-/** Runs one tap that is waited for. Gives what the hook accepts, or a promise of that. */
-export function run(name: Name, { owner, fn }: Tap, args: readonly unknown[]): unknown {
-  const { signalAt } = rules[name]
-  if (signalAt !== undefined) (args[signalAt] as ActiveAgent).signal.throwIfAborted()
-  return checked(name, owner, fn, args)
-}
-
-function checked(name: Name, owner: Owner, fn: Fn, args: readonly unknown[]): unknown {
-  const { accept = asItIs, waitsLong } = rules[name]
-  try {
-    const value = fn(...args) as PromiseLike<unknown> | undefined
-    if (typeof value?.then !== 'function') return accept(value, owner.name, args[0] as never)
-    const removal = waitsLong && owner.late && owner.signal
-    const pending = removal ? abortable(Promise.resolve(value), removal) : Promise.resolve(value)
-    const failed = (error: unknown): never => {
-      throw blame(error, owner.name, name)
-    }
-    return pending.then(result => checked(name, owner, () => result, args), failed)
-  } catch (error) {
-    throw blame(error, owner.name, name)
-  }
-}
-
-/** A wrapper's handler around `next`. It is handed `fixed`, if that is given. */
-function layer(name: Name, { taps, args }: Firing, index: number, next: unknown): unknown {
-  const { owner, fn } = taps[index] as Tap
-  if (!owner.active) return next
-  const [agent, fixed] = args as [ActiveAgent, unknown]
-  let handler: Fn | undefined
-  const onlyFixed = async (value: Call | undefined): Promise<unknown> => {
-    if (isChanged(fixed as Call, value)) throw new Error(changedCall)
-    return (next as Fn)(fixed)
+/** Gives the wrapper's handler around `next`. In `tool`, it cannot pass on another call. */
+function wrapping(this: Tap, next: unknown, agent: unknown): unknown {
+  if (!this.owner.active) return next
+  let handler: unknown
+  let call: Call
+  const sameCall = async (passed?: Call): Promise<unknown> => {
+    const problem = changedCallProblem(call, passed)
+    if (problem) throw new Error(problem)
+    return (next as Fn)(call)
   }
   const handle = (value: unknown): unknown => {
-    handler ??= handlerFrom(fn(fixed ? onlyFixed : next, agent))
-    return handler(fixed ?? value)
+    call = value as Call
+    handler ??= this.handler(this.hook === 'tool' ? sameCall : next, agent)
+    if (typeof handler === 'function') return handler(value)
+    if (handler instanceof Promise) handler.catch(() => {})
+    throw new Error(
+      'a wrapper must return its handler at once: next => async value => next(value).',
+    )
   }
-  return (value: unknown) => {
-    try {
-      if (rules[name].signalAt !== undefined) agent.signal.throwIfAborted()
-      return Promise.resolve(checked(name, owner, handle, [value]))
-    } catch (error) {
-      return Promise.reject(error)
-    }
-  }
+  return async (value: unknown) => invoke(this, [value, agent], handle)
 }
 
-function tell(name: Name, { taps, args, report }: Firing, index: number): void {
-  const { owner, fn } = taps[index] as Tap
+/** Nothing waits for it, and its failure is only reported. */
+function observing(this: Tap, ...args: unknown[]): unknown {
+  const { owner, hook } = this
+  const report = (error: unknown): void => owner.report(blame(error, owner.name, hook), args[0])
   try {
-    const returned = owner.active && fn(...args)
-    if (returned instanceof Promise)
-      returned.catch(error => report?.(blame(error, owner.name, name), args[0]))
+    const answer = owner.active ? this.handler(...args) : undefined
+    if (answer instanceof Promise) answer.catch(report)
+    return rules[hook].accept?.(answer, args[0] as never, owner.name)
   } catch (error) {
-    report?.(blame(error, owner.name, name), args[0])
+    return report(error)
   }
-}
-
-const asItIs = (value: unknown): unknown => value
-
-function handlerFrom(returned: unknown): Fn {
-  if (typeof returned === 'function') return returned as Fn
-  if (returned instanceof Promise) returned.catch(() => {})
-  throw new Error('a wrapper must return its handler at once: next => async value => next(value).')
 }

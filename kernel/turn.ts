@@ -1,86 +1,42 @@
-import { randomUUID } from 'node:crypto'
 import { setMaxListeners } from 'node:events'
-import type { AgentCore } from './agent.ts'
 import type { Bus } from './bus.ts'
-import { newCallId, runSideCall } from './calls.ts'
 import { errorInfo, kernelError } from './errors.ts'
 import type { History } from './history.ts'
-import { runSteps } from './loop.ts'
 import { addUsage, frozenJson, noUsage } from './messages.ts'
-import { checkPromptFields } from './rules.ts'
-import type { ActiveAgent } from './types/agent.ts'
-import type { Call, Delta, Prompt, Reply } from './types/messages.ts'
+import type { Runtime } from './runtime.ts'
+import type { ActiveAgent, Subagent } from './types/agent.ts'
+import type { Delta, Prompt, Reply } from './types/messages.ts'
 import type { Ending, EntryDraft, TurnResult } from './types/records.ts'
 import { abortable } from './waiting.ts'
 
-/** The life of one turn: its signal, its waits, what it has used, and how it ends. */
+/** The state of one turn: its signal, its waits, what it has used, and how it ends. */
 export class Turn {
   readonly agent: ActiveAgent
+  readonly runtime: Runtime
   readonly bus: Bus
   readonly history: History
+  /** The agents that it spawned, which end with it. */
+  readonly children = new Set<Subagent>()
   /** The text of the last reply. */
   text = ''
-  /** The agents that it spawned, which end with it. */
-  readonly children = new Set<AgentCore>()
-  readonly #core: AgentCore
+  /** The turn that spawned its agent, which its usage counts for too. */
+  readonly #parent: Turn | undefined
   readonly #controller = new AbortController()
   #usage = noUsage
   #ending: Ending | undefined
 
-  constructor(core: AgentCore) {
-    this.#core = core
-    this.bus = core.runtime.bus
-    this.history = core.history
-    const { signal } = this.#controller
-    setMaxListeners(0, signal)
-    const verbs = {
-      turnId: randomUUID(),
-      signal,
-      ask: (prompt: Prompt, purpose: string) => this.ask(prompt, purpose, () => {}),
-      run: (call: Omit<Call, 'id'>) => runSideCall(this, { ...call, id: newCallId() }),
-      end: (ending: Ending) => this.end(ending),
-    }
-    this.agent = core.handleWith(verbs, this)
-  }
-
-  /** Runs the turn inside its wrappers. Never rejects, and leaves no call without a result. */
-  async run(begin: (agent: ActiveAgent) => unknown): Promise<TurnResult> {
-    this.agent.emit({ type: 'turn.started', turnId: this.agent.turnId })
-    let steps: Promise<TurnResult> | undefined
-    let over = false
-    const loop = async (): Promise<TurnResult> => {
-      if (over) this.agent.signal.throwIfAborted()
-      steps ??= this.#steps(begin)
-      return steps
-    }
-    const wrapped = await this.finish(this.bus.wrap('turn', loop, this.agent)()).catch(error => {
-      this.fail(error)
-      return undefined
-    })
-    over = true
-    // A wrapper may have returned without waiting for the loop.
-    const ending = this.end(wrapped ?? { status: 'interrupted' })
-    await Promise.all([steps, ...[...this.children].map(child => child.close())])
-    return wrapped ?? this.#result(ending)
-  }
-
-  async #steps(begin: (agent: ActiveAgent) => unknown): Promise<TurnResult> {
-    let ending: Ending
-    try {
-      await this.finish(Promise.resolve(begin(this.agent)))
-      // An interrupt or a crash may have come between a splice and its restoring.
-      this.agent.signal.throwIfAborted()
-      await this.wait(this.#core.restore(this.agent))
-      ending = await runSteps(this)
-    } catch (error) {
-      ending = this.fail(error)
-    }
-    if (!this.agent.parentId) this.#core.runtime.steps.end()
-    return this.#result(this.#ending ?? ending)
-  }
-
-  #result({ status, text = this.text, error }: Ending): TurnResult {
-    return { status, text, usage: this.#usage, ...(error && { error }) }
+  constructor(
+    runtime: Runtime,
+    history: History,
+    parent: Turn | undefined,
+    agentFor: (turn: Turn, signal: AbortSignal) => ActiveAgent,
+  ) {
+    this.runtime = runtime
+    this.bus = runtime.bus
+    this.history = history
+    this.#parent = parent
+    setMaxListeners(0, this.#controller.signal)
+    this.agent = agentFor(this, this.#controller.signal)
   }
 
   /** Ends every wait of this turn. Returns the ending that counts, which is the first. */
@@ -96,6 +52,12 @@ export class Turn {
     return this.end({ status: 'failed', error: errorInfo(error) })
   }
 
+  /** What the turn came to. `otherwise` is its ending, unless it has had one. */
+  result(otherwise: Ending): TurnResult {
+    const { status, text = this.text, error } = this.#ending ?? otherwise
+    return { status, text, usage: this.#usage, ...(error && { error }) }
+  }
+
   /** Why the turn stopped short, in words for the model. */
   get reason(): string {
     const status = this.#ending?.status
@@ -103,23 +65,23 @@ export class Turn {
     return status === 'refused' ? 'the turn was refused' : 'the turn ended'
   }
 
-  /** Lets plugins change between the main agent's steps. With `then`, the next step begins. */
-  async pause(then?: 'step'): Promise<void> {
-    const { steps } = this.#core.runtime
+  /** Lets plugins change, as they may between the main agent's steps. Then a step may begin. */
+  async allowPluginChanges(then?: 'beginStep'): Promise<void> {
+    const { stepLock } = this.runtime
     if (this.agent.parentId) return
-    steps.end()
-    while (steps.changing) await this.wait(steps.changing)
-    if (then) steps.begin()
+    stepLock.endStep()
+    while (stepLock.waiting) await this.wait(stepLock.waiting)
+    if (then) stepLock.beginStep()
   }
 
   /** Does `work` until no change of plugins has come in between, as can happen to a sub-agent. */
-  async undisturbed<Value>(work: () => Promise<Value>): Promise<Value> {
-    const { steps } = this.#core.runtime
+  async retryOnPluginChange<Value>(work: () => Promise<Value>): Promise<Value> {
+    const { stepLock } = this.runtime
     for (;;) {
-      const { latest } = steps
-      if (latest) await this.wait(latest)
+      const { revision } = stepLock
+      if (revision) await this.wait(revision)
       const value = await work()
-      if (steps.latest === latest) return value
+      if (stepLock.revision === revision) return value
     }
   }
 
@@ -129,14 +91,13 @@ export class Turn {
   }
 
   /** Like `wait`, with a short grace for work that has something to hand in. */
-  finish<Value>(work: Promise<Value>): Promise<Value> {
-    return abortable(work, this.agent.signal, this.#core.runtime.graceMs)
+  waitWithGrace<Value>(work: Promise<Value>): Promise<Value> {
+    return abortable(work, this.agent.signal, this.runtime.graceMs)
   }
 
   /** Appends one of the loop's own entries. A store that fails, fails the turn. */
   async record(draft: EntryDraft): Promise<void> {
-    const stored = this.#core.runtime.log.append(this.agent.id, draft)
-    await this.finish(stored).catch(error => {
+    await this.waitWithGrace(this.runtime.log.append(this.agent.id, draft)).catch(error => {
       const { error: cause } = this.fail(error)
       const info = errorInfo(error)
       // The turn had already ended otherwise, so its result will not tell of the store.
@@ -149,12 +110,11 @@ export class Turn {
   async ask(prompt: Prompt, purpose: string, onDelta: (delta: Delta) => void): Promise<Reply> {
     const { signal } = this.agent
     signal.throwIfAborted()
-    checkPromptFields(prompt)
     const model = this.bus.wrap('model', noModel, this.agent)
     const reply = await this.wait(model({ ...prompt, purpose, signal, onDelta }))
     const { usage, origin } = frozenJson({ usage: reply.usage, origin: reply.origin })
     if (!usage) return reply
-    for (let turn: Turn | undefined = this; turn; turn = turn.#core.owner)
+    for (let turn: Turn | undefined = this; turn; turn = turn.#parent)
       turn.#usage = Object.freeze(addUsage(turn.#usage, usage))
     this.agent.emit({ type: 'usage', usage, purpose, ...(origin && { origin }) })
     return reply
@@ -162,8 +122,6 @@ export class Turn {
 }
 
 async function noModel(): Promise<never> {
-  throw kernelError(
-    'no_model',
-    'No plugin answered the model request. Configure models.main, and include its adapter.',
-  )
+  const advice = 'Configure models.main, and include its adapter.'
+  throw kernelError('no_model', `No plugin answered the model request. ${advice}`)
 }

@@ -38,36 +38,3 @@ export async function runAll(tasks: Iterable<() => unknown>): Promise<void> {
   }
   if (failures.length > 0) throw failures[0]
 }
-
-/** Keeps the main agent's steps and changes of plugins from overlapping. */
-export class Steps {
-  #step: Promise<void> | undefined
-  #endStep = (): void => {}
-  /** The last change that has not finished. */
-  changing: Promise<unknown> | undefined
-  /** The last change that has begun. Another value means that the plugins may be other ones. */
-  latest: Promise<unknown> | undefined
-
-  begin(): void {
-    this.#step = new Promise(resolve => {
-      this.#endStep = resolve
-    })
-  }
-
-  end(): void {
-    this.#endStep()
-  }
-
-  between(change: () => Promise<void>): Promise<void> {
-    const done: Promise<void> = Promise.all([this.changing, this.#step]).then(() => {
-      this.latest = settled
-      return change()
-    })
-    const settle = (): void => {
-      if (this.changing === settled) this.changing = undefined
-    }
-    const settled: Promise<void> = done.then(settle, settle)
-    this.changing = settled
-    return done
-  }
-}

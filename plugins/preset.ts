@@ -10,6 +10,7 @@ import { systemPrompt } from './context/system-prompt/index.ts'
 import { agentFiles } from './ecosystem/agent-files/index.ts'
 import { commandHooks } from './ecosystem/command-hooks/index.ts'
 import { commands } from './ecosystem/commands/index.ts'
+import { liveChange } from './ecosystem/live-change/index.ts'
 import { loader } from './ecosystem/loader/index.ts'
 import { mcp } from './ecosystem/mcp/index.ts'
 import { skills } from './ecosystem/skills/index.ts'
@@ -92,6 +93,7 @@ const preset = {
   checkpoints,
   cron,
   'command-hooks': commandHooks,
+  'live-change': liveChange,
   loader,
 }
 

@@ -38,7 +38,7 @@ const isDependency = ({ to, local }) =>
 
 test('the scan finds static, type and dynamic imports', () => {
   expect(imports).toContainEqual({
-    from: 'kernel/taps.ts',
+    from: 'kernel/rules.ts',
     to: 'tapable',
     local: false,
     eager: true,

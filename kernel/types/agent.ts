@@ -11,6 +11,8 @@ export interface Traits {
 export interface Agent {
   readonly id: string
   readonly parentId: string | undefined
+  /** The session's main agent, as `apply` is given it. */
+  readonly main: Agent
   readonly traits: Traits
   /** A frozen snapshot of what the model sees. */
   readonly messages: readonly Message[]

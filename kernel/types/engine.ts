@@ -8,7 +8,7 @@ export interface Service<Value = unknown> {
   readonly name: string
   /** What to tell a user whose engine lacks it. */
   readonly hint?: string
-  /** Its methods that return a function to undo them. That is called when the caller is removed. */
+  /** Its methods that register something, and return an undo. Their caller owns the registration. */
   readonly undoable?: readonly string[]
   /** Never set: it only carries the type. */
   readonly value?: Value
@@ -40,6 +40,7 @@ export interface SessionContext extends Services {
   /** Aborted when the session starts to close, or the plugin is removed. */
   readonly signal: AbortSignal
   readonly plugins: PluginSet
+  readonly instance: PluginInstance
 }
 
 /** Plugins to add to a session and to remove from it. To update one, do both. */
@@ -56,10 +57,27 @@ export interface PluginSet {
   /** Every tap, in firing order. */
   taps(): TapInfo[]
   /**
-   * Checked as `createEngine` would, made between the main agent's steps, and whole or not at all.
+   * Needs `liveChange()`. Checked as `createEngine` would, made between the main agent's steps, and whole or not at all.
    * It waits for the step and for earlier changes, so a tool or a joining plugin must not await it.
    */
   change(change: PluginChange): Promise<void>
+  /** The engine's `pluginTimeoutMs`. */
+  readonly timeoutMs: number
+  /** Runs `work` between the main agent's steps. Calls that were being judged are judged again. */
+  betweenSteps(work: () => Promise<void>): Promise<void>
+  /** Applies a plugin, inactive and with no `setup`, and runs its `open` taps on these entries. */
+  mount(plugin: Plugin, entries: readonly Entry[]): Promise<void>
+  /** Removes a plugin's taps and interceptors, and runs its `close` taps. */
+  unmount(instance: PluginInstance): Promise<void>
+}
+
+/** One plugin in one session: the owner of its taps. */
+export interface PluginInstance {
+  readonly name: string
+  /** Whether its taps run. */
+  active: boolean
+  /** When this aborts, nothing waits for its guards and actions any longer. */
+  removal?: AbortSignal
 }
 
 /** A mechanism. Keep state inside `setup` and `apply`: one plugin object may serve many engines. */
@@ -75,6 +93,8 @@ export interface Plugin<State = unknown> {
   readonly uses?: readonly Service[]
   /** Throws if the plugin is misconfigured. Runs before anything else is checked or set up. */
   check?(): void
+  /** Gives what to run in the place of each of the engine's plugins, this one included. */
+  wrap?(plugin: Plugin): Plugin
   /** Runs once per engine. What it returns is passed to `apply`. */
   setup?(context: EngineContext): Awaitable<State>
   /** Runs once per session, to tap that session's hooks. */

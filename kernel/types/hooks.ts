@@ -1,3 +1,5 @@
+import type { FullTap, HookInterceptor } from 'tapable'
+import type { Stage } from '../stages.ts'
 import type { ActiveAgent, Agent } from './agent.ts'
 import type {
   Call,
@@ -14,12 +16,24 @@ import type { Entries, Entry, SessionEvent, TurnResult } from './records.ts'
 /** A value, or a promise of it. */
 export type Awaitable<Value> = Value | PromiseLike<Value>
 
-/** When a tap runs. An earlier wrapper lies further out. */
-export type Stage = 'first' | 'observe' | 'recover' | 'default' | 'provide' | 'last'
+/** Where a tap runs, and `data` for whoever lists the taps. */
+export interface TapPlace {
+  readonly stage?: Stage | number
+  readonly before?: string | readonly string[]
+  readonly data?: unknown
+}
 
-/** A tap's name, alone or with its stage, and with `data` for whoever lists the taps. */
-export type TapOptions =
-  string | { readonly name: string; readonly stage?: Stage | number; readonly data?: unknown }
+/** A tap's name, alone or with its place. */
+export type TapOptions = string | (TapPlace & { readonly name: string })
+
+/** A tapable hook, as a plugin sees it. Nothing waits for a tap of this kind. */
+export interface SyncHook<Args extends unknown[], Value = unknown> {
+  readonly taps: readonly FullTap[]
+  tap(options: TapOptions, fn: (...args: Args) => Value): void
+  intercept(interceptor: HookInterceptor<Args, Value>): void
+  withOptions(options: TapPlace): this
+  isUsed(): boolean
+}
 
 /** A tap, as `plugins.taps()` lists it. */
 export interface TapInfo {
@@ -31,8 +45,8 @@ export interface TapInfo {
 }
 
 /** A hook whose taps are awaited one after the other, however they were tapped. */
-export interface AsyncHook<Args extends unknown[], Value = void> {
-  tap(options: TapOptions, fn: (...args: Args) => Awaitable<Value | void>): void
+export interface AsyncHook<Args extends unknown[], Value = void>
+  extends SyncHook<Args, Awaitable<Value | void>> {
   tapPromise(options: TapOptions, fn: (...args: Args) => PromiseLike<Value | void>): void
   tapAsync(
     options: TapOptions,
@@ -40,26 +54,11 @@ export interface AsyncHook<Args extends unknown[], Value = void> {
   ): void
 }
 
-/** A hook that nothing waits for. A tap that fails is reported and harms nobody. */
-export interface ObserverHook<Args extends unknown[]> {
-  tap(options: TapOptions, fn: (...args: Args) => unknown): void
-}
-
-/** A hook whose taps return a changed value at once, or nothing. One that fails is reported. */
-export interface RewriteHook<Value> {
-  tap(options: TapOptions, fn: (value: Value) => Value | void): void
-}
-
 /** A hook whose taps are given the next handler and return their own. */
-export interface WrapperHook<Args extends unknown[], Value> {
-  tap(
-    options: TapOptions,
-    fn: (
-      next: (...args: Args) => Promise<Value>,
-      agent: ActiveAgent,
-    ) => (...args: Args) => Awaitable<Value>,
-  ): void
-}
+export type WrapperHook<Args extends unknown[], Value> = SyncHook<
+  [next: (...args: Args) => Promise<Value>, agent: ActiveAgent],
+  (...args: Args) => Awaitable<Value>
+>
 
 /** The log while a session opens. */
 export interface StoredLog {
@@ -88,6 +87,8 @@ export interface Denial {
 export interface Hooks {
   /** Restore state and connect. A failure stops `openSession`. */
   readonly open: AsyncHook<[log: StoredLog, agent: Agent]>
+  /** Get ready for input. A plugin that joins during this hook already has its `input` taps run. */
+  readonly beforeInput: AsyncHook<[input: Input, agent: Agent]>
   /** Claim what was sent, by returning the result that `send` resolves with. */
   readonly input: AsyncHook<[input: Input, agent: Agent], TurnResult>
   /** Answer `session.call`, by returning anything but `undefined`. */
@@ -108,6 +109,8 @@ export interface Hooks {
   readonly guard: AsyncHook<[call: Call, agent: ActiveAgent], Denial>
   /** Run the approved call, or rewrite its output. Passing on a changed call fails it. */
   readonly tool: WrapperHook<[call: Call], Output>
+  /** Observe an entry at the moment that it joins the history, before it is stored. */
+  readonly appended: SyncHook<[entry: Entry, agent: Agent]>
   /** Store an entry. After a failure the same entry is offered again, before any later one. */
   readonly record: AsyncHook<[entry: Entry]>
   /** After a splice, append what the model must still know. */
@@ -115,11 +118,11 @@ export interface Hooks {
   /** Keep a turn going: return words for the model, or `true` if you append them yourself. */
   readonly stopping: AsyncHook<[reply: Reply, agent: ActiveAgent], string | boolean>
   /** The turn is released, and another can be claimed. */
-  readonly idle: ObserverHook<[agent: Agent, result: TurnResult]>
+  readonly idle: SyncHook<[agent: Agent, result: TurnResult]>
   /** Rewrite an event before any observer or client sees it. */
-  readonly emit: RewriteHook<SessionEvent>
+  readonly emit: SyncHook<[event: SessionEvent], SessionEvent | void>
   /** Observe every event. */
-  readonly event: ObserverHook<[event: SessionEvent]>
+  readonly event: SyncHook<[event: SessionEvent]>
   /** Clean up. Every tap runs, even if another fails or the session never finished opening. */
   readonly close: AsyncHook<[agent: Agent]>
 }

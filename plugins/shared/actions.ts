@@ -1,4 +1,5 @@
 import {
+  type Agent,
   type Awaitable,
   type Hooks,
   type Json,
@@ -19,26 +20,27 @@ export interface Action<Args> {
   readonly access?: DeclaredAccess<Args>
   /** The JSON Schema of its arguments. Define it once, outside `apply`, so it compiles once. */
   readonly schema: JsonObject
-  /** Returns plain JSON, or nothing. */
-  run(args: Args): Awaitable<unknown>
+  /** Returns plain JSON, or nothing. `agent` is the main agent. */
+  run(args: Args, agent: Agent): Awaitable<unknown>
 }
 
 /** The schema of an action that takes nothing. */
 export const noArguments: JsonObject = { type: 'object', additionalProperties: false }
 
-/** Names a plugin's actions, each by a call of `add`. It must do nothing else. */
-export type Actions = (add: <Args>(action: Action<Args>) => void) => void
+/** A plugin's actions: a list, or a function that calls `add` for each and does nothing else. */
+export type Actions =
+  readonly Action<never>[] | ((add: <Args>(action: Action<Args>) => void) => void)
 
 /** Registers an action on a session's hooks. */
 export function addAction<Args>(hooks: Hooks, action: Action<Args>): void {
-  addActions(hooks, add => add(action))
+  addActions(hooks, [action])
 }
 
-/** Registers several. They are made for each call, so a session that is idle does not hold them. */
+/** Registers several. */
 export function addActions(hooks: Hooks, actions: Actions): void {
   hooks.action.tap({ name: 'actions', data: actions }, (name, args, main) => {
     const action = listOf(actions).find(each => each.name === name)
-    return action && answer(action, args).then(value => redact(main, value))
+    return action && answer(action, args, main).then(value => redact(main, value))
   })
 }
 
@@ -46,19 +48,20 @@ export function addActions(hooks: Hooks, actions: Actions): void {
 export const answersNone = 'answers-none'
 
 /** The actions behind a tap of `action`. A bare tap has none that are known. */
-export function actionsOf({ hook, name, data }: TapInfo): Action<never>[] {
+export function actionsOf({ hook, name, data }: TapInfo): readonly Action<never>[] {
   return hook === 'action' && name === 'actions' && data ? listOf(data as Actions) : []
 }
 
-function listOf(actions: Actions): Action<never>[] {
+function listOf(actions: Actions): readonly Action<never>[] {
+  if (typeof actions !== 'function') return actions
   const list: Action<never>[] = []
   actions(action => list.push(action))
   return list
 }
 
-async function answer(action: Action<never>, args: Json): Promise<Json> {
+async function answer(action: Action<never>, args: Json, main: Agent): Promise<Json> {
   checkArguments(action, args)
-  return ((await action.run(args as never)) ?? null) as Json
+  return ((await action.run(args as never, main)) ?? null) as Json
 }
 
 /** Throws `invalid_arguments` unless they fit the action's schema. */

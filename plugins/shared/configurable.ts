@@ -1,4 +1,5 @@
 import { type JsonObject, type Plugin, TaploopError } from 'taploop'
+import { type Declarations, declarePlugin } from './declarations.ts'
 import { schemaProblem } from './schema.ts'
 
 /** A function from options to a plugin, which carries the JSON Schema of those options. */
@@ -15,13 +16,13 @@ export interface Configurable<Options> {
 export function configurable<Options extends object, State = unknown>(definition: {
   readonly name: string
   readonly properties?: { readonly [Key in keyof Options]-?: JsonObject }
-  create(options: Partial<Options>): Omit<Plugin<State>, 'name'>
+  create(options: Partial<Options>): Omit<Plugin<State>, 'name'> & Declarations
 }): Configurable<Options> {
   const { name, properties = {} } = definition
   const schema = { type: 'object', properties, additionalProperties: false }
   const factory = (options?: Options): Plugin => {
     const problem = options === undefined ? undefined : schemaProblem(schema, options)
-    if (!problem) return { name, ...definition.create(options ?? {}) }
+    if (!problem) return declarePlugin({ name, ...definition.create(options ?? {}) })
     return misconfigured(name, `The options of "${name}" are wrong: ${problem}.`)
   }
   return Object.assign(factory, { pluginName: name, schema })

@@ -29,7 +29,7 @@ export function addRedactor(
   const all = agent.state(redactors)
   all.push(redactor)
   // After the store's, so that what is appended while the session closes is covered too.
-  hooks.close.tap({ name: 'redactor', stage: Number.MAX_VALUE }, () => {
+  hooks.close.tap({ name: 'redactor', stage: 'verify' }, () => {
     all.splice(all.indexOf(redactor), 1)
   })
 }

@@ -1,4 +1,4 @@
-import { type Entries, type Entry, type Hooks, stages } from 'taploop'
+import type { Entries, Entry, Hooks } from 'taploop'
 
 /** A splice that takes the main agent back to how it was after the entry numbered `through`. */
 export type Rewind = Entries['splice'] & { readonly reason: 'rewind'; readonly through: number }
@@ -39,7 +39,7 @@ export function followEntries<Type extends Entry['type']>(
     if (entry.type === 'splice' && isRewind(entry)) kept.push({ ...entry, messages: [] })
     else if (isWanted(entry)) kept.push(entry)
   }
-  hooks.open.tap({ name: 'follow', stage: stages.first + 2 }, log => log.entries.forEach(take))
+  hooks.open.tap({ name: 'follow', stage: 'prepare' }, log => log.entries.forEach(take))
   hooks.record.tap('follow', take)
   return through => withoutRewound(kept.filter(({ seq }) => seq <= through)).filter(isWanted)
 }

@@ -27,7 +27,7 @@ export async function registrations(plugins, load) {
   // The others may need a program or a collector, so they start only if they register anything.
   const others = plugins
     .filter(({ name }) => !preset.some(each => each.name === name))
-    .filter(({ files }) => files.some(({ text }) => /\baddActions?\b|\)\??\.register\(/.test(text)))
+    .filter(({ files }) => files.some(registers))
     .map(({ create, schema }) => create(schema?.properties?.home && { home }))
 
   let engine
@@ -42,6 +42,10 @@ export async function registrations(plugins, load) {
     rmSync(folder, { recursive: true, force: true })
   }
 }
+
+const registers = ({ path, text }) =>
+  !/^plugins\/(shared|kit|[^/]+\/lib)\//.test(path) &&
+  /\baddActions?\b|\)\??\.register\(|^ +(actions|commands): /m.test(text)
 
 /** Plugins are applied one at a time, so what is registered meanwhile is that plugin's. */
 function watching(found) {

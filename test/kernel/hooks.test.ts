@@ -69,7 +69,7 @@ describe('a change that cannot take effect', () => {
   test.each([
     ['tool', next => c => next(boxed(c)), /"meddler" failed in tool: .*in prepareCall/],
     ['tool', next => c => next({ ...c, name: 'B' }), /"meddler" failed in tool: .*changed call/],
-    ['dispatch', next => calls => next(calls.map(boxed)), /In dispatch, .*in prepareCall/],
+    ['dispatch', next => calls => next(calls.map(boxed)), /changed call.*in prepareCall/],
     ['prepareCall', c => ({ ...c, name: 'B' }), /"meddler" failed in prepareCall: .*agent.run/],
     ['prepareCall', async c => ({ ...c, id: 'other' }), /not its name or id/],
   ])('in %s fails the call, and says what to do instead', async (hook, tap, words) => {
@@ -176,7 +176,7 @@ test.each(['input', 'beforeStep', 'request', 'stopping', 'record'])(
   },
 )
 
-test.each([[{ name: 'x', before: 'gate' }], [{ name: 'x', stage: 'early' }]])(
+test.each([[{ name: 'x', stage: Number.NaN }], [{ name: 'x', stage: 'early' }]])(
   'tapping with %j is refused',
   async options => {
     const engine = await createEngine({

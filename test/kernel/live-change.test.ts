@@ -1,5 +1,12 @@
 import { defineService, textOf } from 'taploop'
-import { defaultPlugins, Permissions, permissionLayer, Tools, toolPlugin } from 'taploop/plugins'
+import {
+  defaultPlugins,
+  liveChange,
+  Permissions,
+  permissionLayer,
+  Tools,
+  toolPlugin,
+} from 'taploop/plugins'
 import { call, collectEvents, resultsOf, scriptedModel } from 'taploop/testing'
 import { expect, test } from 'vitest'
 import { deferred, never, tapping, tempFolder, testEngine } from '../support/fixtures.ts'
@@ -167,7 +174,9 @@ test.each(['setup', 'apply'])(
     const grab = tapping('grab', (_hooks, context) => {
       plugins = context.plugins
     })
-    const engine = await testEngine([scriptedModel(['ok']), grab], { pluginTimeoutMs: 20 })
+    const engine = await testEngine([scriptedModel(['ok']), grab, liveChange()], {
+      pluginTimeoutMs: 20,
+    })
     const session = await engine.openSession()
     const joining = plugins.change({ add: [{ name: 'stuck', [phase]: never }] }).catch(e => e.code)
     expect([(await session.send('go')).text, await joining]).toEqual(['ok', 'plugin_timeout'])
@@ -232,7 +241,7 @@ test("what a plugin took in one session does not bind another's changes", async 
       if (session.id.startsWith('holds')) optional(Clock)
     },
   }
-  const engine = await testEngine([clock, reader])
+  const engine = await testEngine([clock, reader, liveChange()])
   for (const id of ['holds', 'free', 'holds-too']) await engine.openSession({ id })
   const remove = id => sets[id].change({ remove: ['clock'] }).catch(error => error.code)
   expect(await remove('free')).toBeUndefined()

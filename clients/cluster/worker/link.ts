@@ -13,9 +13,6 @@ import type { OpenLog, SessionStore } from 'taploop/plugins'
 import type { Answer } from '../types.ts'
 import type { Journal } from './journal.ts'
 
-/** Outside the stages that plugins use. */
-const outermost = -Number.MAX_VALUE
-
 /** What a link knows of the stay that it is part of. */
 export interface Tenure {
   readonly journal: Journal
@@ -69,24 +66,24 @@ export class Link {
 
   tap({ hooks, agent: main }: SessionContext): void {
     this.main = main
-    hooks.turn.tap({ name: 'watch', stage: outermost }, (next, agent) => () => {
+    hooks.turn.tap({ name: 'watch', stage: 'admit' }, (next, agent) => () => {
       if (agent.id === main.id) this.#turn = agent
       return next()
     })
-    hooks.beforeStep.tap({ name: 'park', stage: outermost }, async agent => {
+    hooks.beforeStep.tap({ name: 'park', stage: 'admit' }, async agent => {
       if (!this.isStopping || agent.id !== main.id) return
       this.isParked = true
       await abortable(new Promise(() => {}), agent.signal).finally(() => {
         this.isParked = false
       })
     })
-    hooks.model.tap({ name: 'put-again', stage: outermost }, (next, agent) => request => {
+    hooks.model.tap({ name: 'put-again', stage: 'admit' }, (next, agent) => request => {
       const reply = agent.id === main.id && request.purpose === 'step' && this.nextReply
       if (!reply) return next(request)
       this.nextReply = undefined
       return reply()
     })
-    hooks.tool.tap({ name: 'fence', stage: outermost }, (next, agent) => async call => {
+    hooks.tool.tap({ name: 'fence', stage: 'admit' }, (next, agent) => async call => {
       const count = agent.id === main.id ? 1 : 0
       this.running += count
       try {

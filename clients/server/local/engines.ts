@@ -5,7 +5,6 @@ import {
   type Engine,
   messageOf,
   type Session,
-  stages,
   TaploopError,
 } from 'taploop'
 import { LiveOptions, Residency, type SessionStore, Store } from 'taploop/plugins'
@@ -173,13 +172,10 @@ export class TenantEngine {
               this.#catchUp(signal),
             )
             // Inside `retry`, so that no further attempt has a removed key.
-            hooks.model.tap(
-              { name: 'catch-up', stage: stages.provide - 2 },
-              next => async request => {
-                await this.#catchUp(request.signal)
-                return next(request)
-              },
-            )
+            hooks.model.tap({ name: 'catch-up', stage: 'default' }, next => async request => {
+              await this.#catchUp(request.signal)
+              return next(request)
+            })
           },
         },
         ...pluginsFor(tenant, root, optionsFor(tenant, home, confined)),

@@ -1,5 +1,5 @@
 import { isAbsolute, join } from 'node:path'
-import { messageOf, stages, TaploopError, textOutput } from 'taploop'
+import { messageOf, TaploopError, textOutput } from 'taploop'
 import { configurable, redact } from 'taploop/plugins'
 import { Journal } from './journal.ts'
 import { callFields, decisionFields, outcomeFields } from './records.ts'
@@ -37,7 +37,7 @@ export default configurable<AuditLogOptions>({
       const started = new Set<string>()
 
       // Outermost, so that no other plugin has acted on the call yet.
-      hooks.tool.tap({ name: 'record', stage: stages.first - 1 }, (next, agent) => async call => {
+      hooks.tool.tap({ name: 'record', stage: 'enter' }, (next, agent) => async call => {
         started.add(`${agent.id} ${call.id}`)
         journal.add('call', agent.id, { ...callFields(call), input: redact(main, call).input })
         try {

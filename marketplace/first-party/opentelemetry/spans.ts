@@ -1,5 +1,5 @@
 import type { Attributes, Context } from '@opentelemetry/api'
-import { type Call, type Delta, errorInfo, type SessionContext, stages, textOf } from 'taploop'
+import { type Call, type Delta, errorInfo, type SessionContext, textOf } from 'taploop'
 import { type ModelInfo, Models, redact } from 'taploop/plugins'
 import { encoded, finishReasonOf, promptContent, replyContent } from './content.ts'
 import type { Instruments } from './instruments.ts'
@@ -83,7 +83,7 @@ export function tapSpans(
     }
   })
 
-  hooks.tool.tap({ name: 'span', stage: stages.first - 2 }, (next, agent) => call => {
+  hooks.tool.tap({ name: 'span', stage: 'enter' }, (next, agent) => call => {
     const operation = beginCall(agent.id, captureContent ? redact(main, call) : call)
     calls.set(`${agent.id} ${call.id}`, operation)
     return operation.around(() => next(call))

@@ -1,4 +1,4 @@
-import { messageOf, stages, textOutput } from 'taploop'
+import { messageOf, textOutput } from 'taploop'
 import { addRedactor, configurable, Tools, Workspace } from 'taploop/plugins'
 import { redactEvents } from './events.ts'
 import { redactJson } from './json.ts'
@@ -33,7 +33,7 @@ export default configurable<RedactSecretsOptions>({
       redactEvents(hooks, redactor)
       redactModel(hooks, redactor)
 
-      hooks.input.tap({ name: 'redact', stage: stages.first - 1 }, (input, agent) => {
+      hooks.input.tap({ name: 'redact', stage: 'enter' }, (input, agent) => {
         const content = json(input.content)
         if (content === input.content) return
         input.content = content
@@ -47,7 +47,7 @@ export default configurable<RedactSecretsOptions>({
       })
 
       // Just inside the limit on results, which could cut a secret in two.
-      hooks.tool.tap({ name: 'redact', stage: stages.first + 1 }, (next, agent) => async call => {
+      hooks.tool.tap({ name: 'redact', stage: 'prepare' }, (next, agent) => async call => {
         try {
           // Not a guard, since the gate has to allow the call before its file is looked at.
           const workspace = optional(Workspace)

@@ -6,7 +6,6 @@ import {
   type Hooks,
   type JsonObject,
   type ModelRequest,
-  stages,
 } from 'taploop'
 import { redactJson } from './json.ts'
 import type { Redactor } from './redactor.ts'
@@ -36,7 +35,7 @@ export function redactModel(hooks: Hooks, redactor: Redactor): void {
   }
 
   // Before any plugin sees a request and after all have added to it, and the reverse for a reply.
-  for (const stage of [stages.first - 1, stages.provide - 1])
+  for (const stage of ['enter', 'outgoing'] as const)
     hooks.model.tap({ name: 'redact', stage }, (next, agent) => async request => {
       const isStep = request.purpose === 'step'
       if (isStep) agent.state(lastReply).hidden = []
@@ -54,7 +53,7 @@ export function redactModel(hooks: Hooks, redactor: Redactor): void {
       return clean
     })
 
-  hooks.prepareCall.tap({ name: 'real-input', stage: stages.first - 1 }, (call, agent) => {
+  hooks.prepareCall.tap({ name: 'real-input', stage: 'enter' }, (call, agent) => {
     const alike = agent
       .state(lastReply)
       .hidden.filter(({ takenBy = call.id }) => takenBy === call.id)

@@ -1,4 +1,4 @@
-import { type Agent, type Hooks, stages } from 'taploop'
+import type { Agent, Hooks } from 'taploop'
 import { appendNote } from '../../shared/notes.ts'
 
 /** What is kept for one sub-agent while it works. */
@@ -28,7 +28,7 @@ export function shapeSteps(hooks: Hooks): void {
     agent.end({ status: 'limit', error: { code: 'step_limit', message } })
   })
 
-  hooks.request.tap({ name: 'own-prompt', stage: stages.first + 1 }, (prompt, { traits }) => {
+  hooks.request.tap({ name: 'own-prompt', stage: 'prepare' }, (prompt, { traits }) => {
     if (traits.prompt === undefined) return prompt
     const { model } = traits
     return { ...prompt, system: [traits.prompt, ...prompt.system], ...(model && { model }) }

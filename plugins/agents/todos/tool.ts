@@ -1,6 +1,6 @@
 import type { Tool } from '../../contracts/tools.ts'
 import { type TodoChange, updated } from './list.ts'
-import { listOf, setList } from './state.ts'
+import { setList, todoList } from './state.ts'
 import { receipt } from './wording.ts'
 
 /** Open to other fields, since skills written for other agents send `activeForm` or `priority`. */
@@ -29,7 +29,7 @@ export const todoWrite: Tool<{ readonly todos: readonly TodoChange[] }> = {
   readOnly: true,
   operations: () => [],
   async run({ todos: changes }, { agent }) {
-    const todos = updated(listOf(agent), changes)
+    const todos = updated(todoList.of(agent), changes)
     await setList(agent, todos)
     return receipt(todos, changes)
   },

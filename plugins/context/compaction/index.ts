@@ -1,4 +1,4 @@
-import { type Plugin, type Reply, stages } from 'taploop'
+import type { Plugin, Reply } from 'taploop'
 import { Commands } from '../../contracts/commands.ts'
 import {
   Compaction,
@@ -43,20 +43,17 @@ export const compaction = configurable<CompactionOptions>({
       })
 
       // Once input has joined the first step, the last of the user's messages is the request.
-      hooks.beforeStep.tap({ name: 'request', stage: stages.first + 1 }, beginTurn)
+      hooks.beforeStep.tap({ name: 'request', stage: 'prepare' }, beginTurn)
 
       // Outside retries, where the whole prompt is known and an overflow arrives as an error.
-      hooks.model.tap(
-        { name: 'fit', stage: stages.recover - 1 },
-        (next, agent) => async request => {
-          if (request.purpose === 'step') return fittedStep(setup, agent, request, next)
-          // A reply that was thrown away comes by again, so that the turn counts its usage.
-          if (request.purpose === 'compaction.withdrawn') return request.messages[0] as Reply
-          const { deadline } = stateOf(agent)
-          const limited = request.purpose === 'compaction' && deadline
-          return next(limited ? { ...request, signal: deadline } : request)
-        },
-      )
+      hooks.model.tap({ name: 'fit', stage: 'adapt' }, (next, agent) => async request => {
+        if (request.purpose === 'step') return fittedStep(setup, agent, request, next)
+        // A reply that was thrown away comes by again, so that the turn counts its usage.
+        if (request.purpose === 'compaction.withdrawn') return request.messages[0] as Reply
+        const { deadline } = stateOf(agent)
+        const limited = request.purpose === 'compaction' && deadline
+        return next(limited ? { ...request, signal: deadline } : request)
+      })
 
       hooks.restore.tap({ name: 'remeasure', stage: 'first' }, agent => {
         stateOf(agent).measured = undefined

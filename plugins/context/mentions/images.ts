@@ -6,7 +6,6 @@ import {
   type ImagePart,
   type Input,
   noUsage,
-  stages,
   TaploopError,
 } from 'taploop'
 import { admitImage } from '../../shared/images.ts'
@@ -34,7 +33,7 @@ export function checkImages(hooks: Hooks, main: Agent): void {
 
   // One after the other, so that text cannot overtake an image that is being checked.
   // Ahead of all others, since an interrupt skips the taps that have not begun.
-  hooks.input.tap({ name: 'images', stage: stages.first - 1 }, async input => {
+  hooks.input.tap({ name: 'images', stage: 'enter' }, async input => {
     const checked = previous.then(() => check(input))
     previous = checked.catch(() => {})
     await checked

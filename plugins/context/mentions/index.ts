@@ -1,4 +1,4 @@
-import { stages, type UserMessage } from 'taploop'
+import type { UserMessage } from 'taploop'
 import { Tools } from '../../contracts/tools.ts'
 import { Workspace } from '../../contracts/workspace.ts'
 import { configurable } from '../../shared/configurable.ts'
@@ -44,7 +44,7 @@ export const mentions = configurable<MentionsOptions>({
       })
 
       // Once waiting input has joined, and before other notes come between.
-      hooks.beforeStep.tap({ name: 'attach', stage: stages.first + 2 }, async agent => {
+      hooks.beforeStep.tap({ name: 'attach', stage: 'prepare' }, async agent => {
         if (agent.id !== main.id) return
         for (const message of unread.splice(0)) {
           if (!agent.messages.includes(message)) continue

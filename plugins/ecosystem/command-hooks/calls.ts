@@ -5,7 +5,6 @@ import {
   type JsonObject,
   type Output,
   type SessionContext,
-  stages,
   TaploopError,
   textOf,
   textOutput,
@@ -43,7 +42,7 @@ export function tapCalls(
   }
 
   // After `tools` has validated the input and made its paths absolute, so hooks see what would run.
-  hooks.prepareCall.tap({ name: 'PreToolUse', stage: Number.MAX_VALUE }, async (call, agent) => {
+  hooks.prepareCall.tap({ name: 'PreToolUse', stage: 'verify' }, async (call, agent) => {
     if (!runner.has('PreToolUse')) return undefined
     const answers = await fire('PreToolUse', call, agent)
     const input = answers.findLast(answer => answer.input)?.input ?? call.input
@@ -79,7 +78,7 @@ export function tapCalls(
   hooks.idle.tap('forget-decisions', agent => agent.state(decisions).clear())
 
   // Inside the limit on results, so that a hook which redacts sees the whole output.
-  hooks.tool.tap({ name: 'PostToolUse', stage: stages.observe - 1 }, (next, agent) => {
+  hooks.tool.tap({ name: 'PostToolUse', stage: 'review' }, (next, agent) => {
     const interrupted = (call: Call): void => {
       const fields = { ...fieldsOf(call), error: 'The turn ended.', is_interrupt: true }
       // The turn is over, and with it the chance to judge an `if`.

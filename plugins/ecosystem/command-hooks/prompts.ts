@@ -3,7 +3,6 @@ import {
   type Input,
   noUsage,
   type SessionContext,
-  stages,
   type TurnResult,
   textOf,
 } from 'taploop'
@@ -61,7 +60,7 @@ export function tapPrompts(context: SessionContext, runner: Runner, start: Start
   }
 
   // One after the other, so that no input overtakes one whose hooks are slow.
-  hooks.input.tap({ name: 'UserPromptSubmit', stage: stages.provide - 1 }, input => {
+  hooks.input.tap({ name: 'UserPromptSubmit', stage: 'outgoing' }, input => {
     const submitted = previous.then(() => submit(input))
     previous = submitted.catch(() => {})
     return submitted

@@ -1,4 +1,4 @@
-import { type Hooks, stages, textOf } from 'taploop'
+import { type Hooks, textOf } from 'taploop'
 import { joined } from './answer.ts'
 import { deliverNotes, keepNote, type Runner } from './runner.ts'
 
@@ -10,7 +10,7 @@ const rounds = (): { turnId?: string; count: number } => ({ count: 0 })
 /** Stop and SubagentStop. */
 export function tapStopping(hooks: Hooks, runner: Runner): void {
   // After every other tap, so that hooks hear only of a turn that would really end.
-  hooks.stopping.tap({ name: 'Stop', stage: stages.last + 1 }, async (reply, agent) => {
+  hooks.stopping.tap({ name: 'Stop', stage: 'verify' }, async (reply, agent) => {
     const event = agent.parentId ? 'SubagentStop' : 'Stop'
     if (!runner.has(event)) return undefined
     const state = agent.state(rounds)

@@ -4,11 +4,12 @@ import { Store } from '../../contracts/store.ts'
 import { Workspace } from '../../contracts/workspace.ts'
 import { answersNone } from '../../shared/actions.ts'
 import { configurable } from '../../shared/configurable.ts'
+import { trackPlugin } from '../../shared/live-change/index.ts'
 import { checkAbsolute } from '../../shared/workspace/options.ts'
 import { defaultTimeoutMs } from './code.ts'
 import { addControls } from './controls.ts'
 import { Faults, watchFaults } from './faults.ts'
-import { updateOnInput, updateStage } from './input.ts'
+import { updateOnInput } from './input.ts'
 import { Lineup } from './lineup.ts'
 import { followLog } from './log.ts'
 import { type PluginSource, Shelf } from './shelf.ts'
@@ -71,6 +72,7 @@ export const loader = configurable<LoaderOptions, Shelf>({
     timeoutMs = defaultTimeoutMs,
     skipBroken = false,
   }) => ({
+    wrap: trackPlugin,
     provides: [Faults],
     uses: [Workspace, Store, Commands],
     check: () => checkAbsolute('loader', { home }),
@@ -87,15 +89,13 @@ export const loader = configurable<LoaderOptions, Shelf>({
       // Early, so that what a bundle brings is there when the plugins that read it have their turn.
       hooks.open.tap({ name: 'load', stage: 'observe' }, ({ entries }) => lineup.open(entries))
       hooks.open.tap({ name: 'settle', stage: 'last' }, ({ entries }) => lineup.opened(entries))
-      updateOnInput(context, lineup)
-      hooks.beforeStep.tap({ name: 'update', stage: updateStage }, agent =>
+      updateOnInput(hooks, lineup)
+      hooks.beforeStep.tap({ name: 'update', stage: 'enter' }, agent =>
         agent.parentId || lineup.isCurrent() ? undefined : lineup.update(),
       )
       // Not during a step: a change would wait for it, and a list should not.
-      hooks.action.tap(
-        { name: 'update', stage: updateStage, data: answersNone },
-        (name, _, main) =>
-          main.busy || !listings.test(name) || lineup.isCurrent() ? undefined : lineup.update(),
+      hooks.action.tap({ name: 'update', stage: 'enter', data: answersNone }, (name, _, main) =>
+        main.busy || !listings.test(name) || lineup.isCurrent() ? undefined : lineup.update(),
       )
       hooks.close.tap('retire', () => lineup.close())
       addControls(context, lineup)

@@ -1,4 +1,4 @@
-import { type Entry, type Plugin, type PluginSet, TaploopError } from 'taploop'
+import { type Entry, type PluginSet, TaploopError } from 'taploop'
 import { loadFailure } from './code.ts'
 import { labelOf } from './places.ts'
 import type { Slot } from './slot.ts'
@@ -21,11 +21,7 @@ export async function joinTogether(
     const add = versions.flatMap(version => version ?? [])
     if (add.length > 0)
       await plugins.change({ add, entries }).catch((error: TaploopError) => {
-        // The engine names a plugin that lacks a service only in its message.
-        const isBlamed = ({ name }: Plugin): boolean =>
-          name === error.plugin ||
-          (error.code === 'missing_service' && error.message.startsWith(`"${name}" `))
-        const index = versions.findIndex(each => each?.some(isBlamed))
+        const index = versions.findIndex(each => each?.some(({ name }) => name === error.plugin))
         const source = slots[index]?.source
         throw source ? failureOf(source, error) : error
       })

@@ -5,7 +5,6 @@ import {
   type Service,
   TaploopError,
 } from 'taploop'
-import { noteInputTaps } from './input.ts'
 
 /** Methods may come from a class, and would be lost in a plain copy. */
 function copyOf(plugin: Plugin): Plugin {
@@ -28,6 +27,8 @@ export function confined(plugin: Plugin): Plugin {
   if (plugin.replaces !== undefined) throw refusal()
   const addingOnly = (plugins: PluginSet): PluginSet => ({
     ...plugins,
+    mount: () => Promise.reject(refusal()),
+    unmount: () => Promise.reject(refusal()),
     async change({ add = [], remove = [], entries }) {
       if (remove.length > 0) throw refusal()
       await plugins.change({ add: add.map(confined), entries })
@@ -87,13 +88,8 @@ export function lasting(original: Plugin): { readonly plugin: Plugin; retire(): 
     return value
   }
 
-  const apply: Plugin['apply'] = (context, value) => {
-    noteInputTaps(context)
-    return copy.apply?.(context, value)
-  }
-
   return {
-    plugin: { ...copy, setup, apply },
+    plugin: { ...copy, setup },
     async retire() {
       retired = true
       if (users === 0) await cleanUp()

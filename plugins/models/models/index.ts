@@ -1,4 +1,4 @@
-import { definePlugin, type Plugin, stages } from 'taploop'
+import { definePlugin, type Plugin } from 'taploop'
 import { Commands } from '../../contracts/commands.ts'
 import { LiveOptions } from '../../contracts/live-options.ts'
 import { type Adapter, adapterService, type ModelSettings, Models } from '../../contracts/models.ts'
@@ -77,7 +77,7 @@ function routing(configured: ReadonlyMap<string, ModelSettings>): Plugin {
       hooks.open.tap({ name: 'choice', stage: 'recover' }, log => selection.restore(log.entries))
       // Inside `provide`, so that a plugin which answers requests itself comes first.
       hooks.model.tap(
-        { name: 'route', stage: stages.provide + 1 },
+        { name: 'route', stage: 'last' },
         (_next, asker) => async request =>
           sender.send(request, selection.demand(request.model), asker),
       )

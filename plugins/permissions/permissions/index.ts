@@ -1,5 +1,5 @@
 import { isAbsolute } from 'node:path'
-import { type JsonObject, stages, TaploopError } from 'taploop'
+import { type JsonObject, TaploopError } from 'taploop'
 import { type GrantStore, ProjectGrants } from '../../contracts/grants.ts'
 import { LiveOptions } from '../../contracts/live-options.ts'
 import { Models } from '../../contracts/models.ts'
@@ -153,7 +153,7 @@ export const permissions = configurable<PermissionsOptions, Shared>({
       hooks.beforeStep.tap({ name: 'tell-mode', stage: 'last' }, caller => modes.tell(caller))
 
       // Outermost, so that an abandoned review is not retried.
-      hooks.model.tap({ name: 'abandon', stage: stages.first - 1 }, next => request => {
+      hooks.model.tap({ name: 'abandon', stage: 'enter' }, next => request => {
         return next(reviews.withSignal(request))
       })
 
@@ -163,7 +163,7 @@ export const permissions = configurable<PermissionsOptions, Shared>({
       })
 
       // After any stage that a guard can name, so that nobody is asked about a doomed call.
-      hooks.guard.tap({ name: 'gate', stage: Number.MAX_VALUE }, (call, caller) =>
+      hooks.guard.tap({ name: 'gate', stage: 'verify' }, (call, caller) =>
         gate.decide(call, caller),
       )
 

@@ -15,9 +15,6 @@ export interface AccessOptions {
   readonly max?: Access
 }
 
-/** Before any tap that could answer. */
-const ahead = -Number.MAX_VALUE
-
 const oneCall = {
   ...noArguments,
   properties: { name: { type: 'string' }, args: {} },
@@ -60,7 +57,7 @@ export const access = configurable<AccessOptions, { max: Access }>({
 
       // Before the loader opens: a clash with a plugin from disk fails that call, not the session.
       hooks.open.tap({ name: 'unique', stage: 'first' }, () => checkUnique(plugins))
-      hooks.action.tap({ name: 'check', stage: ahead, data: answersNone }, (name, args) => {
+      hooks.action.tap({ name: 'check', stage: 'admit', data: answersNone }, (name, args) => {
         checkUnique(plugins, name)
         if (cap.max === 'admin') return
         checkKnown(plugins, name)
@@ -78,11 +75,11 @@ export const access = configurable<AccessOptions, { max: Access }>({
       hooks.close.tap('lift', () => lift?.())
 
       if (max !== 'read') return
-      hooks.input.tap({ name: 'check', stage: ahead }, ({ content }) => {
+      hooks.input.tap({ name: 'check', stage: 'admit' }, ({ content }) => {
         if (!commands?.match(content)) demand(cap.max, 'Input for the model', 'use')
       })
       // A plugin can start a turn that passes no `input` hook.
-      hooks.beforeStep.tap({ name: 'check', stage: ahead }, () =>
+      hooks.beforeStep.tap({ name: 'check', stage: 'admit' }, () =>
         demand(cap.max, 'A turn of the model', 'use'),
       )
     },

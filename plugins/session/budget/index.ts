@@ -1,4 +1,4 @@
-import { noUsage, stages, TaploopError } from 'taploop'
+import { noUsage, TaploopError } from 'taploop'
 import { Commands } from '../../contracts/commands.ts'
 import { LiveOptions } from '../../contracts/live-options.ts'
 import { Models } from '../../contracts/models.ts'
@@ -22,9 +22,6 @@ export interface BudgetOptions {
   /** How often an agent may repeat itself in vain. It is warned at half as many. Default: 8. */
   readonly repeats?: number | false
 }
-
-/** Before every other tap, since any of them may make a side request or take input in. */
-const outermost = stages.first - 1e6
 
 function limitsIn({ turn = {}, session = {} }: BudgetOptions): Record<Scope, Limits> {
   return { turn: { ...turn, steps: turn.steps ?? 5000 }, session }
@@ -57,44 +54,41 @@ export const budget = configurable<BudgetOptions, Record<Scope, Limits>>({
         for (const entry of entries) if (entry.type === 'budget.used') meter.ledger.take(entry)
       })
 
-      hooks.turn.tap({ name: 'meter', stage: outermost }, (next, agent) => () => {
+      hooks.turn.tap({ name: 'meter', stage: 'limit' }, (next, agent) => () => {
         return meter.during(agent, next)
       })
 
-      hooks.beforeStep.tap({ name: 'admit', stage: outermost }, agent => meter.beforeStep(agent))
+      hooks.beforeStep.tap({ name: 'admit', stage: 'limit' }, agent => meter.beforeStep(agent))
 
       // For an engine without a queue, where input enters the history before its first step.
       if (Object.keys(limits.session).length > 0)
-        hooks.input.tap({ name: 'hand-back', stage: stages.last + 1 }, ({ content }) => {
+        hooks.input.tap({ name: 'hand-back', stage: 'verify' }, ({ content }) => {
           const spent = reached('session', limits.session, meter.used)
           return spent && { ...spent, text: '', usage: noUsage, returned: content }
         })
 
       // Inside `retry`, so that each attempt is charged to the model that it went to.
-      hooks.model.tap(
-        { name: 'charge', stage: stages.provide - 1 },
-        (next, agent) => async request => {
-          const needsPrices = (limits.turn.cost ?? limits.session.cost) !== undefined
-          if (needsPrices) await models?.price(request.model, request.signal)
-          request.signal.throwIfAborted()
-          const info = models?.get(request.model)
-          if (needsPrices && info && !info.price) {
-            const ending = priceUnknown(info.model)
-            // Whoever makes a side request may have another model to turn to.
-            if (request.purpose === 'step') meter.endAll(ending)
-            throw new TaploopError(ending.error.code, ending.error.message)
-          }
+      hooks.model.tap({ name: 'charge', stage: 'outgoing' }, (next, agent) => async request => {
+        const needsPrices = (limits.turn.cost ?? limits.session.cost) !== undefined
+        if (needsPrices) await models?.price(request.model, request.signal)
+        request.signal.throwIfAborted()
+        const info = models?.get(request.model)
+        if (needsPrices && info && !info.price) {
+          const ending = priceUnknown(info.model)
+          // Whoever makes a side request may have another model to turn to.
+          if (request.purpose === 'step') meter.endAll(ending)
+          throw new TaploopError(ending.error.code, ending.error.message)
+        }
 
-          const payee = info ?? { model: request.model ?? 'main' }
-          const close = meter.openRequest(agent)
-          return charged(next, request, payee, charge => {
-            close(charge)
-            // Of a plugin that answers requests itself, only the reply can tell.
-            if (needsPrices && charge?.answered && charge.usage.cost === undefined)
-              meter.endAll(priceUnknown(payee.model))
-          })
-        },
-      )
+        const payee = info ?? { model: request.model ?? 'main' }
+        const close = meter.openRequest(agent)
+        return charged(next, request, payee, charge => {
+          close(charge)
+          // Of a plugin that answers requests itself, only the reply can tell.
+          if (needsPrices && charge?.answered && charge.usage.cost === undefined)
+            meter.endAll(priceUnknown(payee.model))
+        })
+      })
 
       hooks.event.tap('waits', event => {
         if (event.type === 'wait.started' || event.type === 'approval.requested')

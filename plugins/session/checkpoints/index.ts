@@ -1,4 +1,4 @@
-import { type Call, type Entry, type SessionContext, stages } from 'taploop'
+import type { Call, Entry, SessionContext } from 'taploop'
 import { Commands } from '../../contracts/commands.ts'
 import { Permissions, type Ruling } from '../../contracts/permissions.ts'
 import { Store } from '../../contracts/store.ts'
@@ -53,7 +53,7 @@ export const checkpoints = configurable<CheckpointsOptions>({
       const setup: Setup = { ...sources, recorder, timeline, tasks, readLog: logReader(context) }
 
       // As soon as the log is loaded, since what other plugins append on opening comes after it.
-      hooks.open.tap({ name: 'replay', stage: stages.first + 2 }, ({ entries }) => {
+      hooks.open.tap({ name: 'replay', stage: 'prepare' }, ({ entries }) => {
         for (const entry of entries) {
           contents.take(entry)
           timeline.take(entry)
@@ -111,7 +111,7 @@ function logReader({ hooks, optional, session }: SessionContext): Setup['readLog
   const store = optional(Store)
   if (store) return () => store.read(session.id)
   let log: Entry[] = []
-  hooks.open.tap({ name: 'keep', stage: stages.first + 2 }, ({ entries }) => {
+  hooks.open.tap({ name: 'keep', stage: 'prepare' }, ({ entries }) => {
     log = [...entries]
   })
   hooks.record.tap('keep', entry => {

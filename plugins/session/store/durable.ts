@@ -5,7 +5,7 @@ export function syncTurns(hooks: Hooks, sync: () => Promise<void> | undefined): 
   const running = new Map<string, ActiveAgent>()
 
   // Outermost, so that what other wrappers append at the end is on disk too.
-  hooks.turn.tap({ name: 'sync', stage: -Number.MAX_VALUE }, (next, agent) => async () => {
+  hooks.turn.tap({ name: 'sync', stage: 'admit' }, (next, agent) => async () => {
     running.set(agent.id, agent)
     const result = await next().catch(async error => {
       await sync()
@@ -25,7 +25,7 @@ export function syncTurns(hooks: Hooks, sync: () => Promise<void> | undefined): 
     running.get(agentId)?.signal.aborted ? sync() : undefined,
   )
 
-  hooks.idle.tap({ name: 'sync', stage: -Number.MAX_VALUE }, ({ id, busy }) => {
+  hooks.idle.tap({ name: 'sync', stage: 'admit' }, ({ id, busy }) => {
     // A listener of `turn.ended` may have begun the next turn already.
     if (!busy) running.delete(id)
   })

@@ -1,5 +1,4 @@
 import { randomUUID } from 'node:crypto'
-import { stages } from 'taploop'
 import { configurable } from '../../shared/configurable.ts'
 import { during } from './context.ts'
 import { Slots } from './slots.ts'
@@ -32,7 +31,7 @@ export const tenancy = configurable<TenancyOptions, { tenant: string; slots: Slo
     setup: () => ({ tenant: tenant ?? randomUUID(), slots: new Slots(maxConcurrentTurns) }),
     apply({ hooks, session }, { tenant, slots }) {
       // Outside the wrappers that a stage can name, so that a tracer has the context too.
-      hooks.turn.tap({ name: 'context', stage: stages.first - 1 }, (next, agent) => () => {
+      hooks.turn.tap({ name: 'context', stage: 'enter' }, (next, agent) => () => {
         const { id: agentId, turnId } = agent
         return during({ tenant, sessionId: session.id, agentId, turnId }, next)
       })

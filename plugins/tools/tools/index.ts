@@ -42,7 +42,7 @@ export const tools = configurable<ToolsOptions>({
       }))
 
       // After any stage that a tap can name, so that what other plugins rewrote is checked too.
-      hooks.prepareCall.tap({ name: 'validate', stage: Number.MAX_VALUE }, async (call, agent) => {
+      hooks.prepareCall.tap({ name: 'validate', stage: 'verify' }, async (call, agent) => {
         const tool = registry.demand(call.name, agent)
         const input = checkedInput(tool, call.input)
         const prepared = await asToolError(() => tool.prepare?.(input, agent))

@@ -1,6 +1,14 @@
 import { existsSync } from 'node:fs'
 import { join } from 'node:path'
-import { access, addAction, Commands, defaultPlugins, queue, slashCommands } from 'taploop/plugins'
+import {
+  access,
+  addAction,
+  Commands,
+  defaultPlugins,
+  liveChange,
+  queue,
+  slashCommands,
+} from 'taploop/plugins'
 import { call, nextEvent, scriptedModel } from 'taploop/testing'
 import { describe, expect, test } from 'vitest'
 import { deferred, tapping, tempFolder, testSession } from '../../support/fixtures.ts'
@@ -25,6 +33,7 @@ async function live(plugins) {
   let set
   const session = await testSession([
     ...plugins,
+    liveChange(),
     {
       name: 'host',
       apply({ plugins }) {

@@ -1,0 +1,72 @@
+import { blame, fail } from './errors.ts'
+import type { Runtime } from './runtime.ts'
+import { checkProvided, declareServices, type ServiceValues, servicesFor } from './services.ts'
+import type { Owner } from './taps.ts'
+import type { Plugin, PluginSet, SessionContext } from './types/engine.ts'
+
+/** An engine's plugins in order, each with what its `setup` returned, and the engine's services. */
+export interface Composition {
+  readonly states: ReadonlyMap<Plugin, unknown>
+  readonly services: ServiceValues
+  readonly graceMs: number
+  readonly timeoutMs: number
+}
+
+/** Applies an engine's plugins to one session, and gives them the means to add and remove more. */
+export async function applyPlugins(
+  { states, services, timeoutMs }: Composition,
+  { bus, events, stepLock }: Runtime,
+  { session, agent, signal }: Pick<SessionContext, 'session' | 'agent' | 'signal'>,
+): Promise<void> {
+  const values = new Map(services)
+  const owners = new Set<Owner>()
+  let ranks = 0
+  const plugins: PluginSet = {
+    timeoutMs,
+    names: () => [...owners].filter(({ active }) => active).map(({ name }) => name),
+    taps: () => bus.list(),
+    change: async () => fail('missing_service', 'Plugins cannot change here. Add liveChange().'),
+    betweenSteps: work => stepLock.between(work),
+    async mount(plugin, entries) {
+      const owner = ownerFor(plugin, false)
+      declareServices(plugin, values)
+      await apply(plugin, owner)
+      for (const open of bus.tapsOf(owner, 'open', { entries, load() {} }, agent)) await open()
+    },
+    unmount: async (owner: Owner) => (owners.delete(owner) ? bus.remove(owner, agent) : undefined),
+  }
+
+  function ownerFor({ name }: Plugin, active: boolean): Owner {
+    // A new version runs where the old one did.
+    const rank = [...owners].find(other => other.name === name)?.rank ?? ranks++
+    const owner = { name, rank, active, report: events.report }
+    owners.add(owner)
+    return owner
+  }
+
+  async function apply(plugin: Plugin, instance: Owner): Promise<void> {
+    const { provide, use, optional, has } = servicesFor(plugin, values)
+    const hooks = bus.hooksFor(instance)
+    const context = {
+      session,
+      agent,
+      signal,
+      plugins,
+      instance,
+      hooks,
+      provide,
+      use,
+      optional,
+      has,
+    }
+    try {
+      await plugin.apply?.(context, states.get(plugin))
+      checkProvided(plugin, values)
+    } catch (error) {
+      throw blame(error, plugin.name, 'apply')
+    }
+  }
+
+  const own = [...states.keys()].map(plugin => [plugin, ownerFor(plugin, true)] as const)
+  for (const [plugin, owner] of own) await apply(plugin, owner)
+}

@@ -1,0 +1,33 @@
+/** When a tap runs: a lower number is earlier, and for a wrapper further out. */
+export const stages = Object.freeze({
+  /** The host decides whether anything may happen at all. */
+  admit: -Number.MAX_VALUE,
+  /** Budgets, which must count all that follows. */
+  limit: -1_000_000,
+  /** Sets a context, or screens what comes in, before any mechanism acts on it. */
+  enter: -310,
+  /** Gives the starting value: the stored log, the base prompt, the waiting input. */
+  first: -300,
+  /** Builds on the starting value. */
+  prepare: -290,
+  /** May change an outcome that the observers have seen. */
+  review: -210,
+  /** Measures or records, and changes nothing. */
+  observe: -200,
+  /** Makes a request fit, once for all its attempts. */
+  adapt: -110,
+  /** Tries again after a failure. */
+  recover: -100,
+  default: 0,
+  /** Sees exactly what the provider is about to get. */
+  outgoing: 90,
+  /** Does the work. */
+  provide: 100,
+  /** Adds to the finished value, or does the work if nobody has. */
+  last: 200,
+  /** Judges the final value. Nothing comes later. */
+  verify: Number.MAX_VALUE,
+})
+
+/** The name of a stage. */
+export type Stage = keyof typeof stages

@@ -1,0 +1,149 @@
+import {
+  abortable,
+  errorInfo,
+  type Plugin,
+  type PluginChange,
+  type Service,
+  type Services,
+  type SessionContext,
+  TaploopError,
+} from 'taploop'
+import { planChange } from './plan.ts'
+import { type Setup, SharedSetups, setUp } from './setups.ts'
+import { TrackedPlugin } from './tracked.ts'
+
+export { SharedSetups }
+
+const isTracked = Symbol('tracked')
+
+/** A `wrap` that notes what each plugin adds to a session, and gives it `plugins.change`. */
+export function trackPlugin(plugin: Plugin): Plugin {
+  if (isTracked in plugin) return plugin
+  const wrapped: Plugin<Setup> = {
+    ...plugin,
+    setup: context => setUp(plugin, context),
+    apply: (context, setup) => changesOf(context).track(plugin, context, setup),
+  }
+  return Object.assign(wrapped, { [isTracked]: true })
+}
+
+/** The changes of the session that this context belongs to. */
+export function changesOf(context: SessionContext): PluginChanges {
+  const slot = context.agent.state(changesSlot)
+  slot.changes ??= new PluginChanges(context)
+  return slot.changes
+}
+
+const changesSlot = (): { changes?: PluginChanges } => ({})
+
+/** Changes one session's plugins between its steps, wholly or not at all. */
+export class PluginChanges {
+  /** Set it to share the setups of live plugins with other sessions. */
+  setups = new SharedSetups()
+  readonly #session: Pick<SessionContext, 'agent' | 'signal' | 'plugins'>
+  /** The names of the services that belong to the engine, and not to this session. */
+  #ofEngine: readonly string[] = []
+  #present: TrackedPlugin[] = []
+  /** Names that were once replaced, so that a new version of their replacement still fits. */
+  #replaced: ReadonlySet<string | undefined> | undefined
+
+  constructor({ agent, signal, plugins }: SessionContext) {
+    const change = (change: PluginChange): Promise<void> =>
+      plugins.betweenSteps(() => this.#change(change))
+    this.#session = { agent, signal, plugins: { ...plugins, change } }
+  }
+
+  /** Applies one of the engine's own plugins. */
+  track(plugin: Plugin, context: SessionContext, setup: Setup): Promise<void> {
+    const tracked = new TrackedPlugin(plugin, context.instance, this.#session)
+    this.#present.push(tracked)
+    return this.#apply(tracked, context, setup)
+  }
+
+  #apply(tracked: TrackedPlugin, context: SessionContext, setup: Setup): Promise<void> {
+    for (const { name } of setup.provided.keys()) this.#ofEngine = this.#ofEngine.concat(name)
+    return tracked.apply(context, setup)
+  }
+
+  /** The new plugins are applied unseen, beside the old, and only then take their place. */
+  async #change(change: PluginChange): Promise<void> {
+    this.#checkOpen()
+    const replacing = this.#present.map(({ plugin }) => plugin.replaces)
+    this.#replaced = new Set([...(this.#replaced ?? []), ...replacing])
+    const { leaving, joining } = planChange(this.#present, change, this.#replaced)
+    const staying = this.#present.filter(each => !leaving.includes(each))
+    const joined: TrackedPlugin[] = []
+    for (const each of leaving) each.suspend()
+    try {
+      for (const plugin of joining) {
+        const apply = (context: SessionContext): Promise<void> =>
+          this.#join(plugin, context, joined)
+        const mounted = this.#session.plugins.mount({ ...plugin, apply }, change.entries ?? [])
+        await this.#inTime(plugin, mounted)
+      }
+      this.#checkOpen()
+    } catch (error) {
+      await this.#remove(joined)
+      for (const each of leaving) each.resume()
+      throw error
+    }
+    for (const { instance } of joined) instance.active = true
+    this.#present = [...staying, ...joined]
+    await this.#remove(leaving)
+  }
+
+  async #join(plugin: Plugin, context: SessionContext, joined: TrackedPlugin[]): Promise<void> {
+    const tracked = new TrackedPlugin(plugin, context.instance, this.#session)
+    context.instance.removal = tracked.signal
+    joined.push(tracked)
+    // Until it provides them, the kernel holds its services as pending.
+    const withdraw = (): void =>
+      plugin.provides?.forEach(key => void context.provide(key, undefined))
+    tracked.register(() => withdraw, [])
+    const release = (): Promise<void> => this.setups.release(plugin)
+    const setup = await this.setups
+      .acquire(plugin, this.#engineServices(context))
+      .catch(async error => {
+        await release().catch(() => {})
+        throw error
+      })
+    // It took too long, and was given up.
+    if (tracked.removed) return release()
+    if (plugin.setup) context.hooks.close.tap({ name: 'setup', stage: 'verify' }, release)
+    else await release()
+    await this.#apply(tracked, context, setup)
+  }
+
+  /** What a `setup` may use: it serves other sessions too, so nothing that belongs to this one. */
+  #engineServices({ instance, provide, use, optional, has }: SessionContext): Services {
+    const checked = <Key extends Service>(key: Key): Key => {
+      if (!has(key) || this.#ofEngine.includes(key.name)) return key
+      throw new TaploopError(
+        'service_misused',
+        `"${instance.name}" cannot reach the service "${key.name}": it belongs to a session, so use it in apply, not in setup.`,
+      )
+    }
+    return { provide, has, use: key => use(checked(key)), optional: key => optional(checked(key)) }
+  }
+
+  /** A failure to clean up is reported, since the change has been made all the same. */
+  async #remove(plugins: readonly TrackedPlugin[]): Promise<void> {
+    for (const { instance } of plugins) instance.active = false
+    for (const each of plugins.toReversed())
+      await this.#inTime(each, each.remove()).catch(error =>
+        this.#session.agent.emit({ type: 'diagnostic', level: 'warning', ...errorInfo(error) }),
+      )
+  }
+
+  /** Steps wait for a change, so one that hangs must not last. */
+  #inTime({ name }: { readonly name: string }, work: Promise<void>): Promise<void> {
+    const limit = this.#session.plugins.timeoutMs
+    const late = new TaploopError('plugin_timeout', `The plugin "${name}" took over ${limit} ms.`)
+    return abortable(work, AbortSignal.abort(late), limit)
+  }
+
+  #checkOpen(): void {
+    if (this.#session.signal.aborted)
+      throw new TaploopError('session_closed', 'The plugins of a closed session cannot change.')
+  }
+}
