@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs'
 import { fileURLToPath } from 'node:url'
 import { defineConfig } from 'vitest/config'
+import { entries } from './scripts/entries.mjs'
 
 const source = (path: string): string => fileURLToPath(new URL(path, import.meta.url))
 
@@ -24,17 +25,10 @@ const projects = suite
 
 export default defineConfig({
   resolve: {
-    alias: [
-      { find: /^taploop$/, replacement: source('kernel/index.ts') },
-      { find: /^taploop\/plugins$/, replacement: source('plugins/index.ts') },
-      { find: /^taploop\/marketplace$/, replacement: source('marketplace/index.ts') },
-      { find: /^taploop\/server$/, replacement: source('clients/server/index.ts') },
-      { find: /^taploop\/postgres$/, replacement: source('clients/postgres/index.ts') },
-      { find: /^taploop\/web$/, replacement: source('clients/web/index.ts') },
-      { find: /^taploop\/client$/, replacement: source('clients/client/index.ts') },
-      { find: /^taploop\/gateway$/, replacement: source('clients/gateway/index.ts') },
-      { find: /^taploop\/testing$/, replacement: source('test/kit/index.ts') },
-    ],
+    alias: Object.entries<string>(entries).map(([name, replacement]) => ({
+      find: new RegExp(`^${name}$`),
+      replacement,
+    })),
   },
   test: {
     projects: projects.map(test => ({ extends: true, test })),

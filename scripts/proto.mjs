@@ -16,7 +16,7 @@ buf('lint', 'proto')
 buf('format', 'proto', '--diff', '--exit-code')
 const typescript = {
   local: [process.execPath, 'node_modules/@bufbuild/protoc-gen-es/bin/protoc-gen-es'],
-  out: join(out, 'clients/server/grpc/generated'),
+  out: join(out, 'server/grpc/generated'),
   opt: ['target=ts'],
 }
 buf('generate', 'proto', '--template', JSON.stringify({ version: 'v2', plugins: [typescript] }))

@@ -33,7 +33,9 @@ else {
   const sources = [
     'tsconfig.json',
     'package.json',
-    ...['scripts', 'kernel', 'plugins', 'marketplace', 'clients', 'test/kit'].flatMap(filesIn),
+    ...['scripts', 'kernel', 'plugins', 'marketplace', 'server', 'clients', 'test/kit'].flatMap(
+      filesIn,
+    ),
   ]
   if (sources.some(source => modified(source) > modified(cli))) build()
 }

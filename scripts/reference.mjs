@@ -1,16 +1,13 @@
 // Writes docs/reference.md from the plugins' schemas, declarations and TSDoc.
+
 import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { createJiti } from 'jiti'
+import { entries } from './entries.mjs'
 import { reference } from './reference/index.mjs'
 import { root } from './reference/sources.mjs'
 
-const alias = {
-  'taploop/plugins': join(root, 'plugins/index.ts'),
-  'taploop/marketplace': join(root, 'marketplace/index.ts'),
-  taploop: join(root, 'kernel/index.ts'),
-}
-const jiti = createJiti(import.meta.url, { alias, interopDefault: false })
+const jiti = createJiti(import.meta.url, { alias: entries, interopDefault: false })
 
 const { page, gaps } = await reference(path => jiti.import(join(root, path)))
 writeFileSync(join(root, 'docs/reference.md'), page)

@@ -28,14 +28,14 @@ async function demo(scripted) {
   const folder = mkdtempSync(join(tmpdir(), 'taploop-demo-'))
   const cwd = join(folder, 'project')
   try {
-    cpSync(here('examples/demo/project'), cwd, { recursive: true })
+    cpSync(here('templates/sample/project'), cwd, { recursive: true })
     console.error(
       scripted
         ? 'No model is configured, so this run uses a SCRIPTED model: its replies are written in advance.\n' +
             'The engine, the tools and the permission gate are real.'
         : 'No task was given, so your model gets the sample one.',
     )
-    console.error('Task: fix the failing test, in a temporary copy of examples/demo/project.\n')
+    console.error('Task: fix the failing test, in a temporary copy of templates/sample/project.\n')
     const flags = [
       '--mode',
       'accept-edits',
@@ -44,7 +44,7 @@ async function demo(scripted) {
       '--allow',
       'Bash(npm test *)',
     ]
-    if (scripted) flags.push('--plugin', here('examples/demo/model.mjs'))
+    if (scripted) flags.push('--plugin', here('templates/sample/model.mjs'))
     const env = scripted ? { ...process.env, TAPLOOP_HOME: join(folder, 'home') } : process.env
     const stdio = [process.stdin.isTTY ? 'inherit' : 'ignore', 'inherit', 'inherit']
     const code = await taploop([...flags, 'Fix the failing test.'], { cwd, env, stdio })

@@ -1,4 +1,4 @@
-// Bundles a page that shows clients/view, for a browser or a webview.
+// Bundles a page that shows clients/common/view, for a browser or a webview.
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
@@ -6,11 +6,11 @@ import { build } from 'rolldown'
 import { noticesOf } from './notices.mjs'
 
 const source = path => fileURLToPath(new URL(`../${path}`, import.meta.url))
-const styles = source('clients/view/styles')
+const styles = source('clients/common/view/styles')
 
 /** What a page may run of the package. The rest needs Node. */
 const alias = {
-  'taploop/client': source('clients/client/index.ts'),
+  'taploop/client': source('clients/sdk/index.ts'),
   'taploop/marketplace': source('marketplace/install/describe.ts'),
 }
 

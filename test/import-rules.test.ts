@@ -2,16 +2,18 @@ import { readdirSync, readFileSync } from 'node:fs'
 import { isBuiltin } from 'node:module'
 import { posix } from 'node:path'
 import { expect, test } from 'vitest'
+import { entries } from '../scripts/entries.mjs'
 
 const { dependencies, devDependencies, inlinedDependencies } = JSON.parse(
   readFileSync('package.json', 'utf8'),
 )
 
-const sources = ['kernel', 'plugins', 'marketplace', 'clients', 'test/kit'].flatMap(folder =>
-  readdirSync(folder, { recursive: true })
-    .map(name => `${folder}/${name.replaceAll('\\', '/')}`)
-    .filter(path => /\.tsx?$/.test(path) && !path.includes('node_modules'))
-    .map(path => ({ path, text: readFileSync(path, 'utf8') })),
+const sources = ['kernel', 'plugins', 'marketplace', 'server', 'clients', 'test/kit'].flatMap(
+  folder =>
+    readdirSync(folder, { recursive: true })
+      .map(name => `${folder}/${name.replaceAll('\\', '/')}`)
+      .filter(path => /\.tsx?$/.test(path) && !path.includes('node_modules'))
+      .map(path => ({ path, text: readFileSync(path, 'utf8') })),
 )
 
 /** Each import as a package name or a path from the root, and whether it costs load time. */
@@ -54,19 +56,13 @@ test('the kernel imports tapable, and nothing that reaches a file, process or ne
   expect(builtins.filter(({ to }) => !/^node:(crypto|events|util)$/.test(to))).toEqual([])
 })
 
-test("a plugin imports the kernel's entry, contracts and shared code, never another plugin", () => {
+test('a plugin imports only its own files, entries that the package exports, and packages', () => {
   const allowed = edge => {
     const { from, to } = edge
-    // A package of its own has only the public API.
-    if (under(from, 'plugins/models/local'))
-      return to === 'taploop' || to === 'taploop/plugins' || under(to, 'plugins/models/local')
-    if (to === 'taploop' || isDependency(edge) || under(to, 'plugins/contracts')) return true
-    // The loader hands `taploop/plugins` to the code that it loads, and uses none of it.
-    if (from === 'plugins/ecosystem/loader/modules.ts' && to === 'plugins/index.ts')
-      return !edge.eager
-    if (under(from, 'plugins/contracts')) return false
-    if (under(to, 'plugins/shared')) return true
-    if (under(from, 'plugins/shared')) return false
+    if (/^taploop(\/kit(\/.*)?)?$/.test(to) || isDependency(edge)) return true
+    // A package of its own, and the loader, which hands this entry to the code that it loads.
+    if (to === 'taploop/plugins') return under(from, 'plugins/models/local') || !edge.eager
+    if (under(from, 'plugins/kit')) return under(to, 'plugins/kit', 'plugins/contracts')
     // Above a plugin's own folder there are only the preset and lists of exports.
     return under(to, posix.dirname(from).split('/', 3).join('/'))
   }
@@ -74,35 +70,38 @@ test("a plugin imports the kernel's entry, contracts and shared code, never anot
 })
 
 test('the marketplace, a client and the test kit use only what the package exports', () => {
-  for (const folder of ['marketplace', 'clients', 'test/kit']) {
-    const own = from => from.split('/', folder === 'marketplace' ? 1 : 2).join('/')
+  for (const folder of ['marketplace', 'server', 'clients', 'test/kit']) {
+    const own = from => from.split('/', /^(marketplace|server)$/.test(folder) ? 1 : 2).join('/')
     const allowed = edge =>
       under(edge.from, 'marketplace/first-party') ||
       packageOf(edge.to) === 'taploop' ||
       isDependency(edge) ||
-      (under(edge.from, 'clients') && under(edge.to, 'clients/conversation')) ||
-      (under(edge.from, 'clients/vscode/webview') && edge.to === 'clients/view/index.ts') ||
+      (under(edge.from, 'clients') && under(edge.to, 'clients/common/conversation')) ||
+      (under(edge.from, 'clients/vscode/webview') && edge.to === 'clients/common/view/index.ts') ||
       // Pages are bundled with their libraries.
-      (under(edge.from, 'clients/view') && /^(preact|markdown-it)$/.test(packageOf(edge.to))) ||
+      (under(edge.from, 'clients/common/view') &&
+        /^(preact|markdown-it)$/.test(packageOf(edge.to))) ||
       (under(edge.from, 'clients/web/page') &&
-        (packageOf(edge.to) === 'preact' || edge.to === 'clients/view/index.ts')) ||
+        (packageOf(edge.to) === 'preact' || edge.to === 'clients/common/view/index.ts')) ||
       // A package of its own, with dependencies of its own.
-      (under(edge.from, 'clients/cluster') && edge.to.startsWith('@temporalio/')) ||
+      (under(edge.from, 'server/cluster') && edge.to.startsWith('@temporalio/')) ||
       // The extension's logic runs, and is tested, without the editor.
       (edge.to === 'vscode' && /^clients\/vscode\/(editor\/|extension\.ts)/.test(edge.from)) ||
       // The terminal is one of the command's faces, and shares its flags and settings.
-      (under(edge.from, 'clients/terminal') && under(edge.to, 'clients/cli')) ||
-      (edge.from === 'clients/cli/main.ts' && under(edge.to, 'clients/terminal') && !edge.eager) ||
+      (under(edge.from, 'clients/cli/terminal') && under(edge.to, 'clients/cli')) ||
+      (edge.from === 'clients/cli/main.ts' &&
+        under(edge.to, 'clients/cli/terminal') &&
+        !edge.eager) ||
       // The server for editors is a face of the command too.
-      (under(edge.from, 'clients/acp') && under(edge.to, 'clients/cli')) ||
-      (edge.from === 'clients/cli/main.ts' && under(edge.to, 'clients/acp') && !edge.eager) ||
+      (under(edge.from, 'clients/cli/acp') && under(edge.to, 'clients/cli')) ||
+      (edge.from === 'clients/cli/main.ts' && under(edge.to, 'clients/cli/acp') && !edge.eager) ||
       (under(edge.to, own(edge.from)) && !under(edge.to, 'marketplace/first-party'))
     expect(offenders(folder, allowed)).toEqual([])
   }
 })
 
 test('the conversation runs anywhere: it imports only types from outside its folder', () => {
-  const own = 'clients/conversation'
+  const own = 'clients/common/conversation'
   const outside = imports.filter(({ from, to }) => under(from, own) && !under(to, own))
   expect(outside.filter(({ eager }) => eager)).toEqual([])
 })
@@ -119,7 +118,8 @@ test('a catalogue entry uses the public API, its own folder, and packages that i
 test('large packages load on first use', () => {
   const loaded = new Set(['kernel/index.ts', 'plugins/index.ts', 'clients/cli/run.ts'])
   for (const file of loaded) {
-    for (const { from, to, eager } of imports) if (from === file && eager) loaded.add(to)
+    for (const { from, to, eager } of imports)
+      if (from === file && eager) loaded.add(entries[to] ? posix.relative('.', entries[to]) : to)
   }
   const large = [
     '@anthropic-ai/sdk',
@@ -141,7 +141,7 @@ test("the library reads no variable, home folder or working folder of the proces
   const ambient = /process\.(env|cwd)\b|\bhomedir\(/
   const code = text => text.replace(/^\s*(\/\/|\/?\*).*$/gm, '')
   const readers = sources.filter(
-    ({ path, text }) => !under(path, 'clients') && ambient.test(code(text)),
+    ({ path, text }) => !under(path, 'clients', 'server') && ambient.test(code(text)),
   )
   expect(readers.map(({ path }) => path)).toEqual([])
 })

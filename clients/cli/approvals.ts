@@ -6,8 +6,8 @@ import {
   quotesOf,
   reasonsOf,
   wholeDiff,
-} from '../conversation/approvals.ts'
-import { escapeInvisible } from '../conversation/text.ts'
+} from '../common/conversation/approvals.ts'
+import { escapeInvisible } from '../common/conversation/text.ts'
 import type { Asking } from './asking.ts'
 import { isInstruction, question } from './question.ts'
 import { say } from './terminal.ts'

@@ -7,7 +7,7 @@ import { oneLine } from './terminal.ts'
 async function main(): Promise<number> {
   const [name = '', ...rest] = process.argv.slice(2)
   if (name === 'new') return (await import('./new.ts')).command(rest)
-  if (name === 'acp') return (await import('../acp/index.ts')).command(rest)
+  if (name === 'acp') return (await import('./acp/index.ts')).command(rest)
   if (name === 'publish') return (await import('./publish.ts')).command(rest)
   if (/^(serve|gateway|worker|tenant|key|operator|database)$/.test(name))
     return (await import('./server/index.ts')).command(name, rest)
@@ -20,7 +20,7 @@ async function main(): Promise<number> {
   }
   if (command.type === 'conversation') {
     cacheCompiledCode(homeFolder(process.env))
-    return (await import('../terminal/index.ts')).converse(command)
+    return (await import('./terminal/index.ts')).converse(command)
   }
   if (command.type === 'doctor') return (await import('./doctor.ts')).doctor(command)
   if (command.type === 'sessions') {

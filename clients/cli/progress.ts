@@ -1,6 +1,6 @@
 import { sep } from 'node:path'
 import { type Call, type Result, type Session, type SessionEvent, textOf } from 'taploop'
-import { escapeInvisible } from '../conversation/text.ts'
+import { escapeInvisible } from '../common/conversation/text.ts'
 import { harmless, oneLine, say } from './terminal.ts'
 
 /** Tells on stderr what the agent is doing. With `live`, its words stream to stdout. */

@@ -8,7 +8,7 @@ import {
   readIfPresent,
   replaceFile,
 } from 'taploop/plugins'
-import { escapeInvisible } from '../conversation/text.ts'
+import { escapeInvisible } from '../common/conversation/text.ts'
 import { question } from './question.ts'
 import { oneLine, say } from './terminal.ts'
 

@@ -1,4 +1,4 @@
-import { escapeInvisible, spelledOut } from '../conversation/text.ts'
+import { escapeInvisible, spelledOut } from '../common/conversation/text.ts'
 
 /** Control characters, and those that reorder text. */
 const deceptive = /(?![\n\t])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu

@@ -1,12 +1,15 @@
-export { type AdapterDefinition, type ModelClient, modelAdapter } from '../shared/models/adapter.ts'
 export {
+  type AdapterDefinition,
+  type ModelClient,
   ModelError,
   type ModelErrorCode,
   type ModelErrorDetails,
+  modelAdapter,
+  type NamedProvider,
+  namedProviders,
   type Objection,
-} from '../shared/models/error.ts'
-export { type NamedProvider, namedProviders } from '../shared/models/providers.ts'
-export { proxyFor } from '../shared/models/proxy-variables.ts'
+  proxyFor,
+} from 'taploop/kit/models'
 export { anthropic } from './anthropic/index.ts'
 export { type ModelsOptions, models } from './models/index.ts'
 export { openai } from './openai/index.ts'

@@ -1,5 +1,5 @@
-export * from '../contracts/permission-layers.ts'
-export { type LayerDefinition, permissionLayer } from '../shared/permissions/layer.ts'
+export * from 'taploop/kit'
+export { type LayerDefinition, permissionLayer } from 'taploop/kit/permissions'
 export { allowAll } from './allow-all/index.ts'
 export { type LayerOverride, overrideLayer } from './override.ts'
 export { judgeEdit, permissionEdit } from './permission-edit/index.ts'

@@ -1,16 +1,16 @@
 import type { Awaitable, Plugin } from 'taploop'
-import type { Operation } from '../contracts/operations.ts'
 import type {
   Examined,
   Judge,
   LayerContext,
+  Operation,
   Outcome,
   Reviewer,
   ShellPart,
   Verdict,
-} from '../contracts/permission-layers.ts'
-import { misconfigured } from '../shared/configurable.ts'
-import { permissionLayer } from '../shared/permissions/layer.ts'
+} from 'taploop/kit'
+import { misconfigured } from 'taploop/kit'
+import { permissionLayer } from 'taploop/kit/permissions'
 import { judgeEdit } from './permission-edit/index.ts'
 import { judgeMcp } from './permission-mcp/index.ts'
 import { judgeRead } from './permission-read/index.ts'

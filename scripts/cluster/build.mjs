@@ -1,7 +1,7 @@
 import { cpSync, existsSync } from 'node:fs'
 import { build } from 'rolldown'
 
-export const source = 'clients/cluster'
+export const source = 'server/cluster'
 export const built = 'dist/cluster'
 /** Where a checkout has the package with its dependencies. The commands look there too. */
 export const installed = '.cache/cluster'

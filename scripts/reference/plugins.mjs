@@ -1,7 +1,7 @@
 // Finds the plugins that the package offers, and reads what their source says of them.
 import { existsSync, readdirSync, readFileSync } from 'node:fs'
 import { join, posix } from 'node:path'
-import { keyOf, nodesOf, root, sources, under } from './sources.mjs'
+import { isKit, keyOf, nodesOf, root, sources, under } from './sources.mjs'
 import { membersOf, typeOf } from './types.mjs'
 
 const valueKinds = /^(VariableDeclarator|FunctionDeclaration)$/
@@ -68,7 +68,7 @@ async function entryOf(folder, load) {
 function withShared(own) {
   const files = new Set(own)
   for (const { imports } of files)
-    for (const path of imports) if (path.startsWith('plugins/shared/')) files.add(sources.get(path))
+    for (const path of imports) if (isKit(path)) files.add(sources.get(path))
   return [...files]
 }
 

@@ -2,12 +2,13 @@
 import { mkdtempSync, realpathSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
+import { isKit } from './sources.mjs'
 
 /** By plugin's name: its `actions` and `commands`, as it declared them, and its `tools`. */
 export async function registrations(plugins, load) {
   const { createEngine } = await load('kernel/index.ts')
   const { adapterService, defaultPlugins } = await load('plugins/index.ts')
-  const { actionsOf } = await load('plugins/shared/actions.ts')
+  const { actionsOf } = await load('plugins/kit/actions.ts')
   const folder = realpathSync(mkdtempSync(join(tmpdir(), 'taploop-reference-')))
   const home = join(folder, 'home')
   const found = new Map(plugins.map(({ name }) => [name, { actions: [], commands: [], tools: [] }]))
@@ -44,8 +45,7 @@ export async function registrations(plugins, load) {
 }
 
 const registers = ({ path, text }) =>
-  !/^plugins\/(shared|kit|[^/]+\/lib)\//.test(path) &&
-  /\baddActions?\b|\)\??\.register\(|^ +(actions|commands): /m.test(text)
+  !isKit(path) && /\baddActions?\b|\)\??\.register\(|^ +(actions|commands): /m.test(text)
 
 /** Plugins are applied one at a time, so what is registered meanwhile is that plugin's. */
 function watching(found) {

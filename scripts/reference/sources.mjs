@@ -26,7 +26,9 @@ class Source {
   /** The paths of the files whose code it imports. */
   get imports() {
     const found = this.text.matchAll(/^import (?!type )[^']*'(\.[^']+)'/gm)
-    return [...found].map(([, target]) => this.resolve(target))
+    const fromKit = this.text.matchAll(/^import \{([^}]*)\} from 'taploop\/kit[^']*'/gm)
+    const names = [...fromKit].flatMap(([, list]) => list.split(',').map(name => name.trim()))
+    return [...[...found].map(([, target]) => this.resolve(target)), ...names.flatMap(kitFileOf)]
   }
 
   resolve(target) {
@@ -53,6 +55,15 @@ class Source {
     }
     return undefined
   }
+}
+
+export const isKit = path => /^plugins\/(kit|[^/]+\/lib)\//.test(path)
+
+/** The file of the kit that exports a value of this name, if there is one. */
+function kitFileOf(name) {
+  const declares = new RegExp(`^export (async )?(const|function|class) ${name}\\b`, 'm')
+  const files = [...sources.values()].filter(({ path }) => name && isKit(path))
+  return files.find(({ text }) => declares.test(text))?.path ?? []
 }
 
 function pathsIn(folder) {

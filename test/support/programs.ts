@@ -58,6 +58,6 @@ export function commitAll(folder) {
 /** A git repository holding the sample project, in which one test fails. */
 export function sampleRepository() {
   const folder = tempFolder()
-  cpSync('examples/demo/project', folder, { recursive: true })
+  cpSync('templates/sample/project', folder, { recursive: true })
   return commitAll(folder)
 }

@@ -1,6 +1,6 @@
 import { scriptedServer } from 'taploop/testing'
 import { expect, onTestFinished } from 'vitest'
-import { fixMedian } from '../../examples/demo/script.mjs'
+import { fixMedian } from '../../templates/sample/script.mjs'
 import { cleanEnvironment, git, sampleRepository, start } from './programs.ts'
 
 export const providers = ['anthropic', 'openai', 'openai-compatible']

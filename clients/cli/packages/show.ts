@@ -1,5 +1,5 @@
 import { describePlan, type Plan } from 'taploop/marketplace'
-import { escapeInvisible } from '../../conversation/text.ts'
+import { escapeInvisible } from '../../common/conversation/text.ts'
 import { oneLine } from '../terminal.ts'
 
 /** Prints rows in columns. In a terminal, the last one is cut to fit. */

@@ -30,7 +30,7 @@ export function loadCluster(): Promise<Cluster> {
     ...beside.map(each => join(each, 'taploop-cluster')),
     join(root, '.cache/cluster'),
   ].find(each => existsSync(join(each, 'index.js')))
-  const how = existsSync(join(root, 'clients/cluster'))
+  const how = existsSync(join(root, 'server/cluster'))
     ? `Run "npm run cluster" in ${root}.`
     : `Run npm install --install-links "${join(root, 'dist/cluster')}", with --global if Taploop is.`
   if (!folder) throw new Error(`The package taploop-cluster is not installed. ${how}`)

@@ -5,7 +5,7 @@ import {
   quotesOf,
   reasonsOf,
   wholeDiff,
-} from '../../conversation/approvals.ts'
+} from '../../common/conversation/approvals.ts'
 import { clip, exact, harmless, oneLine } from '../text.ts'
 import type { Outgoing } from '../types.ts'
 

@@ -6,7 +6,7 @@ import {
   grantText,
   quotesOf,
   wholeDiff,
-} from '../../conversation/index.ts'
+} from '../../common/conversation/index.ts'
 
 /** VS Code cuts a notification here, and counts its links' addresses. */
 const maxChars = 1000

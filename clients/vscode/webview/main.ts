@@ -6,7 +6,7 @@ import {
   mountMarketplace,
   mountTasks,
   mountTodos,
-} from '../../view/index.ts'
+} from '../../common/view/index.ts'
 import type { Absence, FromView, Panel, Selection, Shown, ToView } from '../core/protocol.ts'
 import { Link, Remote } from './remote.ts'
 

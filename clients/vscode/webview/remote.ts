@@ -1,5 +1,5 @@
 import type { Content, Json, Message, SessionEvent, TurnResult } from 'taploop'
-import type { ViewSession } from '../../view/index.ts'
+import type { ViewSession } from '../../common/view/index.ts'
 import type { FromView, Methods, Shown, ToView } from '../core/protocol.ts'
 
 type Listener = (event: SessionEvent) => unknown

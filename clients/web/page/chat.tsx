@@ -1,6 +1,6 @@
 import { useEffect, useRef, useState } from 'preact/hooks'
 import { connect } from 'taploop/client'
-import { mountConversation, type ViewSession } from '../../view/index.ts'
+import { mountConversation, type ViewSession } from '../../common/view/index.ts'
 import { Problem } from './parts.tsx'
 import { ask } from './server.tsx'
 

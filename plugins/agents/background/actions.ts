@@ -1,6 +1,6 @@
 import type { SessionContext } from 'taploop'
-import type { TasksSettled } from '../../contracts/tasks.ts'
-import { addActions, noArguments } from '../../shared/actions.ts'
+import type { TasksSettled } from 'taploop/kit'
+import { addActions, noArguments } from 'taploop/kit'
 import type { Board } from './board.ts'
 import { until } from './waiting.ts'
 import type { Waker } from './waker.ts'

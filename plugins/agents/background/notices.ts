@@ -1,7 +1,6 @@
 import { type ActiveAgent, type Agent, textOf } from 'taploop'
-import type { TaskInfo } from '../../contracts/tasks.ts'
-import { appendNote } from '../../shared/notes.ts'
-import { clip } from '../../shared/text.ts'
+import type { TaskInfo } from 'taploop/kit'
+import { appendNote, clip } from 'taploop/kit'
 import type { Task } from './task.ts'
 
 const source = 'background'

@@ -1,5 +1,5 @@
-import type { TaskPage } from '../../contracts/tasks.ts'
-import { head, tail } from '../../shared/text.ts'
+import type { TaskPage } from 'taploop/kit'
+import { head, tail } from 'taploop/kit'
 import type { Spill } from './spill.ts'
 
 /** How much of one task's output is kept, and where. */

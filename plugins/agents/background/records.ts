@@ -1,5 +1,5 @@
 import type { Entries, Entry } from 'taploop'
-import type { TaskDetails, TaskInfo } from '../../contracts/tasks.ts'
+import type { TaskDetails, TaskInfo } from 'taploop/kit'
 
 declare module 'taploop' {
   interface Entries {

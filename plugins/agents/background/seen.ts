@@ -1,5 +1,5 @@
 import type { Entry } from 'taploop'
-import { isRewind } from '../../shared/rewind.ts'
+import { isRewind } from 'taploop/kit'
 import { endsShownBy, shownBy } from './records.ts'
 
 /** What the main agent had seen of a task after the entry numbered `seq`. */

@@ -1,6 +1,5 @@
 import { messageOf } from 'taploop'
-import type { TaskEnding, TaskInfo, TaskPage } from '../../contracts/tasks.ts'
-import type { TextStream } from '../../shared/redaction.ts'
+import type { TaskEnding, TaskInfo, TaskPage, TextStream } from 'taploop/kit'
 import type { TaskOutput } from './output.ts'
 import type { Sight } from './seen.ts'
 

@@ -1,6 +1,5 @@
 import { type Output, textOutput } from 'taploop'
-import type { TaskPage } from '../../contracts/tasks.ts'
-import type { Tool } from '../../contracts/tools.ts'
+import type { TaskPage, Tool } from 'taploop/kit'
 import type { Board } from './board.ts'
 import type { TaskOutput } from './output.ts'
 import type { Task } from './task.ts'

@@ -1,6 +1,6 @@
 import { type ActiveAgent, type Agent, messageOf } from 'taploop'
-import type { ResidencyService } from '../../contracts/residency.ts'
-import { appendNote } from '../../shared/notes.ts'
+import type { ResidencyService } from 'taploop/kit'
+import { appendNote } from 'taploop/kit'
 import { clockTime } from './times.ts'
 import type { Timetable } from './timetable.ts'
 import type { ScheduleInfo } from './types.ts'

@@ -1,4 +1,4 @@
-import type { Command } from '../../contracts/commands.ts'
+import type { Command } from 'taploop/kit'
 import { invalid } from './times.ts'
 import type { Timetable } from './timetable.ts'
 import { listing, timing } from './wording.ts'

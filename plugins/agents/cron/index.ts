@@ -1,10 +1,13 @@
 import { messageOf, TaploopError } from 'taploop'
-import { Commands } from '../../contracts/commands.ts'
-import { Permissions } from '../../contracts/permissions.ts'
-import { Residency } from '../../contracts/residency.ts'
-import { Tools } from '../../contracts/tools.ts'
-import { addActions, noArguments } from '../../shared/actions.ts'
-import { configurable } from '../../shared/configurable.ts'
+import {
+  addActions,
+  Commands,
+  configurable,
+  noArguments,
+  Permissions,
+  Residency,
+  Tools,
+} from 'taploop/kit'
 import { Clock } from './clock.ts'
 import { cronCommand } from './command.ts'
 import { idSchema, requestSchema } from './schemas.ts'

@@ -1,6 +1,6 @@
 import type { Cron } from 'croner'
 import { messageOf, TaploopError } from 'taploop'
-import { spoken } from '../../shared/durations.ts'
+import { spoken } from 'taploop/kit'
 
 /** When a schedule is due. All times are epoch milliseconds. */
 export interface Times {

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto'
 import { type Agent, type Entry, messageOf, TaploopError } from 'taploop'
-import { spoken } from '../../shared/durations.ts'
+import { spoken } from 'taploop/kit'
 import {
   checkNotation,
   clockTime,

@@ -1,6 +1,5 @@
-import type { Adviser } from '../../contracts/permissions.ts'
-import type { Tool } from '../../contracts/tools.ts'
-import { noArguments } from '../../shared/actions.ts'
+import type { Adviser, Tool } from 'taploop/kit'
+import { noArguments } from 'taploop/kit'
 import { idSchema, requestSchema } from './schemas.ts'
 import { clockTime } from './times.ts'
 import type { Timetable } from './timetable.ts'

@@ -1,4 +1,4 @@
-import type { AgentDefinition } from '../../contracts/agents.ts'
+import type { AgentDefinition } from 'taploop/kit'
 
 /** What every sub-agent is told after its own prompt, since it does not get the main agent's. */
 export const groundRules = `You are a sub-agent: a coding agent has handed you one task. It sees only your last message, and cannot answer questions. Make that message complete and short, cite code as path:line, and claim only what you saw.

@@ -12,10 +12,8 @@ import {
   textOf,
   textOutput,
 } from 'taploop'
-import type { SubagentInfo } from '../../contracts/agents.ts'
-import type { TaskHandle, TasksService } from '../../contracts/tasks.ts'
-import type { ToolContext } from '../../contracts/tools.ts'
-import { head } from '../../shared/text.ts'
+import type { SubagentInfo, TaskHandle, TasksService, ToolContext } from 'taploop/kit'
+import { head } from 'taploop/kit'
 import { outputOf } from './outcome.ts'
 import { workOf } from './steps.ts'
 

@@ -1,7 +1,6 @@
 import { type JsonObject, TaploopError } from 'taploop'
-import type { AgentDefinition, AgentsService } from '../../contracts/agents.ts'
-import { schemaProblem } from '../../shared/schema.ts'
-import { head } from '../../shared/text.ts'
+import type { AgentDefinition, AgentsService } from 'taploop/kit'
+import { head, schemaProblem } from 'taploop/kit'
 
 /** A rule such as `Bash(rm *)` is refused: as the name of a tool, it would take nothing away. */
 const toolNames = { type: 'array', items: { type: 'string', pattern: '^[\\w*-]+$' } }

@@ -1,13 +1,17 @@
 import { type ActiveAgent, messageOf, TaploopError } from 'taploop'
-import { type AgentDefinition, Agents } from '../../contracts/agents.ts'
-import { Models } from '../../contracts/models.ts'
-import { Permissions } from '../../contracts/permissions.ts'
-import { Tasks } from '../../contracts/tasks.ts'
-import { Tools } from '../../contracts/tools.ts'
-import { Workspace } from '../../contracts/workspace.ts'
-import { addActions, noArguments } from '../../shared/actions.ts'
-import { configurable } from '../../shared/configurable.ts'
-import { addPromptSection } from '../../shared/prompt-section.ts'
+import {
+  type AgentDefinition,
+  Agents,
+  addActions,
+  addPromptSection,
+  configurable,
+  Models,
+  noArguments,
+  Permissions,
+  Tasks,
+  Tools,
+  Workspace,
+} from 'taploop/kit'
 import { builtIn } from './built-in.ts'
 import { Children } from './children.ts'
 import { checkedCopy, Definitions, definitionProblem } from './definitions.ts'

@@ -1,10 +1,9 @@
 import { join } from 'node:path'
 import type { ActiveAgent } from 'taploop'
-import type { PermissionsService } from '../../contracts/permissions.ts'
-import type { WorkspaceService } from '../../contracts/workspace.ts'
-import { repositoryAt } from '../../shared/git-config.ts'
-import { probe } from '../../shared/probe.ts'
-import { head } from '../../shared/text.ts'
+import type { PermissionsService, WorkspaceService } from 'taploop/kit'
+import { head } from 'taploop/kit'
+import { repositoryAt } from 'taploop/kit/permissions'
+import { probe } from 'taploop/kit/workspace'
 
 const maxFiles = 40
 const maxLine = 200

@@ -1,5 +1,5 @@
 import type { Agent, Hooks } from 'taploop'
-import { appendNote } from '../../shared/notes.ts'
+import { appendNote } from 'taploop/kit'
 
 /** What is kept for one sub-agent while it works. */
 export interface Work {

@@ -1,8 +1,6 @@
 import type { Agent, Traits } from 'taploop'
-import type { AgentDefinition } from '../../contracts/agents.ts'
-import type { ModelsService } from '../../contracts/models.ts'
-import type { ToolRegistry } from '../../contracts/tools.ts'
-import { matchesWildcard } from '../../shared/permissions/wildcard.ts'
+import type { AgentDefinition, ModelsService, ToolRegistry } from 'taploop/kit'
+import { matchesWildcard } from 'taploop/kit'
 import { groundRules, readOnlyRule } from './built-in.ts'
 
 /** The gate would deny every call of these, so a read-only agent need not pay for their text. */

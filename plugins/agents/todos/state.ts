@@ -1,5 +1,5 @@
 import type { Agent } from 'taploop'
-import { defineState } from '../../shared/state.ts'
+import { defineState } from 'taploop/kit'
 import type { Todo } from './list.ts'
 
 /** Each agent's own list. */

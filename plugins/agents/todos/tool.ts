@@ -1,4 +1,4 @@
-import type { Tool } from '../../contracts/tools.ts'
+import type { Tool } from 'taploop/kit'
 import { type TodoChange, updated } from './list.ts'
 import { setList, todoList } from './state.ts'
 import { receipt } from './wording.ts'

@@ -1,5 +1,5 @@
 import { TaploopError } from 'taploop'
-import type { Command } from '../../contracts/commands.ts'
+import type { Command } from 'taploop/kit'
 import { pass } from './pass.ts'
 import type { Setup } from './settings.ts'
 import { beginTurn, stateOf } from './state.ts'

@@ -1,5 +1,5 @@
 import type { ActiveAgent, Awaitable, ErrorInfo, Message } from 'taploop'
-import type { CompactionReport } from '../../contracts/compaction.ts'
+import type { CompactionReport } from 'taploop/kit'
 import { stateOf, type Undo } from './state.ts'
 
 /** What a pass has decided. */

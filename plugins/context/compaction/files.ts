@@ -1,7 +1,6 @@
 import { resolve } from 'node:path'
 import { type Call, callsOf, type Entry, type Hooks, type Output } from 'taploop'
-import { appendNote } from '../../shared/notes.ts'
-import { textTokens } from '../../shared/tokens.ts'
+import { appendNote, textTokens } from 'taploop/kit'
 import { stateOf } from './state.ts'
 
 /** By path, with the latest last: whether the agent changed the file. */

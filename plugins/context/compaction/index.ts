@@ -1,13 +1,14 @@
 import type { Plugin, Reply } from 'taploop'
-import { Commands } from '../../contracts/commands.ts'
 import {
+  Commands,
   Compaction,
   type CompactionWatcher,
+  configurable,
+  Models,
+  misconfigured,
   Summariser,
   type SummariserService,
-} from '../../contracts/compaction.ts'
-import { Models } from '../../contracts/models.ts'
-import { configurable, misconfigured } from '../../shared/configurable.ts'
+} from 'taploop/kit'
 import { compactCommand } from './command.ts'
 import { trackFiles } from './files.ts'
 import { trackSetbacks } from './setbacks.ts'

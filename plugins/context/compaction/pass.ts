@@ -6,8 +6,8 @@ import {
   type Prompt,
   TaploopError,
 } from 'taploop'
-import type { CompactionPass, CompactionReport } from '../../contracts/compaction.ts'
-import { fixedTokens, messagesTokens, messageTokens, promptTokens } from '../../shared/tokens.ts'
+import type { CompactionPass, CompactionReport } from 'taploop/kit'
+import { fixedTokens, messagesTokens, messageTokens, promptTokens } from 'taploop/kit'
 import { type Change, commit } from './commit.ts'
 import { blanked, stripped, summaryNote } from './messages.ts'
 import { type Plan, summaryPlan, truncationPlan } from './plan.ts'

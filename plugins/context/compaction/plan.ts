@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util'
 import { callsOf, type Message } from 'taploop'
-import { messagesTokens, messageTokens } from '../../shared/tokens.ts'
+import { messagesTokens, messageTokens } from 'taploop/kit'
 import { gapNote, isOwn, isSummary, isUsers, summaryNote } from './messages.ts'
 import type { Room } from './room.ts'
 import { shrunk } from './shrink.ts'

@@ -1,5 +1,5 @@
 import type { Hooks } from 'taploop'
-import { ModelError } from '../../shared/models/error.ts'
+import { ModelError } from 'taploop/kit/models'
 import { putBack } from './commit.ts'
 import { type Draft, stateOf } from './state.ts'
 

@@ -1,5 +1,4 @@
-import type { CompactionWatcher, SummariserService } from '../../contracts/compaction.ts'
-import type { ModelsService } from '../../contracts/models.ts'
+import type { CompactionWatcher, ModelsService, SummariserService } from 'taploop/kit'
 
 /** Options of `compaction`. */
 export interface CompactionOptions {

@@ -1,6 +1,5 @@
 import type { CallPart, Content, Message } from 'taploop'
-import { clip } from '../../shared/text.ts'
-import { imageTokens, messagesTokens, textTokens } from '../../shared/tokens.ts'
+import { clip, imageTokens, messagesTokens, textTokens } from 'taploop/kit'
 
 /** Less of a text than this tells nothing, and ids and paths are shorter. */
 const leastChars = 200

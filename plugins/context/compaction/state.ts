@@ -1,6 +1,5 @@
 import type { ActiveAgent, Agent, Message } from 'taploop'
-import type { CompactionReport } from '../../contracts/compaction.ts'
-import type { Measured } from '../../shared/tokens.ts'
+import type { CompactionReport, Measured } from 'taploop/kit'
 import { isUsers } from './messages.ts'
 
 /** A summary that is not finished. */

@@ -1,6 +1,6 @@
 import { type ActiveAgent, type ModelRequest, type Reply, TaploopError } from 'taploop'
-import type { CompactionReport } from '../../contracts/compaction.ts'
-import { fixedTokens, inputTokens, messageTokens, promptTokens } from '../../shared/tokens.ts'
+import type { CompactionReport } from 'taploop/kit'
+import { fixedTokens, inputTokens, messageTokens, promptTokens } from 'taploop/kit'
 import { type Order, pass } from './pass.ts'
 import { isOverflow, limitOf, type Pressure } from './room.ts'
 import type { Setup } from './settings.ts'

@@ -1,6 +1,6 @@
 import { dirname } from 'node:path'
 import { messageOf } from 'taploop'
-import { decodeText, head } from '../../shared/text.ts'
+import { decodeText, head } from 'taploop/kit'
 import type { Source } from './sources.ts'
 
 const maxHops = 4

@@ -1,11 +1,7 @@
 import { dirname, join } from 'node:path'
 import { type ActiveAgent, textOf } from 'taploop'
-import { Permissions } from '../../contracts/permissions.ts'
-import { Workspace } from '../../contracts/workspace.ts'
-import { configurable } from '../../shared/configurable.ts'
-import { appendNote } from '../../shared/notes.ts'
-import { addPromptSection } from '../../shared/prompt-section.ts'
-import { repositoryRoot } from '../../shared/repository.ts'
+import { addPromptSection, appendNote, configurable, Permissions, Workspace } from 'taploop/kit'
+import { repositoryRoot } from 'taploop/kit/workspace'
 import { gather, render } from './gather.ts'
 import { foldersBetween, homeSource, projectSource, type Source } from './sources.ts'
 

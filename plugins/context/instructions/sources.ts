@@ -1,9 +1,8 @@
 import { realpath } from 'node:fs/promises'
 import { isAbsolute, join, relative, sep } from 'node:path'
 import type { ActiveAgent } from 'taploop'
-import type { PermissionsService } from '../../contracts/permissions.ts'
-import type { FileInfo, WorkspaceService } from '../../contracts/workspace.ts'
-import { fileInfo, readWhole } from '../../shared/workspace/read.ts'
+import type { FileInfo, PermissionsService, WorkspaceService } from 'taploop/kit'
+import { fileInfo, readWhole } from 'taploop/kit/workspace'
 
 const maxBytes = 1_000_000
 

@@ -1,6 +1,5 @@
 import { type ActiveAgent, type Result, textOf } from 'taploop'
-import { appendNote } from '../../shared/notes.ts'
-import { head } from '../../shared/text.ts'
+import { appendNote, head } from 'taploop/kit'
 import type { Mention } from './find.ts'
 
 const source = 'mentions'

@@ -1,5 +1,5 @@
 import type { Call, Content } from 'taploop'
-import type { WorkspaceService } from '../../contracts/workspace.ts'
+import type { WorkspaceService } from 'taploop/kit'
 import { mentionsIn, type Spelling } from './parse.ts'
 
 /** Something that was mentioned and exists. */

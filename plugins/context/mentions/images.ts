@@ -8,7 +8,7 @@ import {
   noUsage,
   TaploopError,
 } from 'taploop'
-import { admitImage } from '../../shared/images.ts'
+import { admitImage } from 'taploop/kit'
 
 /** Checks the images in what is sent by their bytes, before they can reach a queue or the history. */
 export function checkImages(hooks: Hooks, main: Agent): void {

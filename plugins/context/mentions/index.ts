@@ -1,7 +1,5 @@
 import type { UserMessage } from 'taploop'
-import { Tools } from '../../contracts/tools.ts'
-import { Workspace } from '../../contracts/workspace.ts'
-import { configurable } from '../../shared/configurable.ts'
+import { configurable, Tools, Workspace } from 'taploop/kit'
 import { attach } from './attach.ts'
 import { findMentions } from './find.ts'
 import { checkImages } from './images.ts'

@@ -1,8 +1,6 @@
-import type {} from '../../contracts/agents.ts'
-import { Workspace, type WorkspaceService } from '../../contracts/workspace.ts'
-import { configurable } from '../../shared/configurable.ts'
-import { addPromptSection } from '../../shared/prompt-section.ts'
-import { repositoryRoot } from '../../shared/repository.ts'
+import type {} from 'taploop/kit'
+import { addPromptSection, configurable, Workspace, type WorkspaceService } from 'taploop/kit'
+import { repositoryRoot } from 'taploop/kit/workspace'
 import { basePrompt } from './prompt.ts'
 
 /** Options of `system-prompt`. */

@@ -1,16 +1,17 @@
-import type { AgentDefinition } from '../../contracts/agents.ts'
+import type { AgentDefinition } from 'taploop/kit'
+import type { FoundFile } from 'taploop/kit/ecosystem'
 import {
+  broken,
   descriptionIn,
+  disallowedIn,
   fieldIn,
   flagIn,
   ignoredIn,
   listIn,
   textIn,
-} from '../../shared/markdown/fields.ts'
-import { broken } from '../../shared/markdown/front-matter.ts'
-import { disallowedIn, withVariables } from '../../shared/markdown/prompt-file.ts'
-import type { FoundFile } from '../../shared/markdown/scan.ts'
-import { toolItem } from '../../shared/markdown/tool-names.ts'
+  toolItem,
+  withVariables,
+} from 'taploop/kit/ecosystem'
 
 const unsupported = ['mcpServers', 'skills', 'memory', 'isolation', 'effort', 'background']
 

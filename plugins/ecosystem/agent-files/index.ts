@@ -1,16 +1,25 @@
 import { messageOf } from 'taploop'
-import { type AgentDefinition, Agents } from '../../contracts/agents.ts'
-import { AgentFiles, CommandHooks } from '../../contracts/extensions.ts'
-import { Permissions } from '../../contracts/permissions.ts'
-import { Tools } from '../../contracts/tools.ts'
-import { Workspace } from '../../contracts/workspace.ts'
-import { configurable } from '../../shared/configurable.ts'
-import { askInstead, type Guards, guardsIn } from '../../shared/markdown/guards.ts'
-import { type Collection, Library } from '../../shared/markdown/library.ts'
-import { ParsedFiles } from '../../shared/markdown/parsed.ts'
-import { type MarkdownOptions, markdownProperties } from '../../shared/markdown/places.ts'
-import type { Kind } from '../../shared/markdown/scan.ts'
-import type { Install, Setback } from '../../shared/markdown/settle.ts'
+import {
+  type AgentDefinition,
+  AgentFiles,
+  Agents,
+  CommandHooks,
+  configurable,
+  Permissions,
+  Tools,
+  Workspace,
+} from 'taploop/kit'
+import type { Install, Kind, Setback } from 'taploop/kit/ecosystem'
+import {
+  askInstead,
+  type Collection,
+  type Guards,
+  guardsIn,
+  Library,
+  type MarkdownOptions,
+  markdownProperties,
+  ParsedFiles,
+} from 'taploop/kit/ecosystem'
 import { definitionOf } from './definition.ts'
 
 type AgentFile = AgentDefinition & { readonly ofProject: boolean; readonly guards?: Guards }

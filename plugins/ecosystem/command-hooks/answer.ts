@@ -1,6 +1,5 @@
 import type { Json, JsonObject } from 'taploop'
-import { isObject } from '../../shared/objects.ts'
-import { clip } from '../../shared/text.ts'
+import { clip, isObject } from 'taploop/kit'
 import type { Exit } from './process.ts'
 import { type Answer, type HookEvent, isGuard } from './types.ts'
 

@@ -9,9 +9,8 @@ import {
   textOf,
   textOutput,
 } from 'taploop'
-import type { Advice, Adviser, PermissionsService } from '../../contracts/permissions.ts'
-import { type Tool, Tools } from '../../contracts/tools.ts'
-import { checkMs, schemaProblem } from '../../shared/schema.ts'
+import type { Advice, Adviser, PermissionsService } from 'taploop/kit'
+import { checkMs, schemaProblem, type Tool, Tools } from 'taploop/kit'
 import { joined } from './answer.ts'
 import { keepNote, type Runner } from './runner.ts'
 import type { Answer, Fit, Hook, HookEvent } from './types.ts'

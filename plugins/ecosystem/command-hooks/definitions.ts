@@ -1,5 +1,5 @@
 import { type JsonObject, messageOf } from 'taploop'
-import { hooksIn, type WrittenHook } from '../../shared/hook-settings.ts'
+import { hooksIn, type WrittenHook } from 'taploop/kit/ecosystem'
 import { programOf, settingsOf } from './handler.ts'
 import { everything, matcherOf, matcherText } from './matcher.ts'
 import { nameMeant } from './spelling.ts'

@@ -1,5 +1,5 @@
 import type { Json, JsonObject } from 'taploop'
-import { schemaProblem } from '../../shared/schema.ts'
+import { schemaProblem } from 'taploop/kit'
 import type { Handler } from './types.ts'
 
 /** A setting that a handler can do without, and how to read it. `undefined`: it makes no sense. */

@@ -1,15 +1,18 @@
 import type { JsonObject, SessionContext, SessionEvent } from 'taploop'
-import { Commands } from '../../contracts/commands.ts'
-import { Compaction } from '../../contracts/compaction.ts'
-import { CommandHooks } from '../../contracts/extensions.ts'
-import { Permissions } from '../../contracts/permissions.ts'
-import { Settings } from '../../contracts/settings.ts'
-import { Tools } from '../../contracts/tools.ts'
-import { Workspace } from '../../contracts/workspace.ts'
-import { addAction, noArguments } from '../../shared/actions.ts'
-import { configurable } from '../../shared/configurable.ts'
-import { projectFolderOf } from '../../shared/extension-folders.ts'
-import { currentFolder } from '../../shared/shell/current-folder.ts'
+import {
+  addAction,
+  CommandHooks,
+  Commands,
+  Compaction,
+  configurable,
+  noArguments,
+  Permissions,
+  Settings,
+  Tools,
+  Workspace,
+} from 'taploop/kit'
+import { projectFolderOf } from 'taploop/kit/ecosystem'
+import { currentFolder } from 'taploop/kit/permissions'
 import { joined } from './answer.ts'
 import { tapCalls } from './calls.ts'
 import { tapLifetime } from './lifetime.ts'

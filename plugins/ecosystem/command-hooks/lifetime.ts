@@ -1,5 +1,5 @@
 import type { ActiveAgent, Agent, SessionContext } from 'taploop'
-import { Compaction, type CompactionPass } from '../../contracts/compaction.ts'
+import { Compaction, type CompactionPass } from 'taploop/kit'
 import { joined } from './answer.ts'
 import { deliverNotes, dropNotes, endingOf, keepNote, type Runner } from './runner.ts'
 import type { Answer, Hook, Scope } from './types.ts'

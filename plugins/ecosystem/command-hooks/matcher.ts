@@ -1,7 +1,6 @@
 import type { Json } from 'taploop'
-import { builtInTools, toolItem } from '../../shared/markdown/tool-names.ts'
-import { Pattern } from '../../shared/patterns.ts'
-import { matchesWildcard } from '../../shared/permissions/wildcard.ts'
+import { matchesWildcard, Pattern } from 'taploop/kit'
+import { builtInTools, toolItem } from 'taploop/kit/ecosystem'
 import { nameMeant } from './spelling.ts'
 import type { Fit } from './types.ts'
 

@@ -1,7 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises'
 import { abortable, type JsonObject } from 'taploop'
-import type { Launch, WorkspaceService } from '../../contracts/workspace.ts'
-import { argsWithOwnFiles, lineWithOwnFiles } from '../../shared/shell/own-files.ts'
+import type { Launch, WorkspaceService } from 'taploop/kit'
+import { argsWithOwnFiles, lineWithOwnFiles } from 'taploop/kit/permissions'
 import type { Hook, HookEvent } from './types.ts'
 
 /** What a hook's process left. */

@@ -6,7 +6,7 @@ import {
   type TurnResult,
   textOf,
 } from 'taploop'
-import { Commands } from '../../contracts/commands.ts'
+import { Commands } from 'taploop/kit'
 import { joined } from './answer.ts'
 import type { Start } from './lifetime.ts'
 import { endingOf, keepNote, type Runner } from './runner.ts'

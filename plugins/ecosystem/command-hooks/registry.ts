@@ -1,7 +1,6 @@
 import type { Agent, JsonObject } from 'taploop'
-import type { WorkspaceService } from '../../contracts/workspace.ts'
-import { hooksIn } from '../../shared/hook-settings.ts'
-import { projectSettingsFiles } from '../../shared/project-files.ts'
+import type { WorkspaceService } from 'taploop/kit'
+import { hooksIn, projectSettingsFiles } from 'taploop/kit/ecosystem'
 import { type Definitions, definitionsIn, effectOfFault } from './definitions.ts'
 import { type Hook, type HookEvent, type HookList, isGuard, type Source } from './types.ts'
 

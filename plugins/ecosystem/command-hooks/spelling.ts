@@ -1,4 +1,4 @@
-import { keyOf } from '../../shared/markdown/front-matter.ts'
+import { keyOf } from 'taploop/kit/ecosystem'
 
 /** The name that is meant, if the written one differs only in case, separators or one typing error. */
 export function nameMeant<Name extends string>(

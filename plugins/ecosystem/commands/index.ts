@@ -1,23 +1,30 @@
 import type { SessionContext } from 'taploop'
-import { Commands } from '../../contracts/commands.ts'
-import { CommandFiles, CommandHooks } from '../../contracts/extensions.ts'
-import { Models } from '../../contracts/models.ts'
-import { Permissions } from '../../contracts/permissions.ts'
-import { Settings } from '../../contracts/settings.ts'
-import { Tools } from '../../contracts/tools.ts'
-import { Workspace } from '../../contracts/workspace.ts'
-import { configurable } from '../../shared/configurable.ts'
-import { recallConsent } from '../../shared/markdown/consent.ts'
-import { invoking } from '../../shared/markdown/invoke.ts'
-import { type Collection, Library } from '../../shared/markdown/library.ts'
-import { ParsedFiles } from '../../shared/markdown/parsed.ts'
-import { type MarkdownOptions, markdownProperties } from '../../shared/markdown/places.ts'
-import { type PromptFile, promptFile } from '../../shared/markdown/prompt-file.ts'
-import { Restrictions } from '../../shared/markdown/restrictions.ts'
-import type { Kind } from '../../shared/markdown/scan.ts'
-import type { Install } from '../../shared/markdown/settle.ts'
-import { slashCommandsOf } from '../../shared/markdown/slash.ts'
-import { appendNote } from '../../shared/notes.ts'
+import {
+  appendNote,
+  CommandFiles,
+  CommandHooks,
+  Commands,
+  configurable,
+  Models,
+  Permissions,
+  Settings,
+  Tools,
+  Workspace,
+} from 'taploop/kit'
+import type { Install, Kind } from 'taploop/kit/ecosystem'
+import {
+  type Collection,
+  invoking,
+  Library,
+  type MarkdownOptions,
+  markdownProperties,
+  ParsedFiles,
+  type PromptFile,
+  promptFile,
+  Restrictions,
+  recallConsent,
+  slashCommandsOf,
+} from 'taploop/kit/ecosystem'
 
 const kind: Kind<PromptFile> = {
   name: 'command-file',

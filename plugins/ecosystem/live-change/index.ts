@@ -1,5 +1,5 @@
-import { configurable } from '../../shared/configurable.ts'
-import { changesOf, SharedSetups, trackPlugin } from '../../shared/live-change/index.ts'
+import { configurable } from 'taploop/kit'
+import { changesOf, SharedSetups, trackPlugin } from 'taploop/kit/ecosystem'
 
 /** Lets plugins join and leave a session that is open, through `plugins.change`. */
 export const liveChange = configurable<Record<never, never>, SharedSetups>({

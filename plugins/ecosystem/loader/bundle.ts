@@ -10,8 +10,8 @@ import {
   McpServers,
   type Origin,
   Skills,
-} from '../../contracts/extensions.ts'
-import { Workspace } from '../../contracts/workspace.ts'
+  Workspace,
+} from 'taploop/kit'
 import { Faults } from './faults.ts'
 import type { Contents } from './manifest.ts'
 import type { Found } from './places.ts'

@@ -2,8 +2,8 @@ import { existsSync } from 'node:fs'
 import { createRequire } from 'node:module'
 import { isAbsolute, join, resolve } from 'node:path'
 import { abortable, type JsonObject, messageOf, type Plugin, TaploopError } from 'taploop'
-import { schemaProblem } from '../../shared/schema.ts'
-import { Stamps } from '../../shared/stamps.ts'
+import { schemaProblem } from 'taploop/kit'
+import { Stamps } from 'taploop/kit/ecosystem'
 import { importFresh } from './modules.ts'
 
 /** How `loadPlugins` finds and configures what it loads. */

@@ -1,6 +1,5 @@
 import { type PluginSet, type SessionContext, type TapInfo, TaploopError } from 'taploop'
-import { Commands } from '../../contracts/commands.ts'
-import { addActions, noArguments } from '../../shared/actions.ts'
+import { addActions, Commands, noArguments } from 'taploop/kit'
 import type { Lineup } from './lineup.ts'
 import { type Found, labelOf } from './places.ts'
 import type { Slot } from './slot.ts'

@@ -1,5 +1,5 @@
 import type { JsonObject } from 'taploop'
-import { decodeText } from '../../shared/text.ts'
+import { decodeText } from 'taploop/kit'
 import type { Files } from './places.ts'
 
 /** Not `parseSettings`, to which `version` is the version of Taploop's own format. */

@@ -1,5 +1,5 @@
 import type { Entry, SessionContext } from 'taploop'
-import { Store } from '../../contracts/store.ts'
+import { Store } from 'taploop/kit'
 import type { WithLog } from './lineup.ts'
 
 /** Reads the log from the store, and keeps it up while the change waits for a step to end. */

@@ -1,7 +1,7 @@
 import { basename, join, resolve } from 'node:path'
 import type { JsonObject } from 'taploop'
-import { schemaProblem } from '../../shared/schema.ts'
-import type { Stamps } from '../../shared/stamps.ts'
+import { schemaProblem } from 'taploop/kit'
+import type { Stamps } from 'taploop/kit/ecosystem'
 import { readObject } from './json.ts'
 import { type Files, liesIn } from './places.ts'
 

@@ -2,10 +2,9 @@ import { existsSync, lstatSync, readFileSync, statSync } from 'node:fs'
 import { dirname, isAbsolute, join, resolve, sep } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import type { Jiti } from 'jiti'
-import * as kernel from 'taploop'
-import type { Stamps } from '../../shared/stamps.ts'
-import { decodeText } from '../../shared/text.ts'
-import { checkRegular } from '../../shared/workspace/read.ts'
+import { decodeText } from 'taploop/kit'
+import type { Stamps } from 'taploop/kit/ecosystem'
+import { checkRegular } from 'taploop/kit/workspace'
 
 /** Gives a module the `require` and `import` below. It is one line, so line numbers stay true. */
 const prelude = `"use strict";[require, jitiImport] = require('taploop:imports')(require, __dirname);`
@@ -18,17 +17,31 @@ function readText(path: string): string {
   return decodeText(readFileSync(path), path)
 }
 
+/** What a plugin can import wherever it lies: the very modules that this engine runs on. */
+async function ownEntries(): Promise<Record<string, unknown>> {
+  return {
+    taploop: await import('taploop'),
+    'taploop/plugins': await import('taploop/plugins'),
+    'taploop/kit': await import('taploop/kit'),
+    'taploop/kit/models': await import('taploop/kit/models'),
+    'taploop/kit/permissions': await import('taploop/kit/permissions'),
+    'taploop/kit/tools': await import('taploop/kit/tools'),
+    'taploop/kit/workspace': await import('taploop/kit/workspace'),
+    'taploop/kit/ecosystem': await import('taploop/kit/ecosystem'),
+  }
+}
+
 /**
  * Evaluates a file or a folder's entry anew, with every file that it imports by path. jiti alone
  * would leave JavaScript and JSON to Node, which keeps one stale copy for all engines.
  */
 export async function importFresh(path: string, stamps: Stamps): Promise<Record<string, unknown>> {
-  const [{ createJiti }, firstParty] = await Promise.all([import('jiti'), import('../../index.ts')])
+  const [{ createJiti }, entries] = await Promise.all([import('jiti'), ownEntries()])
   const plain = createJiti(import.meta.url, uncached)
   const cache = {}
   const jiti = createJiti(import.meta.url, {
     ...uncached,
-    virtualModules: { taploop: kernel, 'taploop/plugins': firstParty, 'taploop:imports': imports },
+    virtualModules: { ...entries, 'taploop:imports': imports },
     transform: options => ({ code: prelude + plain.transform(options) }),
   })
 

@@ -1,7 +1,7 @@
 import { basename, dirname, isAbsolute, join, relative, sep } from 'node:path'
 import type { JsonObject } from 'taploop'
-import type { WorkspaceService } from '../../contracts/workspace.ts'
-import type { Stamps } from '../../shared/stamps.ts'
+import type { WorkspaceService } from 'taploop/kit'
+import type { Stamps } from 'taploop/kit/ecosystem'
 import { readObject } from './json.ts'
 
 export type Files = Omit<WorkspaceService, 'spawn'>

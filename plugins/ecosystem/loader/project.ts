@@ -1,8 +1,7 @@
 import { join } from 'node:path'
 import { type SessionInfo, TaploopError } from 'taploop'
-import { projectFolders } from '../../shared/repository.ts'
-import type { Stamps } from '../../shared/stamps.ts'
-import { realPath } from '../../shared/workspace/paths.ts'
+import type { Stamps } from 'taploop/kit/ecosystem'
+import { projectFolders, realPath } from 'taploop/kit/workspace'
 import { type Files, pluginsIn } from './places.ts'
 
 /** What is in `.taploop/plugins`, in each folder from the top of the repository to the workspace. */

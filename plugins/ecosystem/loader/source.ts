@@ -1,5 +1,5 @@
 import { abortable, type JsonObject, type Plugin, TaploopError } from 'taploop'
-import { Stamps } from '../../shared/stamps.ts'
+import { Stamps } from 'taploop/kit/ecosystem'
 import { bundlePlugin } from './bundle.ts'
 import { inTime, loadCode, loadFailure } from './code.ts'
 import { type Contents, readBundle } from './manifest.ts'

@@ -1,13 +1,18 @@
 import { basename, dirname, relative, sep } from 'node:path'
 import { type JsonObject, messageOf } from 'taploop'
-import { hooksIn } from '../../shared/hook-settings.ts'
-import { descriptionIn, fieldIn, listIn, textIn } from '../../shared/markdown/fields.ts'
-import { parseMarkdown } from '../../shared/markdown/front-matter.ts'
-import { hostSource } from '../../shared/markdown/sources.ts'
-import { walk } from '../../shared/markdown/walk.ts'
-import { isObject } from '../../shared/objects.ts'
-import { Stamps } from '../../shared/stamps.ts'
-import { localFiles } from '../../shared/workspace/files.ts'
+import { isObject } from 'taploop/kit'
+import {
+  descriptionIn,
+  fieldIn,
+  hooksIn,
+  hostSource,
+  listIn,
+  parseMarkdown,
+  Stamps,
+  textIn,
+  walk,
+} from 'taploop/kit/ecosystem'
+import { localFiles } from 'taploop/kit/workspace'
 import { readBundle } from './manifest.ts'
 import { kindOf } from './places.ts'
 

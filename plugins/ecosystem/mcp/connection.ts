@@ -1,6 +1,6 @@
 import { setTimeout as delay } from 'node:timers/promises'
 import { type JsonObject, messageOf, TaploopError } from 'taploop'
-import { tail } from '../../shared/text.ts'
+import { tail } from 'taploop/kit'
 import { emptyCatalogue, readCatalogue } from './catalogue.ts'
 import type { Link } from './link.ts'
 import type { SignIn } from './oauth.ts'

@@ -1,6 +1,5 @@
 import { type JsonObject, TaploopError } from 'taploop'
-import type { Command } from '../../contracts/commands.ts'
-import type { Actions } from '../../shared/actions.ts'
+import type { Actions, Command } from 'taploop/kit'
 import type { Connection } from './connection.ts'
 import { serverName } from './names.ts'
 import type { Servers } from './servers.ts'

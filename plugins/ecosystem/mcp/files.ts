@@ -1,9 +1,8 @@
 import { join } from 'node:path'
 import { messageOf } from 'taploop'
-import type { WorkspaceService } from '../../contracts/workspace.ts'
-import { projectFolders } from '../../shared/repository.ts'
-import { parseSettings } from '../../shared/settings-file.ts'
-import { localFiles } from '../../shared/workspace/files.ts'
+import type { WorkspaceService } from 'taploop/kit'
+import { parseSettings } from 'taploop/kit'
+import { localFiles, projectFolders } from 'taploop/kit/workspace'
 import { type Declared, declaredIn } from './settings.ts'
 
 const maxBytes = 1_000_000

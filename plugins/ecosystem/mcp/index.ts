@@ -1,13 +1,15 @@
 import { textOf } from 'taploop'
-import { Commands } from '../../contracts/commands.ts'
-import { McpServers } from '../../contracts/extensions.ts'
-import { Models } from '../../contracts/models.ts'
-import { Settings } from '../../contracts/settings.ts'
-import { Tools } from '../../contracts/tools.ts'
-import { Workspace } from '../../contracts/workspace.ts'
-import { addActions } from '../../shared/actions.ts'
-import { configurable } from '../../shared/configurable.ts'
-import { checkAbsolute } from '../../shared/workspace/options.ts'
+import {
+  addActions,
+  Commands,
+  configurable,
+  McpServers,
+  Models,
+  Settings,
+  Tools,
+  Workspace,
+} from 'taploop/kit'
+import { checkAbsolute } from 'taploop/kit/workspace'
 import { mcpActions, mcpCommand } from './controls.ts'
 import { declaredInFiles } from './files.ts'
 import { holdToolList } from './listing.ts'

@@ -1,5 +1,5 @@
 import type { JsonObject } from 'taploop'
-import { checkSchema, referredTo } from '../../shared/schema.ts'
+import { checkSchema, referredTo } from 'taploop/kit'
 
 const maxSchemaChars = 50_000
 

@@ -8,7 +8,7 @@ import {
 } from '@modelcontextprotocol/sdk/client/streamableHttp.js'
 import { ErrorCode, McpError, ResultSchema } from '@modelcontextprotocol/sdk/types.js'
 import { type JsonObject, messageOf, TaploopError } from 'taploop'
-import { clip } from '../../shared/text.ts'
+import { clip } from 'taploop/kit'
 import type { SignIn } from './oauth.ts'
 import { maxMessageBytes, ProcessTransport } from './stdio.ts'
 import type { Address, Remote, RequestOptions } from './types.ts'

@@ -11,9 +11,8 @@ import type {
   OAuthTokens,
 } from '@modelcontextprotocol/sdk/shared/auth.js'
 import { TaploopError } from 'taploop'
-import { parseSettings } from '../../shared/settings-file.ts'
-import { readIfPresent } from '../../shared/workspace/read.ts'
-import { replaceFile } from '../../shared/workspace/write.ts'
+import { parseSettings } from 'taploop/kit'
+import { readIfPresent, replaceFile } from 'taploop/kit/workspace'
 import type { Remote } from './types.ts'
 
 interface Credentials {

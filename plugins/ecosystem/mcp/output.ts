@@ -1,10 +1,8 @@
 import { isUtf8 } from 'node:buffer'
 import { isDeepStrictEqual } from 'node:util'
 import { type Agent, type Content, type JsonObject, messageOf } from 'taploop'
-import { admitImage } from '../../shared/images.ts'
-import { parseJson } from '../../shared/models/json.ts'
-import { isObject } from '../../shared/objects.ts'
-import { clip } from '../../shared/text.ts'
+import { admitImage, clip, isObject } from 'taploop/kit'
+import { parseJson } from 'taploop/kit/models'
 
 const maxChars = 75_000
 const maxImages = 20

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util'
-import type { ServerPattern } from '../../contracts/settings.ts'
-import { matchesWildcard } from '../../shared/permissions/wildcard.ts'
+import type { ServerPattern } from 'taploop/kit'
+import { matchesWildcard } from 'taploop/kit'
 import { serverName } from './names.ts'
 import type { Declared, Place } from './settings.ts'
 import type { Address } from './types.ts'

@@ -1,6 +1,6 @@
 import { type JsonObject, TaploopError } from 'taploop'
-import type { Command } from '../../contracts/commands.ts'
-import { head } from '../../shared/text.ts'
+import type { Command } from 'taploop/kit'
+import { head } from 'taploop/kit'
 import { contentOf } from './output.ts'
 import type { Peer } from './tools.ts'
 import type { Listed } from './types.ts'

@@ -1,6 +1,6 @@
 import { type Agent, messageOf, TaploopError } from 'taploop'
-import type { Tool } from '../../contracts/tools.ts'
-import { matchesWildcard } from '../../shared/permissions/wildcard.ts'
+import type { Tool } from 'taploop/kit'
+import { matchesWildcard } from 'taploop/kit'
 import { contentOf } from './output.ts'
 import type { Peer } from './tools.ts'
 

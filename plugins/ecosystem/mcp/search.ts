@@ -1,5 +1,5 @@
 import { type JsonObject, TaploopError, type ToolSpec } from 'taploop'
-import type { Tool, ToolRegistry } from '../../contracts/tools.ts'
+import type { Tool, ToolRegistry } from 'taploop/kit'
 
 /** The tools by which a model reaches those that are not in its list. */
 export const searchNames: readonly string[] = ['McpSearch', 'McpCall']

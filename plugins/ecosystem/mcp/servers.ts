@@ -1,5 +1,5 @@
 import { messageOf, TaploopError } from 'taploop'
-import type { Tool } from '../../contracts/tools.ts'
+import type { Tool } from 'taploop/kit'
 import { resourceTools } from './resources.ts'
 import { searchTools } from './search.ts'
 import { type Host, Server } from './server.ts'

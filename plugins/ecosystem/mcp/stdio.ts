@@ -6,11 +6,9 @@ import { ReadBuffer, serializeMessage } from '@modelcontextprotocol/sdk/shared/s
 import type { Transport } from '@modelcontextprotocol/sdk/shared/transport.js'
 import type { JSONRPCMessage } from '@modelcontextprotocol/sdk/types.js'
 import { TaploopError } from 'taploop'
-import { argsWithOwnFiles } from '../../shared/shell/own-files.ts'
-import { startPosixTree } from '../../shared/workspace/posix-tree.ts'
-import { fileInfo } from '../../shared/workspace/read.ts'
-import type { Tree } from '../../shared/workspace/tree.ts'
-import { startWindowsTree } from '../../shared/workspace/windows-tree.ts'
+import { argsWithOwnFiles } from 'taploop/kit/permissions'
+import type { Tree } from 'taploop/kit/workspace'
+import { fileInfo, startPosixTree, startWindowsTree } from 'taploop/kit/workspace'
 import type { Local } from './types.ts'
 
 const startTree = process.platform === 'win32' ? startWindowsTree : startPosixTree

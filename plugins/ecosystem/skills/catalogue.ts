@@ -1,5 +1,5 @@
-import type { Named } from '../../shared/markdown/scan.ts'
-import { head } from '../../shared/text.ts'
+import { head } from 'taploop/kit'
+import type { Named } from 'taploop/kit/ecosystem'
 
 const lead = 'Skills. When one fits the task, load it with the Skill tool before you start.'
 /** The lengths of a description that are tried in turn. */

@@ -1,8 +1,6 @@
-import type { PermissionsService } from '../../contracts/permissions.ts'
-import { projectFolderOf } from '../../shared/extension-folders.ts'
-import { walk } from '../../shared/markdown/walk.ts'
-import { below, rulesNaming } from '../../shared/permissions/paths.ts'
-import { isSecret, mayHoldPassword } from '../../shared/permissions/secrets.ts'
+import type { PermissionsService } from 'taploop/kit'
+import { projectFolderOf, walk } from 'taploop/kit/ecosystem'
+import { below, isSecret, mayHoldPassword, rulesNaming } from 'taploop/kit/permissions'
 import type { Skill } from './skill.ts'
 
 /**

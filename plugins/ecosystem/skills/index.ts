@@ -1,25 +1,31 @@
-import { Commands } from '../../contracts/commands.ts'
-import { CommandHooks, Skills } from '../../contracts/extensions.ts'
-import { Models } from '../../contracts/models.ts'
-import { Permissions } from '../../contracts/permissions.ts'
-import { Settings } from '../../contracts/settings.ts'
-import { Tools } from '../../contracts/tools.ts'
-import { Workspace } from '../../contracts/workspace.ts'
-import { configurable } from '../../shared/configurable.ts'
-import { recallConsent } from '../../shared/markdown/consent.ts'
-import { type Collection, Library } from '../../shared/markdown/library.ts'
-import { ParsedFiles } from '../../shared/markdown/parsed.ts'
-import { type MarkdownOptions, markdownProperties } from '../../shared/markdown/places.ts'
-import { Restrictions } from '../../shared/markdown/restrictions.ts'
-import { addPromptSection } from '../../shared/prompt-section.ts'
-import { isRewind } from '../../shared/rewind.ts'
+import {
+  addPromptSection,
+  CommandHooks,
+  Commands,
+  configurable,
+  isRewind,
+  Models,
+  Permissions,
+  Settings,
+  Skills,
+  Tools,
+  Workspace,
+} from 'taploop/kit'
+import {
+  type Collection,
+  Library,
+  type MarkdownOptions,
+  markdownProperties,
+  ParsedFiles,
+  Restrictions,
+  recallConsent,
+} from 'taploop/kit/ecosystem'
 import { LoadedSkills } from './loaded.ts'
 import { Offer } from './offer.ts'
 import { installOverridden } from './overrides.ts'
 import { type Skill, skillKind } from './skill.ts'
 
-export type { MarkdownOptions } from '../../shared/markdown/places.ts'
-export type { MarkdownListing } from '../../shared/markdown/settle.ts'
+export type { MarkdownListing, MarkdownOptions } from 'taploop/kit/ecosystem'
 
 /** Options of `skills`. */
 export interface SkillsOptions extends MarkdownOptions {

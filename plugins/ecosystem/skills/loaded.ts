@@ -1,7 +1,5 @@
 import { type Agent, type Entries, type Hooks, textOf } from 'taploop'
-import { appendNote } from '../../shared/notes.ts'
-import { followEntries } from '../../shared/rewind.ts'
-import { head } from '../../shared/text.ts'
+import { appendNote, followEntries, head } from 'taploop/kit'
 
 declare module 'taploop' {
   interface Entries {

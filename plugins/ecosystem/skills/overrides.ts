@@ -1,5 +1,5 @@
-import type { SettingsService } from '../../contracts/settings.ts'
-import type { Setback } from '../../shared/markdown/settle.ts'
+import type { SettingsService } from 'taploop/kit'
+import type { Setback } from 'taploop/kit/ecosystem'
 import type { Offer } from './offer.ts'
 import type { Skill } from './skill.ts'
 

@@ -1,7 +1,6 @@
 import { basename, dirname } from 'node:path'
-import { flagIn, proseIn, textIn } from '../../shared/markdown/fields.ts'
-import { type PromptFile, promptFile } from '../../shared/markdown/prompt-file.ts'
-import type { FoundFile, Kind } from '../../shared/markdown/scan.ts'
+import type { FoundFile, Kind } from 'taploop/kit/ecosystem'
+import { flagIn, type PromptFile, promptFile, proseIn, textIn } from 'taploop/kit/ecosystem'
 
 /** A folder with a `SKILL.md`. */
 export interface Skill extends PromptFile, Pick<FoundFile, 'folder' | 'source' | 'scope'> {

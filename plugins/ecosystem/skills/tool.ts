@@ -1,5 +1,5 @@
 import { type ActiveAgent, type Call, TaploopError } from 'taploop'
-import type { Tool } from '../../contracts/tools.ts'
+import type { Tool } from 'taploop/kit'
 import type { Skill } from './skill.ts'
 
 interface Input {

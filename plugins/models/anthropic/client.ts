@@ -1,12 +1,15 @@
 import { type Anthropic, BaseAnthropic } from '@anthropic-ai/sdk'
 import { Stream } from '@anthropic-ai/sdk/core/streaming'
 import type { ModelRequest, Reply } from 'taploop'
-import type { ModelClient } from '../../shared/models/adapter.ts'
-import type { Endpoint } from '../../shared/models/address.ts'
-import { ModelError } from '../../shared/models/error.ts'
-import { clientOptions, exchangeWith, type Sdk } from '../../shared/models/sdk.ts'
-import { outputLimit, Transcript } from '../../shared/models/transcript.ts'
-import type { Send } from '../../shared/models/transport.ts'
+import type { Endpoint, ModelClient, Send } from 'taploop/kit/models'
+import {
+  clientOptions,
+  exchangeWith,
+  ModelError,
+  outputLimit,
+  type Sdk,
+  Transcript,
+} from 'taploop/kit/models'
 import { MessageAssembler } from './reply.ts'
 import { bodyOf, messagesFormat } from './request.ts'
 import { stylesFor, thinkingFields } from './thinking.ts'

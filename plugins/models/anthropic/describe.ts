@@ -1,6 +1,5 @@
-import type { ModelFacts } from '../../contracts/models.ts'
-import { bareUrl, type Endpoint } from '../../shared/models/address.ts'
-import { countOf, lookUp } from '../../shared/models/lookup.ts'
+import type { ModelFacts } from 'taploop/kit'
+import { bareUrl, countOf, type Endpoint, lookUp } from 'taploop/kit/models'
 
 interface Listed {
   readonly max_input_tokens?: unknown

@@ -1,8 +1,7 @@
 import type { Anthropic } from '@anthropic-ai/sdk'
 import { type Delta, noUsage, type Reply, type Usage } from 'taploop'
-import { ModelError } from '../../shared/models/error.ts'
-import { callPart, textPart } from '../../shared/models/parts.ts'
-import type { Assembler } from '../../shared/models/sdk.ts'
+import type { Assembler } from 'taploop/kit/models'
+import { callPart, ModelError, textPart } from 'taploop/kit/models'
 
 /** A block as it was opened, and what has been streamed into it. */
 interface Block {

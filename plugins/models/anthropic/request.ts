@@ -1,14 +1,16 @@
 import type { Content, JsonObject, Reply, Result } from 'taploop'
-import type { Endpoint } from '../../shared/models/address.ts'
-import { mergeFields } from '../../shared/models/json.ts'
+import type { Endpoint } from 'taploop/kit/models'
 import {
+  bodyEnd,
+  type Encoded,
   hasText,
+  mergeFields,
   portableId,
   portableName,
   resultContent,
   splitResult,
-} from '../../shared/models/parts.ts'
-import { bodyEnd, type Encoded, type WireFormat } from '../../shared/models/transcript.ts'
+  type WireFormat,
+} from 'taploop/kit/models'
 
 const marker = { cache_control: { type: 'ephemeral' } }
 /** Every input turn ends by closing its last block, its content and itself. */

@@ -1,6 +1,6 @@
 import type { JsonObject } from 'taploop'
-import type { Effort, EffortFields, ModelSettings } from '../../contracts/models.ts'
-import { atLevels, efforts, fieldsFor } from '../../shared/models/effort.ts'
+import type { Effort, EffortFields, ModelSettings } from 'taploop/kit'
+import { atLevels, efforts, fieldsFor } from 'taploop/kit/models'
 
 /** How a family of models is told to think. */
 export interface Style {

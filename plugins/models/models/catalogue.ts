@@ -1,5 +1,5 @@
-import type { ModelFacts, ModelSettings, Price } from '../../contracts/models.ts'
-import { vendorOf } from '../../shared/models/providers.ts'
+import type { ModelFacts, ModelSettings, Price } from 'taploop/kit'
+import { vendorOf } from 'taploop/kit/models'
 
 /** Dollars for a million tokens. */
 type Rates = readonly [input: number, output: number, cacheRead: number, cacheWrite?: number]

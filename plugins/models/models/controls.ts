@@ -1,9 +1,7 @@
 import { type JsonObject, TaploopError } from 'taploop'
-import type { Access } from '../../contracts/access.ts'
-import type { Command } from '../../contracts/commands.ts'
-import type { CurrentModel } from '../../contracts/models.ts'
-import { type Actions, noArguments } from '../../shared/actions.ts'
-import { efforts } from '../../shared/models/effort.ts'
+import type { Access, Command, CurrentModel } from 'taploop/kit'
+import { type Actions, noArguments } from 'taploop/kit'
+import { efforts } from 'taploop/kit/models'
 import type { Change, Selection } from './selection.ts'
 
 /** No provider, URL or header: a client must not be able to send a key elsewhere. */

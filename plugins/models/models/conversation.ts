@@ -1,6 +1,6 @@
 import type { ActiveAgent, Message } from 'taploop'
-import type { ModelSettings } from '../../contracts/models.ts'
-import { Seen } from '../../shared/models/seen.ts'
+import type { ModelSettings } from 'taploop/kit'
+import { Seen } from 'taploop/kit/models'
 import { type Cut, Cutter } from './cuts.ts'
 
 /** What is known of a series of requests, each of which mostly extends the one before. */

@@ -1,6 +1,6 @@
 import type { Content, Message, Reply } from 'taploop'
-import type { ModelSettings } from '../../contracts/models.ts'
-import { textPart } from '../../shared/models/parts.ts'
+import type { ModelSettings } from 'taploop/kit'
+import { textPart } from 'taploop/kit/models'
 
 /**
  * What is left out of the messages before a reply: all reasoning, all images, or the images since

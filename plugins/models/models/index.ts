@@ -1,10 +1,16 @@
 import { definePlugin, type Plugin } from 'taploop'
-import { Commands } from '../../contracts/commands.ts'
-import { LiveOptions } from '../../contracts/live-options.ts'
-import { type Adapter, adapterService, type ModelSettings, Models } from '../../contracts/models.ts'
-import { addActions } from '../../shared/actions.ts'
-import { type Configurable, misconfigured } from '../../shared/configurable.ts'
-import { namedProviders } from '../../shared/models/providers.ts'
+import {
+  type Adapter,
+  adapterService,
+  addActions,
+  Commands,
+  type Configurable,
+  LiveOptions,
+  type ModelSettings,
+  Models,
+  misconfigured,
+} from 'taploop/kit'
+import { namedProviders } from 'taploop/kit/models'
 import { modelActions, modelCommand } from './controls.ts'
 import { Roster } from './roster.ts'
 import { Selection } from './selection.ts'

@@ -1,9 +1,7 @@
 import type { ModelRequest, Prompt, Reply, Usage } from 'taploop'
-import type { Price } from '../../contracts/models.ts'
-import { ModelError } from '../../shared/models/error.ts'
-import { costOf } from '../../shared/models/price.ts'
-import { vendorOf } from '../../shared/models/providers.ts'
-import { fixedTokens, inputTokens, promptTokens } from '../../shared/tokens.ts'
+import type { Price } from 'taploop/kit'
+import { fixedTokens, inputTokens, promptTokens } from 'taploop/kit'
+import { costOf, ModelError, vendorOf } from 'taploop/kit/models'
 import type { Model } from './roster.ts'
 
 /** With less room than this, an overflow error serves better than a reply that is cut short. */

@@ -1,5 +1,5 @@
 import { abortable } from 'taploop'
-import type { Adapter, ModelFacts, ModelSettings } from '../../contracts/models.ts'
+import type { Adapter, ModelFacts, ModelSettings } from 'taploop/kit'
 import { knownFacts } from './catalogue.ts'
 import { RefusedTools } from './refused-tools.ts'
 

@@ -1,9 +1,8 @@
 import { hash } from 'node:crypto'
 import { isDeepStrictEqual } from 'node:util'
 import type { ModelRequest, ToolSpec } from 'taploop'
-import type { Adapter, ModelSettings } from '../../contracts/models.ts'
-import { ModelError } from '../../shared/models/error.ts'
-import { textPart } from '../../shared/models/parts.ts'
+import type { Adapter, ModelSettings } from 'taploop/kit'
+import { ModelError, textPart } from 'taploop/kit/models'
 import { simpleSchema } from './simple-schema.ts'
 
 /** What is done about a tool that a server refused, and the refusal, without secrets. */

@@ -1,4 +1,4 @@
-import type { Adapter, Effort, ModelSettings } from '../../contracts/models.ts'
+import type { Adapter, Effort, ModelSettings } from 'taploop/kit'
 import { Profile } from './profile.ts'
 
 /** A configured model, perhaps with another id or effort. It holds nothing secret. */

@@ -1,9 +1,8 @@
 import { unescape as decode } from 'node:querystring'
 import { messageOf, TaploopError } from 'taploop'
-import type { ModelSettings } from '../../contracts/models.ts'
-import { basicToken } from '../../shared/models/address.ts'
-import { ModelError } from '../../shared/models/error.ts'
-import { head } from '../../shared/text.ts'
+import type { ModelSettings } from 'taploop/kit'
+import { head } from 'taploop/kit'
+import { basicToken, ModelError } from 'taploop/kit/models'
 
 const maxLength = 600
 /** Anything shorter is as likely a plain word, or a placeholder for a server that takes any key. */

@@ -1,5 +1,5 @@
 import { type Agent, type Entries, type Entry, TaploopError } from 'taploop'
-import type { CurrentModel, Effort } from '../../contracts/models.ts'
+import type { CurrentModel, Effort } from 'taploop/kit'
 import type { Choice, Model, Roster } from './roster.ts'
 
 declare module 'taploop' {

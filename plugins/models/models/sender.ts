@@ -1,6 +1,6 @@
 import { type ActiveAgent, type Agent, type ModelRequest, messageOf, type Reply } from 'taploop'
-import { ModelError, type ModelErrorDetails, type Objection } from '../../shared/models/error.ts'
-import { inputTokens } from '../../shared/tokens.ts'
+import { inputTokens } from 'taploop/kit'
+import { ModelError, type ModelErrorDetails, type Objection } from 'taploop/kit/models'
 import { Conversation, stepsOf } from './conversation.ts'
 import { type Cut, lostImage, marked } from './cuts.ts'
 import { allowance, checkNotTrimmed, looksTrimmed, priced } from './measures.ts'

@@ -1,8 +1,7 @@
 import type { JsonObject } from 'taploop'
-import type { ModelInfo, ModelSettings, Quirks } from '../../contracts/models.ts'
-import { bareUrl, basicToken } from '../../shared/models/address.ts'
-import { efforts } from '../../shared/models/effort.ts'
-import { schemaProblem } from '../../shared/schema.ts'
+import type { ModelInfo, ModelSettings, Quirks } from 'taploop/kit'
+import { schemaProblem } from 'taploop/kit'
+import { bareUrl, basicToken, efforts } from 'taploop/kit/models'
 import type { Model } from './roster.ts'
 
 type Options = Readonly<Record<string, ModelSettings | undefined>>

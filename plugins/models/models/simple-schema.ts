@@ -1,6 +1,5 @@
 import type { Json, JsonObject } from 'taploop'
-import { isObject } from '../../shared/objects.ts'
-import { referredTo } from '../../shared/schema.ts'
+import { isObject, referredTo } from 'taploop/kit'
 
 const types: readonly Json[] = ['string', 'number', 'integer', 'boolean', 'array', 'object']
 /** Some servers have no way to say "any value". */

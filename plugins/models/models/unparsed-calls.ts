@@ -1,9 +1,7 @@
 import { callsOf, type Prompt, type Reply, textOf } from 'taploop'
-import type { ModelSettings } from '../../contracts/models.ts'
-import { ModelError } from '../../shared/models/error.ts'
-import { parseJson } from '../../shared/models/json.ts'
-import { vendorOf } from '../../shared/models/providers.ts'
-import { isObject } from '../../shared/objects.ts'
+import type { ModelSettings } from 'taploop/kit'
+import { isObject } from 'taploop/kit'
+import { ModelError, parseJson, vendorOf } from 'taploop/kit/models'
 
 /** How chat templates open a call. Each needs the start of a call after it, which mere mention lacks. */
 const opening = new RegExp(

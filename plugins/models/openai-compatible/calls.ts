@@ -1,6 +1,5 @@
 import type { CallPart, Json } from 'taploop'
-import { parseJson } from '../../shared/models/json.ts'
-import { callPart } from '../../shared/models/parts.ts'
+import { callPart, parseJson } from 'taploop/kit/models'
 
 /** A piece of a call, as loosely as servers send it. */
 export interface Fragment {

@@ -1,7 +1,5 @@
-import type { ModelFacts, Price } from '../../contracts/models.ts'
-import { bareUrl, type Endpoint } from '../../shared/models/address.ts'
-import { countOf, lookUp } from '../../shared/models/lookup.ts'
-import { vendorOf } from '../../shared/models/providers.ts'
+import type { ModelFacts, Price } from 'taploop/kit'
+import { bareUrl, countOf, type Endpoint, lookUp, vendorOf } from 'taploop/kit/models'
 
 /** A model in a server's list, with the fields that each kind of server adds. */
 interface Listed {

@@ -1,9 +1,15 @@
-import type { Effort, EffortFields, Quirks } from '../../contracts/models.ts'
-import type { Endpoint } from '../../shared/models/address.ts'
-import { atLevels, choicesIn, efforts, levelFor } from '../../shared/models/effort.ts'
-import { ModelError } from '../../shared/models/error.ts'
-import { mustThink } from '../../shared/models/objections.ts'
-import { quirksOf, vendorOf } from '../../shared/models/providers.ts'
+import type { Effort, EffortFields, Quirks } from 'taploop/kit'
+import type { Endpoint } from 'taploop/kit/models'
+import {
+  atLevels,
+  choicesIn,
+  efforts,
+  levelFor,
+  ModelError,
+  mustThink,
+  quirksOf,
+  vendorOf,
+} from 'taploop/kit/models'
 
 /** The quirks that shape a request. Without `efforts`, the server has refused them. */
 export type Dialect = Required<Omit<Quirks, 'finishMarker' | 'efforts'>> & Pick<Quirks, 'efforts'>

@@ -1,8 +1,7 @@
-import type { ModelSettings } from '../../contracts/models.ts'
-import { configurable } from '../../shared/configurable.ts'
-import { modelAdapter } from '../../shared/models/adapter.ts'
-import type { Endpoint } from '../../shared/models/address.ts'
-import { namedProviders } from '../../shared/models/providers.ts'
+import type { ModelSettings } from 'taploop/kit'
+import { configurable } from 'taploop/kit'
+import type { Endpoint } from 'taploop/kit/models'
+import { modelAdapter, namedProviders } from 'taploop/kit/models'
 import { describe } from './describe.ts'
 
 const served = {

@@ -1,8 +1,6 @@
 import type { Delta, JsonObject, ReasoningPart, Reply, Usage } from 'taploop'
-import { ModelError } from '../../shared/models/error.ts'
-import { textPart } from '../../shared/models/parts.ts'
-import type { Assembler } from '../../shared/models/sdk.ts'
-import { usageFrom } from '../../shared/models/usage.ts'
+import type { Assembler } from 'taploop/kit/models'
+import { ModelError, textPart, usageFrom } from 'taploop/kit/models'
 import { CallJoiner, type Fragment } from './calls.ts'
 
 /** A chunk, with the fields that other servers add to OpenAI's. */

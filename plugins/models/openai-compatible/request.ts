@@ -1,21 +1,20 @@
 import { type Content, callsOf, type JsonObject, type Prompt, type Reply, textOf } from 'taploop'
-import type { Endpoint } from '../../shared/models/address.ts'
-import { fieldsFor } from '../../shared/models/effort.ts'
-import { mergeFields, toJson } from '../../shared/models/json.ts'
-import {
-  hashedId,
-  hasText,
-  portableId,
-  portableName,
-  splitResult,
-  withItems,
-} from '../../shared/models/parts.ts'
+import type { Endpoint } from 'taploop/kit/models'
 import {
   bodyEnd,
   type Encoded,
+  fieldsFor,
+  hashedId,
+  hasText,
+  mergeFields,
   outputLimit,
+  portableId,
+  portableName,
+  splitResult,
+  toJson,
   type WireFormat,
-} from '../../shared/models/transcript.ts'
+  withItems,
+} from 'taploop/kit/models'
 import type { Dialect } from './dialect.ts'
 
 /** What Gemini takes for the signature of a call that it did not make. */

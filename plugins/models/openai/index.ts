@@ -1,6 +1,6 @@
-import { configurable } from '../../shared/configurable.ts'
-import { modelAdapter } from '../../shared/models/adapter.ts'
-import type { Endpoint } from '../../shared/models/address.ts'
+import { configurable } from 'taploop/kit'
+import type { Endpoint } from 'taploop/kit/models'
+import { modelAdapter } from 'taploop/kit/models'
 
 /** The adapter for OpenAI's Responses API, and for servers that speak it. */
 export const openai = configurable<Record<string, never>>({

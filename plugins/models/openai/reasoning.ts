@@ -1,6 +1,6 @@
 import type { JsonObject } from 'taploop'
-import type { Effort } from '../../contracts/models.ts'
-import { choicesIn } from '../../shared/models/effort.ts'
+import type { Effort } from 'taploop/kit'
+import { choicesIn } from 'taploop/kit/models'
 
 /** What a request asks for about reasoning. Each refusal of a model takes something away. */
 export interface Asking {

@@ -1,11 +1,7 @@
 import type * as Responses from 'openai/resources/responses/responses'
 import type { Delta, JsonObject, Reply, Usage } from 'taploop'
-import type { Endpoint } from '../../shared/models/address.ts'
-import type { ModelError } from '../../shared/models/error.ts'
-import { refusalError } from '../../shared/models/failures.ts'
-import { callPart } from '../../shared/models/parts.ts'
-import type { Assembler } from '../../shared/models/sdk.ts'
-import { usageFrom } from '../../shared/models/usage.ts'
+import type { Assembler, Endpoint, ModelError } from 'taploop/kit/models'
+import { callPart, refusalError, usageFrom } from 'taploop/kit/models'
 import { messageItem } from './request.ts'
 
 /** An output item as it was last seen whole, and the text that has been streamed into it. */

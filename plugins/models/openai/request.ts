@@ -7,23 +7,22 @@ import {
   type Result,
   textOf,
 } from 'taploop'
-import type { Endpoint } from '../../shared/models/address.ts'
-import { mergeFields, toJson } from '../../shared/models/json.ts'
-import {
-  hasText,
-  portableId,
-  portableName,
-  resultContent,
-  textPart,
-  withItems,
-} from '../../shared/models/parts.ts'
+import type { Endpoint } from 'taploop/kit/models'
 import {
   bodyEnd,
   type Encoded,
+  hasText,
+  mergeFields,
   outputLimit,
+  portableId,
+  portableName,
+  resultContent,
   type Turn,
+  textPart,
+  toJson,
   type WireFormat,
-} from '../../shared/models/transcript.ts'
+  withItems,
+} from 'taploop/kit/models'
 
 type Part = Reply['content'][number]
 

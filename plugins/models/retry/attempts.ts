@@ -1,5 +1,5 @@
 import { type ActiveAgent, abortable, errorInfo, type ModelRequest, type Reply } from 'taploop'
-import { spoken } from '../../shared/durations.ts'
+import { spoken } from 'taploop/kit'
 import { isFailure, remarked } from './failure.ts'
 import { type Policy, timesAllowed, waitAfter } from './policy.ts'
 import { type Next, watched } from './watch.ts'

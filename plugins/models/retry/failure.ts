@@ -1,5 +1,5 @@
 import { TaploopError } from 'taploop'
-import { ModelError } from '../../shared/models/error.ts'
+import { ModelError } from 'taploop/kit/models'
 
 /** A model was silent for too long. */
 export class Timeout extends TaploopError {

@@ -1,6 +1,5 @@
 import { type ErrorInfo, TaploopError } from 'taploop'
-import { Models } from '../../contracts/models.ts'
-import { configurable } from '../../shared/configurable.ts'
+import { configurable, Models } from 'taploop/kit'
 import { persist } from './attempts.ts'
 import { Fallback, type Route } from './fallback.ts'
 import { policyOf, properties, type RetryOptions } from './policy.ts'

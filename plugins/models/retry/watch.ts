@@ -1,5 +1,5 @@
 import { abortable, type Delta, type ModelRequest, type Reply } from 'taploop'
-import { spoken } from '../../shared/durations.ts'
+import { spoken } from 'taploop/kit'
 import { Timeout } from './failure.ts'
 import type { Policy } from './policy.ts'
 

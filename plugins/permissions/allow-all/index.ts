@@ -1,7 +1,6 @@
 import type { Plugin } from 'taploop'
-import { Permissions } from '../../contracts/permissions.ts'
-import { Tools } from '../../contracts/tools.ts'
-import { onlyReads } from '../../shared/permissions/reading.ts'
+import { Permissions, Tools } from 'taploop/kit'
+import { onlyReads } from 'taploop/kit/permissions'
 
 const deny = 'Not run: this agent may only read, and may run no command. Use the tools that read.'
 

@@ -1,7 +1,6 @@
-import type { Examined, Grant, LayerContext, Verdict } from '../../contracts/permission-layers.ts'
-import { configurable } from '../../shared/configurable.ts'
-import { permissionLayer } from '../../shared/permissions/layer.ts'
-import { below, folded, rulesNaming, slashed } from '../../shared/permissions/paths.ts'
+import type { Examined, Grant, LayerContext, Verdict } from 'taploop/kit'
+import { configurable } from 'taploop/kit'
+import { below, folded, permissionLayer, rulesNaming, slashed } from 'taploop/kit/permissions'
 
 const editGrant: Grant = { kind: 'edit', subject: 'files in the workspace', scope: 'session' }
 

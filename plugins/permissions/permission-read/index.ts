@@ -1,14 +1,13 @@
-import type { Examined, LayerContext, Verdict } from '../../contracts/permission-layers.ts'
-import type { WorkspaceService } from '../../contracts/workspace.ts'
-import { configurable } from '../../shared/configurable.ts'
-import { permissionLayer } from '../../shared/permissions/layer.ts'
-import { rulesNaming } from '../../shared/permissions/paths.ts'
+import type { Examined, LayerContext, Verdict, WorkspaceService } from 'taploop/kit'
+import { configurable } from 'taploop/kit'
 import {
   holdsPassword,
   isOfProcess,
   isSecret,
   mayHoldPassword,
-} from '../../shared/permissions/secrets.ts'
+  permissionLayer,
+  rulesNaming,
+} from 'taploop/kit/permissions'
 
 /** The built-in judge of reads: the workspace passes, except for its secrets. */
 export async function judgeRead(

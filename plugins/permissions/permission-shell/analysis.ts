@@ -1,6 +1,5 @@
 import { type JsonObject, type Prompt, type Reply, textOf } from 'taploop'
-import { schemaProblem } from '../../shared/schema.ts'
-import { clip } from '../../shared/text.ts'
+import { clip, schemaProblem } from 'taploop/kit'
 
 /** The model picks from these and writes no text, so a line cannot speak to the person through it. */
 export const flags = {

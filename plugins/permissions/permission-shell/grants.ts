@@ -1,6 +1,5 @@
-import type { Grant, ShellPart } from '../../contracts/permission-layers.ts'
-import { isSecret } from '../../shared/permissions/secrets.ts'
-import { invisible } from '../../shared/shell/flags.ts'
+import type { Grant, ShellPart } from 'taploop/kit'
+import { invisible, isSecret } from 'taploop/kit/permissions'
 import { fitsPrefix } from './prefixes.ts'
 
 /** Ends the subject of a prefix grant. No command can end so, since it would not parse. */

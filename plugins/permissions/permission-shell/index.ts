@@ -1,5 +1,5 @@
-import { configurable } from '../../shared/configurable.ts'
-import { permissionLayer } from '../../shared/permissions/layer.ts'
+import { configurable } from 'taploop/kit'
+import { permissionLayer } from 'taploop/kit/permissions'
 import { judgeShell } from './judge.ts'
 import { reviewShell } from './review.ts'
 

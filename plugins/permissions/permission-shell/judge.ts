@@ -1,10 +1,5 @@
-import type {
-  Examined,
-  LayerContext,
-  ShellPart,
-  Verdict,
-} from '../../contracts/permission-layers.ts'
-import { clip } from '../../shared/text.ts'
+import type { Examined, LayerContext, ShellPart, Verdict } from 'taploop/kit'
+import { clip } from 'taploop/kit'
 import { covers, grantsFor, isShort } from './grants.ts'
 
 /** The built-in judge of shell lines: nothing is flagged, and every command is allowed. */

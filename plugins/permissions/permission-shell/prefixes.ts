@@ -1,5 +1,4 @@
-import { isReader } from '../../shared/shell/readers.ts'
-import { programOf } from '../../shared/shell/words.ts'
+import { isReader, programOf } from 'taploop/kit/permissions'
 import { isGrave, oneOf } from './risks.ts'
 
 /** Programs that do one job, so their name alone says what is granted. */

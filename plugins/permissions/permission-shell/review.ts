@@ -1,4 +1,4 @@
-import type { Examined, Review, ReviewContext } from '../../contracts/permission-layers.ts'
+import type { Examined, Review, ReviewContext } from 'taploop/kit'
 import { analysisIn, analysisPrompt, flags } from './analysis.ts'
 import { grantsFor } from './grants.ts'
 import { partsLeft } from './judge.ts'

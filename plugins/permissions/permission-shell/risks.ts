@@ -1,6 +1,4 @@
-import { isDestructive } from '../../shared/shell/flags.ts'
-import { launchedCommands, launchedLine } from '../../shared/shell/launchers.ts'
-import { programOf } from '../../shared/shell/words.ts'
+import { isDestructive, launchedCommands, launchedLine, programOf } from 'taploop/kit/permissions'
 
 /** Matches any whole word of a list. */
 export function oneOf(list: string): RegExp {

@@ -1,7 +1,6 @@
-import type { Examined, LayerContext, Verdict } from '../../contracts/permission-layers.ts'
-import { configurable } from '../../shared/configurable.ts'
-import { byRuleOrGrant } from '../../shared/permissions/granted.ts'
-import { permissionLayer } from '../../shared/permissions/layer.ts'
+import type { Examined, LayerContext, Verdict } from 'taploop/kit'
+import { configurable } from 'taploop/kit'
+import { byRuleOrGrant, permissionLayer } from 'taploop/kit/permissions'
 
 /** The built-in judge of skills: each passes by a rule, or once it is granted by name. */
 export function judgeSkill(operation: Examined<'skill'>, context: LayerContext): Promise<Verdict> {

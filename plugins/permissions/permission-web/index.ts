@@ -1,8 +1,6 @@
-import type { Examined, LayerContext, Verdict } from '../../contracts/permission-layers.ts'
-import { configurable } from '../../shared/configurable.ts'
-import { byRuleOrGrant } from '../../shared/permissions/granted.ts'
-import { permissionLayer } from '../../shared/permissions/layer.ts'
-import { isWeb, siteOf } from '../../shared/permissions/sites.ts'
+import type { Examined, LayerContext, Verdict } from 'taploop/kit'
+import { configurable } from 'taploop/kit'
+import { byRuleOrGrant, isWeb, permissionLayer, siteOf } from 'taploop/kit/permissions'
 
 /** The built-in judge of URLs: each scheme, host and port passes by a rule or its own grant. */
 export async function judgeWeb(

@@ -1,6 +1,6 @@
 import type { Hooks, JsonObject } from 'taploop'
-import type { Grant, Mode } from '../../contracts/permission-layers.ts'
-import { addActions, noArguments } from '../../shared/actions.ts'
+import type { Grant, Mode } from 'taploop/kit'
+import { addActions, noArguments } from 'taploop/kit'
 import type { Answer, Approvals } from './approvals.ts'
 import type { Grants } from './grants/session.ts'
 import { grantSchema } from './grants/store.ts'

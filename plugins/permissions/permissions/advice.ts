@@ -1,5 +1,5 @@
 import type { ActiveAgent, Call } from 'taploop'
-import type { Adviser, Ruling } from '../../contracts/permissions.ts'
+import type { Adviser, Ruling } from 'taploop/kit'
 
 type Occasion = 'onCall' | 'onAsk'
 

@@ -2,8 +2,7 @@ import { randomUUID } from 'node:crypto'
 import { setImmediate as afterListeners } from 'node:timers/promises'
 import { isDeepStrictEqual } from 'node:util'
 import { type ActiveAgent, type Call, TaploopError } from 'taploop'
-import type { Grant } from '../../contracts/permission-layers.ts'
-import type { ApprovalRequest, Decision, Ruling } from '../../contracts/permissions.ts'
+import type { ApprovalRequest, Decision, Grant, Ruling } from 'taploop/kit'
 import { distinct } from './grants/session.ts'
 
 /** What a person said to a request. */

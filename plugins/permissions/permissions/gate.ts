@@ -1,7 +1,5 @@
 import { type ActiveAgent, type Call, type Denial, type Events, TaploopError } from 'taploop'
-import type { Operation } from '../../contracts/operations.ts'
-import type { Adviser, Findings, Ruling } from '../../contracts/permissions.ts'
-import type { ToolContext } from '../../contracts/tools.ts'
+import type { Adviser, Findings, Operation, Ruling, ToolContext } from 'taploop/kit'
 import { Consultation } from './advice.ts'
 import type { Approvals } from './approvals.ts'
 import { Judgement, type Policy } from './judgement.ts'

@@ -1,13 +1,18 @@
 import { isAbsolute } from 'node:path'
 import { type JsonObject, TaploopError } from 'taploop'
-import { type GrantStore, ProjectGrants } from '../../contracts/grants.ts'
-import { LiveOptions } from '../../contracts/live-options.ts'
-import { Models } from '../../contracts/models.ts'
-import { Layers, type Mode } from '../../contracts/permission-layers.ts'
-import { Permissions, type RuleSource } from '../../contracts/permissions.ts'
-import { Tools } from '../../contracts/tools.ts'
-import { Workspace } from '../../contracts/workspace.ts'
-import { configurable } from '../../shared/configurable.ts'
+import {
+  configurable,
+  type GrantStore,
+  Layers,
+  LiveOptions,
+  type Mode,
+  Models,
+  Permissions,
+  ProjectGrants,
+  type RuleSource,
+  Tools,
+  Workspace,
+} from 'taploop/kit'
 import { addGateActions } from './actions.ts'
 import { Approvals } from './approvals.ts'
 import { Gate } from './gate.ts'

@@ -1,16 +1,16 @@
 import { type ActiveAgent, type Call, messageOf, type SessionInfo } from 'taploop'
-import type { Operation } from '../../contracts/operations.ts'
 import type {
   AllowRule,
   Examined,
   Grant,
   Layer,
   LayerContext,
+  Operation,
+  Ruling,
+  ToolRegistry,
   Verdict,
-} from '../../contracts/permission-layers.ts'
-import type { Ruling } from '../../contracts/permissions.ts'
-import type { ToolRegistry } from '../../contracts/tools.ts'
-import { onlyReads } from '../../shared/permissions/reading.ts'
+} from 'taploop/kit'
+import { onlyReads } from 'taploop/kit/permissions'
 import type { Grants } from './grants/session.ts'
 import type { Modes } from './modes.ts'
 import type { Places } from './places.ts'

@@ -1,7 +1,6 @@
 import { type Agent, type Entry, TaploopError, textOf } from 'taploop'
-import type { Mode } from '../../contracts/permission-layers.ts'
-import type { ModeControl } from '../../contracts/permissions.ts'
-import { appendNote } from '../../shared/notes.ts'
+import type { Mode, ModeControl } from 'taploop/kit'
+import { appendNote } from 'taploop/kit'
 
 const narrowestFirst: readonly Mode[] = ['plan', 'default', 'accept-edits', 'auto', 'bypass']
 

@@ -1,7 +1,6 @@
 import { dirname, isAbsolute, join, parse, resolve, sep } from 'node:path'
-import type { Location } from '../../contracts/permission-layers.ts'
-import type { WorkspaceService } from '../../contracts/workspace.ts'
-import { below, folded, slashed } from '../../shared/permissions/paths.ts'
+import type { Location, WorkspaceService } from 'taploop/kit'
+import { below, folded, slashed } from 'taploop/kit/permissions'
 
 /** A path, normalised, and where it leads. */
 export type Located = Location & { readonly path: string }

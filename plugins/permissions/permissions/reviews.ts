@@ -1,7 +1,5 @@
 import { type Agent, abortable, type Message, type ModelRequest, messageOf, textOf } from 'taploop'
-import type { ModelsService } from '../../contracts/models.ts'
-import type { Review, ReviewContext, Reviewer } from '../../contracts/permission-layers.ts'
-import type { Ruling } from '../../contracts/permissions.ts'
+import type { ModelsService, Review, ReviewContext, Reviewer, Ruling } from 'taploop/kit'
 import type { Judgement, Policy } from './judgement.ts'
 import { reviewFrom } from './verdicts.ts'
 

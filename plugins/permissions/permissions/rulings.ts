@@ -1,7 +1,6 @@
 import { fileURLToPath } from 'node:url'
 import { type ActiveAgent, type Call, messageOf } from 'taploop'
-import type { Operation } from '../../contracts/operations.ts'
-import type { Ruling } from '../../contracts/permissions.ts'
+import type { Operation, Ruling } from 'taploop/kit'
 import { Judgement, type Policy } from './judgement.ts'
 import { rulingBy } from './rules/match.ts'
 import { lineRulings } from './shell/rulings.ts'

@@ -1,6 +1,6 @@
 import type { JsonObject } from 'taploop'
-import type { Review, Verdict } from '../../contracts/permission-layers.ts'
-import { schemaProblem } from '../../shared/schema.ts'
+import type { Review, Verdict } from 'taploop/kit'
+import { schemaProblem } from 'taploop/kit'
 import { grantSchema } from './grants/store.ts'
 
 /** The JSON Schema of a mode. */

@@ -1,7 +1,6 @@
 import { join } from 'node:path'
-import type { Examined } from '../../contracts/permission-layers.ts'
-import type { Findings, Ruling } from '../../contracts/permissions.ts'
-import { below } from '../../shared/permissions/paths.ts'
+import type { Examined, Findings, Ruling } from 'taploop/kit'
+import { below } from 'taploop/kit/permissions'
 import type { Judgement } from './judgement.ts'
 import type { Located } from './places.ts'
 

@@ -1,4 +1,4 @@
-import type { Ruling } from '../../contracts/permissions.ts'
+import type { Ruling } from 'taploop/kit'
 
 /** How many rulings a message spells out. */
 const maxListed = 5

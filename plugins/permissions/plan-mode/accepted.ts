@@ -1,9 +1,6 @@
 import { callsOf, type Message, type SessionContext, textOf } from 'taploop'
-import { Models } from '../../contracts/models.ts'
-import type { ModeControl } from '../../contracts/permissions.ts'
-import { appendNote } from '../../shared/notes.ts'
-import { followEntries, isRewind } from '../../shared/rewind.ts'
-import { clip } from '../../shared/text.ts'
+import type { ModeControl } from 'taploop/kit'
+import { appendNote, clip, followEntries, isRewind, Models } from 'taploop/kit'
 
 declare module 'taploop' {
   interface Entries {

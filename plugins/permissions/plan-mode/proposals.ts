@@ -1,8 +1,6 @@
 import { type Hooks, type JsonObject, TaploopError } from 'taploop'
-import type { Mode } from '../../contracts/permission-layers.ts'
-import type { ModeControl } from '../../contracts/permissions.ts'
-import { addActions, noArguments } from '../../shared/actions.ts'
-import { Pending, type PendingOptions } from '../../shared/pending.ts'
+import type { Mode, ModeControl } from 'taploop/kit'
+import { addActions, noArguments, Pending, type PendingOptions } from 'taploop/kit'
 
 declare module 'taploop' {
   interface Events {

@@ -1,6 +1,5 @@
 import { type JsonObject, TaploopError, textOutput } from 'taploop'
-import type { ModeControl } from '../../contracts/permissions.ts'
-import type { Tool } from '../../contracts/tools.ts'
+import type { ModeControl, Tool } from 'taploop/kit'
 import type { Proposals } from './proposals.ts'
 
 /** What `ExitPlanMode` is built from, for one session. */

@@ -1,7 +1,7 @@
 import { delimiter, isAbsolute } from 'node:path'
-import type { SettingsFile, SettingsService, SettingsValues } from '../../contracts/settings.ts'
-import { isObject } from '../../shared/objects.ts'
-import { type Environment, withoutKeys } from '../../shared/workspace/environment.ts'
+import type { SettingsFile, SettingsService, SettingsValues } from 'taploop/kit'
+import { isObject } from 'taploop/kit'
+import { type Environment, withoutKeys } from 'taploop/kit/workspace'
 import type { Target } from './rules.ts'
 import { sandboxAskedBy } from './sandbox.ts'
 

@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto'
 import { join } from 'node:path'
 import { TaploopError } from 'taploop'
-import type { WorkspaceService } from '../../contracts/workspace.ts'
-import { anchorsOf, maxBytes, projectSettingsFiles } from '../../shared/project-files.ts'
-import { localFiles, rootOf } from '../../shared/workspace/files.ts'
+import type { WorkspaceService } from 'taploop/kit'
+import { anchorsOf, maxBytes, projectSettingsFiles } from 'taploop/kit/ecosystem'
+import { localFiles, rootOf } from 'taploop/kit/workspace'
 import { variablesIn } from './environment.ts'
 
 type Files = Omit<WorkspaceService, 'spawn'>

@@ -1,8 +1,8 @@
 import { relative } from 'node:path'
 import type { JsonObject } from 'taploop'
-import type { SettingsFile, SettingsListing, SettingsValues } from '../../contracts/settings.ts'
-import { hooksIn } from '../../shared/hook-settings.ts'
-import { isObject } from '../../shared/objects.ts'
+import type { SettingsFile, SettingsListing, SettingsValues } from 'taploop/kit'
+import { isObject } from 'taploop/kit'
+import { hooksIn } from 'taploop/kit/ecosystem'
 import { variablesIn } from './environment.ts'
 import { schema } from './read.ts'
 

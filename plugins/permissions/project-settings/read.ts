@@ -1,11 +1,9 @@
 import { join } from 'node:path'
 import { type JsonObject, TaploopError } from 'taploop'
-import type { SettingsFile } from '../../contracts/settings.ts'
-import type { WorkspaceService } from '../../contracts/workspace.ts'
-import { isObject } from '../../shared/objects.ts'
-import { isOwnFile, projectSettingsFiles, readSettingsFile } from '../../shared/project-files.ts'
-import { schemaProblem } from '../../shared/schema.ts'
-import { localFiles } from '../../shared/workspace/files.ts'
+import type { SettingsFile, WorkspaceService } from 'taploop/kit'
+import { isObject, schemaProblem } from 'taploop/kit'
+import { isOwnFile, projectSettingsFiles, readSettingsFile } from 'taploop/kit/ecosystem'
+import { localFiles } from 'taploop/kit/workspace'
 
 const text = { type: 'string' }
 const flag = { type: 'boolean' }

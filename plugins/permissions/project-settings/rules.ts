@@ -1,6 +1,4 @@
-import type { PermissionsService } from '../../contracts/permissions.ts'
-import type { SettingsFile } from '../../contracts/settings.ts'
-import type { WorkspaceService } from '../../contracts/workspace.ts'
+import type { PermissionsService, SettingsFile, WorkspaceService } from 'taploop/kit'
 import { allowsCommands, sandboxAskedBy, sandboxRules } from './sandbox.ts'
 
 /** The session that the files are for. */

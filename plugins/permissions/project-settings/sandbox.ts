@@ -1,8 +1,6 @@
 import { resolve } from 'node:path'
-import type { RuleSource } from '../../contracts/permissions.ts'
-import type { SettingsFile } from '../../contracts/settings.ts'
-import type { WorkspaceService } from '../../contracts/workspace.ts'
-import { below, literalPattern, slashed } from '../../shared/permissions/paths.ts'
+import type { RuleSource, SettingsFile, WorkspaceService } from 'taploop/kit'
+import { below, literalPattern, slashed } from 'taploop/kit/permissions'
 
 /** The file that asks for a sandbox. Only a trusted folder can take another file's request back. */
 export function sandboxAskedBy(

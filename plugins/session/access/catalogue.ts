@@ -1,7 +1,13 @@
 import { type Json, type JsonObject, type PluginSet, TaploopError } from 'taploop'
-import type { Access, ListedAccess } from '../../contracts/access.ts'
-import { accessFor, listedAccess } from '../../shared/access.ts'
-import { type Action, actionsOf, answersNone, checkArguments } from '../../shared/actions.ts'
+import type { Access, ListedAccess } from 'taploop/kit'
+import {
+  type Action,
+  accessFor,
+  actionsOf,
+  answersNone,
+  checkArguments,
+  listedAccess,
+} from 'taploop/kit'
 
 /** An action, as `action.list` gives it. */
 export interface ActionInfo {

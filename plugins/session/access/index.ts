@@ -1,10 +1,14 @@
 import { type Json, TaploopError } from 'taploop'
-import type { Access } from '../../contracts/access.ts'
-import { Commands } from '../../contracts/commands.ts'
-import { LiveOptions } from '../../contracts/live-options.ts'
-import { accessLevels } from '../../shared/access.ts'
-import { addActions, answersNone, noArguments } from '../../shared/actions.ts'
-import { configurable } from '../../shared/configurable.ts'
+import type { Access } from 'taploop/kit'
+import {
+  accessLevels,
+  addActions,
+  answersNone,
+  Commands,
+  configurable,
+  LiveOptions,
+  noArguments,
+} from 'taploop/kit'
 import { accessOf, checkKnown, checkUnique, listActions } from './catalogue.ts'
 
 export type { ActionInfo } from './catalogue.ts'

@@ -9,10 +9,9 @@ import {
   type Reply,
   type Usage,
 } from 'taploop'
-import type { Price } from '../../contracts/models.ts'
-import { ModelError } from '../../shared/models/error.ts'
-import { costOf } from '../../shared/models/price.ts'
-import { messageTokens, promptTokens, textTokens } from '../../shared/tokens.ts'
+import type { Price } from 'taploop/kit'
+import { messageTokens, promptTokens, textTokens } from 'taploop/kit'
+import { costOf, ModelError } from 'taploop/kit/models'
 import { type Charge, tokensOf } from './ledger.ts'
 
 /** The model that a request goes to. */

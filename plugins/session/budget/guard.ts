@@ -1,5 +1,5 @@
 import type { ActiveAgent, Hooks } from 'taploop'
-import { appendNote } from '../../shared/notes.ts'
+import { appendNote } from 'taploop/kit'
 import { Circles } from './circles.ts'
 
 /** Warns an agent that goes round in circles, and ends its turn if it goes on. */

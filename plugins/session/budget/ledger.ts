@@ -1,5 +1,5 @@
 import { addUsage, type Entries, noUsage, type Usage } from 'taploop'
-import { inputTokens } from '../../shared/tokens.ts'
+import { inputTokens } from 'taploop/kit'
 import type { Amounts } from './limits.ts'
 
 declare module 'taploop' {

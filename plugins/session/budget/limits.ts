@@ -1,5 +1,5 @@
 import type { Ending, JsonObject } from 'taploop'
-import { spoken } from '../../shared/durations.ts'
+import { spoken } from 'taploop/kit'
 
 /** What has been used, by all agents and side requests together. */
 export interface Amounts {

@@ -1,4 +1,4 @@
-import { inputTokens } from '../../shared/tokens.ts'
+import { inputTokens } from 'taploop/kit'
 import type { ModelUsage } from './ledger.ts'
 import { type Amounts, grouped, kindNames, kinds, type Limits, type Scope } from './limits.ts'
 

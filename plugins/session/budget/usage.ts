@@ -1,8 +1,5 @@
 import type { Prompt, SessionContext } from 'taploop'
-import { Commands } from '../../contracts/commands.ts'
-import { Models } from '../../contracts/models.ts'
-import { addActions, noArguments } from '../../shared/actions.ts'
-import { promptTokens } from '../../shared/tokens.ts'
+import { addActions, Commands, Models, noArguments, promptTokens } from 'taploop/kit'
 import type { Meter } from './meter.ts'
 import { describe, type UsageReport } from './report.ts'
 

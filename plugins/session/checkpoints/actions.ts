@@ -1,6 +1,6 @@
 import type { Hooks, JsonObject } from 'taploop'
-import type { Access } from '../../contracts/access.ts'
-import { addActions, noArguments } from '../../shared/actions.ts'
+import type { Access } from 'taploop/kit'
+import { addActions, noArguments } from 'taploop/kit'
 import { changesOf, listCheckpoints, versionsOf } from './listing.ts'
 import { type Request, restoreInTurn } from './restore.ts'
 import type { Setup } from './setup.ts'

@@ -1,12 +1,15 @@
 import type { Call, Entry, SessionContext } from 'taploop'
-import { Commands } from '../../contracts/commands.ts'
-import { Permissions, type Ruling } from '../../contracts/permissions.ts'
-import { Store } from '../../contracts/store.ts'
-import type { TaskInfo } from '../../contracts/tasks.ts'
-import { Tools } from '../../contracts/tools.ts'
-import { Workspace } from '../../contracts/workspace.ts'
-import { configurable } from '../../shared/configurable.ts'
-import { maxFileBytes as largestEdited } from '../../shared/files/contents.ts'
+import type { TaskInfo } from 'taploop/kit'
+import {
+  Commands,
+  configurable,
+  Permissions,
+  type Ruling,
+  Store,
+  Tools,
+  Workspace,
+} from 'taploop/kit'
+import { maxFileBytes as largestEdited } from 'taploop/kit/tools'
 import { addCheckpointActions } from './actions.ts'
 import { diffCommand, rewindCommand } from './commands.ts'
 import { Contents } from './contents.ts'

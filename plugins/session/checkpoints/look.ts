@@ -1,7 +1,7 @@
 import { errorInfo } from 'taploop'
-import type { WorkspaceService } from '../../contracts/workspace.ts'
-import { bufferOf } from '../../shared/files/contents.ts'
-import { folded, slashed } from '../../shared/permissions/paths.ts'
+import type { WorkspaceService } from 'taploop/kit'
+import { folded, slashed } from 'taploop/kit/permissions'
+import { bufferOf } from 'taploop/kit/tools'
 import { stateOf, withMode } from './contents.ts'
 import type { FileState, Omission } from './types.ts'
 

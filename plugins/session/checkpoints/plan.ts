@@ -1,4 +1,4 @@
-import { below } from '../../shared/permissions/paths.ts'
+import { below } from 'taploop/kit/permissions'
 import { type Contents, modeOf, withMode } from './contents.ts'
 import { leadsTo, type Sight } from './look.ts'
 import type { Setup } from './setup.ts'

@@ -1,5 +1,5 @@
 import type { Entry } from 'taploop'
-import type { TaskInfo } from '../../contracts/tasks.ts'
+import type { TaskInfo } from 'taploop/kit'
 import type { Recorder, Sources } from './recorder.ts'
 import type { Timeline } from './timeline.ts'
 

@@ -1,6 +1,5 @@
 import { type Content, type Entry, TaploopError, textOf } from 'taploop'
-import { isRewind, withoutRewound } from '../../shared/rewind.ts'
-import { head } from '../../shared/text.ts'
+import { head, isRewind, withoutRewound } from 'taploop/kit'
 import type { FileState, Gap, Restoration } from './types.ts'
 
 /** One change of a file. */

@@ -1,7 +1,5 @@
 import { type Message, textOf } from 'taploop'
-import { configurable } from '../../shared/configurable.ts'
-import { appendNote } from '../../shared/notes.ts'
-import { head } from '../../shared/text.ts'
+import { appendNote, configurable, head } from 'taploop/kit'
 
 const source = 'interruptions'
 

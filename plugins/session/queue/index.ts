@@ -1,6 +1,4 @@
-import { Commands } from '../../contracts/commands.ts'
-import { addActions, noArguments } from '../../shared/actions.ts'
-import { configurable } from '../../shared/configurable.ts'
+import { addActions, Commands, configurable, noArguments } from 'taploop/kit'
 import { Queue } from './queue.ts'
 
 export type { QueuedInput } from './types.ts'

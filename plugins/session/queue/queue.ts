@@ -8,7 +8,7 @@ import {
   TaploopError,
   type TurnResult,
 } from 'taploop'
-import type { CommandsService } from '../../contracts/commands.ts'
+import type { CommandsService } from 'taploop/kit'
 import { plain, recover } from './recovery.ts'
 import type { QueuedInput } from './types.ts'
 

@@ -1,6 +1,4 @@
-import { type Command, Commands } from '../../contracts/commands.ts'
-import { addActions, noArguments } from '../../shared/actions.ts'
-import { configurable } from '../../shared/configurable.ts'
+import { addActions, type Command, Commands, configurable, noArguments } from 'taploop/kit'
 import { Registry } from './registry.ts'
 
 const oneText = { ...noArguments, properties: { text: { type: 'string' } }, required: ['text'] }

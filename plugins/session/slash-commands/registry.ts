@@ -1,7 +1,6 @@
 import { type ActiveAgent, type Content, TaploopError, textOf } from 'taploop'
-import type { Access } from '../../contracts/access.ts'
-import type { Command, CommandInfo, CommandsService } from '../../contracts/commands.ts'
-import { accessFor, listedAccess } from '../../shared/access.ts'
+import type { Access, Command, CommandInfo, CommandsService } from 'taploop/kit'
+import { accessFor, listedAccess } from 'taploop/kit'
 
 const name = /^[a-z\d][\w.:-]*$/i
 

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto'
 import { TaploopError } from 'taploop'
-import type { SessionStore } from '../../contracts/store.ts'
+import type { SessionStore } from 'taploop/kit'
 
 /** Options of `forkSession`. */
 export interface ForkOptions {

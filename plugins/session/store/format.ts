@@ -1,7 +1,7 @@
 import { createReadStream } from 'node:fs'
 import { stat } from 'node:fs/promises'
 import { type Entry, TaploopError } from 'taploop'
-import { checkRegular } from '../../shared/workspace/read.ts'
+import { checkRegular } from 'taploop/kit/workspace'
 
 const format = 'taploop-session'
 const version = 1

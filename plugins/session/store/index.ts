@@ -1,7 +1,5 @@
 import type { Plugin } from 'taploop'
-import { type OpenLog, type SessionStore, Store } from '../../contracts/store.ts'
-import { configurable } from '../../shared/configurable.ts'
-import { redact } from '../../shared/redaction.ts'
+import { configurable, type OpenLog, redact, type SessionStore, Store } from 'taploop/kit'
 import { syncTurns } from './durable.ts'
 import { fileStore } from './file-store.ts'
 import { memoryStore } from './memory-store.ts'

@@ -4,9 +4,7 @@ import { utimes } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { TaploopError } from 'taploop'
-import { briefly } from '../../shared/workspace/briefly.ts'
-import { ifPossible, unlessMissing } from '../../shared/workspace/errors.ts'
-import { isOwnerRunning, ownerTag } from '../../shared/workspace/owner.ts'
+import { briefly, ifPossible, isOwnerRunning, ownerTag, unlessMissing } from 'taploop/kit/workspace'
 import { sessionInUse } from './rules.ts'
 
 const heartbeatMs = 10_000

@@ -1,5 +1,5 @@
 import type { Entry } from 'taploop'
-import type { SessionStore, SessionSummary } from '../../contracts/store.ts'
+import type { SessionStore, SessionSummary } from 'taploop/kit'
 import { checkId, isNext, logClosed, sessionInUse, titleFrom, unknownSession } from './rules.ts'
 
 /** A store that lasts as long as you keep it. */

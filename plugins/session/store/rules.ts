@@ -1,5 +1,5 @@
 import { type Entry, TaploopError, textOf } from 'taploop'
-import { head } from '../../shared/text.ts'
+import { head } from 'taploop/kit'
 
 /** An id becomes a file name, so every store holds it to what is safe as one. */
 export function checkId(id: string): void {

@@ -1,5 +1,5 @@
 import { type Json, type JsonObject, messageOf } from 'taploop'
-import { lostNumber } from '../../shared/models/json.ts'
+import { lostNumber } from 'taploop/kit/models'
 import { mismatch } from './schema.ts'
 
 /** An answer's value with its JSON, or what is wrong with it. */

@@ -1,5 +1,5 @@
 import { type Agent, type JsonObject, type Reply, type TurnResult, textOf } from 'taploop'
-import { appendNote } from '../../shared/notes.ts'
+import { appendNote } from 'taploop/kit'
 import { judge } from './answer.ts'
 import { checkSchema } from './schema.ts'
 

@@ -1,6 +1,5 @@
 import { type Agent, type Json, type JsonObject, TaploopError } from 'taploop'
-import { Commands } from '../../contracts/commands.ts'
-import { configurable } from '../../shared/configurable.ts'
+import { Commands, configurable } from 'taploop/kit'
 import { Demand } from './demand.ts'
 import { checkSchema } from './schema.ts'
 

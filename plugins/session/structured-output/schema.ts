@@ -1,6 +1,5 @@
 import { type Json, type JsonObject, messageOf, TaploopError } from 'taploop'
-import { checkSchema as checkUsable, draftOf, schemaProblem } from '../../shared/schema.ts'
-import { clip } from '../../shared/text.ts'
+import { checkSchema as checkUsable, clip, draftOf, schemaProblem } from 'taploop/kit'
 
 const maxSchemaChars = 50_000
 const maxProblemChars = 2000

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto'
-import { configurable } from '../../shared/configurable.ts'
+import { configurable } from 'taploop/kit'
 import { during } from './context.ts'
 import { Slots } from './slots.ts'
 

@@ -1,6 +1,6 @@
 import { TaploopError } from 'taploop'
-import { type Actions, noArguments } from '../../shared/actions.ts'
-import type { Pending } from '../../shared/pending.ts'
+import type { Pending } from 'taploop/kit'
+import { type Actions, noArguments } from 'taploop/kit'
 import type { Asked, Question, QuestionAnswer, QuestionResponse } from './types.ts'
 
 const words = { type: 'string', maxLength: 20_000 }

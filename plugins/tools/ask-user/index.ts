@@ -1,7 +1,4 @@
-import { Tools } from '../../contracts/tools.ts'
-import { addActions } from '../../shared/actions.ts'
-import { configurable } from '../../shared/configurable.ts'
-import { Pending, type PendingOptions } from '../../shared/pending.ts'
+import { addActions, configurable, Pending, type PendingOptions, Tools } from 'taploop/kit'
 import { questionActions } from './actions.ts'
 import { askTool } from './tool.ts'
 import type { Asked, QuestionResponse } from './types.ts'

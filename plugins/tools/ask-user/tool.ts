@@ -1,6 +1,5 @@
 import { type Output, TaploopError, textOutput } from 'taploop'
-import type { Tool } from '../../contracts/tools.ts'
-import type { Pending } from '../../shared/pending.ts'
+import type { Pending, Tool } from 'taploop/kit'
 import type { Asked, Question, QuestionResponse } from './types.ts'
 
 const option = {

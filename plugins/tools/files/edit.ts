@@ -1,7 +1,7 @@
 import { isAscii, isUtf8 } from 'node:buffer'
 import { TaploopError } from 'taploop'
-import type { Changer } from '../../shared/files/change.ts'
-import { filePath, isBinary, maxFileBytes, missing } from '../../shared/files/contents.ts'
+import type { Changer } from 'taploop/kit/tools'
+import { filePath, isBinary, maxFileBytes, missing } from 'taploop/kit/tools'
 import { nearestMatch } from './nearest.ts'
 import { linesAround, occurrences, splice, withLf } from './splice.ts'
 

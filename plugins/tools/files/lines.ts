@@ -1,8 +1,7 @@
 import { isUtf8 } from 'node:buffer'
 import { TaploopError } from 'taploop'
-import { bufferOf } from '../../shared/files/contents.ts'
-import { lineCutMark, lineLabel } from '../../shared/files/shown.ts'
-import { head } from '../../shared/text.ts'
+import { head } from 'taploop/kit'
+import { bufferOf, lineCutMark, lineLabel } from 'taploop/kit/tools'
 
 const maxLineChars = 2000
 const maxChars = 50_000

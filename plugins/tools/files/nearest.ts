@@ -1,4 +1,4 @@
-import { head } from '../../shared/text.ts'
+import { head } from 'taploop/kit'
 
 const maxComparedLines = 20
 const maxShownLines = 8

@@ -1,18 +1,17 @@
 import { type Agent, messageOf, type Output, TaploopError, textOutput } from 'taploop'
-import type { FileView } from '../../contracts/files.ts'
-import type { Tool } from '../../contracts/tools.ts'
-import type { WorkspaceService } from '../../contracts/workspace.ts'
+import type { FileView, Tool, WorkspaceService } from 'taploop/kit'
+import { admitImage } from 'taploop/kit'
 import {
   bufferOf,
   filePath,
   isBinary,
   isUtf16,
+  markSeen,
   maxFileBytes,
   missing,
+  type Seen,
   statFile,
-} from '../../shared/files/contents.ts'
-import { markSeen, type Seen } from '../../shared/files/seen.ts'
-import { admitImage } from '../../shared/images.ts'
+} from 'taploop/kit/tools'
 import { type Chunks, numberedLines } from './lines.ts'
 
 interface ReadInput {

@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer'
 import { TaploopError } from 'taploop'
-import type { Changer, Found } from '../../shared/files/change.ts'
-import { filePath, isBinary, maxFileBytes } from '../../shared/files/contents.ts'
+import type { Changer, Found } from 'taploop/kit/tools'
+import { filePath, isBinary, maxFileBytes } from 'taploop/kit/tools'
 
 type WriteInput = {
   readonly file_path: string

@@ -1,6 +1,6 @@
 import { type JsonObject, TaploopError } from 'taploop'
-import type { Changer, Found } from '../../shared/files/change.ts'
-import { maxFileBytes, missing } from '../../shared/files/contents.ts'
+import type { Changer, Found } from 'taploop/kit/tools'
+import { maxFileBytes, missing } from 'taploop/kit/tools'
 import type { JsonText } from './json-text.ts'
 import { type Cell, digest, type Notebook, objectOf, parseNotebook } from './parse.ts'
 import { maxSourceChars } from './view.ts'

@@ -1,9 +1,5 @@
-import { FileViews } from '../../contracts/files.ts'
-import { Permissions } from '../../contracts/permissions.ts'
-import { Tools } from '../../contracts/tools.ts'
-import { Workspace } from '../../contracts/workspace.ts'
-import { configurable } from '../../shared/configurable.ts'
-import { changeTool } from '../../shared/files/change.ts'
+import { configurable, FileViews, Permissions, Tools, Workspace } from 'taploop/kit'
+import { changeTool } from 'taploop/kit/tools'
 import { notebookEdit } from './edit.ts'
 import { notebookView } from './view.ts'
 

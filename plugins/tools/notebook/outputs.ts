@@ -1,6 +1,6 @@
 import { stripVTControlCharacters } from 'node:util'
 import type { Json, JsonObject } from 'taploop'
-import { clip } from '../../shared/text.ts'
+import { clip } from 'taploop/kit'
 import { joined, objectOf } from './parse.ts'
 
 const maxChars = 5000

@@ -1,7 +1,6 @@
 import { type Agent, type Content, messageOf, TaploopError } from 'taploop'
-import type { FileView } from '../../contracts/files.ts'
-import { admitImage } from '../../shared/images.ts'
-import { clip, head } from '../../shared/text.ts'
+import type { FileView } from 'taploop/kit'
+import { admitImage, clip, head } from 'taploop/kit'
 import { outputsOf } from './outputs.ts'
 import { type Cell, parseNotebook } from './parse.ts'
 

@@ -1,6 +1,4 @@
-import type { PermissionsService } from '../../contracts/permissions.ts'
-import type { Tool } from '../../contracts/tools.ts'
-import type { WorkspaceService } from '../../contracts/workspace.ts'
+import type { PermissionsService, Tool, WorkspaceService } from 'taploop/kit'
 import { listing, shownPath } from './listing.ts'
 import { globSchema, splitFolder } from './patterns.ts'
 import { newSearch, type Search, walk } from './walk.ts'

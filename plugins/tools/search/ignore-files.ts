@@ -1,5 +1,5 @@
 import { dirname, join, resolve } from 'node:path'
-import type { WorkspaceService } from '../../contracts/workspace.ts'
+import type { WorkspaceService } from 'taploop/kit'
 
 const ignoreFiles = ['.gitignore', '.ignore', '.rgignore']
 

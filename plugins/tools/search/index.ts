@@ -1,7 +1,4 @@
-import { Permissions } from '../../contracts/permissions.ts'
-import { Tools } from '../../contracts/tools.ts'
-import { Workspace } from '../../contracts/workspace.ts'
-import { configurable } from '../../shared/configurable.ts'
+import { configurable, Permissions, Tools, Workspace } from 'taploop/kit'
 import { globTool } from './glob.ts'
 import { grepTool } from './grep.ts'
 

@@ -1,8 +1,7 @@
 import { isAbsolute, posix } from 'node:path'
 import { TaploopError } from 'taploop'
-import { expandBraces, maxAlternatives } from '../../shared/braces.ts'
-import { compileGlob } from '../../shared/glob.ts'
-import { slashed } from '../../shared/permissions/paths.ts'
+import { compileGlob, expandBraces, maxAlternatives } from 'taploop/kit'
+import { slashed } from 'taploop/kit/permissions'
 
 /** The schema of a glob. */
 export const globSchema = { type: 'string', maxLength: 1000 }

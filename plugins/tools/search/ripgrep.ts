@@ -1,5 +1,5 @@
 import { TaploopError } from 'taploop'
-import type { WorkspaceService } from '../../contracts/workspace.ts'
+import type { WorkspaceService } from 'taploop/kit'
 
 /** A path, and the rest of its line of output if there is one. */
 export interface Hit {

@@ -1,6 +1,5 @@
 import { abortable } from 'taploop'
-import type { Process, WorkspaceService } from '../../contracts/workspace.ts'
-import type { TextStream } from '../../shared/redaction.ts'
+import type { Process, TextStream, WorkspaceService } from 'taploop/kit'
 import { Decoding, type Printer } from './decoding.ts'
 import { Excerpt } from './excerpt.ts'
 import { type Report, ReportReader } from './report.ts'

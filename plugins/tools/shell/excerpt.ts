@@ -1,4 +1,4 @@
-import { head, tail } from '../../shared/text.ts'
+import { head, tail } from 'taploop/kit'
 
 /** The start and the end of a text that arrives in pieces, in bounded memory. */
 export class Excerpt {

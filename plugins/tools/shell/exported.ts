@@ -1,5 +1,5 @@
 import type { Agent, Hooks } from 'taploop'
-import { appendNote } from '../../shared/notes.ts'
+import { appendNote } from 'taploop/kit'
 import type { Place } from './place.ts'
 
 declare module 'taploop' {

@@ -1,4 +1,4 @@
-import type { ToolContext } from '../../contracts/tools.ts'
+import type { ToolContext } from 'taploop/kit'
 import type { Ended, RunningCommand } from './command.ts'
 import { Progress } from './progress.ts'
 

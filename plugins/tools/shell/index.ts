@@ -1,11 +1,13 @@
 import { TaploopError } from 'taploop'
-import { Permissions } from '../../contracts/permissions.ts'
-import { Settings } from '../../contracts/settings.ts'
-import { Tasks } from '../../contracts/tasks.ts'
-import { Tools } from '../../contracts/tools.ts'
-import { Workspace } from '../../contracts/workspace.ts'
-import { configurable } from '../../shared/configurable.ts'
-import { redactStream } from '../../shared/redaction.ts'
+import {
+  configurable,
+  Permissions,
+  redactStream,
+  Settings,
+  Tasks,
+  Tools,
+  Workspace,
+} from 'taploop/kit'
 import { tellOfLostVariables } from './exported.ts'
 import type { Place } from './place.ts'
 import { bashDescription, bashTool } from './tool.ts'

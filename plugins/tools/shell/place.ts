@@ -1,5 +1,5 @@
 import { type ActiveAgent, TaploopError } from 'taploop'
-import type { WorkspaceService } from '../../contracts/workspace.ts'
+import type { WorkspaceService } from 'taploop/kit'
 
 /** What one agent's commands hand on to each other. */
 export interface Place {

@@ -1,6 +1,5 @@
 import { type Agent, messageOf, type Output, textOutput } from 'taploop'
-import type { TaskHandle, TasksService } from '../../contracts/tasks.ts'
-import type { ToolContext } from '../../contracts/tools.ts'
+import type { TaskHandle, TasksService, ToolContext } from 'taploop/kit'
 import type { RunningCommand } from './command.ts'
 
 /** Starts a command as a task, once that is in the log. */

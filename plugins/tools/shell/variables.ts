@@ -1,4 +1,4 @@
-import { type Environment, treeVariable } from '../../shared/workspace/environment.ts'
+import { type Environment, treeVariable } from 'taploop/kit/workspace'
 
 /** These make bash run other code, or read a line otherwise than the gate did. */
 const changesMeaning =

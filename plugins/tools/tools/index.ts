@@ -1,7 +1,5 @@
 import { messageOf, type Output, type Plugin, TaploopError, textOutput } from 'taploop'
-import { Permissions } from '../../contracts/permissions.ts'
-import { type Tool, Tools } from '../../contracts/tools.ts'
-import { configurable } from '../../shared/configurable.ts'
+import { configurable, Permissions, type Tool, Tools } from 'taploop/kit'
 import { checkedInput, decodedInput } from './input.ts'
 import { limitOutput } from './output.ts'
 import { Registry } from './registry.ts'

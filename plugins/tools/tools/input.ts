@@ -1,5 +1,5 @@
 import { type Json, type JsonObject, TaploopError, type ToolSpec } from 'taploop'
-import { checkMs, schemaProblem } from '../../shared/schema.ts'
+import { checkMs, schemaProblem } from 'taploop/kit'
 
 /**
  * Undoes two habits of models: an array or object sent as a string of JSON, and `null` for an

@@ -1,5 +1,5 @@
 import type { Output } from 'taploop'
-import { clip } from '../../shared/text.ts'
+import { clip } from 'taploop/kit'
 
 /** Cuts an output's text to `limit` characters, shared among its parts by their length. */
 export function limitOutput(output: Output, limit: number): Output {

@@ -1,7 +1,6 @@
 import { type Agent, messageOf, TaploopError, type ToolSpec } from 'taploop'
-import { Permissions } from '../../contracts/permissions.ts'
-import type { Tool, ToolRegistry } from '../../contracts/tools.ts'
-import { checkSchema } from '../../shared/schema.ts'
+import type { Tool, ToolRegistry } from 'taploop/kit'
+import { checkSchema, Permissions } from 'taploop/kit'
 
 interface Filter {
   readonly test: (name: string) => boolean

@@ -2,7 +2,7 @@ import { type IncomingMessage, request as plainRequest, type RequestOptions } fr
 import { request as secureRequest } from 'node:https'
 import { isIP, type LookupFunction } from 'node:net'
 import { TaploopError } from 'taploop'
-import { basicToken } from '../../shared/models/address.ts'
+import { basicToken } from 'taploop/kit/models'
 import { checkAddress } from './addresses.ts'
 import type { Settings } from './options.ts'
 

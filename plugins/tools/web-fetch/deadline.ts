@@ -1,6 +1,6 @@
 import { addAbortListener } from 'node:events'
 import { TaploopError } from 'taploop'
-import { spoken } from '../../shared/durations.ts'
+import { spoken } from 'taploop/kit'
 
 /**
  * Waits for `work` until the time is up or `outer` aborts, even if it cannot be stopped, as a name

@@ -1,7 +1,5 @@
 import { TaploopError } from 'taploop'
-import { Permissions } from '../../contracts/permissions.ts'
-import { Tools } from '../../contracts/tools.ts'
-import { configurable } from '../../shared/configurable.ts'
+import { configurable, Permissions, Tools } from 'taploop/kit'
 import { isRange } from './addresses.ts'
 import { properties, type WebFetchOptions } from './options.ts'
 import { webFetchTool } from './tool.ts'

@@ -1,6 +1,6 @@
 import { STATUS_CODES } from 'node:http'
 import { TaploopError } from 'taploop'
-import { head } from '../../shared/text.ts'
+import { head } from 'taploop/kit'
 import { withDeadline } from './deadline.ts'
 import { decode } from './decode.ts'
 import { type Answer, download, type Moved } from './download.ts'

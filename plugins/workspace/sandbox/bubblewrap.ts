@@ -1,5 +1,5 @@
 import { closeSync, openSync, readlinkSync } from 'node:fs'
-import { fileError } from '../../shared/workspace/errors.ts'
+import { fileError } from 'taploop/kit/workspace'
 import { descriptorPath, O_PATH } from './lookup.ts'
 import type { Mount } from './mounts.ts'
 

@@ -1,11 +1,13 @@
 import { text } from 'node:stream/consumers'
 import { TaploopError } from 'taploop'
-import type { WorkspaceService } from '../../contracts/workspace.ts'
-import { childEnvironment } from '../../shared/workspace/environment.ts'
-import { localFiles } from '../../shared/workspace/files.ts'
-import { realPath } from '../../shared/workspace/paths.ts'
-import { Processes } from '../../shared/workspace/processes.ts'
-import { commandFor } from '../../shared/workspace/programs.ts'
+import type { WorkspaceService } from 'taploop/kit'
+import {
+  childEnvironment,
+  commandFor,
+  localFiles,
+  Processes,
+  realPath,
+} from 'taploop/kit/workspace'
 import { confinedFiles } from './files.ts'
 import { joining } from './join.ts'
 import { layoutOf } from './layout.ts'

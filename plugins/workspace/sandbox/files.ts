@@ -1,14 +1,20 @@
 import { randomUUID } from 'node:crypto'
 import { constants } from 'node:fs'
 import { basename } from 'node:path'
-import type { WorkspaceService } from '../../contracts/workspace.ts'
-import { below } from '../../shared/permissions/paths.ts'
-import { removeDeadDrafts } from '../../shared/workspace/drafts.ts'
-import { fileError } from '../../shared/workspace/errors.ts'
-import { inTurn } from '../../shared/workspace/locks.ts'
-import { fileInfo, listFolder, readChunks, readWhole } from '../../shared/workspace/read.ts'
-import { syncFolder } from '../../shared/workspace/sync.ts'
-import { removeEntry, writeEntry } from '../../shared/workspace/write.ts'
+import type { WorkspaceService } from 'taploop/kit'
+import { below } from 'taploop/kit/permissions'
+import {
+  fileError,
+  fileInfo,
+  inTurn,
+  listFolder,
+  readChunks,
+  readWhole,
+  removeDeadDrafts,
+  removeEntry,
+  syncFolder,
+  writeEntry,
+} from 'taploop/kit/workspace'
 import type { Layout } from './layout.ts'
 import { checkAccess, type Found, failure, lookUp } from './lookup.ts'
 import type { Namespaces } from './namespaces.ts'

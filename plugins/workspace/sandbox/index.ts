@@ -1,11 +1,12 @@
 import { resolve } from 'node:path'
 import { TaploopError } from 'taploop'
-import { Residency } from '../../contracts/residency.ts'
-import { Workspace } from '../../contracts/workspace.ts'
-import { configurable } from '../../shared/configurable.ts'
-import { removeDraftsOnResume } from '../../shared/workspace/drafts.ts'
-import { rootOf } from '../../shared/workspace/files.ts'
-import { checkAbsolute, workspaceProperties } from '../../shared/workspace/options.ts'
+import { configurable, Residency, Workspace } from 'taploop/kit'
+import {
+  checkAbsolute,
+  removeDraftsOnResume,
+  rootOf,
+  workspaceProperties,
+} from 'taploop/kit/workspace'
 import { checkConfinement, confine } from './confine.ts'
 import type { SandboxOptions } from './options.ts'
 import type { System } from './system.ts'

@@ -1,5 +1,5 @@
-import { treeVariable, withoutKeys } from '../../shared/workspace/environment.ts'
-import type { Program } from '../../shared/workspace/tree.ts'
+import type { Program } from 'taploop/kit/workspace'
+import { treeVariable, withoutKeys } from 'taploop/kit/workspace'
 import { systemPath } from './system.ts'
 
 const carrier = 'TAPLOOP_CARRIED_'

@@ -7,7 +7,7 @@ import {
   readlinkSync,
   type Stats,
 } from 'node:fs'
-import { ifMissing, systemCode } from '../../shared/workspace/errors.ts'
+import { ifMissing, systemCode } from 'taploop/kit/workspace'
 
 /** Linux's flag for holding a file without opening it, which Node does not name. */
 export const O_PATH = 0o10000000

@@ -1,4 +1,4 @@
-import type { WorkspaceOptions } from '../../shared/workspace/options.ts'
+import type { WorkspaceOptions } from 'taploop/kit/workspace'
 
 /** Options of `sandbox`. Paths are absolute, except in `protect`. */
 export interface SandboxOptions extends WorkspaceOptions {

@@ -1,10 +1,9 @@
 import { constants } from 'node:fs'
 import { open, readlink } from 'node:fs/promises'
 import { TaploopError } from 'taploop'
-import type { WorkspaceService } from '../../contracts/workspace.ts'
-import { below } from '../../shared/permissions/paths.ts'
-import { fileError } from '../../shared/workspace/errors.ts'
-import { fileInfo, readWhole } from '../../shared/workspace/read.ts'
+import type { WorkspaceService } from 'taploop/kit'
+import { below } from 'taploop/kit/permissions'
+import { fileError, fileInfo, readWhole } from 'taploop/kit/workspace'
 
 /** This machine's files within `ceiling`, less those in `root`, which only the sandbox looks up. */
 export function outsideFiles(root: string, ceiling: string): WorkspaceService['outside'] {

@@ -1,8 +1,7 @@
 import { realpath } from 'node:fs/promises'
 import { basename, dirname, join } from 'node:path'
 import { TaploopError } from 'taploop'
-import { realPath } from '../../shared/workspace/paths.ts'
-import { findRipgrep, isProgram } from '../../shared/workspace/programs.ts'
+import { findRipgrep, isProgram, realPath } from 'taploop/kit/workspace'
 import type { SandboxOptions } from './options.ts'
 
 /** What this machine offers to every sandbox. */

@@ -1,16 +1,16 @@
-import { Residency } from '../../contracts/residency.ts'
-import { Workspace } from '../../contracts/workspace.ts'
-import { configurable } from '../../shared/configurable.ts'
-import { removeDraftsOnResume } from '../../shared/workspace/drafts.ts'
-import { childEnvironment, type Environment } from '../../shared/workspace/environment.ts'
-import { localFiles, rootOf } from '../../shared/workspace/files.ts'
+import { configurable, Residency, Workspace } from 'taploop/kit'
 import {
   checkAbsolute,
+  childEnvironment,
+  commandFor,
+  type Environment,
+  localFiles,
+  Processes,
+  removeDraftsOnResume,
+  rootOf,
   type WorkspaceOptions,
   workspaceProperties,
-} from '../../shared/workspace/options.ts'
-import { Processes } from '../../shared/workspace/processes.ts'
-import { commandFor } from '../../shared/workspace/programs.ts'
+} from 'taploop/kit/workspace'
 
 export type { WorkspaceOptions }
 

@@ -24,9 +24,7 @@ export const transports = {
   async grpc({ grpcPort }, key) {
     const { createClient } = await import('@connectrpc/connect')
     const { createGrpcTransport, Http2SessionManager } = await import('@connectrpc/connect-node')
-    const { Taploop } = await import(
-      '../../../clients/server/grpc/generated/taploop/v1/taploop_pb.ts'
-    )
+    const { Taploop } = await import('../../../server/grpc/generated/taploop/v1/taploop_pb.ts')
     const baseUrl = `http://127.0.0.1:${grpcPort}`
     const sessionManager = new Http2SessionManager(baseUrl)
     const client = createClient(Taploop, createGrpcTransport({ baseUrl, sessionManager }))

@@ -2,7 +2,7 @@ import fc from 'fast-check'
 import { defaultPlugins } from 'taploop/plugins'
 import { call, nextEvent, scriptedModel, scriptedServer } from 'taploop/testing'
 import { expect, onTestFinished, test } from 'vitest'
-import { follow, reduce, startFrom } from '../../../clients/conversation/index.ts'
+import { follow, reduce, startFrom } from '../../../clients/common/conversation/index.ts'
 import { deferred, never, tempFolder, testSession } from '../../support/fixtures.ts'
 
 const text = words => [{ type: 'text', text: words }]

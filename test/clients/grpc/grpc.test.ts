@@ -11,8 +11,8 @@ import { expect, onTestFinished, test } from 'vitest'
 import {
   EventsRequestSchema,
   Taploop,
-} from '../../../clients/server/grpc/generated/taploop/v1/taploop_pb.ts'
-import { grpcHandler } from '../../../clients/server/grpc/index.ts'
+} from '../../../server/grpc/generated/taploop/v1/taploop_pb.ts'
+import { grpcHandler } from '../../../server/grpc/index.ts'
 import { deferred, never, tapping } from '../../support/fixtures.ts'
 import { badNetwork } from '../../support/proxy.ts'
 import { startServer } from '../../support/server.ts'

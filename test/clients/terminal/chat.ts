@@ -2,8 +2,8 @@ import { stripVTControlCharacters } from 'node:util'
 import { defaultPlugins } from 'taploop/plugins'
 import { scriptedModel } from 'taploop/testing'
 import { expect, onTestFinished } from 'vitest'
-import { Chat } from '../../../clients/terminal/chat.ts'
-import { Screen } from '../../../clients/terminal/screen.ts'
+import { Chat } from '../../../clients/cli/terminal/chat.ts'
+import { Screen } from '../../../clients/cli/terminal/screen.ts'
 import { tempFolder, testSession } from '../../support/fixtures.ts'
 
 /** A chat on the real kernel, with a terminal in memory. `reports` is its answer to a cursor query. */

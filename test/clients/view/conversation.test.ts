@@ -1,7 +1,7 @@
 import { defaultPlugins } from 'taploop/plugins'
 import { call, scriptedModel } from 'taploop/testing'
 import { expect, test, vi } from 'vitest'
-import { mountConversation } from '../../../clients/view/index.ts'
+import { mountConversation } from '../../../clients/common/view/index.ts'
 import { never, tempFolder, testSession } from '../../support/fixtures.ts'
 import { chat, page, remote, replied } from './page.ts'
 

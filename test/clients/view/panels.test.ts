@@ -3,7 +3,7 @@ import { join } from 'node:path'
 import { marketplace } from 'taploop/marketplace'
 import { call } from 'taploop/testing'
 import { expect, test, vi } from 'vitest'
-import { mountMarketplace, mountTasks, mountTodos } from '../../../clients/view/index.ts'
+import { mountMarketplace, mountTasks, mountTodos } from '../../../clients/common/view/index.ts'
 import { tempFolder, testSession } from '../../support/fixtures.ts'
 import { chat, page, remote, stopClock } from './page.ts'
 

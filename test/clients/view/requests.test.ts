@@ -2,8 +2,8 @@ import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { batch, call, collectEvents, resultsOf } from 'taploop/testing'
 import { beforeEach, expect, test, vi } from 'vitest'
-import { mountConversation } from '../../../clients/view/index.ts'
-import { armingMs } from '../../../clients/view/requests/arming.tsx'
+import { mountConversation } from '../../../clients/common/view/index.ts'
+import { armingMs } from '../../../clients/common/view/requests/arming.tsx'
 import { chat, page, remote, stopClock } from './page.ts'
 
 beforeEach(stopClock)

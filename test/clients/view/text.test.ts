@@ -1,6 +1,6 @@
 import fc from 'fast-check'
 import { expect, test, vi } from 'vitest'
-import { mountConversation } from '../../../clients/view/index.ts'
+import { mountConversation } from '../../../clients/common/view/index.ts'
 import { page, remote, replied } from './page.ts'
 
 const showing = (text, host) => page(mountConversation, remote({ messages: [replied(text)] }), host)

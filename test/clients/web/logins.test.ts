@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { operatorKeys } from 'taploop/web'
 import { afterEach, expect, test, vi } from 'vitest'
-import { connect, outcomeOf } from '../server/wire.ts'
+import { connect, outcomeOf } from '../../server/wire.ts'
 import { codeFor, loggedIn, pageOf, startWeb } from './support.ts'
 
 afterEach(() => vi.useRealTimers())

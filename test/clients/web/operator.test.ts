@@ -1,9 +1,9 @@
 import { expect, test, vi } from 'vitest'
 import { operatorMethods } from '../../../clients/web/operator.ts'
+import { eventually, outcomeOf, withSession } from '../../server/wire.ts'
 import { never, tempFolder } from '../../support/fixtures.ts'
 import { taploop } from '../../support/programs.ts'
 import { testServer } from '../../support/sample-task.ts'
-import { eventually, outcomeOf, withSession } from '../server/wire.ts'
 import { codeFor, loggedIn, pageOf, startWeb } from './support.ts'
 
 const asOperator = it => loggedIn(it, 'operator', it.operator.key)

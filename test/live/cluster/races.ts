@@ -1,6 +1,6 @@
 import { openDatabase, postgresStore } from 'taploop/postgres'
 import { expect, onTestFinished, test } from 'vitest'
-import { eventually } from '../../clients/server/wire.ts'
+import { eventually } from '../../server/wire.ts'
 
 const claim = "update taploop.served set epoch = epoch + 1, scheduled = $1 where id = 'overtaken'"
 const waiting = "select from pg_locks where relation = 'taploop.sessions'::regclass and not granted"

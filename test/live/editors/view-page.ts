@@ -1,5 +1,5 @@
 // The page of view.test.ts. Its session is in the test's process, behind `window.ask`.
-import { mountConversation, mountMarketplace } from '../../../clients/view/index.ts'
+import { mountConversation, mountMarketplace } from '../../../clients/common/view/index.ts'
 
 const listeners = new Set()
 const ask =

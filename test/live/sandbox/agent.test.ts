@@ -3,7 +3,7 @@ import { textOf } from 'taploop'
 import { defaultPlugins } from 'taploop/plugins'
 import { batch, call, resultsOf, scriptedModel } from 'taploop/testing'
 import { expect, test } from 'vitest'
-import { fixMedian } from '../../../examples/demo/script.mjs'
+import { fixMedian } from '../../../templates/sample/script.mjs'
 import { tempFolder, testSession } from '../../support/fixtures.ts'
 import { commitAll, git, sampleRepository } from '../../support/programs.ts'
 

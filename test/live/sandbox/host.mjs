@@ -1,10 +1,12 @@
 // A sandboxed engine in a process of its own: `node host.mjs FOLDER close|stay|forget SCRIPT`
+
 import { text } from 'node:stream/consumers'
 import { fileURLToPath } from 'node:url'
 import { createJiti } from 'jiti'
+import { entries } from '../../../scripts/entries.mjs'
 
 const source = path => fileURLToPath(new URL(`../../../${path}`, import.meta.url))
-const alias = { taploop: source('kernel/index.ts') }
+const alias = entries
 const jiti = createJiti(import.meta.url, { alias, fsCache: false })
 const { createEngine } = await jiti.import('taploop')
 const { Workspace } = await jiti.import(source('plugins/contracts/workspace.ts'))

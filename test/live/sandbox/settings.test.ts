@@ -3,7 +3,7 @@ import { join } from 'node:path'
 import { defaultPlugins } from 'taploop/plugins'
 import { scriptedModel } from 'taploop/testing'
 import { describe, expect, test } from 'vitest'
-import { optionsFor, pluginsFor } from '../../../clients/server/local/composition.ts'
+import { optionsFor, pluginsFor } from '../../../server/local/composition.ts'
 import { preset } from '../../plugins/permissions/gated.ts'
 import { tempFolder, testSession } from '../../support/fixtures.ts'
 

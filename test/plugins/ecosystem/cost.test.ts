@@ -1,6 +1,6 @@
 import { call, resultsOf } from 'taploop/testing'
 import { expect, test } from 'vitest'
-import { ParsedFiles } from '../../../plugins/shared/markdown/parsed.ts'
+import { ParsedFiles } from '../../../plugins/ecosystem/lib/markdown/parsed.ts'
 import { md } from '../../support/markdown.ts'
 import { loaded, write } from './loader/support.ts'
 

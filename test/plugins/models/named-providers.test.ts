@@ -2,7 +2,7 @@ import { createEngine } from 'taploop'
 import { models, namedProviders, openaiCompatible, store } from 'taploop/plugins'
 import { call } from 'taploop/testing'
 import { describe, expect, test } from 'vitest'
-import { quirksOf, vendorOf } from '../../../plugins/shared/models/providers.ts'
+import { quirksOf, vendorOf } from '../../../plugins/models/lib/providers.ts'
 import { codes, connectedAs } from './probes.ts'
 import { chatStream, connected, rawCall } from './setup.ts'
 

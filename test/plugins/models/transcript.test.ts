@@ -2,7 +2,7 @@ import fc from 'fast-check'
 import { modelAdapter, models } from 'taploop/plugins'
 import { expect, test, vi } from 'vitest'
 import { messagesFormat } from '../../../plugins/models/anthropic/request.ts'
-import { Transcript } from '../../../plugins/shared/models/transcript.ts'
+import { Transcript } from '../../../plugins/models/lib/transcript.ts'
 import { testEngine } from '../../support/fixtures.ts'
 import { text } from './setup.ts'
 

@@ -1,6 +1,6 @@
 import { call, nextEvent } from 'taploop/testing'
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
-import { promptTokens } from '../../../plugins/shared/tokens.ts'
+import { promptTokens } from '../../../plugins/kit/tokens.ts'
 import { deferred, never } from '../../support/fixtures.ts'
 import { codes, connectedAs, modelsSpy } from './probes.ts'
 import { chatStream, connected, key, png, providers, text } from './setup.ts'

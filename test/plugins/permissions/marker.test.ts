@@ -4,12 +4,12 @@ import { delimiter, dirname, join } from 'node:path'
 import { rgPath } from '@vscode/ripgrep'
 import fc from 'fast-check'
 import { expect, test, vi } from 'vitest'
-import { sortArguments } from '../../../plugins/shared/shell/options.ts'
-import { readingOf } from '../../../plugins/shared/shell/readers.ts'
+import { sortArguments } from '../../../plugins/permissions/lib/shell/options.ts'
+import { readingOf } from '../../../plugins/permissions/lib/shell/readers.ts'
 import { gated, git, project } from './gated.ts'
 
 // Only to learn the lists of options that the readers use.
-vi.mock('../../../plugins/shared/shell/options.ts', { spy: true })
+vi.mock('../../../plugins/permissions/lib/shell/options.ts', { spy: true })
 
 const secret = 'dummy-secret'
 

@@ -1,7 +1,7 @@
 import { defaultPlugins, toolPlugin, tools } from 'taploop/plugins'
 import { scriptedModel } from 'taploop/testing'
 import { expect, test } from 'vitest'
-import { plainCheck } from '../../../plugins/shared/plain-schema.ts'
+import { plainCheck } from '../../../plugins/kit/plain-schema.ts'
 import { tempFolder, testSession } from '../../support/fixtures.ts'
 import { project } from './harness.ts'
 

@@ -1,10 +1,12 @@
 // An engine in a process of its own: `node host.mjs FOLDER ACTION ARGUMENT...`
+
 import { fileURLToPath } from 'node:url'
 import { createJiti } from 'jiti'
+import { entries } from '../../../scripts/entries.mjs'
 
 const source = path => fileURLToPath(new URL(`../../../${path}`, import.meta.url))
 const jiti = createJiti(import.meta.url, {
-  alias: { taploop: source('kernel/index.ts') },
+  alias: entries,
   fsCache: false,
 })
 const { createEngine } = await jiti.import('taploop')

@@ -1,6 +1,6 @@
 import { useLayoutEffect, useRef } from 'preact/hooks'
 import type { TenantRow } from 'taploop/web'
-import { mountMarketplace } from '../../../view/index.ts'
+import { mountMarketplace } from '../../../common/view/index.ts'
 import { ask } from '../server.tsx'
 import { useRows } from './rows.tsx'
 

@@ -1,5 +1,5 @@
 import { type Content, type Message, textOf } from 'taploop'
-import { textTokens } from '../../../shared/tokens.ts'
+import { textTokens } from 'taploop/kit'
 import { isSummary, isUsers } from '../messages.ts'
 import { capped, within } from '../shrink.ts'
 

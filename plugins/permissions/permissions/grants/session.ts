@@ -1,6 +1,5 @@
 import { type Agent, type Entry, messageOf, TaploopError } from 'taploop'
-import type { GrantStore } from '../../../contracts/grants.ts'
-import type { Grant } from '../../../contracts/permission-layers.ts'
+import type { Grant, GrantStore } from 'taploop/kit'
 
 const keyOf = ({ scope, kind, subject }: Grant): string => `${scope} ${kind} ${subject}`
 

@@ -3,12 +3,9 @@ import { existsSync } from 'node:fs'
 import { mkdir, readdir } from 'node:fs/promises'
 import { join } from 'node:path'
 import { type JsonObject, messageOf, TaploopError } from 'taploop'
-import type { GrantStore } from '../../../contracts/grants.ts'
-import { type Grant, Layers } from '../../../contracts/permission-layers.ts'
-import { schemaProblem } from '../../../shared/schema.ts'
-import { decodeText } from '../../../shared/text.ts'
-import { readIfPresent } from '../../../shared/workspace/read.ts'
-import { replaceFile } from '../../../shared/workspace/write.ts'
+import type { GrantStore } from 'taploop/kit'
+import { decodeText, type Grant, Layers, schemaProblem } from 'taploop/kit'
+import { readIfPresent, replaceFile } from 'taploop/kit/workspace'
 
 type Change = Parameters<GrantStore['update']>[1]
 

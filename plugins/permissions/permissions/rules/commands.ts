@@ -1,7 +1,6 @@
-import { matchesWildcard } from '../../../shared/permissions/wildcard.ts'
-import { splitGit } from '../../../shared/shell/git.ts'
-import type { SimpleCommand } from '../../../shared/shell/line.ts'
-import { programOf, type ShellWord, textOfWords } from '../../../shared/shell/words.ts'
+import { matchesWildcard } from 'taploop/kit'
+import type { SimpleCommand } from 'taploop/kit/permissions'
+import { programOf, type ShellWord, splitGit, textOfWords } from 'taploop/kit/permissions'
 import { plainText } from './lookalikes.ts'
 
 /** Variables that choose no program, library or file, so a rule may look past them. */

@@ -1,5 +1,5 @@
-import type { Outcome } from '../../../contracts/permission-layers.ts'
-import { expandBraces, maxAlternatives } from '../../../shared/braces.ts'
+import type { Outcome } from 'taploop/kit'
+import { expandBraces, maxAlternatives } from 'taploop/kit'
 import { plainText } from './lookalikes.ts'
 
 /** `Tool` or `Tool(specifier)`, from one of the three lists. */

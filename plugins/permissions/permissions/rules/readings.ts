@@ -1,4 +1,4 @@
-import { expandBraces } from '../../../shared/braces.ts'
+import { expandBraces } from 'taploop/kit'
 import { plainText } from './lookalikes.ts'
 import { maxPatternChars, type Rule } from './parse.ts'
 

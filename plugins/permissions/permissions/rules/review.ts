@@ -1,6 +1,6 @@
 import type { Agent } from 'taploop'
-import type { Tool, ToolRegistry } from '../../../contracts/tools.ts'
-import { isObject } from '../../../shared/objects.ts'
+import type { Tool, ToolRegistry } from 'taploop/kit'
+import { isObject } from 'taploop/kit'
 import { namesTool } from './match.ts'
 import { knownTools, parseRule, type Rule } from './parse.ts'
 

@@ -1,4 +1,4 @@
-import { native } from '../../../shared/permissions/paths.ts'
+import { native } from 'taploop/kit/permissions'
 import type { Located, Places } from '../places.ts'
 
 /** Something that a piece of a line does to files. */

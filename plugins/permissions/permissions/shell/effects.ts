@@ -1,12 +1,17 @@
-import { splitGit } from '../../../shared/shell/git.ts'
-import { namedBy, takenWholeBy, writtenBy } from '../../../shared/shell/guesses.ts'
-import type { Redirect, SimpleCommand } from '../../../shared/shell/line.ts'
-import { isReader, readingOf } from '../../../shared/shell/readers.ts'
-import type { Reading } from '../../../shared/shell/reading.ts'
-import { everything } from '../../../shared/shell/searchers.ts'
-import { isCd } from '../../../shared/shell/trails.ts'
-import { mayShowVariable } from '../../../shared/shell/variables.ts'
-import { programOf, type ShellWord } from '../../../shared/shell/words.ts'
+import type { Reading, Redirect, SimpleCommand } from 'taploop/kit/permissions'
+import {
+  everything,
+  isCd,
+  isReader,
+  mayShowVariable,
+  namedBy,
+  programOf,
+  readingOf,
+  type ShellWord,
+  splitGit,
+  takenWholeBy,
+  writtenBy,
+} from 'taploop/kit/permissions'
 import { type Access, accessesOf, type Effects, type Scene, unknownRead } from './accesses.ts'
 import { expand } from './globs.ts'
 import { gitEffects, gitScene, probeBash, probeGit } from './repository.ts'

@@ -1,6 +1,6 @@
 import { resolve } from 'node:path'
-import { native } from '../../../shared/permissions/paths.ts'
-import type { Move, Trail } from '../../../shared/shell/line.ts'
+import type { Move, Trail } from 'taploop/kit/permissions'
+import { native } from 'taploop/kit/permissions'
 import type { Places } from '../places.ts'
 import { expand } from './globs.ts'
 

@@ -1,7 +1,7 @@
-import type { WorkspaceService } from '../../../contracts/workspace.ts'
-import { folded, native, slashed } from '../../../shared/permissions/paths.ts'
-import { matchesWildcard } from '../../../shared/permissions/wildcard.ts'
-import type { ShellWord } from '../../../shared/shell/words.ts'
+import type { WorkspaceService } from 'taploop/kit'
+import { matchesWildcard } from 'taploop/kit'
+import type { ShellWord } from 'taploop/kit/permissions'
+import { folded, native, slashed } from 'taploop/kit/permissions'
 import type { Places } from '../places.ts'
 
 const maxMatches = 5000

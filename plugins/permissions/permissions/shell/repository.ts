@@ -1,9 +1,13 @@
 import { join, resolve } from 'node:path'
-import { guardedGit, repositoryAt } from '../../../shared/git-config.ts'
-import { native } from '../../../shared/permissions/paths.ts'
-import { holdsPassword, mayHoldPassword } from '../../../shared/permissions/secrets.ts'
-import { probe } from '../../../shared/probe.ts'
-import type { GitReading } from '../../../shared/shell/reading.ts'
+import type { GitReading } from 'taploop/kit/permissions'
+import {
+  guardedGit,
+  holdsPassword,
+  mayHoldPassword,
+  native,
+  repositoryAt,
+} from 'taploop/kit/permissions'
+import { probe } from 'taploop/kit/workspace'
 import { accessesOf, type Effects, type Scene, unknownRead } from './accesses.ts'
 
 /** Runs git for a listing. Only for a repository that is inert, since filters still run. */

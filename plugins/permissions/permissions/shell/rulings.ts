@@ -1,14 +1,19 @@
 import { basename } from 'node:path'
-import type { ShellOperation } from '../../../contracts/operations.ts'
-import type { Examined, ShellPart } from '../../../contracts/permission-layers.ts'
-import type { Ruling } from '../../../contracts/permissions.ts'
-import { below, slashed } from '../../../shared/permissions/paths.ts'
-import { isDestructive, namesProcessEntry, warnings } from '../../../shared/shell/flags.ts'
-import type { ParsedLine, SimpleCommand, Trail } from '../../../shared/shell/line.ts'
-import { parseLine } from '../../../shared/shell/parse.ts'
-import { entered, isCd } from '../../../shared/shell/trails.ts'
-import { programOf, textOfWords } from '../../../shared/shell/words.ts'
-import { clip } from '../../../shared/text.ts'
+import type { Examined, Ruling, ShellOperation, ShellPart } from 'taploop/kit'
+import { clip } from 'taploop/kit'
+import type { ParsedLine, SimpleCommand, Trail } from 'taploop/kit/permissions'
+import {
+  below,
+  entered,
+  isCd,
+  isDestructive,
+  namesProcessEntry,
+  parseLine,
+  programOf,
+  slashed,
+  textOfWords,
+  warnings,
+} from 'taploop/kit/permissions'
 import type { Judgement } from '../judgement.ts'
 import type { Located } from '../places.ts'
 import { setsNothingRisky } from '../rules/commands.ts'

@@ -1,7 +1,7 @@
 import { basename, join } from 'node:path'
-import { native } from '../../../shared/permissions/paths.ts'
-import { probe } from '../../../shared/probe.ts'
-import type { Sweep } from '../../../shared/shell/reading.ts'
+import type { Sweep } from 'taploop/kit/permissions'
+import { native } from 'taploop/kit/permissions'
+import { probe } from 'taploop/kit/workspace'
 import { type Access, type Scene, unknownRead } from './accesses.ts'
 
 /** ripgrep exits with 1 if there is no file, and with 2 even if only one folder was unreadable. */

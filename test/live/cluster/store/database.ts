@@ -3,7 +3,7 @@ import { store } from 'taploop/plugins'
 import { openDatabase, postgresStore, storePostgres } from 'taploop/postgres'
 import { scriptedModel } from 'taploop/testing'
 import { describe, expect, onTestFinished, test } from 'vitest'
-import { eventually, outcomeOf } from '../../../clients/server/wire.ts'
+import { eventually, outcomeOf } from '../../../server/wire.ts'
 import { deferred, testEngine } from '../../../support/fixtures.ts'
 import { another, behindBadNetwork, db, newTenant, postgres, program, said } from './support.ts'
 

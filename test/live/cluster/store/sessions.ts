@@ -1,7 +1,7 @@
 import { postgresGrants, postgresStore } from 'taploop/postgres'
 import { storeConformance } from 'taploop/testing'
 import { describe, expect, test, vi } from 'vitest'
-import { eventually, numbers, outcomeOf } from '../../../clients/server/wire.ts'
+import { eventually, numbers, outcomeOf } from '../../../server/wire.ts'
 import { another, db, grant, newTenant, postgres, program, said, write } from './support.ts'
 
 describe('the session store', () => {

@@ -6,7 +6,7 @@ import { cleanEnvironment, start } from '../../../support/programs.ts'
 import { badNetwork } from '../../../support/proxy.ts'
 import { startPostgres } from '../postgres.ts'
 
-export const built = JSON.stringify(pathToFileURL(resolve('dist/clients/postgres/index.js')))
+export const built = JSON.stringify(pathToFileURL(resolve('dist/server/postgres/index.js')))
 export let postgres
 export let db
 let tenants = 0

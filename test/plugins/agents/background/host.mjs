@@ -1,13 +1,15 @@
 // An engine in a process of its own: `node host.mjs HOME FOLDER compile|flood|stay BASH_INPUT_AS_JSON`
+
 import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { createJiti } from 'jiti'
+import { entries } from '../../../../scripts/entries.mjs'
 
 const [home, cwd, action, input] = process.argv.slice(2)
 const source = path => fileURLToPath(new URL(`../../../../${path}`, import.meta.url))
 const jiti = createJiti(import.meta.url, {
-  alias: { taploop: source('kernel/index.ts') },
+  alias: entries,
   fsCache: join(home, 'compiled'),
 })
 const { createEngine, textOf } = await jiti.import('taploop')

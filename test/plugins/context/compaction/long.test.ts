@@ -4,7 +4,7 @@ import fc from 'fast-check'
 import { historyProblem, textOf } from 'taploop'
 import { call } from 'taploop/testing'
 import { expect, onTestFinished, test, vi } from 'vitest'
-import { promptTokens } from '../../../../plugins/shared/tokens.ts'
+import { promptTokens } from '../../../../plugins/kit/tokens.ts'
 import { tempFolder } from '../../../support/fixtures.ts'
 import {
   answer,

@@ -1,0 +1,113 @@
+import { randomUUID } from 'node:crypto'
+import { isAbsolute, resolve } from 'node:path'
+import type {
+  ListSessionsRequest,
+  ListSessionsResponse,
+  NewSessionRequest,
+  NewSessionResponse,
+  ResumeSessionRequest,
+  ResumeSessionResponse,
+} from '@agentclientprotocol/sdk'
+import { TaploopError } from 'taploop'
+import { fileStore, type SessionStore } from 'taploop/plugins'
+import type { Flags } from '../arguments.ts'
+import { homeFolder } from '../home.ts'
+import type { Environment } from '../models.ts'
+import { type Editor, View } from './editor.ts'
+import { Engines } from './engines.ts'
+import { invalid } from './errors.ts'
+import { replay } from './replay.ts'
+import { Thread } from './thread.ts'
+
+const pageSize = 100
+
+/** The sessions that the editor has open, and those that it could open. */
+export class Threads {
+  readonly #editor: Editor
+  readonly #engines: Engines
+  readonly #home: string
+  readonly #store: SessionStore
+  readonly #open = new Map<string, Thread>()
+
+  constructor(editor: Editor, flags: Flags, env: Environment) {
+    this.#editor = editor
+    this.#engines = new Engines(editor, flags, env)
+    this.#home = homeFolder(env)
+    this.#store = fileStore(this.#home)
+  }
+
+  find(id: string): Thread | undefined {
+    return this.#open.get(id)
+  }
+
+  get(id: string): Thread {
+    const thread = this.find(id)
+    if (thread) return thread
+    throw new TaploopError('unknown_session', `No session "${id}" is open. Load it, or start one.`)
+  }
+
+  async start(request: NewSessionRequest): Promise<NewSessionResponse> {
+    const sessionId = randomUUID()
+    const view = new View(this.#editor, sessionId)
+    const settings = await this.#openThread({ ...request, sessionId }, view)
+    // After the response, which is how the editor learns the id.
+    setImmediate(() => view.release())
+    return { sessionId, ...settings }
+  }
+
+  async resume(request: ResumeSessionRequest, replays: boolean): Promise<ResumeSessionResponse> {
+    const { sessionId, cwd } = request
+    if (!(await this.#store.find(sessionId)))
+      throw new TaploopError('unknown_session', `There is no session "${sessionId}".`)
+    await this.close(sessionId)
+    const view = new View(this.#editor, sessionId)
+    const settings = await this.#openThread(request, view)
+    // Read once it is open, which gives a result to each call that a crash cut off.
+    view.release(replays ? replay(await this.#store.read(sessionId), cwd) : [])
+    return settings
+  }
+
+  async list({ cwd, cursor }: ListSessionsRequest): Promise<ListSessionsResponse> {
+    if (!/^\d+$/.test(cursor ?? '0')) throw invalid('That cursor is not from session/list.')
+    const folder = cwd ? folderOf(cwd) : undefined
+    const all = (await this.#store.list()).flatMap(({ id, cwd, title, updated }) =>
+      cwd && title !== '' && cwd === (folder ?? cwd)
+        ? { sessionId: id, cwd, title, updatedAt: new Date(updated).toISOString() }
+        : [],
+    )
+    const end = Number(cursor ?? 0) + pageSize
+    const sessions = all.slice(end - pageSize, end)
+    return { sessions, nextCursor: end < all.length ? String(end) : undefined }
+  }
+
+  async close(id: string): Promise<void> {
+    const thread = this.find(id)
+    this.#open.delete(id)
+    await thread?.close()
+  }
+
+  async delete(id: string): Promise<void> {
+    await this.close(id)
+    await this.#store.delete(id)
+  }
+
+  closeAll(): Promise<void> {
+    return this.#engines.close()
+  }
+
+  async #openThread(request: ResumeSessionRequest, view: View): Promise<ResumeSessionResponse> {
+    const { sessionId: id, mcpServers = [] } = request
+    const cwd = folderOf(request.cwd)
+    const { originals } = this.#engines
+    const engine = await this.#engines.for(cwd)
+    const places = { id, cwd, home: this.#home, store: this.#store }
+    const thread = await Thread.open({ ...places, engine, view, originals, mcpServers })
+    this.#open.set(id, thread)
+    return thread.settings()
+  }
+}
+
+function folderOf(cwd: string): string {
+  if (isAbsolute(cwd)) return resolve(cwd)
+  throw new TaploopError('invalid_cwd', `"cwd" must be an absolute path, not "${cwd}".`)
+}

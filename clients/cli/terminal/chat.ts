@@ -1,0 +1,220 @@
+import { messageOf, type Session, type TextPart } from 'taploop'
+import {
+  type Conversation,
+  type Follower,
+  follow,
+  type ItemDraft,
+} from '../../common/conversation/index.ts'
+import { allCommands, type Controls, localCommand } from './commands.ts'
+import { completion } from './completion.ts'
+import { Composer } from './composer.ts'
+import { Dialog } from './dialog.ts'
+import type { History } from './history.ts'
+import { tableRows } from './items.ts'
+import { route } from './keys.ts'
+import { type Option, Picker } from './picker.ts'
+import type { Screen, View } from './screen.ts'
+import { activityRows, footer, invitation, tickMs } from './status.ts'
+import { accent, dim, yellow } from './style.ts'
+import { count, hang, inline, safe } from './text.ts'
+import { Transcript } from './transcript.ts'
+
+/** How many items of a resumed session are printed. */
+const maxReplayed = 60
+
+/** What a chat needs of the program around it. */
+export interface Host extends Pick<Controls, 'sessions' | 'open' | 'quit'> {
+  readonly screen: Screen
+  readonly cwd: string
+  readonly history: Pick<History, 'load' | 'add'>
+}
+
+/** One session on the screen. */
+export class Chat implements View, Controls {
+  readonly session: Session
+  readonly composer: Composer
+  readonly transcript: Transcript
+  readonly sessions: Host['sessions']
+  readonly open: Host['open']
+  readonly quit: Host['quit']
+  dialog: Dialog | undefined
+  /** Whether keys go to the dialog. */
+  hasFocus = false
+  /** Shown in place of the footer, until the next key. */
+  hint = ''
+  readonly #host: Host
+  readonly #follower: Follower
+  readonly #ticker: NodeJS.Timeout
+  #picker: Picker | undefined
+  #turnSince: number | undefined
+
+  constructor(session: Session, host: Host) {
+    const { screen, cwd, history } = host
+    this.session = session
+    this.#host = host
+    this.sessions = host.sessions
+    this.open = host.open
+    this.quit = host.quit
+    this.#follower = follow(session, () => screen.requestRender())
+    const { items } = this.state
+    this.transcript = new Transcript(screen, items.at(-maxReplayed)?.key)
+    if (items.length > maxReplayed)
+      this.transcript.block(
+        hang('  ', `Earlier messages: taploop sessions show ${session.id}`, screen.width, dim),
+      )
+    this.composer = new Composer(screen, parts => this.submit(parts))
+    this.composer.field.setAutocompleteProvider(completion(cwd, () => allCommands(this)))
+    this.#withHistory(() => {
+      for (const text of history.load()) this.composer.field.addToHistory(safe(text))
+    })
+    this.#ticker = setInterval(() => this.state.turn && screen.requestRender(), tickMs).unref()
+  }
+
+  get state(): Conversation {
+    return this.#follower.state
+  }
+
+  /** Prints what is left, and lets go of the session. */
+  close(): void {
+    clearInterval(this.#ticker)
+    this.transcript.update(this.state)
+    this.#follower.stop()
+  }
+
+  /** Takes what the person has entered. */
+  submit(parts: readonly TextPart[]): void {
+    const typed = parts.length === 1 && !parts[0]?.literal ? parts[0]?.text : undefined
+    if (typed) {
+      this.composer.field.addToHistory(safe(typed))
+      this.#withHistory(() => this.#host.history.add(typed))
+    }
+    const command = localCommand(typed ?? '')
+    this.attempt(
+      command ? command(this) : this.#follower.track(parts, () => this.session.send(parts)),
+    )
+  }
+
+  send(text: string): void {
+    this.attempt(this.#follower.track([{ type: 'text', text }], () => this.session.send(text)))
+  }
+
+  /** Shows it if the work fails. */
+  attempt(work: Promise<unknown>): void {
+    work.catch(error => {
+      if (this.dialog) this.hint = inline(messageOf(error))
+      this.#add({ type: 'notice', level: 'error', text: messageOf(error) })
+    })
+  }
+
+  tell(text: string): void {
+    this.#add({ type: 'answer', text })
+  }
+
+  table(rows: readonly (readonly [string, string])[]): void {
+    this.transcript.block(tableRows(rows, this.#host.screen.width))
+  }
+
+  pick(title: string, options: readonly Option[], selected?: string): Promise<string | undefined> {
+    return new Promise(resolve => {
+      const done = (value: string | undefined): void => {
+        this.#picker = undefined
+        resolve(value)
+      }
+      this.#picker = new Picker(this.#host.screen, title, options, done, selected)
+      this.#host.screen.requestRender()
+    })
+  }
+
+  press(key: string): void {
+    const { hint } = this
+    this.hint = ''
+    this.#catchUp()
+    if (this.#picker) this.#picker.press(key)
+    else route(this, key, hint)
+  }
+
+  render(width: number, height: number): string[] {
+    this.#catchUp()
+    const { state, dialog } = this
+    // Nothing may come between a request that was printed and its choices, and pose as it.
+    if (!dialog) this.transcript.update(state)
+    const bottom =
+      this.#picker?.render(width, height) ??
+      (dialog && this.hasFocus ? dialog.inputRows(width, this.hint) : this.#inputRows(width))
+    if (dialog)
+      return [
+        ...dialog.rows(this.#title(), width, height - bottom.length, this.hasFocus),
+        ...bottom,
+      ]
+    const activity = activityRows(state, this.#turnSince ?? 0, width)
+    const live = this.transcript.live(state, accent('●'), width)
+    return [...live, ...(activity.length > 0 || this.#picker ? activity : ['']), ...bottom]
+  }
+
+  /** Brings what is not part of the conversation's state into line with it. */
+  #catchUp(): void {
+    const { turn, returned, requests } = this.state
+    this.#turnSince = turn && (this.#turnSince ?? Date.now())
+    if (returned.length > 0) {
+      this.#follower.apply({ type: 'client.refreshed', fields: { returned: [] } })
+      this.composer.restore(returned)
+    }
+    const request = this.#picker
+      ? undefined
+      : (requests.find(({ id }) => id === this.dialog?.id) ?? requests[0])
+    if (request?.id !== this.dialog?.id) {
+      this.transcript.update(this.state)
+      this.hasFocus = false
+      const draft = this.dialog?.draft
+      if (draft) this.composer.restore([[draft]])
+      this.dialog =
+        request &&
+        new Dialog(request, {
+          screen: this.#host.screen,
+          cwd: this.#host.cwd,
+          keep: rows => this.transcript.block(rows),
+          answer: ({ action, args }) => this.attempt(this.session.call(action, args)),
+        })
+    }
+    if (request) this.dialog?.update(request)
+    // Half a message keeps the keyboard, or its other half would be taken for an answer.
+    this.hasFocus ||= this.dialog?.isListening === true && this.composer.text === ''
+  }
+
+  #title(): string {
+    const { requests, agents } = this.state
+    const request = requests.find(({ id }) => id === this.dialog?.id)
+    const agent = agents.find(({ agentId }) => agentId === request?.agentId)
+    const titles = { approval: 'Allow this?', question: 'Question', plan: 'Carry out this plan?' }
+    const others = requests.length > 1 && `${count(requests.length - 1, 'other')} waiting`
+    const from = agent && `sub-agent: ${inline(agent.description)}`
+    return [titles[request?.type ?? 'approval'], from, others].filter(Boolean).join(' · ')
+  }
+
+  #inputRows(width: number): string[] {
+    const { state, dialog, composer } = this
+    const placeholder = dialog ? '' : invitation(state, width)
+    const hint =
+      this.hint ||
+      (dialog?.isListening ? 'Send or clear your message, or press Tab to answer first.' : '')
+    const rows = composer.field.rows(width, placeholder, true)
+    if (composer.field.isShowingAutocomplete()) return rows
+    return [...rows, ...(hint ? hang('  ', hint, width, yellow) : [footer(state, width)])]
+  }
+
+  #add(item: ItemDraft): void {
+    this.#follower.apply({ type: 'client.added', item })
+  }
+
+  #withHistory(work: () => void): void {
+    try {
+      work()
+    } catch (error) {
+      this.#add({
+        type: 'notice',
+        level: 'warning',
+        text: `The input history is not kept: ${messageOf(error)}`,
+      })
+    }
+  }
+}

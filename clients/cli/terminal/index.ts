@@ -1,0 +1,55 @@
+import { createEngine } from 'taploop'
+import { fileStore, type SessionSummary } from 'taploop/plugins'
+import type { ConversationCommand } from '../arguments.ts'
+import { homeFolder } from '../home.ts'
+import { assemble, loadPlugins } from '../load-plugins.ts'
+import { ModelMissing } from '../models.ts'
+import { applyFlags, folderFor } from '../resume.ts'
+import { loadOptions } from '../settings.ts'
+import { decideTrust } from '../trust.ts'
+
+/** `taploop [PROMPT]`: a conversation, or one run where there is no terminal. Gives the exit code. */
+export async function converse({ prompt, flags }: ConversationCommand): Promise<number> {
+  const home = homeFolder(process.env)
+  const { cwd } = await folderFor(home, flags)
+  const sessions = async (): Promise<SessionSummary[]> =>
+    (await fileStore(home).list()).filter(session => session.cwd === cwd && session.title !== '')
+  const latest = flags.continue || flags.resume ? (await sessions())[0] : { id: flags.session }
+  if (!latest) throw new Error(`There is no session to go on with in ${cwd}. See: taploop sessions`)
+
+  if (!process.stdin.isTTY || !process.stdout.isTTY || process.env.TERM === 'dumb') {
+    if (flags.resume) throw new Error('--resume needs a terminal. Use --continue or --session ID.')
+    const { run } = await import('../run.ts')
+    return run({ type: 'run', prompt, flags: { ...flags, session: latest.id } })
+  }
+  const forRun = (['output', 'schema', 'wait'] as const).find(flag => flags[flag] !== undefined)
+  if (forRun) throw new Error(`--${forRun} is for: taploop run "what to do"`)
+
+  const options = await loadOptions(flags, process.env, cwd).catch(async error => {
+    // A flag would win over whatever the first run saved.
+    if (!(error instanceof ModelMissing) || flags.provider || flags['base-url']) throw error
+    const { firstRun } = await import('../first-run.ts')
+    if (!(await firstRun(home, process.env))) throw error
+    return loadOptions(flags, process.env, cwd)
+  })
+  const trusted = await decideTrust(home, cwd, { flag: flags.trust === true, canAsk: true })
+  const plugins = await assemble(options, await loadPlugins(flags.plugin ?? []))
+  const engine = await createEngine({ plugins })
+  try {
+    const { runInterface } = await import('./program.ts')
+    return await runInterface({
+      engine,
+      home,
+      cwd,
+      trusted,
+      stillTrusted: () => decideTrust(home, cwd, { flag: false, canAsk: false }),
+      sessions,
+      id: latest.id,
+      picks: flags.resume === true,
+      prompt: prompt.trim(),
+      resumed: session => applyFlags(session, flags, options),
+    })
+  } finally {
+    await engine.close()
+  }
+}

@@ -1,0 +1,176 @@
+import { visibleWidth } from '@earendil-works/pi-tui'
+import type { Item, RunningAgent, ToolItem } from '../../common/conversation/index.ts'
+import { diffCounts, diffRows, diffStyle } from './diff.ts'
+import { markdownRows } from './markdown.ts'
+import { accent, bold, dim, green, italic, red, yellow } from './style.ts'
+import { count, cut, fold, hang, inline, safe } from './text.ts'
+
+const maxOutputRows = 5
+const maxDiffRows = 40
+/** Their results are for the model: a person needs only the size. */
+const counted = ['Read', 'Grep', 'Glob', 'WebFetch', 'Skill', 'Agent', 'ReadMcpResource']
+
+export const indented = (rows: readonly string[]): string[] => rows.map(row => `  ${row}`)
+
+/** What a command printed as a terminal would have left it: without colours or overwritten text. */
+export function printedLines(output: string): string[] {
+  const lines = output
+    .replace(/\p{Cc}\[[\d;]*[mK]/gu, '')
+    .trimEnd()
+    .split('\n')
+  return lines.map(line => safe(line.split('\r').findLast(part => part !== '') ?? ''))
+}
+
+/** A call's first row. The summary gives way to the rest. */
+function heading(
+  mark: string,
+  { name, summary, agent }: ToolItem,
+  note: string,
+  width: number,
+): string {
+  const start = `${mark} ${agent ? dim(`${cut(inline(agent), 20)}: `) : ''}${bold(inline(name))}`
+  const end = note && `${dim(' · ')}${note}`
+  const room = width - visibleWidth(start + end) - 1
+  return cut(`${start}${summary && ` ${cut(inline(summary), room)}`}${end}`, width)
+}
+
+const more = (lines: number, width: number): string =>
+  dim(cut(`  … ${count(lines, 'more line')} (Ctrl-O)`, width))
+
+/** A call that has not ended, with the end of its output or what its sub-agent is doing. */
+export function runningRows(
+  item: ToolItem,
+  agent: RunningAgent | undefined,
+  mark: string,
+  width: number,
+): string[] {
+  const lines = agent?.activity
+    ? [inline(agent.activity)]
+    : printedLines(item.output).slice(-maxOutputRows)
+  const note =
+    item.status === 'waiting' ? 'waiting' : agent?.calls ? count(agent.calls, 'call') : ''
+  const shown = lines.filter(line => line !== '').map(line => dim(cut(`  ${line}`, width)))
+  return [heading(mark, item, dim(note), width), ...shown]
+}
+
+/** All that is kept of a call's result. */
+export function fullRows(item: ToolItem, width: number): string[] {
+  const rows = item.diff
+    ? diffRows(safe(item.diff), width - 2)
+    : printedLines(item.output).flatMap(line => fold(line, width - 2))
+  return [
+    ...hang('  ', `${bold(inline(item.name))} ${inline(item.summary)}`, width),
+    ...indented(rows),
+  ]
+}
+
+function sizeOf({ name, lines = 0, output }: ToolItem): string {
+  if (name === 'Agent') return 'done'
+  // A search's one line may say that nothing was found.
+  return lines === 1 && /^G(rep|lob)$/.test(name) ? cut(inline(output), 30) : count(lines, 'line')
+}
+
+function toolRows(item: ToolItem, width: number): string[] {
+  const { name, status, diff, exitCode } = item
+  const isOk = status === 'ok'
+  const mark = isOk ? green('✓') : status === 'error' ? red('✗') : yellow('⊘')
+  if (diff) {
+    const rows = diffRows(safe(diff), width - 2)
+    const rest = rows.length > maxDiffRows ? [more(rows.length - maxDiffRows, width)] : []
+    return [
+      heading(mark, item, diffCounts(diff), width),
+      ...indented(rows.slice(0, maxDiffRows)),
+      ...rest,
+    ]
+  }
+  if (isOk && name === 'TodoWrite') return []
+  if (item.taskId) return [heading(mark, item, dim(`goes on as ${inline(item.taskId)}`), width)]
+  if (isOk && counted.includes(name)) return [heading(mark, item, dim(sizeOf(item)), width)]
+
+  const note = exitCode
+    ? red(`exit code ${exitCode}`)
+    : isOk || status === 'error'
+      ? ''
+      : yellow(status)
+  const head = heading(mark, item, note, width)
+  const lines = printedLines(
+    item.output.replace(/\[(Exit code \d+|Interrupted\. .{0,200})\]$/, ''),
+  ).filter(Boolean)
+  if (status === 'cancelled' && lines.length < 2) return [head]
+  const rest = lines.length > maxOutputRows ? [more(lines.length - maxOutputRows, width)] : []
+  // A command's verdict is at its end. Anything else explains itself at the start.
+  if (exitCode !== undefined || status === 'cancelled')
+    return [head, ...rest, ...lines.slice(-maxOutputRows).map(line => dim(cut(`  ${line}`, width)))]
+  const start = lines
+    .slice(0, maxOutputRows)
+    .flatMap(line => hang('  ', cut(line, width * 3), width, dim))
+  return [head, ...start, ...rest]
+}
+
+/** A command's answer keeps its columns, and a diff in it gets colours. */
+function answerRows(text: string, width: number): string[] {
+  const isDiff = /^@@ -\d/m.test(text)
+  return safe(text)
+    .trimEnd()
+    .split('\n')
+    .flatMap(line => {
+      if (isDiff) return indented(fold(line, width - 2).map(diffStyle(line)))
+      return hang(`  ${/^ {0,8}/.exec(line)?.[0]}`, line.replace(/^ {0,8}/, ''), width)
+    })
+}
+
+/** The end of a model's thoughts so far, or their start once they are over. */
+export function thinkingRows(text: string, isOver: boolean, width: number): string[] {
+  const words = inline(isOver ? text.slice(0, width * 3) : text.slice(-width * 2))
+  const rows = hang(dim('∴ '), isOver ? cut(words, width * 2 - 20) : words, width, row =>
+    dim(italic(row)),
+  )
+  return rows.slice(0, 3)
+}
+
+/** The rows of an item that is finished. */
+export function itemRows(item: Item, width: number): string[] {
+  switch (item.type) {
+    case 'user':
+      return hang(accent('› '), abridged(safe(item.text)), width, bold)
+    case 'text':
+      return indented(markdownRows(item.text, width - 2))
+    case 'thinking':
+      return thinkingRows(item.text, true, width)
+    case 'tool':
+      return toolRows(item, width)
+    case 'answer':
+      return answerRows(item.text, width)
+    case 'compaction': {
+      const [before, after] = [item.before, item.after].map(size => size.toLocaleString('en'))
+      return hang(dim('• '), `Compacted by ${item.method}: ${before} → ${after} tokens`, width, dim)
+    }
+    case 'notice': {
+      const [mark, style] = (
+        { info: ['•', dim], warning: ['!', yellow], error: ['✗', red] } as const
+      )[item.level]
+      // A link that is broken over lines cannot be opened, so the terminal wraps it.
+      if (/https?:\S{60}/.test(item.text)) return [style(`${mark} ${inline(item.text)}`)]
+      return hang(style(`${mark} `), safe(item.text), width, style)
+    }
+  }
+}
+
+/** A long paste is not worth a screen. */
+function abridged(text: string): string {
+  const lines = text.split('\n')
+  if (lines.length <= 14) return text
+  return [...lines.slice(0, 8), `… ${count(lines.length - 11, 'line')} …`, ...lines.slice(-3)].join(
+    '\n',
+  )
+}
+
+/** Names in one column, and what they mean in another. A narrow window puts them on two rows. */
+export function tableRows(rows: readonly (readonly [string, string])[], width: number): string[] {
+  const column = Math.min(20, Math.max(...rows.map(([name]) => name.length)))
+  return rows.flatMap(([name, meaning]) =>
+    width < 60 || name.length > column
+      ? [`  ${accent(inline(name))}`, ...hang('    ', inline(meaning), width)]
+      : hang(`  ${accent(inline(name).padEnd(column))}  `, inline(meaning), width),
+  )
+}

@@ -1,0 +1,36 @@
+// `taploop/kit/ecosystem`: what the plugins for skills, commands, hooks and loading share. Unstable: it may change in any release.
+export { projectFolderOf } from './extension-folders.ts'
+export { hooksIn, type WrittenHook } from './hook-settings.ts'
+export { changesOf, SharedSetups, trackPlugin } from './live-change/index.ts'
+export { recallConsent } from './markdown/consent.ts'
+export {
+  descriptionIn,
+  fieldIn,
+  flagIn,
+  ignoredIn,
+  listIn,
+  proseIn,
+  textIn,
+} from './markdown/fields.ts'
+export { broken, keyOf, parseMarkdown } from './markdown/front-matter.ts'
+export { askInstead, type Guards, guardsIn } from './markdown/guards.ts'
+export { type Invoke, invoking } from './markdown/invoke.ts'
+export { type Collection, Library } from './markdown/library.ts'
+export { ParsedFiles } from './markdown/parsed.ts'
+export { type MarkdownOptions, markdownProperties } from './markdown/places.ts'
+export { disallowedIn, type PromptFile, promptFile, withVariables } from './markdown/prompt-file.ts'
+export { Restrictions } from './markdown/restrictions.ts'
+export type { FoundFile, Kind, Named } from './markdown/scan.ts'
+export type { Install, MarkdownListing, Setback } from './markdown/settle.ts'
+export { slashCommandsOf } from './markdown/slash.ts'
+export { hostSource } from './markdown/sources.ts'
+export { builtInTools, toolItem } from './markdown/tool-names.ts'
+export { walk } from './markdown/walk.ts'
+export {
+  anchorsOf,
+  isOwnFile,
+  maxBytes,
+  projectSettingsFiles,
+  readSettingsFile,
+} from './project-files.ts'
+export { Stamps } from './stamps.ts'

@@ -1,0 +1,52 @@
+import type { Service } from 'taploop'
+import { isObject, ownedHook } from 'taploop/kit'
+
+/** The plugin that uses a service, and owns what it adds to it. */
+export interface Consumer {
+  /** Makes a registration, and keeps it so that it can be undone and made again. */
+  register(method: (...args: unknown[]) => unknown, args: readonly unknown[]): () => void
+  /** Told of each hook that it may tap. */
+  taps(hook: never): void
+}
+
+type Fields = Record<string, unknown>
+
+/** A service as one plugin sees it: what it registers or taps through this is its own. */
+export function scopedService<Value>(key: Service<Value>, service: Value, owner: Consumer): Value {
+  const { undoable = [] } = key
+  if (!isObject(service) || (undoable.length === 0 && !areHooks(service.hooks))) return service
+  const scoped = forwarding(service)
+  for (const name of undoable) {
+    const method = scoped[name] as (...args: unknown[]) => unknown
+    if (method) scoped[name] = (...args: unknown[]) => owner.register(method, args)
+  }
+  if (!areHooks(service.hooks)) return scoped as Value
+  const hooks = Object.entries(service.hooks).map(([name, hook]) => {
+    owner.taps(hook)
+    return [name, ownedHook(hook, owner)]
+  })
+  return Object.defineProperty(scoped, 'hooks', { value: Object.fromEntries(hooks) }) as Value
+}
+
+/** A copy whose methods and fields reach the service itself, which may have private fields. */
+function forwarding(service: Fields): Fields {
+  const copy: Fields = {}
+  let level: object | null = service
+  for (; level && level !== Object.prototype; level = Object.getPrototypeOf(level)) {
+    for (const [name, { value }] of Object.entries(Object.getOwnPropertyDescriptors(level))) {
+      if (name in copy) continue
+      if (typeof value === 'function') copy[name] = value.bind(service)
+      else
+        Object.defineProperty(copy, name, {
+          get: () => service[name],
+          set: given => Reflect.set(service, name, given),
+          configurable: true,
+        })
+    }
+  }
+  return copy
+}
+
+function areHooks(value: unknown): value is Record<string, never> {
+  return isObject(value) && Object.values(value).every(each => isObject(each) && each.withOptions)
+}

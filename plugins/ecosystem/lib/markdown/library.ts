@@ -1,0 +1,228 @@
+import { sep } from 'node:path'
+import { type ActiveAgent, messageOf, type SessionContext } from 'taploop'
+import type { MarkdownRegistry, Origin } from 'taploop/kit'
+import { addActions, answersNone, noArguments, Permissions, Tools, Workspace } from 'taploop/kit'
+import { repositoryRoot } from 'taploop/kit/workspace'
+import { projectFolderOf } from '../extension-folders.ts'
+import { Stamps } from '../stamps.ts'
+import type { ParsedFiles } from './parsed.ts'
+import { type MarkdownOptions, presentPlaces, usualPlaces } from './places.ts'
+import { type Kind, type Named, type Place, type Scan, scan } from './scan.ts'
+import { type Install, type MarkdownListing, settle } from './settle.ts'
+import { hostSource, projectSource, type Source } from './sources.ts'
+
+/** What the sessions of an engine have in common for one kind of file. */
+export interface Collection<Item extends Named> {
+  readonly kind: Kind<Item>
+  readonly options: MarkdownOptions
+  readonly parsed: ParsedFiles
+}
+
+const precedence = ['project', 'user', 'built-in']
+const rank = ({ scope }: Place): number => precedence.indexOf(scope)
+
+/** Keeps a session's files of one kind: finds them, settles clashes, and tells what happened. */
+export class Library<Item extends Named> implements MarkdownRegistry {
+  readonly #context: SessionContext
+  readonly #collection: Collection<Item>
+  readonly #install: Install<Item>
+  #added: readonly Place[] = []
+  /** Those of the usual places that are there. */
+  #usual: readonly Place[] | undefined
+  /** The top of the repository, and the usual folders that were there, at the last search. */
+  #top: string | undefined
+  #present: string | undefined
+  #scans: Map<Place, Scan<Item> & { readonly stamps: Stamps }> | undefined
+  #reported: Set<string> | undefined
+  #rows: MarkdownListing[] = []
+  #stale = true
+  #running: Promise<void> | undefined
+
+  /** `install` is first called when there is a place to read. */
+  constructor(context: SessionContext, collection: Collection<Item>, install: Install<Item>) {
+    this.#context = context
+    this.#collection = collection
+    this.#install = install
+    const { hooks } = context
+    const { name, folder } = collection.kind
+    const refresh = (): Promise<void> | undefined => this.#refresh()
+    const catchUp = (): Promise<void> | undefined =>
+      this.#running?.then(catchUp) ?? this.#noticeChanges() ?? this.#refresh()
+    // Last, so that a project's deny rules are in force.
+    hooks.open.tap({ name: 'read', stage: 'last' }, refresh)
+    hooks.input.tap({ name: 'read', stage: 'first' }, catchUp)
+    hooks.beforeStep.tap({ name: 'read', stage: 'first' }, refresh)
+    hooks.action.tap({ name: 'read', stage: 'first', data: answersNone }, action =>
+      action === 'command.list' || action === 'command.access' ? catchUp() : undefined,
+    )
+    addActions(hooks, add => {
+      add({
+        name: `${name}.list`,
+        description: `List the files in \`${folder}\`, each with whether it is loaded.`,
+        access: 'read',
+        schema: noArguments,
+        run: () => this.#list(),
+      })
+      add({
+        name: `${name}.reload`,
+        description: `Read the files in \`${folder}\` again.`,
+        access: 'use',
+        schema: noArguments,
+        run: () => this.#reload(),
+      })
+    })
+  }
+
+  add(origin: Origin): () => void {
+    const place = { ...origin }
+    this.#added = [...this.#added, place]
+    this.invalidate()
+    return () => {
+      if (!this.#added.includes(place)) return
+      this.#added = this.#added.filter(each => each !== place)
+      this.invalidate()
+    }
+  }
+
+  invalidate(): void {
+    this.#stale = true
+  }
+
+  async #list(): Promise<MarkdownListing[]> {
+    this.#noticeChanges()
+    await this.#refresh()
+    return this.#rows
+  }
+
+  async #reload(): Promise<MarkdownListing[]> {
+    await this.#running
+    this.#usual = this.#reported = undefined
+    this.#scans &&= new Map()
+    this.invalidate()
+    return this.#list()
+  }
+
+  /** Forgets what has changed on disk. It runs for each input, so it reads no file and never waits. */
+  #noticeChanges(): undefined {
+    if (this.#present !== undefined && this.#present !== this.#presentNow()) {
+      this.#usual = undefined
+      this.invalidate()
+    }
+    for (const [place, { stamps }] of this.#scans ?? []) {
+      if (stamps.changed().length === 0) continue
+      this.#scans?.delete(place)
+      this.invalidate()
+    }
+  }
+
+  #presentNow(): string {
+    const { kind, options } = this.#collection
+    return presentPlaces(kind, options, this.#context.optional(Workspace)?.root, this.#top)
+  }
+
+  /** Gives nothing to wait for if all is up to date. */
+  #refresh(): Promise<void> | undefined {
+    if (this.#stale) this.#running ??= this.#catchUp()
+    return this.#running
+  }
+
+  async #catchUp(): Promise<void> {
+    try {
+      while (this.#stale) {
+        this.#stale = false
+        await this.#update()
+      }
+    } finally {
+      this.#running = undefined
+    }
+  }
+
+  async #update(): Promise<void> {
+    const context = this.#context
+    const { kind, options, parsed } = this.#collection
+    const workspace = context.optional(Workspace)
+    const top = workspace && ((await repositoryRoot(workspace)) ?? workspace.root)
+    this.#top = top
+    if (!this.#usual) this.#present = this.#presentNow()
+    const usual =
+      this.#usual ??
+      (await usualPlaces(kind, options, workspace && top ? { workspace, top } : undefined))
+    this.#usual = usual
+    const places = [...usual, ...this.#added].sort((a, b) => rank(a) - rank(b))
+    if (places.length === 0 && !this.#scans) return
+
+    const project =
+      workspace && top && projectSource(workspace, context.use(Permissions), top, idle(context))
+    const hasTool = (name: string): boolean =>
+      context.use(Tools).get(name, context.agent) !== undefined
+    const read = async (place: Place, stamps: Stamps): Promise<Scan<Item>> => {
+      const source = place.scope === 'project' ? project : hostSource
+      // A sandbox may hide whether a usual folder exists.
+      const quiet = usual.includes(place) && place.scope !== 'built-in'
+      try {
+        if (!source) throw new Error('the engine has no workspace')
+        if (quiet && !(await source.typeOf(place.path))) return { loaded: [], skipped: [] }
+        const variables = variablesOf(place, workspace?.root)
+        return await scan(kind, place, stamping(source, stamps), parsed, { variables, hasTool })
+      } catch (error) {
+        return { loaded: [], skipped: [{ path: place.path, reason: messageOf(error), quiet }] }
+      }
+    }
+    const found = await Promise.all(
+      places.map(async place => {
+        const stamps = new Stamps()
+        stamps.add(place.path)
+        return [
+          place,
+          this.#scans?.get(place) ?? { ...(await read(place, stamps)), stamps },
+        ] as const
+      }),
+    )
+    this.#scans = new Map(found)
+    if (!context.signal.aborted)
+      this.#rows = settle(this.#scans, this.#install, row => this.#report(row))
+  }
+
+  #report({ status, path, reasons }: MarkdownListing): void {
+    const kind = this.#collection.kind.name.replace('-', '_')
+    for (const reason of reasons) {
+      const message = `${path}${status === 'loaded' ? '' : ` is ${status}`}: ${reason.replace(/\.$/, '')}.`
+      this.#reported ??= new Set()
+      if (this.#reported.has(message)) continue
+      this.#reported.add(message)
+      const code = `${kind}_${status === 'loaded' ? 'adjusted' : status}`
+      const level = status === 'shadowed' ? 'info' : 'warning'
+      this.#context.agent.emit({ type: 'diagnostic', level, code, message })
+    }
+  }
+}
+
+/** The same source, with a stamp taken of each folder and file before it is read. */
+function stamping(source: Source, stamps: Stamps): Source {
+  return {
+    ...source,
+    list(path) {
+      stamps.add(path + sep)
+      return source.list(path)
+    },
+    read(path) {
+      stamps.add(path)
+      return source.read(path)
+    },
+  }
+}
+
+/** A project's file belongs to the folder that holds its `.claude`, wherever the session starts. */
+function variablesOf({ path, scope, bundle }: Place, root?: string): Record<string, string> {
+  const folder = root && scope === 'project' && projectFolderOf(path, root)
+  return {
+    ...(root && { CLAUDE_PROJECT_DIR: root }),
+    ...bundle?.variables,
+    ...(folder && { CLAUDE_PROJECT_DIR: folder }),
+  }
+}
+
+/** The main agent as the gate's layers expect it, although files are read outside any turn. */
+function idle({ agent, signal }: SessionContext): ActiveAgent {
+  return Object.create(agent, { signal: { value: signal }, turnId: { value: '' } })
+}

@@ -1,0 +1,69 @@
+import { existsSync } from 'node:fs'
+import { join } from 'node:path'
+import type { JsonObject } from 'taploop'
+import type { WorkspaceService } from 'taploop/kit'
+import { fileInfo, realPath, upTo } from 'taploop/kit/workspace'
+import type { Kind, Named, Place } from './scan.ts'
+
+/** Options of `skills`, `commands` and `agentFiles`. */
+export interface MarkdownOptions {
+  /** Taploop's state folder, whose `skills`, `commands` and `agents` are the user's. */
+  readonly home?: string
+  /** A person's home folder, whose `.taploop`, `.agents` and `.claude` are the user's too. */
+  readonly userHome?: string
+  /** A folder of your product's own. The user's and the project's take precedence. */
+  readonly builtIn?: string
+}
+
+const absolute: JsonObject = { type: 'string', pattern: '^([A-Za-z]:)?[/\\\\]' }
+
+/** The JSON Schema of each of the `MarkdownOptions`. */
+export const markdownProperties = { home: absolute, userHome: absolute, builtIn: absolute }
+
+/**
+ * The folders where a kind may be, from the workspace up to `top`, less those that are known to be
+ * missing. The first of a name wins.
+ */
+export async function usualPlaces(
+  kind: Kind<Named>,
+  { home, userHome, builtIn }: MarkdownOptions,
+  project?: { readonly workspace: WorkspaceService; readonly top: string },
+): Promise<Place[]> {
+  const real = (path: string): Promise<string> => realPath(path).catch(() => path)
+  const own = new Set(
+    ownFolders(kind, home && (await real(home)), userHome && (await real(userHome))),
+  )
+  // Work in the home folder does not make the user's own files a project's.
+  const shared = project ? projectFolders(kind, project.workspace.root, project.top) : []
+  const places: Place[] = []
+  for (const path of shared)
+    if (!own.has(path) && (await project?.workspace.stat(path).catch(() => true)))
+      places.push({ path, scope: 'project' })
+  for (const path of own)
+    if (await fileInfo(path).catch(() => true)) places.push({ path, scope: 'user' })
+  return builtIn ? [...places, { path: builtIn, scope: 'built-in' }] : places
+}
+
+/** Which of the usual folders this machine has, as a text that differs once one comes or goes. */
+export function presentPlaces(
+  kind: Kind<Named>,
+  { home, userHome }: MarkdownOptions,
+  root: string | undefined,
+  top: string | undefined,
+): string {
+  const shared = root && top ? projectFolders(kind, root, top) : []
+  return [...shared, ...ownFolders(kind, home, userHome)].filter(existsSync).join()
+}
+
+function ownFolders(kind: Kind<Named>, home?: string, userHome?: string): string[] {
+  return [...(home ? [join(home, kind.folder)] : []), ...(userHome ? within(kind, userHome) : [])]
+}
+
+function projectFolders(kind: Kind<Named>, root: string, top: string): string[] {
+  return upTo(root, top).flatMap(folder => within(kind, folder))
+}
+
+function within(kind: Kind<Named>, folder: string): string[] {
+  const owners = ['.taploop', ...(kind.name === 'skill' ? ['.agents'] : []), '.claude']
+  return owners.map(each => join(folder, each, kind.folder))
+}

@@ -1,0 +1,116 @@
+import type { ActiveAgent, Entries, Entry, SessionContext } from 'taploop'
+import { matchesWildcard, Permissions } from 'taploop/kit'
+import { askInstead, type Guards } from './guards.ts'
+import type { PromptFile } from './prompt-file.ts'
+import type { ToolItem } from './tool-names.ts'
+
+declare module 'taploop' {
+  interface Entries {
+    /** A skill or command that takes something away is in use. */
+    'tools.restricted': {
+      readonly kind: 'skill' | 'command'
+      readonly name: string
+      readonly disallowed: readonly ToolItem[]
+      readonly guards?: Guards
+    }
+  }
+}
+
+type Restriction = Entries['tools.restricted']
+
+/**
+ * What a session's skills, or its commands, take away: `disallowed-tools` until the user's next
+ * message, and what their hooks would check until `/clear`. Both outlast a resume.
+ */
+export class Restrictions {
+  readonly #context: SessionContext
+  readonly #kind: Restriction['kind']
+  /** Each restriction in force, with the function that ends it. */
+  readonly #denying = new Map<Restriction, () => void>()
+  /** By the path of the file. */
+  readonly #asking = new Map<string, () => void>()
+  #turnHasEnded = true
+  #tapped = false
+
+  constructor(context: SessionContext, kind: Restriction['kind']) {
+    this.#context = context
+    this.#kind = kind
+    context.hooks.open.tap('restrictions', ({ entries }) => this.#recall(entries))
+  }
+
+  async add({ name, disallowed, guards }: PromptFile, agent: ActiveAgent): Promise<void> {
+    if (disallowed.length === 0 && !guards) return
+    const restriction = { kind: this.#kind, name, disallowed, ...(guards && { guards }) }
+    agent.signal.throwIfAborted()
+    this.#turnHasEnded = false
+    this.#hold(restriction)
+    await this.#context.agent.append({ type: 'tools.restricted', ...restriction })
+  }
+
+  #recall(entries: readonly Entry[]): void {
+    let answered = false
+    for (const entry of entries) {
+      if (entry.agentId !== this.#context.agent.id) continue
+      if (entry.type === 'tools.restricted' && entry.kind === this.#kind) this.#hold(entry)
+      // The log does not say where a turn ended, but a reply without calls is its last.
+      if (entry.type === 'message' && entry.message.role === 'assistant')
+        answered = !entry.message.content.some(part => part.type === 'call')
+      this.#release(entry, answered)
+    }
+  }
+
+  #hold(restriction: Restriction): void {
+    const { name: origin, disallowed, guards } = restriction
+    if (!this.#tapped) this.#tap()
+    if (guards) {
+      this.#asking.get(guards.path)?.()
+      this.#asking.set(guards.path, askInstead(this.#context, guards))
+    }
+    if (disallowed.length === 0) return
+    const deny = disallowed.flatMap(({ names, specifier }) =>
+      specifier ? names.map(name => `${name}(${specifier})`) : [],
+    )
+    this.#denying.set(restriction, this.#context.use(Permissions).addRules({ deny, origin }))
+  }
+
+  #release(entry: Entry, turnHasEnded: boolean): void {
+    // A message that only steers the running turn does not lift its limits.
+    if (turnHasEnded && endsUse(entry)) release(this.#denying)
+    if (entry.type === 'splice' && entry.reason === 'clear') release(this.#asking)
+  }
+
+  #tap(): void {
+    const { hooks, use, agent: main } = this.#context
+    this.#tapped = true
+    hooks.event.tap('turn', ({ type, agentId }) => {
+      if (type === 'turn.ended' && agentId === main.id) this.#turnHasEnded = true
+    })
+    hooks.record.tap('lift-restrictions', entry => {
+      if (entry.agentId === main.id) this.#release(entry, this.#turnHasEnded)
+    })
+    // A deny rule for a whole tool would change the tool list, and so cost the prompt cache.
+    hooks.guard.tap('disallowed-tools', ({ name }) => {
+      const covers = (pattern: string): boolean =>
+        matchesWildcard(pattern.toLowerCase(), name.toLowerCase())
+      for (const file of this.#denying.keys()) {
+        // A gate without modes reads no rules, so there the whole tool goes.
+        const whole = file.disallowed.filter(item => !item.specifier || !use(Permissions).modes)
+        if (whole.some(({ names }) => names.some(each => covers(each) || covers(`${each}__*`))))
+          return { deny: `${file.name} does not allow ${name}. Go on without it.` }
+      }
+      return undefined
+    })
+  }
+}
+
+/** Whether an entry of the main agent is a person's message, a `/clear` or a rewind. */
+export function endsUse(entry: Entry): boolean {
+  if (entry.type === 'splice') return /^(clear|rewind)$/.test(entry.reason ?? '')
+  return entry.type === 'message' && entry.message.role === 'user' && !entry.message.source
+}
+
+/** Ends all that is held. */
+export function release(held: Map<unknown, () => void>): void {
+  for (const end of held.values()) end()
+  held.clear()
+}

@@ -1,0 +1,137 @@
+import { basename, dirname, relative, sep } from 'node:path'
+import { messageOf } from 'taploop'
+import type { Origin } from 'taploop/kit'
+import { typeable } from './fields.ts'
+import type { Markdown } from './front-matter.ts'
+import type { ParsedFiles } from './parsed.ts'
+import type { Source } from './sources.ts'
+import { type Skipped, walk } from './walk.ts'
+
+const maxFiles = 2000
+
+/** An origin, or the engine's own folder. */
+export type Place = Omit<Origin, 'scope'> & { readonly scope: Origin['scope'] | 'built-in' }
+
+/** A file that is about to become a skill, a command or an agent. */
+export interface FoundFile extends Markdown {
+  readonly path: string
+  /** The real path of the folder that holds it. */
+  readonly folder: string
+  /** Its path from the origin, without `.md`, with `:` between folders. */
+  readonly stem: string
+  readonly source: Source
+  readonly scope: Place['scope']
+  /** Its bundle's, and `CLAUDE_PROJECT_DIR`. */
+  readonly variables: Readonly<Record<string, string>>
+  /** Makes a name typeable, and puts its bundle's before it. */
+  qualify(name: string): string
+  /** Whether the session has a tool of this name. */
+  hasTool(name: string): boolean
+  /** Tells of a part that has no effect. */
+  remark(...remarks: string[]): void
+}
+
+/** What every kind of file comes to. */
+export interface Named {
+  readonly name: string
+  readonly description: string
+}
+
+/** One kind of Markdown extension. */
+export interface Kind<Item extends Named> {
+  /** Starts the names of its actions and diagnostics. */
+  readonly name: 'skill' | 'command-file' | 'agent-file'
+  /** Its folder's name, within `.taploop`, `.claude` or `home`. */
+  readonly folder: string
+  /** Throws the reason why the file cannot be used. */
+  read(file: FoundFile): Item
+}
+
+/** A file that loaded. */
+export interface Loaded<Item> {
+  readonly item: Item
+  readonly path: string
+  readonly realPath: string
+  /** Held so that other sessions can share it. */
+  readonly markdown: Markdown
+  readonly remarks: readonly string[]
+}
+
+/** What a place holds. */
+export interface Scan<Item> {
+  readonly loaded: readonly Loaded<Item>[]
+  /** `quiet`: it was not meant as an extension, so it is only listed. */
+  readonly skipped: readonly (Skipped & { readonly quiet?: boolean })[]
+}
+
+/** Reads every file of a kind in a place. One that is broken costs only itself. */
+export async function scan<Item extends Named>(
+  kind: Kind<Item>,
+  place: Place,
+  source: Source,
+  parsed: ParsedFiles,
+  { variables, hasTool }: Pick<FoundFile, 'variables' | 'hasTool'>,
+): Promise<Scan<Item>> {
+  const { bundle, scope } = place
+  const { files, skipped } = sorted(kind.name, place.path, await walk(place.path, source))
+  if (files.length > maxFiles) {
+    const reason = `it and those after it are beyond the first ${maxFiles} files of ${place.path}`
+    skipped.push({ path: files[maxFiles] as string, reason })
+  }
+  const loaded: Loaded<Item>[] = []
+  for (const path of files.slice(0, maxFiles)) {
+    try {
+      const { real, bytes } = await source.read(path)
+      const markdown = await parsed.parse(bytes)
+      const line = markdown.repairedLine
+      const remarks = line ? [`line ${line}: this is not valid YAML, and was read as text`] : []
+      const item = kind.read({
+        ...markdown,
+        path,
+        source,
+        scope,
+        hasTool,
+        folder: real === path ? dirname(path) : await source.realPath(dirname(path)),
+        stem: (relative(place.path, path) || basename(path)).slice(0, -3).replaceAll(sep, ':'),
+        variables,
+        qualify(name) {
+          if (/[^\p{ASCII}]/u.test(name))
+            remarks.push(`it is named "${typeable(name)}", since a name can hold only ASCII`)
+          return (bundle ? `${typeable(bundle.name)}:` : '') + typeable(name)
+        },
+        remark: (...more) => void remarks.push(...more),
+      })
+      loaded.push({ item, path, realPath: real, markdown, remarks })
+    } catch (error) {
+      skipped.push({ path, reason: messageOf(error) })
+    }
+  }
+  return { loaded, skipped }
+}
+
+/** Tells the files that are meant as extensions from those that lie beside them. */
+function sorted(
+  kind: Kind<Named>['name'],
+  root: string,
+  found: { files: string[]; skipped: Skipped[] },
+): { files: string[]; skipped: Scan<never>['skipped'][number][] } {
+  const [pattern, reason] =
+    kind === 'skill'
+      ? [/^skill\.md$/i, 'a skill is a folder with a file named SKILL.md']
+      : [/^(?!readme\.md$).+\.md$/i, 'only .md files are read, and no README.md']
+  const isMeant = (path: string): boolean => pattern.test(basename(path))
+  const files = found.files.filter(isMeant)
+  const skills = new Set(kind === 'skill' ? files.map(file => dirname(file)) : [])
+  const inSkill = (path: string): boolean =>
+    skills.has(path) || (dirname(path) !== path && inSkill(dirname(path)))
+  const others = found.files.filter(path => !isMeant(path) && !inSkill(path))
+  const nearMiss = (path: string): boolean =>
+    !/^readme\./i.test(basename(path)) &&
+    (/\.md\.txt$|^skills?\./i.test(basename(path)) ||
+      (dirname(path) === root && /\.md$/i.test(path)))
+  const skipped = [
+    ...found.skipped.map(each => ({ ...each, quiet: inSkill(each.path) && !isMeant(each.path) })),
+    ...others.map(path => ({ path, reason, quiet: path !== root && !nearMiss(path) })),
+  ]
+  return { files, skipped }
+}

@@ -1,0 +1,35 @@
+// `taploop/kit/models`: what model adapters share. Unstable: it may change in any release.
+export { type AdapterDefinition, type ModelClient, modelAdapter } from './adapter.ts'
+export { bareUrl, basicToken, type Endpoint } from './address.ts'
+export { atLevels, choicesIn, efforts, fieldsFor, levelFor } from './effort.ts'
+export { ModelError, type ModelErrorCode, type ModelErrorDetails, type Objection } from './error.ts'
+export { refusalError } from './failures.ts'
+export { lostNumber, mergeFields, parseJson, toJson } from './json.ts'
+export { countOf, lookUp } from './lookup.ts'
+export { mustThink } from './objections.ts'
+export {
+  callPart,
+  hashedId,
+  hasText,
+  portableId,
+  portableName,
+  resultContent,
+  splitResult,
+  textPart,
+  withItems,
+} from './parts.ts'
+export { costOf } from './price.ts'
+export { type NamedProvider, namedProviders, quirksOf, vendorOf } from './providers.ts'
+export { proxyFor } from './proxy-variables.ts'
+export { type Assembler, clientOptions, exchangeWith, type Sdk } from './sdk.ts'
+export { Seen } from './seen.ts'
+export {
+  bodyEnd,
+  type Encoded,
+  outputLimit,
+  Transcript,
+  type Turn,
+  type WireFormat,
+} from './transcript.ts'
+export type { Send } from './transport.ts'
+export { usageFrom } from './usage.ts'

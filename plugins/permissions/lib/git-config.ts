@@ -1,0 +1,105 @@
+import { join, resolve } from 'node:path'
+import { TaploopError } from 'taploop'
+import type { WorkspaceService } from 'taploop/kit'
+import { probe, repositoryRoot } from 'taploop/kit/workspace'
+import { holdsPassword } from './secrets.ts'
+
+/** The repository that git finds from a folder. */
+export interface Repository {
+  /** The top of its work tree. Absent if there is none. */
+  readonly top?: string
+  /** Neither it nor a submodule brings a program for `status` or `diff` to run. */
+  readonly inert: boolean
+  /** Its configuration file, if any of git's settings holds a password. */
+  readonly secretConfig?: string
+}
+
+/** None of these reads the index or an object, so none runs a hook or a configured program. */
+const survey = String.raw`git rev-parse --git-dir >/dev/null 2>&1 || exit 0
+git rev-parse --show-toplevel --git-path config --git-path hooks/post-index-change &&
+printf '\0' && git config -z --list --show-scope`
+
+/** Git with no hook, file monitor or fetch, whatever the repository says. */
+export const guardedGit =
+  'GIT_OPTIONAL_LOCKS=0 GIT_ALLOW_PROTOCOL=none git -c core.hooksPath=/dev/null -c core.fsmonitor='
+
+const listSubmodules = `set -o pipefail
+${guardedGit} -c core.quotePath=false ls-files --stage --full-name -- :/ |
+{ LC_ALL=C grep -a ^160000 || [ $? = 1 ]; }`
+const maxRepositories = 200
+
+const programKey = /^include|\.(fsmonitor|external|textconv|command|clean|smudge|process|program)$/
+const harmlessValue = /^(git-lfs (clean|smudge|filter-process)[\w %-]*|false)$/
+/** These name a program for fetching, which any command may do in a partial clone. */
+const transportKey = /\.(sshcommand|uploadpack|gitproxy|askpass|helper|vcs)$|^(protocol|url)\./
+const partialKey = /\.(promisor|partialclone(filter)?)$/
+
+/** A folder that was unpacked or written, and not cloned, brings its own hooks and settings. */
+export async function repositoryAt(
+  cwd: string,
+  workspace: WorkspaceService,
+  signal: AbortSignal,
+): Promise<Repository> {
+  const run: Run = (script, folder) =>
+    probe(workspace, { program: 'bash', args: ['-c', script], cwd: folder }, signal).catch(
+      () => undefined,
+    )
+  const repository = await ownRepository(cwd, workspace, run)
+  const unsafe = { ...repository, inert: false }
+
+  // Git enters each submodule, and obeys the configuration that it finds there.
+  const folders = new Set([cwd])
+  for (const folder of folders) {
+    const { top, inert } = folder === cwd ? repository : await ownRepository(folder, workspace, run)
+    if (!inert || folders.size > maxRepositories) return unsafe
+    if (top === undefined) continue
+    const listed = await run(listSubmodules, folder)
+    // A name that git quotes, or that is not UTF-8, cannot be followed.
+    if (listed === undefined || /["\ufffd]/.test(listed)) return unsafe
+    for (const [, name = ''] of listed.matchAll(/\t([^\n]*)/g))
+      if (await workspace.stat(join(top, name, '.git')).catch(() => true))
+        folders.add(join(top, name))
+  }
+  return repository
+}
+
+/** Gives a script's output in a folder, or `undefined` if it fails. */
+type Run = (script: string, folder: string) => Promise<string | undefined>
+
+async function ownRepository(
+  cwd: string,
+  workspace: WorkspaceService,
+  run: Run,
+): Promise<Repository> {
+  await refusePipes(cwd, workspace)
+  const output = await run(survey, cwd)
+  if (output === '') return { inert: true }
+  const [paths = '', ...fields] = output?.split('\0') ?? []
+  const [top, config, hook, ...more] = paths.split('\n', 5).map(path => resolve(cwd, path))
+  // It is bare or broken, or a path holds a line feed.
+  if (!top || !config || !hook || more.length !== 1) return { inert: false }
+
+  const own = fields
+    .filter((_, at) => at % 2 === 1 && !/^(system|global|command)$/.test(fields[at - 1] ?? ''))
+    .map(setting => /^([^\n]*)\n?(.*)$/s.exec(setting) ?? [])
+  const partial = own.some(([, key = '']) => partialKey.test(key))
+  const runs = own.some(
+    ([, key = '', value = '']) =>
+      (programKey.test(key) && !harmlessValue.test(value)) ||
+      (partial && (transportKey.test(key) || value.includes('::'))),
+  )
+  const inert = !runs && !(await workspace.stat(hook).catch(() => true))
+  return { top, inert, ...(fields.some(holdsPassword) && { secretConfig: config }) }
+}
+
+/** Git would wait for ever on a pipe among the files that it opens first. */
+async function refusePipes(cwd: string, workspace: WorkspaceService): Promise<void> {
+  const top = await repositoryRoot({ root: cwd, stat: path => workspace.stat(path) })
+  if (top === undefined) return
+  for (const name of ['HEAD', 'config', 'index', 'packed-refs', 'commondir', 'info/exclude']) {
+    const path = join(top, '.git', name)
+    if ((await workspace.stat(path).catch(() => undefined))?.type !== 'other') continue
+    const message = `Git cannot run here: ${path} is a pipe, socket or device, not a file.`
+    throw new TaploopError('not_a_file', message)
+  }
+}

@@ -1,0 +1,67 @@
+import { randomUUID } from 'node:crypto'
+import { lstat, unlink } from 'node:fs/promises'
+import { dirname, join } from 'node:path'
+import { callsOf, type Entry, type Hooks } from 'taploop'
+import type { WorkspaceService } from 'taploop/kit'
+import { isOwnerRunning, ownerTag } from './owner.ts'
+import { listFolder } from './read.ts'
+
+// A draft is the temporary file of a write. Its name says which process is writing it.
+
+const draftName =
+  /^\.taploop-(?:([\da-f]{12}_\d+_\d*)_)?[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}\.tmp$/
+
+/** Only its age tells that a draft from another machine or container is abandoned. */
+const abandonedMs = 3_600_000
+/** Where a resumed session's write was cut off: the least time that its old lock took to expire. */
+const resumedMs = 20_000
+
+/** The path for a new draft. */
+export function draftIn(folder: string): string {
+  return join(folder, `.taploop-${ownerTag()}_${randomUUID()}.tmp`)
+}
+
+/** Removes the drafts of dead processes from a folder, as far as it can. Follows no link in it. */
+export async function removeDeadDrafts(folder: string, staleMs = abandonedMs): Promise<void> {
+  async function remove(name: string): Promise<void> {
+    const stats = await lstat(join(folder, name))
+    const owner = draftName.exec(name)?.[1] ?? ''
+    const isLive = isOwnerRunning(owner) ?? Date.now() - stats.mtimeMs < staleMs
+    if (stats.isFile() && !isLive) await unlink(join(folder, name))
+  }
+  const names = await listFolder(folder).catch(() => [])
+  await Promise.allSettled(names.filter(name => draftName.test(name)).map(remove))
+}
+
+/** On a resume, removes dead drafts beside each file whose change the log does not see through. */
+export function removeDraftsOnResume(
+  hooks: Hooks,
+  { realPath }: Pick<WorkspaceService, 'realPath'>,
+  remove: (folder: string, staleMs: number) => Promise<void> = removeDeadDrafts,
+): void {
+  hooks.open.tap('dead-drafts', async ({ entries }) => {
+    for (const path of unfinishedPaths(entries))
+      await realPath(path)
+        .then(real => remove(dirname(real), resumedMs))
+        // Litter is no reason to keep a session from opening.
+        .catch(() => {})
+  })
+}
+
+/** Calls name the files of the built-in tools. Checkpoints add those of other tools and of rewinds. */
+function unfinishedPaths(entries: readonly Entry[]): Set<string> {
+  const calls = new Map<string, string>()
+  const paths = new Set<string>()
+  for (const entry of entries) {
+    if (entry.type === 'checkpoint.before') paths.add(entry.path)
+    if (entry.type === 'checkpoint.after') paths.delete(entry.path)
+    if (entry.type === 'result' && entry.result.status !== 'unknown')
+      calls.delete(`${entry.agentId} ${entry.result.callId}`)
+    if (entry.type !== 'message') continue
+    for (const { id, input } of callsOf(entry.message)) {
+      const path = input.file_path ?? input.notebook_path
+      if (typeof path === 'string') calls.set(`${entry.agentId} ${id}`, path)
+    }
+  }
+  return new Set([...paths, ...calls.values()])
+}

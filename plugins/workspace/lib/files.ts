@@ -1,0 +1,39 @@
+import { isAbsolute } from 'node:path'
+import { TaploopError } from 'taploop'
+import type { WorkspaceService } from 'taploop/kit'
+import type { Environment } from './environment.ts'
+import { exclusively } from './locks.ts'
+import { absolutePath, realPath } from './paths.ts'
+import { fileInfo, listFolder, readChunks, readWhole } from './read.ts'
+import { removeFile, writeWhole } from './write.ts'
+
+/** The real path of a session's folder, which must exist. */
+export async function rootOf(cwd: string | undefined): Promise<string> {
+  const refuse = (problem: string): TaploopError =>
+    new TaploopError('invalid_cwd', `${problem} "cwd" must name a folder.`)
+  if (typeof cwd !== 'string') throw refuse('The session has no folder to work in.')
+  if (!isAbsolute(cwd)) throw refuse(`"${cwd}" is not an absolute path.`)
+  const info = await fileInfo(cwd)
+  if (info?.type !== 'folder') throw refuse(`${cwd} ${info ? 'is a file' : 'does not exist'}.`)
+  return realPath(cwd)
+}
+
+/** The file half of a workspace on this machine's own disk. */
+export function localFiles(root: string, env: Environment): Omit<WorkspaceService, 'spawn'> {
+  // Every path goes through this, so that none is ever taken against this process's own folder.
+  const resolve = (path: string, from = root): string =>
+    absolutePath(path, from === root ? root : resolve(from), root, env.HOME)
+  return {
+    root,
+    env,
+    resolve,
+    realPath: async path => realPath(resolve(path)),
+    stat: async path => fileInfo(resolve(path)),
+    list: async path => listFolder(resolve(path)),
+    read: async (path, maxBytes) => readWhole(resolve(path), maxBytes),
+    stream: path => readChunks(resolve(path)),
+    write: async (path, bytes, mode) => writeWhole(resolve(path), bytes, mode),
+    remove: async path => removeFile(resolve(path)),
+    exclusively: async (path, work) => exclusively(resolve(path), work),
+  }
+}

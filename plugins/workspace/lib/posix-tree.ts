@@ -1,0 +1,133 @@
+import { type ChildProcess, spawn } from 'node:child_process'
+import { randomUUID } from 'node:crypto'
+import { once } from 'node:events'
+import { createInterface } from 'node:readline'
+import type { Duplex } from 'node:stream'
+import { setTimeout } from 'node:timers/promises'
+import type { Process } from 'taploop/kit'
+import { Descendants } from './descendants.ts'
+import { keeperScript } from './keeper.ts'
+import { isCurrent, type ProcessRow } from './process-table.ts'
+import { exitOf, isHeld, type Program, type Tree } from './tree.ts'
+
+const graceMs = 400
+/** A process that is another user's, or stuck in the kernel, outlives KILL. */
+const patienceMs = 1000
+const pollMs = 15
+
+/** Starts a program under a keeper, in a session of its own, which has no terminal. */
+export async function startPosixTree({ file, args, cwd, env, input }: Program): Promise<Tree> {
+  const id = randomUUID()
+  const child = spawn('/bin/sh', ['-c', keeperScript, 'taploop', id, file, ...args], {
+    cwd,
+    env,
+    detached: true,
+    stdio: [input ? 'pipe' : 'ignore', 'pipe', 'pipe', 'pipe'],
+  })
+  await once(child, 'spawn')
+  return new PosixTree(child, id)
+}
+
+class PosixTree implements Tree {
+  readonly child: ChildProcess
+  readonly exited: Process['exited']
+  readonly #leader: number
+  readonly #control: Duplex
+  readonly #descendants: Descendants
+  readonly #keeperGone: Process['exited']
+  readonly #watcher: Promise<number>
+  #running = true
+  #released = false
+  #stopped: Promise<void> | undefined
+
+  constructor(child: ChildProcess, id: string) {
+    this.child = child
+    this.#leader = child.pid as number
+    this.#control = child.stdio[3] as Duplex
+    this.#descendants = new Descendants(this.#leader, id)
+    this.#keeperGone = exitOf(child)
+
+    // A keeper that was killed breaks its line; `keeperGone` tells of that.
+    this.#control.on('error', () => {})
+    const lines = createInterface(this.#control)[Symbol.asyncIterator]()
+    const nextNumber = (): Promise<number> =>
+      lines.next().then(
+        ({ value }) => Number(value),
+        () => Number.NaN,
+      )
+    this.#watcher = nextNumber()
+    const status = nextNumber().then(code =>
+      Number.isNaN(code) ? this.#keeperGone : { code, signal: null },
+    )
+    this.exited = Promise.race([status, this.#keeperGone])
+    void this.exited.then(() => {
+      this.#running = false
+      return this.releaseIfEmpty()
+    })
+  }
+
+  stop(): Promise<void> {
+    this.#stopped ??= this.#stop()
+    return this.#stopped
+  }
+
+  async releaseIfEmpty(): Promise<void> {
+    if (await this.#isEmpty()) this.#release()
+  }
+
+  /** Asks twice: a process that forks and exits while the table is read is missing from it. */
+  async #isEmpty(): Promise<boolean> {
+    if (this.#running) return false
+    return (await this.#members())?.length === 0 && (await this.#members())?.length === 0
+  }
+
+  async #stop(): Promise<void> {
+    await this.#signal('SIGTERM')
+    const start = performance.now()
+    while (!this.#released && !(await this.#isEmpty())) {
+      const waited = performance.now() - start
+      if (waited > graceMs) await this.#signal('SIGKILL')
+      if (waited > patienceMs) break
+      await setTimeout(pollMs)
+    }
+    this.#release()
+    await this.#keeperGone
+  }
+
+  /** The table is read first, while parents still lead to their children. */
+  async #signal(signal: NodeJS.Signals): Promise<void> {
+    if (this.#released) return
+    const members = (await this.#members()) ?? []
+    const held = isHeld(this.child)
+    if (held) send(-this.#leader, signal)
+    for (const row of members)
+      if (!(held && row.group === this.#leader) && isCurrent(row)) send(row.pid, signal)
+  }
+
+  /** Without a table nothing is known while the keeper lives, and the group is all that is left. */
+  async #members(): Promise<ProcessRow[] | undefined> {
+    const own = [this.#leader, await this.#watcher]
+    try {
+      const rows = await this.#descendants.find(() => isHeld(this.child))
+      return rows.filter(row => !own.includes(row.pid))
+    } catch {
+      return isHeld(this.child) ? undefined : []
+    }
+  }
+
+  #release(): void {
+    if (this.#released) return
+    this.#released = true
+    // A watcher without its keeper gets no line, and so ends what is left of the group.
+    if (isHeld(this.child)) this.#control.end('\n')
+    else this.#control.destroy()
+  }
+}
+
+function send(target: number, signal: NodeJS.Signals): void {
+  try {
+    process.kill(target, signal)
+  } catch {
+    // It has just ended, or it is another user's.
+  }
+}

@@ -1,0 +1,72 @@
+import { accessSync, constants, statSync } from 'node:fs'
+import { delimiter, join, sep } from 'node:path'
+import { messageOf, TaploopError } from 'taploop'
+import type { Launch } from 'taploop/kit'
+import { briefly } from './briefly.ts'
+import type { Environment } from './environment.ts'
+
+/** For bash, as sh knows no descriptor above 9. Node hands on some that it has inherited itself. */
+const closeInherited = `
+for __taploop in /dev/fd/*; do
+  case \${__taploop##*/} in [012] | *[!0-9]*) ;; *) eval "exec \${__taploop##*/}>&-" ;; esac
+done
+exec "$@"
+`
+
+/** The file and arguments that start a launch's program. */
+export async function commandFor(
+  { program, args }: Launch,
+  where: { readonly env: Environment; readonly root: string; readonly bash?: string },
+): Promise<{ readonly file: string; readonly args: readonly string[] }> {
+  if (program === 'ripgrep') return { file: await findRipgrep(), args }
+  const file = await findBash(where.env, where.root, where.bash)
+  // With -p, this first bash reads no BASH_ENV and takes in no functions.
+  const first = ['--norc', '-p', '-c', closeInherited, 'taploop', file]
+  // A bash whose input is a socket, as Node's pipes are, takes itself for remote and reads .bashrc.
+  return { file, args: [...(process.platform === 'win32' ? [] : first), '--norc', ...args] }
+}
+
+/** The path of bash: `chosen` if there is one, else the first that is not the project's own. */
+async function findBash(env: Environment, root: string, chosen?: string): Promise<string> {
+  for (const file of chosen ? [chosen] : placesOfBash(env, root))
+    if (await isProgram(file)) return file
+  const problem = chosen ? `${chosen} is not a program` : 'Cannot find bash'
+  throw new TaploopError(
+    'program_not_found',
+    `${problem}. Install bash (on Windows, Git for Windows), or give its path in the "bash" option of workspace().`,
+  )
+}
+
+function placesOfBash(env: Environment, root: string): string[] {
+  const folders = (env.PATH?.split(delimiter) ?? []).filter(
+    folder => !join(folder, sep).startsWith(root + sep),
+  )
+  if (process.platform !== 'win32')
+    return [...folders, '/bin', '/usr/bin'].map(folder => join(folder, 'bash'))
+  // Only inside an installation of Git: the bash.exe that is on the PATH starts WSL.
+  const installations = [
+    ...folders.flatMap(folder => /^(.*)\\(cmd|(mingw64|usr)\\bin)\\?$/i.exec(folder)?.[1] ?? []),
+    join(env.PROGRAMFILES ?? 'C:\\Program Files', 'Git'),
+    ...(env.LOCALAPPDATA ? [join(env.LOCALAPPDATA, 'Programs', 'Git')] : []),
+  ]
+  return installations.map(folder => join(folder, 'bin', 'bash.exe'))
+}
+
+/** Whether this is a file that may be run. */
+export function isProgram(file: string): Promise<boolean> {
+  return briefly(() => {
+    if (!statSync(file, { throwIfNoEntry: false })?.isFile()) return false
+    accessSync(file, constants.X_OK)
+    return true
+  }).catch(() => false)
+}
+
+/** The path of the ripgrep that is installed with Taploop. */
+export async function findRipgrep(): Promise<string> {
+  try {
+    return (await import('@vscode/ripgrep')).rgPath
+  } catch (cause) {
+    const message = `Cannot find ripgrep: ${messageOf(cause)}`
+    throw new TaploopError('program_not_found', message, { cause })
+  }
+}

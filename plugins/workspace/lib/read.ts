@@ -1,0 +1,136 @@
+import {
+  closeSync,
+  constants,
+  fstatSync,
+  opendirSync,
+  openSync,
+  readSync,
+  type Stats,
+  statSync,
+} from 'node:fs'
+import { open, readdir, stat } from 'node:fs/promises'
+import { TaploopError } from 'taploop'
+import type { FileInfo } from 'taploop/kit'
+import { briefly, smallBytes } from './briefly.ts'
+import { fileError, unlessMissing } from './errors.ts'
+
+// Errors name `path`. The system is given `at`, where that is another way to the same file.
+
+/** Merely opening a device can act on it. These cover a file that is swapped for one after a look. */
+const harmlessly = constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOCTTY
+
+const fewNames = 1000
+
+/** What is at a path, if anything. */
+export function fileInfo(path: string, at = path): Promise<FileInfo | undefined> {
+  return briefly(() => {
+    try {
+      const stats = unlessMissing(() => statSync(at, { throwIfNoEntry: false }))
+      if (!stats) return undefined
+      const type = stats.isFile() ? 'file' : stats.isDirectory() ? 'folder' : 'other'
+      return { type, size: stats.size, modified: stats.mtimeMs, mode: stats.mode & 0o777 }
+    } catch (error) {
+      throw fileError('inspect', path, error)
+    }
+  })
+}
+
+/** The names in a folder, sorted. */
+export async function listFolder(path: string, at = path): Promise<string[]> {
+  try {
+    return ((await briefly(() => listSmall(at))) ?? (await readdir(at))).sort()
+  } catch (error) {
+    throw fileError('list', path, error)
+  }
+}
+
+/** Gives `undefined` past `fewNames`. A folder's size is no guide: on Windows it is always 0. */
+function listSmall(at: string): string[] | undefined {
+  const folder = opendirSync(at)
+  try {
+    const names: string[] = []
+    for (let entry = folder.readSync(); entry; entry = folder.readSync())
+      if (names.push(entry.name) > fewNames) return undefined
+    return names
+  } finally {
+    folder.closeSync()
+  }
+}
+
+/** All of a regular file of at most `maxBytes`. */
+export async function readWhole(path: string, maxBytes: number, at = path): Promise<Uint8Array> {
+  try {
+    const bytes = await briefly(() => readSmall(at, Math.min(maxBytes, smallBytes)))
+    if (bytes) return bytes
+  } catch (error) {
+    throw fileError('read', path, error)
+  }
+  const chunks: Uint8Array[] = []
+  for await (const chunk of readChunks(path, maxBytes, at)) chunks.push(chunk)
+  return Buffer.concat(chunks)
+}
+
+/** A regular file of this machine, if one is there. Unlike `readFile`, it never waits on a pipe. */
+export async function readIfPresent(
+  path: string,
+  maxBytes = 10_000_000,
+): Promise<Uint8Array | undefined> {
+  return (await fileInfo(path)) && readWhole(path, maxBytes)
+}
+
+/** Gives `undefined` for anything but a small regular file that holds as much as it claims. */
+function readSmall(at: string, maxBytes: number): Buffer | undefined {
+  // A file without blocks may be made up by a driver, or be waiting in a cloud, and take any time.
+  const isSmall = (stats: Stats): boolean =>
+    stats.isFile() && stats.size <= maxBytes && stats.blocks > 0
+  if (!isSmall(statSync(at))) return undefined
+  const file = openSync(at, harmlessly)
+  try {
+    const stats = fstatSync(file)
+    if (!isSmall(stats)) return undefined
+    // One byte more shows a file that has grown.
+    const bytes = Buffer.alloc(stats.size + 1)
+    return readSync(file, bytes) === stats.size ? bytes.subarray(0, -1) : undefined
+  } finally {
+    closeSync(file)
+  }
+}
+
+/** A regular file, in chunks. */
+export async function* readChunks(
+  path: string,
+  maxBytes = Infinity,
+  at = path,
+): AsyncIterable<Uint8Array> {
+  const checkSize = (size: number): void => {
+    if (size > maxBytes)
+      throw new TaploopError('file_too_large', `Cannot read ${path}: it is over ${maxBytes} bytes.`)
+  }
+  try {
+    checkRegular('read', path, await stat(at))
+    const file = await open(at, harmlessly)
+    try {
+      const stats = await file.stat()
+      checkRegular('read', path, stats)
+      checkSize(stats.size)
+      // A file may grow, and those in /proc claim to be empty.
+      let size = 0
+      for await (const chunk of file.createReadStream({ autoClose: false })) {
+        size += chunk.length
+        checkSize(size)
+        yield chunk
+      }
+    } finally {
+      await file.close()
+    }
+  } catch (error) {
+    throw fileError('read', path, error)
+  }
+}
+
+/** Refuses anything but a regular file. */
+export function checkRegular(verb: string, path: string, stats: Stats): void {
+  if (stats.isFile()) return
+  const what = stats.isDirectory() ? 'a folder' : 'a pipe, socket or device'
+  throw new TaploopError('not_a_file', `Cannot ${verb} ${path}: it is ${what}, not a file.`)
+}

@@ -1,0 +1,25 @@
+import { dirname, join } from 'node:path'
+import type { WorkspaceService } from 'taploop/kit'
+
+/** The top of the git repository that the workspace lies in, if it lies in one. */
+export async function repositoryRoot(
+  workspace: Pick<WorkspaceService, 'root' | 'stat'>,
+): Promise<string | undefined> {
+  for (let folder = workspace.root; ; folder = dirname(folder)) {
+    if (await workspace.stat(join(folder, '.git')).catch(() => undefined)) return folder
+    if (dirname(folder) === folder) return undefined
+  }
+}
+
+/** The folders whose configuration counts: each from the top of the repository to the workspace. */
+export async function projectFolders(
+  workspace: Pick<WorkspaceService, 'root' | 'stat'>,
+): Promise<string[]> {
+  return upTo(workspace.root, (await repositoryRoot(workspace)) ?? workspace.root).reverse()
+}
+
+/** A folder, and each one above it as far as `top`. */
+export function upTo(folder: string, top: string): string[] {
+  const isLast = folder === top || dirname(folder) === folder
+  return isLast ? [folder] : [folder, ...upTo(dirname(folder), top)]
+}

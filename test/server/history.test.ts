@@ -1,0 +1,61 @@
+import { expect, test } from 'vitest'
+import { never } from '../support/fixtures.ts'
+import { startServer } from '../support/server.ts'
+import { connect, eventually, logged, numbers, outcomeOf, withSession } from './wire.ts'
+
+const start = script => startServer({ script, tenant: { limits: { historyBytes: 100_000 } } })
+const large = { junk: 'x'.repeat(40_000) }
+const send = (client, sessionId, options = large, requestId = crypto.randomUUID()) =>
+  outcomeOf(client.request('send', { sessionId, requestId, input: 'Hi', options }))
+
+test('a session stops taking input at historyBytes, also once cleared and loaded again', async () => {
+  const it = await start(() => 'Yes')
+  const client = await withSession(it)
+  expect([await send(client, 'one'), await send(client, 'one')]).toEqual(['ok', 'ok'])
+  expect(await send(client, 'one', large, 'refused')).toBe('limit_reached')
+  await client.send('one', '/clear')
+  await client.request('closeSession', { sessionId: 'one' })
+  expect(await send(client, 'one')).toBe('limit_reached')
+  expect(await send(client, 'one', {}, 'refused')).toBe('ok')
+
+  const bob = await connect(it, it.bob.key)
+  await bob.request('openSession', { id: 'one' })
+  expect(await send(bob, 'one', { junk: Array(5000).fill({}) })).toBe('limit_reached')
+  expect(await send(bob, 'one')).toBe('ok')
+})
+
+test('idle sessions make room for input, and for a session that is loaded', async () => {
+  const it = await start(() => 'Yes')
+  const client = await withSession(it)
+  for (const id of ['one', 'two', 'three']) {
+    await client.request('openSession', { id })
+    expect(await send(client, id)).toBe('ok')
+  }
+  const unloaded = () => logged(it, 'session.unloaded').map(({ sessionId }) => sessionId)
+  await eventually(() => unloaded().length > 0)
+  await client.request('getSession', { sessionId: 'one' })
+  await eventually(() => unloaded().length > 1)
+  expect(unloaded()).toEqual(['one', 'two'])
+})
+
+test('input that waits counts, though its client has stopped waiting', async () => {
+  const client = await withSession(await start(never))
+  for (const id of ['a', 'b']) {
+    const params = { sessionId: 'one', requestId: id, input: 'Hi', options: large }
+    client.socket.send(JSON.stringify({ id, method: 'send', params }))
+    await client.request('getSession', { sessionId: 'one' })
+    client.socket.send(JSON.stringify({ id, method: 'cancel' }))
+  }
+  await client.request('openSession', { id: 'two' })
+  expect(await send(client, 'two')).toBe('limit_reached')
+})
+
+test("a stream's first frames are small, so that a link that soon breaks gets ahead", async () => {
+  const client = await withSession(await startServer({ script: ['word '.repeat(2000)] }))
+  const { lastEvent } = await client.send('one', 'Go')
+  const stream = await client.listen('one', 0)
+  expect((await stream.through(lastEvent)).map(({ seq }) => seq)).toEqual(numbers(1, lastEvent))
+  const sizes = client.frames.filter(frame => frame.events).map(each => JSON.stringify(each).length)
+  expect(sizes[0]).toBeLessThan(600)
+  expect(sizes.length).toBeLessThan(20)
+})
