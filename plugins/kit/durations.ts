@@ -6,7 +6,7 @@ const units = [
 ] as const
 
 /** A duration for people, such as `1.5 minutes`. */
-export function spoken(ms: number): string {
+export function formatDuration(ms: number): string {
   const [unit, size] = units.find(([, size]) => ms >= size) ?? ['millisecond', 1]
   const amount = Number((ms / size).toFixed(size === 1 ? 0 : 1))
   return `${amount} ${unit}${amount === 1 ? '' : 's'}`

@@ -12,10 +12,10 @@ const maxBytes = 3_750_000
 const maxSide = 8000
 const maxCount = 100
 const maxTotalBase64 = 24_000_000
-const crowd = { count: 20, maxSide: 2000 }
+const manyImages = { count: 20, maxSide: 2000 }
 
 /** Images admitted since the last message, which the history shows only once their batch ends. */
-const arriving = (): { after?: Message; images: ImagePart[] } => ({ images: [] })
+const batchImages = (): { after?: Message; images: ImagePart[] } => ({ images: [] })
 
 /**
  * Turns bytes into an image that this agent's history can take, typed by those bytes alone.
@@ -34,7 +34,7 @@ export async function admitImage(bytes: Uint8Array, agent: Agent): Promise<Image
   const buffer = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length)
   const image = checked(buffer, measure(buffer))
 
-  const batch = agent.state(arriving)
+  const batch = agent.state(batchImages)
   const last = agent.messages.at(-1)
   if (batch.after !== last || last?.role !== 'assistant') batch.images = []
   batch.after = last
@@ -55,7 +55,7 @@ function checked(bytes: Buffer, { type, side }: { type: string; side: number }):
     throw new TaploopError(
       'image_too_large',
       `The image has a side of ${side} px, and the limit is ${maxSide}. ` +
-        `Crop a copy, or scale it to ${crowd.maxSide} px.`,
+        `Crop a copy, or scale it to ${manyImages.maxSide} px.`,
     )
   if (bytes.length > maxBytes)
     throw new TaploopError(
@@ -95,11 +95,11 @@ function checkRoom(images: readonly ImagePart[], sideOf: (image: ImagePart) => n
       `A conversation holds at most ${maxCount} images, of ${maxTotalBase64 / 1e6} MB in all ` +
         'as base64. Go on without this one, or look at it in a new conversation.',
     )
-  if (images.length > crowd.count && images.some(image => sideOf(image) > crowd.maxSide))
+  if (images.length > manyImages.count && images.some(image => sideOf(image) > manyImages.maxSide))
     throw new TaploopError(
       'too_many_images',
-      `A conversation holds more than ${crowd.count} images only if none is over ` +
-        `${crowd.maxSide} px a side. Scale this one down if it is, or use a new conversation.`,
+      `A conversation holds more than ${manyImages.count} images only if none is over ` +
+        `${manyImages.maxSide} px a side. Scale this one down if it is, or use a new conversation.`,
     )
 }
 

@@ -23,14 +23,14 @@ export interface PendingOptions<Request, Answer> {
   readonly unknown: { readonly code: string; readonly message: string }
 }
 
-interface Held<Request, Answer> {
+interface OpenRequest<Request, Answer> {
   readonly request: Waiting<Request>
   answer(answer: Answer): void
 }
 
 /** One session's requests of one kind that wait for a person. */
 export class Pending<Request extends object, Answer> {
-  readonly #held = new Map<string, Held<Request, Answer>>()
+  readonly #open = new Map<string, OpenRequest<Request, Answer>>()
   readonly #options: PendingOptions<Request, Answer>
 
   constructor(options: PendingOptions<Request, Answer>) {
@@ -46,7 +46,7 @@ export class Pending<Request extends object, Answer> {
     agent.emit({ type: 'wait.started', id })
     return new Promise((resolve, reject) => {
       const close = (answer?: Answer): void => {
-        this.#held.delete(id)
+        this.#open.delete(id)
         signal.removeEventListener('abort', cancel)
         agent.emit(this.#options.closed(id, answer))
         agent.emit({ type: 'wait.ended', id })
@@ -61,7 +61,7 @@ export class Pending<Request extends object, Answer> {
       }
       if (signal.aborted) return cancel()
       // Before the event, whose listener may answer or interrupt at once.
-      this.#held.set(id, { request, answer })
+      this.#open.set(id, { request, answer })
       signal.addEventListener('abort', cancel)
       agent.emit(this.#options.opened(request))
     })
@@ -69,7 +69,7 @@ export class Pending<Request extends object, Answer> {
 
   /** The requests that wait, oldest first. */
   list(): Waiting<Request>[] {
-    return [...this.#held.values()].map(({ request }) => request)
+    return [...this.#open.values()].map(({ request }) => request)
   }
 
   /** The request with this id, to check an answer against. Throws if it is not pending. */
@@ -82,9 +82,9 @@ export class Pending<Request extends object, Answer> {
     this.#find(id).answer(answer)
   }
 
-  #find(id: string): Held<Request, Answer> {
-    const held = this.#held.get(id)
-    if (held) return held
+  #find(id: string): OpenRequest<Request, Answer> {
+    const open = this.#open.get(id)
+    if (open) return open
     const { code, message } = this.#options.unknown
     throw new TaploopError(code, message)
   }

@@ -1,6 +1,6 @@
 import type { Cron } from 'croner'
 import { messageOf, TaploopError } from 'taploop'
-import { spoken } from 'taploop/kit'
+import { formatDuration } from 'taploop/kit'
 
 /** When a schedule is due. All times are epoch milliseconds. */
 export interface Times {
@@ -49,7 +49,9 @@ export function firstTime(times: Times, now: number, minIntervalMs: number): num
     const next = times.after(time)
     if (next === undefined) break
     if (next - time < minIntervalMs)
-      throw invalid(`That is too often. Leave at least ${spoken(minIntervalMs)} between two times.`)
+      throw invalid(
+        `That is too often. Leave at least ${formatDuration(minIntervalMs)} between two times.`,
+      )
     time = next
   }
   return first

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto'
 import { type Agent, type Entry, messageOf, TaploopError } from 'taploop'
-import { spoken } from 'taploop/kit'
+import { formatDuration } from 'taploop/kit'
 import {
   checkNotation,
   clockTime,
@@ -127,7 +127,7 @@ export class Timetable {
       if (!row.isWaiting && row.next < now - catchUpMs) {
         const { id, timezone } = row.schedule
         const time = `${clockTime(row.next, timezone)} (${timezone})`
-        const message = `The schedule ${id} did not run at ${time}, since nothing was running within ${spoken(catchUpMs)} of then.`
+        const message = `The schedule ${id} did not run at ${time}, since nothing was running within ${formatDuration(catchUpMs)} of then.`
         this.#warn('schedule_missed', message)
         // The log offers an entry again after a failure, and fails the next turn if that lasts.
         this.#pass(row, now - catchUpMs - 1).catch(() => {})

@@ -1,5 +1,5 @@
 import { type ActiveAgent, abortable, errorInfo, type ModelRequest, type Reply } from 'taploop'
-import { spoken } from 'taploop/kit'
+import { formatDuration } from 'taploop/kit'
 import { isFailure, remarked } from './failure.ts'
 import { type Policy, timesAllowed, waitAfter } from './policy.ts'
 import { type Next, watched } from './watch.ts'
@@ -34,7 +34,7 @@ export async function persist(
       if (!error.retryable) throw tries === 1 ? error : remarked(error, tried)
       const asked = error.retryAfterMs
       if (asked !== undefined && asked > terms.maxWaitMs) {
-        const advice = `Come back in ${spoken(asked)}: the server asks for a longer wait than retry.maxWaitMs.`
+        const advice = `Come back in ${formatDuration(asked)}: the server asks for a longer wait than retry.maxWaitMs.`
         throw remarked(error, `${tried} ${advice}`)
       }
       const times = codes.filter(code => code === error.code).length

@@ -1,5 +1,5 @@
 import { abortable, type Delta, type ModelRequest, type Reply } from 'taploop'
-import { spoken } from 'taploop/kit'
+import { formatDuration } from 'taploop/kit'
 import { Timeout } from './failure.ts'
 import type { Policy } from './policy.ts'
 
@@ -21,7 +21,7 @@ export async function watched(
   const interrupt = (): void => controller.abort(request.signal.reason)
   const limit = (ms: number, code: string, what: string, option: string): NodeJS.Timeout =>
     setTimeout(() => {
-      const message = `"${model}" ${what} for ${spoken(ms)}. If it is only slow, raise retry.${option}.`
+      const message = `"${model}" ${what} for ${formatDuration(ms)}. If it is only slow, raise retry.${option}.`
       controller.abort(new Timeout(code, message))
     }, ms)
 

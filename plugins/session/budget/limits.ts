@@ -1,5 +1,5 @@
 import type { Ending, JsonObject } from 'taploop'
-import { spoken } from 'taploop/kit'
+import { formatDuration } from 'taploop/kit'
 
 /** What has been used, by all agents and side requests together. */
 export interface Amounts {
@@ -44,7 +44,7 @@ export const kinds = {
   steps: { code: 'step_limit', words: counted('step') },
   tokens: { code: 'token_limit', words: counted('token') },
   cost: { code: 'cost_limit', words: (cost: number) => `$${cost.toFixed(cost < 0.1 ? 4 : 2)}` },
-  timeMs: { code: 'time_limit', words: spoken },
+  timeMs: { code: 'time_limit', words: formatDuration },
 } as const
 
 /** The names of the limits. */

@@ -9,7 +9,7 @@ import {
 import { appendFile, open } from 'node:fs/promises'
 import { type Entry, messageOf, TaploopError } from 'taploop'
 import type { OpenLog } from 'taploop/kit'
-import { briefly, smallBytes } from 'taploop/kit/workspace'
+import { runSyncYielding, smallBytes } from 'taploop/kit/workspace'
 import { type Header, headerLine, type LogFile } from './format.ts'
 import type { Lock } from './lock.ts'
 import { isNext, logClosed } from './rules.ts'
@@ -71,7 +71,8 @@ export class FileLog implements OpenLog {
     try {
       const bytes = Buffer.from(`${this.#lead}${JSON.stringify(entry)}\n`)
       if (this.#lock.isInDoubt) await this.#lock.confirm()
-      if (bytes.length <= smallBytes) await briefly(() => appendFileSync(this.#ready(), bytes))
+      if (bytes.length <= smallBytes)
+        await runSyncYielding(() => appendFileSync(this.#ready(), bytes))
       else {
         this.#ready()
         this.#writing = appendFile(this.#path, bytes, { flag: appending })

@@ -3,7 +3,7 @@ import { readdir, stat, unlink } from 'node:fs/promises'
 import { isAbsolute, join } from 'node:path'
 import { TaploopError } from 'taploop'
 import type { SessionStore, SessionSummary } from 'taploop/kit'
-import { briefly, syncNames } from 'taploop/kit/workspace'
+import { runSyncYielding, syncNames } from 'taploop/kit/workspace'
 import { explained, FileLog, orMissing } from './file-log.ts'
 import { type LogFile, readLog } from './format.ts'
 import { Lock } from './lock.ts'
@@ -32,7 +32,7 @@ export function fileStore(home: string): SessionStore {
 
   async function load(id: string): Promise<LogFile> {
     const path = pathOf(id)
-    const exists = await briefly(() => statSync(path, { throwIfNoEntry: false }))
+    const exists = await runSyncYielding(() => statSync(path, { throwIfNoEntry: false }))
     const file = (exists && (await orMissing(readLog(path)))) ?? noFile
     const found = file.header?.id ?? id
     // On a file system that ignores case, this is another session's file.

@@ -4,7 +4,13 @@ import { utimes } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { TaploopError } from 'taploop'
-import { briefly, ifPossible, isOwnerRunning, ownerTag, unlessMissing } from 'taploop/kit/workspace'
+import {
+  ifPossible,
+  isOwnerRunning,
+  ownerTag,
+  runSyncYielding,
+  unlessMissing,
+} from 'taploop/kit/workspace'
 import { sessionInUse } from './rules.ts'
 
 const heartbeatMs = 10_000
@@ -31,7 +37,7 @@ export class Lock {
     const name = `${ownerTag()}_${randomBytes(4).toString('hex')}`
     const path = join(folder, name)
     for (let attempt = 1; ; attempt++) {
-      const rival = await briefly(() => {
+      const rival = await runSyncYielding(() => {
         announce(path)
         return liveRival(folder, name)
       })
@@ -45,7 +51,7 @@ export class Lock {
 
   /** Removes a lock that only dead processes hold, as one of a session that is never resumed. */
   static removeIfDead(folder: string): Promise<void> {
-    return briefly(() => void ifPossible(() => liveRival(folder) ?? rmdirSync(folder)))
+    return runSyncYielding(() => void ifPossible(() => liveRival(folder) ?? rmdirSync(folder)))
   }
 
   /** Whether heartbeats were missed, as when this process was frozen. */
@@ -63,7 +69,7 @@ export class Lock {
 
   release(): Promise<void> {
     clearInterval(this.#heartbeat)
-    return briefly(() => withdraw(this.#path))
+    return runSyncYielding(() => withdraw(this.#path))
   }
 
   async #touch(): Promise<void> {

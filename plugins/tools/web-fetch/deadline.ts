@@ -1,6 +1,6 @@
 import { addAbortListener } from 'node:events'
 import { TaploopError } from 'taploop'
-import { spoken } from 'taploop/kit'
+import { formatDuration } from 'taploop/kit'
 
 /**
  * Waits for `work` until the time is up or `outer` aborts, even if it cannot be stopped, as a name
@@ -16,7 +16,7 @@ export async function withDeadline<Value>(
   const ending = new AbortController()
   const late = new TaploopError(
     'fetch_timeout',
-    `${what} took over ${spoken(ms)}, and was stopped.`,
+    `${what} took over ${formatDuration(ms)}, and was stopped.`,
   )
   const timer = setTimeout(() => ending.abort(late), ms)
   const listening = addAbortListener(outer, () => ending.abort(outer.reason))

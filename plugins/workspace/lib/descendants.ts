@@ -15,9 +15,9 @@ export class Descendants {
   }
 
   /** Those alive now. The leader's id counts only if it is still held once the table is read. */
-  async find(isHeld: () => boolean): Promise<ProcessRow[]> {
+  async find(isUnreaped: () => boolean): Promise<ProcessRow[]> {
     const rows = (await processTable()).filter(row => row.started >= this.#since)
-    const leader = isHeld() ? this.#leader : -1
+    const leader = isUnreaped() ? this.#leader : -1
     const found = new Set<ProcessRow>()
     for (const row of rows) {
       const inside = row.group === leader || row.session === leader

@@ -1,17 +1,17 @@
 import { statSync } from 'node:fs'
-import { briefly } from './briefly.ts'
 import { realPath } from './paths.ts'
+import { runSyncYielding } from './run-sync.ts'
 
 /** Shared by every engine, since they share the disk. A key goes when its last holder is done. */
 const pending = new Map<string, Promise<unknown>>()
 
 /** Runs `work` while nothing else in this process does so for the same file, by any name. */
 export async function exclusively<Value>(path: string, work: () => Promise<Value>): Promise<Value> {
-  return inTurn(await keyOf(path), work)
+  return runSerially(await keyOf(path), work)
 }
 
 /** Runs `work` once all earlier work with the same key has settled. */
-export async function inTurn<Value>(key: string, work: () => Promise<Value>): Promise<Value> {
+export async function runSerially<Value>(key: string, work: () => Promise<Value>): Promise<Value> {
   const result = (pending.get(key) ?? Promise.resolve()).then(() => work())
   const settled = result.catch(() => {})
   pending.set(key, settled)
@@ -25,7 +25,7 @@ export async function inTurn<Value>(key: string, work: () => Promise<Value>): Pr
 /** A write gives a file a new inode unless it has hard links, so only those go by inode. */
 async function keyOf(path: string): Promise<string> {
   const real = await realPath(path)
-  const stats = await briefly(() => statSync(real, { bigint: true })).catch(() => undefined)
+  const stats = await runSyncYielding(() => statSync(real, { bigint: true })).catch(() => undefined)
   if (stats && stats.nlink > 1) return `${stats.dev}:${stats.ino}`
   return process.platform === 'linux' ? real : real.normalize().toLowerCase()
 }

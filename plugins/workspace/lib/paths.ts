@@ -1,8 +1,8 @@
 import { lstatSync, readlinkSync, realpathSync } from 'node:fs'
 import { basename, dirname, isAbsolute, join, parse, resolve } from 'node:path'
 import { TaploopError } from 'taploop'
-import { briefly } from './briefly.ts'
 import { fileError, unlessMissing } from './errors.ts'
+import { runSyncYielding } from './run-sync.ts'
 
 const windows = process.platform === 'win32'
 const separator = windows ? /[\\/]/ : '/'
@@ -45,7 +45,7 @@ function expandHome(path: string, home: string | undefined): string {
 /** Where the system would end up, or would create the file. */
 export async function realPath(path: string): Promise<string> {
   try {
-    const found = await briefly(() => (isPlain(path) ? plainly(path) : existing(path)))
+    const found = await runSyncYielding(() => (isPlain(path) ? resolvePlain(path) : existing(path)))
     return found ?? (await walk(windows ? resolve(path) : path))
   } catch (error) {
     throw fileError('resolve', path, error)
@@ -58,7 +58,7 @@ async function walk(path: string): Promise<string> {
   let links = 0
   for (let name = names.shift(); name !== undefined; name = names.shift()) {
     const next = name === '..' ? dirname(current) : join(current, name)
-    const found = await briefly(() => existing(next))
+    const found = await runSyncYielding(() => existing(next))
     const dangling = found ? undefined : unlessMissing(() => readlinkSync(next))
     if (dangling === undefined) {
       current = found ?? next
@@ -77,10 +77,10 @@ function existing(path: string): string | undefined {
 }
 
 /** The real path of the nearest thing that is there, and the names after it. Not if it dangles. */
-function plainly(path: string): string | undefined {
+function resolvePlain(path: string): string | undefined {
   // Asking first spares an exception, which costs more than the calls.
   if (unlessMissing(() => lstatSync(path, { throwIfNoEntry: false }))) return existing(path)
-  const folder = plainly(dirname(path))
+  const folder = resolvePlain(dirname(path))
   return folder && join(folder, basename(path))
 }
 

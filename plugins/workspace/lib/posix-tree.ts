@@ -6,19 +6,19 @@ import type { Duplex } from 'node:stream'
 import { setTimeout } from 'node:timers/promises'
 import type { Process } from 'taploop/kit'
 import { Descendants } from './descendants.ts'
-import { keeperScript } from './keeper.ts'
 import { isCurrent, type ProcessRow } from './process-table.ts'
-import { exitOf, isHeld, type Program, type Tree } from './tree.ts'
+import { supervisorScript } from './supervisor.ts'
+import { exitOf, isUnreaped, type Program, type Tree } from './tree.ts'
 
 const graceMs = 400
 /** A process that is another user's, or stuck in the kernel, outlives KILL. */
-const patienceMs = 1000
+const killTimeoutMs = 1000
 const pollMs = 15
 
-/** Starts a program under a keeper, in a session of its own, which has no terminal. */
+/** Starts a program under a supervisor, in a session of its own, which has no terminal. */
 export async function startPosixTree({ file, args, cwd, env, input }: Program): Promise<Tree> {
   const id = randomUUID()
-  const child = spawn('/bin/sh', ['-c', keeperScript, 'taploop', id, file, ...args], {
+  const child = spawn('/bin/sh', ['-c', supervisorScript, 'taploop', id, file, ...args], {
     cwd,
     env,
     detached: true,
@@ -34,7 +34,7 @@ class PosixTree implements Tree {
   readonly #leader: number
   readonly #control: Duplex
   readonly #descendants: Descendants
-  readonly #keeperGone: Process['exited']
+  readonly #supervisorGone: Process['exited']
   readonly #watcher: Promise<number>
   #running = true
   #released = false
@@ -45,9 +45,9 @@ class PosixTree implements Tree {
     this.#leader = child.pid as number
     this.#control = child.stdio[3] as Duplex
     this.#descendants = new Descendants(this.#leader, id)
-    this.#keeperGone = exitOf(child)
+    this.#supervisorGone = exitOf(child)
 
-    // A keeper that was killed breaks its line; `keeperGone` tells of that.
+    // A supervisor that was killed breaks its line; `supervisorGone` tells of that.
     this.#control.on('error', () => {})
     const lines = createInterface(this.#control)[Symbol.asyncIterator]()
     const nextNumber = (): Promise<number> =>
@@ -57,9 +57,9 @@ class PosixTree implements Tree {
       )
     this.#watcher = nextNumber()
     const status = nextNumber().then(code =>
-      Number.isNaN(code) ? this.#keeperGone : { code, signal: null },
+      Number.isNaN(code) ? this.#supervisorGone : { code, signal: null },
     )
-    this.exited = Promise.race([status, this.#keeperGone])
+    this.exited = Promise.race([status, this.#supervisorGone])
     void this.exited.then(() => {
       this.#running = false
       return this.releaseIfEmpty()
@@ -87,39 +87,39 @@ class PosixTree implements Tree {
     while (!this.#released && !(await this.#isEmpty())) {
       const waited = performance.now() - start
       if (waited > graceMs) await this.#signal('SIGKILL')
-      if (waited > patienceMs) break
+      if (waited > killTimeoutMs) break
       await setTimeout(pollMs)
     }
     this.#release()
-    await this.#keeperGone
+    await this.#supervisorGone
   }
 
   /** The table is read first, while parents still lead to their children. */
   async #signal(signal: NodeJS.Signals): Promise<void> {
     if (this.#released) return
     const members = (await this.#members()) ?? []
-    const held = isHeld(this.child)
+    const held = isUnreaped(this.child)
     if (held) send(-this.#leader, signal)
     for (const row of members)
       if (!(held && row.group === this.#leader) && isCurrent(row)) send(row.pid, signal)
   }
 
-  /** Without a table nothing is known while the keeper lives, and the group is all that is left. */
+  /** Without a table nothing is known while the supervisor lives, and the group is all that is left. */
   async #members(): Promise<ProcessRow[] | undefined> {
     const own = [this.#leader, await this.#watcher]
     try {
-      const rows = await this.#descendants.find(() => isHeld(this.child))
+      const rows = await this.#descendants.find(() => isUnreaped(this.child))
       return rows.filter(row => !own.includes(row.pid))
     } catch {
-      return isHeld(this.child) ? undefined : []
+      return isUnreaped(this.child) ? undefined : []
     }
   }
 
   #release(): void {
     if (this.#released) return
     this.#released = true
-    // A watcher without its keeper gets no line, and so ends what is left of the group.
-    if (isHeld(this.child)) this.#control.end('\n')
+    // A watcher without its supervisor gets no line, and so ends what is left of the group.
+    if (isUnreaped(this.child)) this.#control.end('\n')
     else this.#control.destroy()
   }
 }

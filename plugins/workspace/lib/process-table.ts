@@ -2,8 +2,8 @@ import { execFile } from 'node:child_process'
 import { closeSync, openSync, readdirSync, readSync } from 'node:fs'
 import { readFile } from 'node:fs/promises'
 import { promisify } from 'node:util'
-import { briefly } from './briefly.ts'
 import { treeVariable } from './environment.ts'
+import { runSyncYielding } from './run-sync.ts'
 
 /** A live process. Its id and start together name it for good; the id alone may be reused. */
 export interface ProcessRow {
@@ -36,10 +36,12 @@ export function processTable(): Promise<readonly ProcessRow[]> {
 
 async function tableFromProc(): Promise<ProcessRow[]> {
   const rows: ProcessRow[] = []
-  const pids = (await briefly(() => readdirSync('/proc'))).map(Number).filter(Number.isInteger)
+  const pids = (await runSyncYielding(() => readdirSync('/proc')))
+    .map(Number)
+    .filter(Number.isInteger)
   for (let start = 0; start < pids.length; start += 100) {
     const batch = pids.slice(start, start + 100)
-    rows.push(...(await briefly(() => batch.flatMap(pid => rowOf(pid) ?? []))))
+    rows.push(...(await runSyncYielding(() => batch.flatMap(pid => rowOf(pid) ?? []))))
   }
   return rows
 }

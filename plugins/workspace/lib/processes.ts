@@ -8,7 +8,7 @@ import type { Program, Tree } from './tree.ts'
 import { startWindowsTree } from './windows-tree.ts'
 
 const startTree = process.platform === 'win32' ? startWindowsTree : startPosixTree
-const maxLookMs = 30_000
+const maxPollMs = 30_000
 
 /** The programs that one session has started, for as long as anything of them is left. */
 export class Processes {
@@ -22,7 +22,7 @@ export class Processes {
     const now = Date.now()
     if (this.#trees.size > 0 && now >= this.#nextLook) {
       // Nothing tells of a job's end, and a look reads the whole table of processes.
-      this.#nextLook = now + Math.min(now - this.#started, maxLookMs)
+      this.#nextLook = now + Math.min(now - this.#started, maxPollMs)
       for (const tree of this.#trees) tree.then(each => each.releaseIfEmpty?.()).catch(() => {})
     }
     return this.#trees.size > 0

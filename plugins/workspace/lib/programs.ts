@@ -2,8 +2,8 @@ import { accessSync, constants, statSync } from 'node:fs'
 import { delimiter, join, sep } from 'node:path'
 import { messageOf, TaploopError } from 'taploop'
 import type { Launch } from 'taploop/kit'
-import { briefly } from './briefly.ts'
 import type { Environment } from './environment.ts'
+import { runSyncYielding } from './run-sync.ts'
 
 /** For bash, as sh knows no descriptor above 9. Node hands on some that it has inherited itself. */
 const closeInherited = `
@@ -54,7 +54,7 @@ function placesOfBash(env: Environment, root: string): string[] {
 
 /** Whether this is a file that may be run. */
 export function isProgram(file: string): Promise<boolean> {
-  return briefly(() => {
+  return runSyncYielding(() => {
     if (!statSync(file, { throwIfNoEntry: false })?.isFile()) return false
     accessSync(file, constants.X_OK)
     return true

@@ -11,8 +11,8 @@ import {
 import { open, readdir, stat } from 'node:fs/promises'
 import { TaploopError } from 'taploop'
 import type { FileInfo } from 'taploop/kit'
-import { briefly, smallBytes } from './briefly.ts'
 import { fileError, unlessMissing } from './errors.ts'
+import { runSyncYielding, smallBytes } from './run-sync.ts'
 
 // Errors name `path`. The system is given `at`, where that is another way to the same file.
 
@@ -23,7 +23,7 @@ const fewNames = 1000
 
 /** What is at a path, if anything. */
 export function fileInfo(path: string, at = path): Promise<FileInfo | undefined> {
-  return briefly(() => {
+  return runSyncYielding(() => {
     try {
       const stats = unlessMissing(() => statSync(at, { throwIfNoEntry: false }))
       if (!stats) return undefined
@@ -38,7 +38,7 @@ export function fileInfo(path: string, at = path): Promise<FileInfo | undefined>
 /** The names in a folder, sorted. */
 export async function listFolder(path: string, at = path): Promise<string[]> {
   try {
-    return ((await briefly(() => listSmall(at))) ?? (await readdir(at))).sort()
+    return ((await runSyncYielding(() => listSmall(at))) ?? (await readdir(at))).sort()
   } catch (error) {
     throw fileError('list', path, error)
   }
@@ -60,7 +60,7 @@ function listSmall(at: string): string[] | undefined {
 /** All of a regular file of at most `maxBytes`. */
 export async function readWhole(path: string, maxBytes: number, at = path): Promise<Uint8Array> {
   try {
-    const bytes = await briefly(() => readSmall(at, Math.min(maxBytes, smallBytes)))
+    const bytes = await runSyncYielding(() => readSmall(at, Math.min(maxBytes, smallBytes)))
     if (bytes) return bytes
   } catch (error) {
     throw fileError('read', path, error)

@@ -27,6 +27,6 @@ export function exitOf(child: ChildProcess): Process['exited'] {
 }
 
 /** Whether Node has yet to collect the child. Until then, its id cannot be reused. */
-export function isHeld(child: ChildProcess): boolean {
+export function isUnreaped(child: ChildProcess): boolean {
   return child.exitCode === null && child.signalCode === null
 }

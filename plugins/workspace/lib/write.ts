@@ -3,11 +3,11 @@ import { access, type FileHandle, mkdir, open, rename, rm, stat, unlink } from '
 import { dirname } from 'node:path'
 import { TaploopError } from 'taploop'
 import { copyAttributes } from './attributes.ts'
-import { draftIn, removeDeadDrafts } from './drafts.ts'
 import { fileError, ifMissing, systemCode } from './errors.ts'
 import { realPath } from './paths.ts'
 import { checkRegular } from './read.ts'
 import { syncFolder, syncNames } from './sync.ts'
+import { removeStaleTempFiles, tempPathIn } from './temp-files.ts'
 
 /** The folder is closed to us, owner or attributes cannot be kept, or it is a mount point or in use. */
 const cannotReplace = ['EACCES', 'EPERM', 'EROFS', 'EBUSY', 'EINVAL', 'ENOTSUP']
@@ -97,16 +97,16 @@ export async function replaceFile(
   { mode, like, exactMode, signal }: ReplaceOptions = {},
 ): Promise<void> {
   const folder = dirname(path)
-  await removeDeadDrafts(folder)
-  const draft = draftIn(folder)
-  const file = await open(draft, 'wx', mode)
+  await removeStaleTempFiles(folder)
+  const temp = tempPathIn(folder)
+  const file = await open(temp, 'wx', mode)
   try {
     try {
       await file.writeFile(data)
       if (like) {
         // In this order, because a change of owner clears the set-id bits.
         await file.chown(like.uid, like.gid)
-        await copyAttributes(path, draft)
+        await copyAttributes(path, temp)
       }
       const finalMode = exactMode ?? like?.mode
       if (finalMode !== undefined) await file.chmod(finalMode & 0o7777)
@@ -115,9 +115,9 @@ export async function replaceFile(
       await file.close()
     }
     signal?.throwIfAborted()
-    await rename(draft, path)
+    await rename(temp, path)
   } catch (error) {
-    await rm(draft, { force: true })
+    await rm(temp, { force: true })
     throw error
   }
   await syncFolder(folder)

@@ -24,7 +24,7 @@ export async function confine(
 ): Promise<{
   readonly workspace: WorkspaceService
   readonly processes: Processes
-  removeDrafts(folder: string, staleMs: number): Promise<void>
+  removeTempFiles(folder: string, staleMs: number): Promise<void>
   close(): Promise<void>
 }> {
   const { network = false, ceiling = '/' } = options
@@ -34,7 +34,7 @@ export async function confine(
   const outside = outsideFiles(root, await realPath(ceiling))
   const namespaces = await startNamespaces(system, layout.mounts, network)
   const { resolve } = localFiles(root, env)
-  const { removeDrafts, ...files } = confinedFiles(namespaces, layout, resolve)
+  const { removeTempFiles, ...files } = confinedFiles(namespaces, layout, resolve)
   const processes = new Processes()
   // The `PATH` of commands may name a bash that they cannot see.
   const where = { root, env: {}, bash: system.bash }
@@ -56,7 +56,12 @@ export async function confine(
       return processes.start(joining(program, { nsenter: system.nsenter, pid, network }))
     },
   }
-  return { workspace, processes, removeDrafts, close: () => processes.close().then(namespaces.end) }
+  return {
+    workspace,
+    processes,
+    removeTempFiles,
+    close: () => processes.close().then(namespaces.end),
+  }
 }
 
 /** Finds what a sandbox needs, and proves by running a command in one that it is enough. */

@@ -6,12 +6,12 @@ import { below } from 'taploop/kit/permissions'
 import {
   fileError,
   fileInfo,
-  inTurn,
   listFolder,
   readChunks,
   readWhole,
-  removeDeadDrafts,
   removeEntry,
+  removeStaleTempFiles,
+  runSerially,
   syncFolder,
   writeEntry,
 } from 'taploop/kit/workspace'
@@ -20,7 +20,7 @@ import { checkAccess, type Found, failure, lookUp } from './lookup.ts'
 import type { Namespaces } from './namespaces.ts'
 
 type Files = Omit<WorkspaceService, 'root' | 'env' | 'resolve' | 'spawn'> & {
-  removeDrafts(folder: string, staleMs: number): Promise<void>
+  removeTempFiles(folder: string, staleMs: number): Promise<void>
 }
 
 /** The file half of a workspace, through the same mounts that its commands have. */
@@ -89,9 +89,9 @@ export function confinedFiles(
     write: async (path, bytes, mode) =>
       using('write', await realPath(path), (found, path) => write(found, path, bytes, mode), true),
     remove: path => using('remove', path, remove),
-    removeDrafts: (folder, staleMs) =>
-      using('list', folder, found => removeDeadDrafts(readable(found), staleMs)),
-    exclusively: async (path, work) => inTurn(await using('resolve', path, lockOf), work),
+    removeTempFiles: (folder, staleMs) =>
+      using('list', folder, found => removeStaleTempFiles(readable(found), staleMs)),
+    exclusively: async (path, work) => runSerially(await using('resolve', path, lockOf), work),
   }
 }
 

@@ -3,7 +3,7 @@ import { TaploopError } from 'taploop'
 import { configurable, Residency, Workspace } from 'taploop/kit'
 import {
   checkAbsolute,
-  removeDraftsOnResume,
+  removeTempFilesOnResume,
   rootOf,
   workspaceProperties,
 } from 'taploop/kit/workspace'
@@ -46,8 +46,8 @@ export const sandbox = configurable<SandboxOptions, System>({
           'invalid_sandbox_root',
           `The sandbox cannot use ${session.cwd}: it leads through a link. If you mean ${root}, name that.`,
         )
-      const { workspace, processes, removeDrafts, close } = await confine(system, options, root)
-      removeDraftsOnResume(hooks, workspace, removeDrafts)
+      const { workspace, processes, removeTempFiles, close } = await confine(system, options, root)
+      removeTempFilesOnResume(hooks, workspace, removeTempFiles)
       optional(Residency)?.keepWhile(() => processes.isRunning())
       hooks.close.tap('end-sandbox', close)
       provide(Workspace, workspace)

@@ -5,7 +5,7 @@ import { closeSync, openSync } from 'node:fs'
 import type { Socket } from 'node:net'
 import { json, text } from 'node:stream/consumers'
 import { abortable, messageOf, TaploopError } from 'taploop'
-import { exitOf, isHeld } from 'taploop/kit/workspace'
+import { exitOf, isUnreaped } from 'taploop/kit/workspace'
 import { bubblewrapArguments } from './bubblewrap.ts'
 import { O_PATH } from './lookup.ts'
 import type { Mount } from './mounts.ts'
@@ -74,7 +74,7 @@ export async function startNamespaces(
     started = pid
     await mapIds(pid)
     mapped.end('\n')
-    await checkMounts(pid, id, mounts, () => isHeld(child))
+    await checkMounts(pid, id, mounts, () => isUnreaped(child))
     checked.end('\n')
     if (!(await ready)) throw new Error('bubblewrap ended')
     const top = openSync(`/proc/${pid}/root`, O_PATH)
@@ -83,7 +83,7 @@ export async function startNamespaces(
     let ended: Promise<void> | undefined
     return {
       entrance() {
-        if (!ended && isHeld(child)) return { pid, top }
+        if (!ended && isUnreaped(child)) return { pid, top }
         const message = "The session's sandbox has ended. Open the session again."
         throw new TaploopError(ended ? 'session_closed' : 'sandbox_ended', message)
       },
@@ -95,7 +95,7 @@ export async function startNamespaces(
     }
   } catch (error) {
     // Letting go of its pipes would let it run.
-    if (started && isHeld(child)) kill(started)
+    if (started && isUnreaped(child)) kill(started)
     await stop()
     if (error instanceof TaploopError) throw error
     const cause = started ? messageOf(error) : `${child.spawnfile} ended without starting a sandbox`

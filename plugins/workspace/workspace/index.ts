@@ -6,7 +6,7 @@ import {
   type Environment,
   localFiles,
   Processes,
-  removeDraftsOnResume,
+  removeTempFilesOnResume,
   rootOf,
   type WorkspaceOptions,
   workspaceProperties,
@@ -38,7 +38,7 @@ export const workspace = configurable<WorkspaceOptions, Environment>({
         },
       })
 
-      removeDraftsOnResume(hooks, files)
+      removeTempFilesOnResume(hooks, files)
       optional(Residency)?.keepWhile(() => processes.isRunning())
       hooks.close.tap('stop-processes', () => processes.close())
     },

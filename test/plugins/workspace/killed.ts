@@ -8,7 +8,7 @@ import { scriptedModel } from 'taploop/testing'
 import { expect, onTestFinished } from 'vitest'
 import { tempFolder, testSession } from '../../support/fixtures.ts'
 
-/** An engine in another process that has a draft of `deep/f` on disk, and never gets further. */
+/** An engine in another process that has a temporary file of `deep/f` on disk, and never gets further. */
 export async function haltedWrite(more = {}, inputs = ['Edit']) {
   const cwd = tempFolder({ 'deep/f': 'old' })
   symlinkSync('deep/f', join(cwd, 'link'))

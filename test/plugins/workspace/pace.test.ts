@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto'
 import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
-import { smallBytes } from '../../../plugins/workspace/lib/briefly.ts'
+import { smallBytes } from '../../../plugins/workspace/lib/run-sync.ts'
 import { openWorkspace } from './open.ts'
 
 test.each(['stat', 'realPath', 'list'])(

@@ -104,7 +104,7 @@ describe('stopping', () => {
     ['a child that ignores TERM', `${sleeper} & wait`],
     ['an orphan with no environment', `env -i ${sleeper} &`],
     ['a job in its own group', `set -m; env -i ${sleeper} & wait`],
-    ['a child whose keeper was killed', `kill -9 $PPID; ${sleeper}`],
+    ['a child whose supervisor was killed', `kill -9 $PPID; ${sleeper}`],
     ['an orphan in its own group', `set -m; env -i ${sleeper} &`, 'Linux'],
     ['a child in its own session', `env -i setsid ${sleeper} & wait`, 'Linux'],
     ['a daemon', `(setsid ${sleeper} >&3 &) 3>&1`, 'Linux'],
@@ -122,8 +122,8 @@ describe('stopping', () => {
   test('sends no signal once a program and its group are gone', async () => {
     const workspace = await openWorkspace()
     const started = await bash(workspace, 'echo $PPID')
-    const keeper = await textFrom(started.stdout)
-    await vi.waitUntil(() => !isAlive(keeper), patiently)
+    const supervisor = await textFrom(started.stdout)
+    await vi.waitUntil(() => !isAlive(supervisor), patiently)
     const kill = vi.spyOn(process, 'kill')
     onTestFinished(() => kill.mockRestore())
     await started.stop()

@@ -1,6 +1,6 @@
 import { abortable, messageOf, TaploopError } from 'taploop'
 import type { SummaryJob } from 'taploop/kit'
-import { spoken, textTokens } from 'taploop/kit'
+import { formatDuration, textTokens } from 'taploop/kit'
 import type { Setup } from '../settings.ts'
 import { within } from '../shrink.ts'
 import { stateOf } from '../state.ts'
@@ -32,7 +32,7 @@ async function inTime(
   job: Omit<SummaryJob, 'signal'>,
 ): Promise<string> {
   const limit = new AbortController()
-  const message = `The summary took more than ${spoken(timeoutMs)}. Raise compaction.timeoutMs, or configure a quick model.`
+  const message = `The summary took more than ${formatDuration(timeoutMs)}. Raise compaction.timeoutMs, or configure a quick model.`
   const timer = setTimeout(
     () => limit.abort(new TaploopError('summary_timeout', message)),
     timeoutMs,

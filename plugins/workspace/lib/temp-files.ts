@@ -6,44 +6,44 @@ import type { WorkspaceService } from 'taploop/kit'
 import { isOwnerRunning, ownerTag } from './owner.ts'
 import { listFolder } from './read.ts'
 
-// A draft is the temporary file of a write. Its name says which process is writing it.
+// The name of a write's temporary file says which process is writing it.
 
-const draftName =
+const tempName =
   /^\.taploop-(?:([\da-f]{12}_\d+_\d*)_)?[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}\.tmp$/
 
-/** Only its age tells that a draft from another machine or container is abandoned. */
+/** Only its age tells that a temporary file from another machine or container is abandoned. */
 const abandonedMs = 3_600_000
 /** Where a resumed session's write was cut off: the least time that its old lock took to expire. */
 const resumedMs = 20_000
 
-/** The path for a new draft. */
-export function draftIn(folder: string): string {
+/** The path for a new temporary file. */
+export function tempPathIn(folder: string): string {
   return join(folder, `.taploop-${ownerTag()}_${randomUUID()}.tmp`)
 }
 
-/** Removes the drafts of dead processes from a folder, as far as it can. Follows no link in it. */
-export async function removeDeadDrafts(folder: string, staleMs = abandonedMs): Promise<void> {
+/** Removes the temporary files of dead processes from a folder, as far as it can. Follows no link in it. */
+export async function removeStaleTempFiles(folder: string, staleMs = abandonedMs): Promise<void> {
   async function remove(name: string): Promise<void> {
     const stats = await lstat(join(folder, name))
-    const owner = draftName.exec(name)?.[1] ?? ''
+    const owner = tempName.exec(name)?.[1] ?? ''
     const isLive = isOwnerRunning(owner) ?? Date.now() - stats.mtimeMs < staleMs
     if (stats.isFile() && !isLive) await unlink(join(folder, name))
   }
   const names = await listFolder(folder).catch(() => [])
-  await Promise.allSettled(names.filter(name => draftName.test(name)).map(remove))
+  await Promise.allSettled(names.filter(name => tempName.test(name)).map(remove))
 }
 
-/** On a resume, removes dead drafts beside each file whose change the log does not see through. */
-export function removeDraftsOnResume(
+/** On a resume, removes stale temporary files beside each file whose change the log does not see through. */
+export function removeTempFilesOnResume(
   hooks: Hooks,
   { realPath }: Pick<WorkspaceService, 'realPath'>,
-  remove: (folder: string, staleMs: number) => Promise<void> = removeDeadDrafts,
+  remove: (folder: string, staleMs: number) => Promise<void> = removeStaleTempFiles,
 ): void {
-  hooks.open.tap('dead-drafts', async ({ entries }) => {
+  hooks.open.tap('stale-temp-files', async ({ entries }) => {
     for (const path of unfinishedPaths(entries))
       await realPath(path)
         .then(real => remove(dirname(real), resumedMs))
-        // Litter is no reason to keep a session from opening.
+        // A leftover file is no reason to keep a session from opening.
         .catch(() => {})
   })
 }

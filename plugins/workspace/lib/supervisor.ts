@@ -3,12 +3,12 @@ import { treeVariable } from './environment.ts'
 /**
  * A script for /bin/sh, whose arguments are a tree's id and a program with its arguments.
  *
- * The keeper leads the session and the process group, and outlives the program, so the system
+ * The supervisor leads the session and the process group, and outlives the program, so the system
  * cannot give their id to anybody else. On descriptor 3 it sends two lines: the id of its watcher,
  * then the program's exit status. A line in return lets both go. If the descriptor closes without
  * one, the engine has died, and the watcher ends the tree.
  */
-export const keeperScript = `
+export const supervisorScript = `
 exec 4>&1 5>&2 >/dev/null 2>&1
 trap '' HUP INT QUIT TERM
 (

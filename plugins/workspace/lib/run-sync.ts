@@ -12,7 +12,7 @@ let slice: { readonly start: number; readonly over: Promise<void> } | undefined
  * Makes a short synchronous file call, which costs a fraction of handing it to a thread. Once such
  * calls have gone on for a slice, the event loop runs first, so no walk keeps an interrupt out.
  */
-export async function briefly<Value>(call: () => Value): Promise<Value> {
+export async function runSyncYielding<Value>(call: () => Value): Promise<Value> {
   while (slice && performance.now() - slice.start > sliceMs) await slice.over
   slice ??= { start: performance.now(), over: setImmediate().then(endSlice) }
   return call()

@@ -11,21 +11,24 @@ test.each([
   ['an edit', {}, ['Edit'], 'old'],
   ['an edit without checkpoints', { checkpoints: false }, ['Edit'], 'old'],
   ['a rewind', {}, ['Edit', '/rewind 1'], 'new'],
-])('the draft of %s that was killed is gone after a resume', async (_, settings, inputs, text) => {
-  const { cwd, names, kill, open } = await haltedWrite(settings, inputs)
-  await kill()
-  await open('s')
-  expect(names()).toEqual(['f'])
-  expect(readFileSync(join(cwd, 'deep/f'), 'utf8')).toBe(text)
-})
+])(
+  'the temporary file of %s that was killed is gone after a resume',
+  async (_, settings, inputs, text) => {
+    const { cwd, names, kill, open } = await haltedWrite(settings, inputs)
+    await kill()
+    await open('s')
+    expect(names()).toEqual(['f'])
+    expect(readFileSync(join(cwd, 'deep/f'), 'utf8')).toBe(text)
+  },
+)
 
-test('a draft stays while its writer lives, and then goes with any write beside it', async () => {
+test('a temporary file stays while its writer lives, and then goes with any write beside it', async () => {
   const { home, names, kill, open } = await haltedWrite()
-  const [draft] = names()
+  const [temp] = names()
   const writing = name => [call('Write', { file_path: `deep/${name}`, content: '' }), 'Done.']
   const fork = await forkSession(fileStore(home), 's')
   await (await open(fork, writing('g'))).send('Go')
-  expect(names()).toEqual([draft, 'f', 'g'])
+  expect(names()).toEqual([temp, 'f', 'g'])
   await kill()
   await (await open('new', writing('h'))).send('Go')
   expect(names()).toEqual(['f', 'g', 'h'])
@@ -39,7 +42,7 @@ test('the lock of a killed session goes when sessions are listed, and not before
   expect(await listed()).toEqual(['s.jsonl'])
 })
 
-test("what is not ours stays, and so does another machine's draft until it is old", async () => {
+test("what is not ours stays, and so does another machine's temporary file until it is old", async () => {
   const folder = tempFolder({ kept: 'kept' })
   const foreign = () => `.taploop-0123456789ab_1_1_${randomUUID()}.tmp`
   const [fresh, old, link] = [foreign(), foreign(), foreign()]
