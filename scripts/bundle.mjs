@@ -12,7 +12,7 @@ import { buildWebPage } from './web.mjs'
 
 const manifest = JSON.parse(readFileSync('package.json', 'utf8'))
 const published = [manifest.bin.taploop, ...Object.values(manifest.exports).map(e => e.default)]
-const names = [...published.filter(Boolean), './dist/clients/cli/settings.js'].map(path =>
+const names = [...published.filter(Boolean), './dist/clients/cli/setup/settings.js'].map(path =>
   path.replace(/^(\.\/)?dist\/|\.js$/g, ''),
 )
 const packageOf = id => id.split('/', id.startsWith('@') ? 2 : 1).join('/')

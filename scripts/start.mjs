@@ -6,7 +6,7 @@ import { cpSync, mkdtempSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
-import { hasModel } from '../dist/clients/cli/settings.js'
+import { hasModel } from '../dist/clients/cli/setup/settings.js'
 
 const here = path => fileURLToPath(new URL(`../${path}`, import.meta.url))
 const args = process.argv.slice(2)

@@ -116,7 +116,7 @@ test('a catalogue entry uses the public API, its own folder, and packages that i
 })
 
 test('large packages load on first use', () => {
-  const loaded = new Set(['kernel/index.ts', 'plugins/index.ts', 'clients/cli/run.ts'])
+  const loaded = new Set(['kernel/index.ts', 'plugins/index.ts', 'clients/cli/run/index.ts'])
   for (const file of loaded) {
     for (const { from, to, eager } of imports)
       if (from === file && eager) loaded.add(entries[to] ? posix.relative('.', entries[to]) : to)

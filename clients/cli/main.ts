@@ -1,14 +1,14 @@
 #!/usr/bin/env node
 import { createRequire } from 'node:module'
-import { parseCommand, usage } from './arguments.ts'
-import { cacheCompiledCode, homeFolder } from './home.ts'
-import { oneLine } from './terminal.ts'
+import { oneLine } from './io/print.ts'
+import { parseCommand, usage } from './setup/arguments.ts'
+import { cacheCompiledCode, homeFolder } from './setup/home.ts'
 
 async function main(): Promise<number> {
   const [name = '', ...rest] = process.argv.slice(2)
   if (name === 'new') return (await import('./new.ts')).command(rest)
   if (name === 'acp') return (await import('./acp/index.ts')).command(rest)
-  if (name === 'publish') return (await import('./publish.ts')).command(rest)
+  if (name === 'publish') return (await import('./packages/publish.ts')).command(rest)
   if (/^(serve|gateway|worker|tenant|key|operator|database)$/.test(name))
     return (await import('./server/index.ts')).command(name, rest)
   if (/^(marketplace|search|install|list|update|enable|disable|remove)$/.test(name))
@@ -16,20 +16,20 @@ async function main(): Promise<number> {
   const command = parseCommand(process.argv.slice(2))
   if (command.type === 'run') {
     cacheCompiledCode(homeFolder(process.env))
-    return (await import('./run.ts')).run(command)
+    return (await import('./run/index.ts')).run(command)
   }
   if (command.type === 'conversation') {
     cacheCompiledCode(homeFolder(process.env))
     return (await import('./terminal/index.ts')).converse(command)
   }
-  if (command.type === 'doctor') return (await import('./doctor.ts')).doctor(command)
+  if (command.type === 'doctor') return (await import('./doctor/index.ts')).doctor(command)
   if (command.type === 'sessions') {
     await (await import('./sessions.ts')).sessions(command)
     return 0
   }
   if (command.type === 'trust') {
     const home = homeFolder(process.env)
-    await (await import('./trust.ts')).trustCommand(home, command.verb, command.folder)
+    await (await import('./setup/trust.ts')).trustCommand(home, command.verb, command.folder)
     return 0
   }
   const { version } = createRequire(import.meta.url)('taploop/package.json')

@@ -1,8 +1,8 @@
 import { callsOf, type Message, messagesOf, textOf } from 'taploop'
 import { fileStore, forkSession } from 'taploop/plugins'
-import type { SessionsCommand } from './arguments.ts'
-import { homeFolder } from './home.ts'
-import { harmless, oneLine } from './terminal.ts'
+import { escapeControls, oneLine } from './io/print.ts'
+import type { SessionsCommand } from './setup/arguments.ts'
+import { homeFolder } from './setup/home.ts'
 
 /** Lists, shows, forks or deletes stored sessions. Needs no model and no settings. */
 export async function sessions({ verb, ids, json }: SessionsCommand): Promise<void> {
@@ -18,7 +18,7 @@ export async function sessions({ verb, ids, json }: SessionsCommand): Promise<vo
     print({ sessionId }, [sessionId])
   } else if (verb === 'show') {
     const messages = messagesOf(await store.read(id))
-    print(messages, messages.flatMap(transcript).map(harmless))
+    print(messages, messages.flatMap(transcript).map(escapeControls))
   } else {
     const listed = await store.list()
     const rows = listed.map(({ id, updated, cwd = '', title }) =>

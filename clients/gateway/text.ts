@@ -6,7 +6,7 @@ const deceptive = /(?![\n\t])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu
 const dropped = /\u030a|\u0333|\u033f/g
 
 /** Text that cannot hide or reorder what is around it. */
-export function harmless(text: string): string {
+export function escapeControls(text: string): string {
   return text.replaceAll('\r', '').replace(deceptive, spelledOut)
 }
 
@@ -17,7 +17,7 @@ export function exact(text: string, kind?: Parameters<typeof escapeInvisible>[1]
 
 /** Harmless text of at most `limit` units. */
 export function clip(text: string, limit: number): string {
-  const all = harmless(text.slice(0, 2 * limit))
+  const all = escapeControls(text.slice(0, 2 * limit))
   return all.length > limit ? `${all.slice(0, limit - 1).toWellFormed()}…` : all
 }
 

@@ -1,7 +1,7 @@
 import { readdirSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
-import { loadOptions } from '../../clients/cli/settings.ts'
+import { loadOptions } from '../../clients/cli/setup/settings.ts'
 import { tempFolder } from '../support/fixtures.ts'
 import { cleanEnvironment, taploop } from '../support/programs.ts'
 

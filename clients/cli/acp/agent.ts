@@ -8,9 +8,9 @@ import {
   PROTOCOL_VERSION,
   type Stream,
 } from '@agentclientprotocol/sdk'
-import type { Flags } from '../arguments.ts'
-import type { Environment } from '../models.ts'
-import { loadOptions } from '../settings.ts'
+import type { Flags } from '../setup/arguments.ts'
+import type { Environment } from '../setup/models.ts'
+import { loadOptions } from '../setup/settings.ts'
 import type { Editor } from './editor.ts'
 import { answering, invalid } from './errors.ts'
 import { Threads } from './threads.ts'

@@ -9,7 +9,7 @@ import {
   reasonsOf,
   wholeDiff,
 } from '../../common/conversation/index.ts'
-import { oneLine } from '../terminal.ts'
+import { oneLine } from '../io/print.ts'
 import type { Calls } from './calls.ts'
 import { describeCall } from './describe.ts'
 import { changeOf } from './diffs.ts'

@@ -1,7 +1,7 @@
 import type { ToolCall } from '@agentclientprotocol/sdk'
 import type { Call, SessionEvent } from 'taploop'
 import { limits, tail } from '../../common/conversation/text.ts'
-import { oneLine } from '../terminal.ts'
+import { oneLine } from '../io/print.ts'
 import { describeCall, describeResult } from './describe.ts'
 import type { View } from './editor.ts'
 import type { Originals } from './files.ts'

@@ -3,7 +3,7 @@ import type { ToolCall, ToolCallContent, ToolKind } from '@agentclientprotocol/s
 import type { Call, Result } from 'taploop'
 import { summaryOf } from '../../common/conversation/calls.ts'
 import { clip, escapeInvisible, limits } from '../../common/conversation/text.ts'
-import { oneLine } from '../terminal.ts'
+import { oneLine } from '../io/print.ts'
 import { changeOf } from './diffs.ts'
 import { fenced, paragraph } from './markdown.ts'
 

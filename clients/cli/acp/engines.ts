@@ -1,9 +1,9 @@
 import { abortable, createEngine, type Engine } from 'taploop'
 import type { DefaultOptions } from 'taploop/plugins'
-import type { Flags } from '../arguments.ts'
-import { assemble, loadPlugins } from '../load-plugins.ts'
-import type { Environment } from '../models.ts'
-import { loadOptions } from '../settings.ts'
+import type { Flags } from '../setup/arguments.ts'
+import { assemble, loadPlugins } from '../setup/load-plugins.ts'
+import type { Environment } from '../setup/models.ts'
+import { loadOptions } from '../setup/settings.ts'
 import type { Editor } from './editor.ts'
 import { type Originals, withEditorFiles } from './files.ts'
 

@@ -1,6 +1,6 @@
 import { RequestError } from '@agentclientprotocol/sdk'
 import { type ErrorInfo, errorInfo, TaploopError } from 'taploop'
-import { ModelMissing } from '../models.ts'
+import { ModelMissing } from '../setup/models.ts'
 
 /** The protocol's number for each of Taploop's codes. Any other is an internal error. */
 const numbers: readonly (readonly [RegExp, number])[] = [

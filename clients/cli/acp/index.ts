@@ -1,5 +1,5 @@
-import { type Flags, parseCommand } from '../arguments.ts'
-import { cacheCompiledCode, homeFolder } from '../home.ts'
+import { type Flags, parseCommand } from '../setup/arguments.ts'
+import { cacheCompiledCode, homeFolder } from '../setup/home.ts'
 import { relay, relayedStreams } from './relay.ts'
 
 const usage = `Usage: taploop acp [options]
@@ -22,7 +22,7 @@ export async function command(args: readonly string[]): Promise<number> {
   }
   if (args.includes('--setup')) {
     if (!process.stdin.isTTY) throw new Error('taploop acp --setup needs a terminal.')
-    return (await (await import('../first-run.ts')).firstRun(home, process.env)) ? 0 : 1
+    return (await (await import('../first-run/index.ts')).firstRun(home, process.env)) ? 0 : 1
   }
   const streams = relayedStreams()
   if (!streams) return relay()

@@ -5,7 +5,7 @@ import type {
 } from '@agentclientprotocol/sdk'
 import type { JsonObject } from 'taploop'
 import type { Question } from 'taploop/plugins'
-import { oneLine } from '../terminal.ts'
+import { oneLine } from '../io/print.ts'
 import type { View } from './editor.ts'
 import { exhibit } from './markdown.ts'
 import type { Answer } from './requests.ts'

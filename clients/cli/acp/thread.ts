@@ -16,7 +16,7 @@ import {
   type TurnResult,
 } from 'taploop'
 import type { SessionStore } from 'taploop/plugins'
-import { decideTrust } from '../trust.ts'
+import { decideTrust } from '../setup/trust.ts'
 import { withoutGuardedFiles } from './attachments.ts'
 import { Cancelled, type View } from './editor.ts'
 import { requestError } from './errors.ts'

@@ -4,7 +4,7 @@ import type { PermissionOption, ToolCallContent } from '@agentclientprotocol/sdk
 import { messageOf } from 'taploop'
 import { type ExecutableConfiguration, executableConfiguration } from 'taploop/plugins'
 import { escapeInvisible } from '../../common/conversation/index.ts'
-import { decideTrust, trustLists } from '../trust.ts'
+import { decideTrust, trustLists } from '../setup/trust.ts'
 import { Cancelled, type View } from './editor.ts'
 import { exhibit } from './markdown.ts'
 

@@ -6,10 +6,10 @@ import {
   openMarketplace,
   type Plan,
 } from 'taploop/marketplace'
-import { Interrupted, outside, withProgress } from '../outside.ts'
-import { question } from '../question.ts'
-import { homeFolder, readSettings, repositoryAbove } from '../settings.ts'
-import { harmlessJson, oneLine, say } from '../terminal.ts'
+import { Interrupted, outside, withProgress } from '../io/outside.ts'
+import { escapedJson, oneLine, say } from '../io/print.ts'
+import { question } from '../io/question.ts'
+import { homeFolder, readSettings, repositoryAbove } from '../setup/settings.ts'
 import { parseRequest, type Request, usage } from './arguments.ts'
 import { labelOf, printPlan, printTable } from './show.ts'
 
@@ -42,7 +42,7 @@ async function consult(
     none: string,
     row: (item: Item) => (string | undefined)[],
   ): void {
-    if (flags.output === 'json') console.log(harmlessJson(items))
+    if (flags.output === 'json') console.log(escapedJson(items))
     else if (items.length === 0) say(none)
     else printTable(items.map(row))
   }

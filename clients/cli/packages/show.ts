@@ -1,6 +1,6 @@
 import { describePlan, type Plan } from 'taploop/marketplace'
 import { escapeInvisible } from '../../common/conversation/text.ts'
-import { oneLine } from '../terminal.ts'
+import { oneLine } from '../io/print.ts'
 
 /** Prints rows in columns. In a terminal, the last one is cut to fit. */
 export function printTable(rows: readonly (readonly (string | undefined)[])[]): void {

@@ -1,7 +1,7 @@
 import { resolve } from 'node:path'
 import { copyHome, copyServer, openDatabase } from 'taploop/postgres'
-import { homeFolder } from '../home.ts'
-import { harmlessJson, oneLine, say } from '../terminal.ts'
+import { escapedJson, oneLine, say } from '../io/print.ts'
+import { homeFolder } from '../setup/home.ts'
 import type { Request } from './arguments.ts'
 
 /** Runs `taploop database copy`, and gives the exit code. */
@@ -18,7 +18,7 @@ export async function copy({ home: state, database, flags }: Request): Promise<n
 
   const { problems, ...counts } = copied
   const written = Object.entries(counts).map(([what, count]) => `${what} ${count}`)
-  console.log(flags.output === 'json' ? harmlessJson(copied) : `Written: ${written.join(', ')}.`)
+  console.log(flags.output === 'json' ? escapedJson(copied) : `Written: ${written.join(', ')}.`)
   for (const problem of problems) say(`Not copied. ${oneLine(problem)}`)
   return problems.length > 0 ? 1 : 0
 }

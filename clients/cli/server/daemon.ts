@@ -1,9 +1,9 @@
 import { type LogRecord, type Server, traceOf } from 'taploop/server'
-import { harmlessJson } from '../terminal.ts'
+import { escapedJson } from '../io/print.ts'
 
 /** Writes a line of the log to stdout. */
 export function log(record: LogRecord): void {
-  process.stdout.write(`${harmlessJson(record)}\n`)
+  process.stdout.write(`${escapedJson(record)}\n`)
 }
 
 /** Keeps the process up until SIGTERM or Ctrl-C has drained it. A second signal cuts that short. */

@@ -1,4 +1,4 @@
-import { harmlessJson, oneLine } from '../terminal.ts'
+import { escapedJson, oneLine } from '../io/print.ts'
 import type { Request } from './arguments.ts'
 
 /** Prints a list as JSON, or else each row's cells on a line. */
@@ -11,6 +11,6 @@ export function showRows<Row extends object>(
     cells(row)
       .map(cell => oneLine(cell))
       .join('  ')
-  if (output === 'json') console.log(harmlessJson(rows))
+  if (output === 'json') console.log(escapedJson(rows))
   else for (const row of rows) console.log(lineOf(row).trim())
 }

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs'
 import type { Gateway } from 'taploop/gateway'
 import { collectSooner, createServer, type ListenOptions, type Server } from 'taploop/server'
-import { oneLine, say } from '../terminal.ts'
+import { oneLine, say } from '../io/print.ts'
 import { type Request, wholeNumber } from './arguments.ts'
 import { connectionsOf, loadCluster } from './cluster.ts'
 import { closeOnSignal, log } from './daemon.ts'

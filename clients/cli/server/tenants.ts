@@ -4,7 +4,7 @@ import { resolve } from 'node:path'
 import { buffer } from 'node:stream/consumers'
 import { parseSettings } from 'taploop/plugins'
 import { defaultLimits, issueKey, type Tenant, type TenantStore, tenantHome } from 'taploop/server'
-import { harmlessJson, say } from '../terminal.ts'
+import { escapedJson, say } from '../io/print.ts'
 import { type Request, wholeNumber } from './arguments.ts'
 import { showRows } from './rows.ts'
 import { withStorage } from './storage.ts'
@@ -46,7 +46,7 @@ async function run(store: TenantStore, request: Request): Promise<void> {
       )
     case 'key issue': {
       const issued = await issueKey(store, word, flags.label)
-      console.log(flags.output === 'json' ? harmlessJson(issued) : issued.key)
+      console.log(flags.output === 'json' ? escapedJson(issued) : issued.key)
       return say(`This key is shown only now. Its id is ${issued.id}.`)
     }
     case 'key revoke':

@@ -5,8 +5,8 @@ import {
   type WebOptions,
   webInterface,
 } from 'taploop/web'
-import { outside } from '../outside.ts'
-import { harmlessJson, oneLine, say } from '../terminal.ts'
+import { outside } from '../io/outside.ts'
+import { escapedJson, oneLine, say } from '../io/print.ts'
 import type { Request } from './arguments.ts'
 import { log } from './daemon.ts'
 
@@ -34,7 +34,7 @@ export async function manageOperators({ verb, word, home, flags }: Request): Pro
   const isJson = flags.output === 'json'
   if (verb === 'operator issue') {
     const issued = await issueOperatorKey(home, flags.label)
-    console.log(isJson ? harmlessJson(issued) : issued.key)
+    console.log(isJson ? escapedJson(issued) : issued.key)
     return say(`This key is shown only now. Its id is ${issued.id}. Log in with it at /#/operator.`)
   }
   if (verb === 'operator revoke') {
@@ -44,7 +44,7 @@ export async function manageOperators({ verb, word, home, flags }: Request): Pro
   const rows = (await operatorKeys(home).listKeys())
     .filter(({ parent }) => !parent)
     .map(({ id, created, label }) => ({ id, created, label }))
-  if (isJson) console.log(harmlessJson(rows))
+  if (isJson) console.log(escapedJson(rows))
   else
     for (const { id, created, label = '' } of rows)
       console.log(`${id}  ${new Date(created).toISOString()}  ${oneLine(label)}`.trim())

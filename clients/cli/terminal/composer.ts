@@ -1,5 +1,5 @@
 import type { Content, TextPart } from 'taploop'
-import { harmless } from '../terminal.ts'
+import { escapeControls } from '../io/print.ts'
 import { Field } from './field.ts'
 import type { Screen } from './screen.ts'
 
@@ -52,7 +52,7 @@ export class Composer {
       for (const part of content) {
         if (part.type !== 'text') continue
         if (part.literal) this.press(pasteStart + part.text.replaceAll(pasteEnd, '') + pasteEnd)
-        else this.field.insertTextAtCursor(harmless(part.text))
+        else this.field.insertTextAtCursor(escapeControls(part.text))
       }
     }
     if (draft !== '') this.field.insertTextAtCursor(`\n${draft}`)

@@ -1,7 +1,7 @@
 import type { JsonObject } from 'taploop'
 import type { ApprovalRequest, QuestionAnswer } from 'taploop/plugins'
 import type { Request } from '../../common/conversation/index.ts'
-import { isInstruction } from '../question.ts'
+import { isInstruction } from '../io/question.ts'
 import { approvalChoices, approvalRows, reasonRows } from './approval.ts'
 import { indented } from './items.ts'
 import { markdownRows } from './markdown.ts'

@@ -1,12 +1,12 @@
 import { createEngine } from 'taploop'
 import { fileStore, type SessionSummary } from 'taploop/plugins'
-import type { ConversationCommand } from '../arguments.ts'
-import { homeFolder } from '../home.ts'
-import { assemble, loadPlugins } from '../load-plugins.ts'
-import { ModelMissing } from '../models.ts'
-import { applyFlags, folderFor } from '../resume.ts'
-import { loadOptions } from '../settings.ts'
-import { decideTrust } from '../trust.ts'
+import type { ConversationCommand } from '../setup/arguments.ts'
+import { homeFolder } from '../setup/home.ts'
+import { assemble, loadPlugins } from '../setup/load-plugins.ts'
+import { ModelMissing } from '../setup/models.ts'
+import { applyFlags, folderFor } from '../setup/resume.ts'
+import { loadOptions } from '../setup/settings.ts'
+import { decideTrust } from '../setup/trust.ts'
 
 /** `taploop [PROMPT]`: a conversation, or one run where there is no terminal. Gives the exit code. */
 export async function converse({ prompt, flags }: ConversationCommand): Promise<number> {
@@ -19,7 +19,7 @@ export async function converse({ prompt, flags }: ConversationCommand): Promise<
 
   if (!process.stdin.isTTY || !process.stdout.isTTY || process.env.TERM === 'dumb') {
     if (flags.resume) throw new Error('--resume needs a terminal. Use --continue or --session ID.')
-    const { run } = await import('../run.ts')
+    const { run } = await import('../run/index.ts')
     return run({ type: 'run', prompt, flags: { ...flags, session: latest.id } })
   }
   const forRun = (['output', 'schema', 'wait'] as const).find(flag => flags[flag] !== undefined)
@@ -28,7 +28,7 @@ export async function converse({ prompt, flags }: ConversationCommand): Promise<
   const options = await loadOptions(flags, process.env, cwd).catch(async error => {
     // A flag would win over whatever the first run saved.
     if (!(error instanceof ModelMissing) || flags.provider || flags['base-url']) throw error
-    const { firstRun } = await import('../first-run.ts')
+    const { firstRun } = await import('../first-run/index.ts')
     if (!(await firstRun(home, process.env))) throw error
     return loadOptions(flags, process.env, cwd)
   })

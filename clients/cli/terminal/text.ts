@@ -1,13 +1,13 @@
 import { truncateToWidth, visibleWidth, wrapTextWithAnsi } from '@earendil-works/pi-tui'
 import { spelledOut } from '../../common/conversation/index.ts'
-import { harmless } from '../terminal.ts'
+import { escapeControls } from '../io/print.ts'
 import { plain, type Style } from './style.ts'
 
 const graphemes = new Intl.Segmenter()
 
 /** Text from outside, with nothing in it that a terminal would act on. */
 export function safe(text: string): string {
-  return harmless(text)
+  return escapeControls(text)
     .replace(/\p{Bidi_Control}/gu, spelledOut)
     .replaceAll('\t', '    ')
 }

@@ -6,7 +6,7 @@ import {
   reasonsOf,
   wholeDiff,
 } from '../../common/conversation/approvals.ts'
-import { clip, exact, harmless, oneLine } from '../text.ts'
+import { clip, escapeControls, exact, oneLine } from '../text.ts'
 import type { Outgoing } from '../types.ts'
 
 /** What an ask shows, before it is split into messages. */
@@ -82,7 +82,7 @@ export function questionCard(
   )
   return {
     title: header ? `Question: ${oneLine(header, 50)}` : 'Question',
-    text: harmless([question, '', ...lines].join('\n')),
+    text: escapeControls([question, '', ...lines].join('\n')),
     choices: [
       ...options.map(({ label }, index) => {
         const mark = multiSelect ? (ticked.includes(index) ? '☑ ' : '☐ ') : ''
@@ -99,7 +99,7 @@ export function questionCard(
 export function planCard({ plan, mode }: PlanProposal): Card {
   return {
     title: 'Plan',
-    text: harmless(plan),
+    text: escapeControls(plan),
     note: `If you accept, work starts in the mode "${mode}".`,
     choices: [
       ['accept', 'Accept'],

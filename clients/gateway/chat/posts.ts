@@ -1,4 +1,4 @@
-import { clip, harmless, split } from '../text.ts'
+import { clip, escapeControls, split } from '../text.ts'
 import type { Outgoing } from '../types.ts'
 import type { Chat } from './chat.ts'
 import { type Post, randomName } from './state.ts'
@@ -43,7 +43,7 @@ export function tell(chat: Chat, words: string): void {
 export function stream(chat: Chat, words: string): void {
   const { turn } = chat.state
   const open = find(chat, turn.reply)
-  const added = open ? harmless(words) : harmless(words).replace(/^\s*\n/, '')
+  const added = open ? escapeControls(words) : escapeControls(words).replace(/^\s*\n/, '')
   turn.streamed = (turn.streamed ?? 0) + added.length
   const parts = split((open?.message.text ?? '') + added, roomIn(chat))
   if (open) revise(chat, open, { text: parts.shift() })

@@ -1,6 +1,6 @@
 import { scriptedServer } from 'taploop/testing'
 import { expect, onTestFinished, test } from 'vitest'
-import { parseCommand } from '../../../clients/cli/arguments.ts'
+import { parseCommand } from '../../../clients/cli/setup/arguments.ts'
 import { tempFolder } from '../../support/fixtures.ts'
 import { cleanEnvironment, taploop } from '../../support/programs.ts'
 

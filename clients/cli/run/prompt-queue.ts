@@ -1,11 +1,11 @@
 import { messageOf, type Session } from 'taploop'
-import { oneLine, say } from './terminal.ts'
+import { oneLine, say } from '../io/print.ts'
 
 /** One thing to settle with the person. It gives up when the signal aborts. */
 export type Exchange = (signal: AbortSignal) => Promise<unknown>
 
 /** Has the terminal for one exchange at a time, in the order in which they came. */
-export class Asking {
+export class PromptQueue {
   readonly #session: Session
   readonly #open = new Map<string, AbortController>()
   #line: Promise<unknown> = Promise.resolve()

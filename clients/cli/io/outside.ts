@@ -1,7 +1,7 @@
 import { createRequire } from 'node:module'
 import { dirname } from 'node:path'
 import type { Outside, Progress, Watching } from 'taploop/marketplace'
-import { oneLine, say } from './terminal.ts'
+import { oneLine, say } from './print.ts'
 
 /** This process's environment, and the user's own npm settings. */
 export async function outside(): Promise<Outside> {

@@ -6,21 +6,21 @@ import {
   quotesOf,
   reasonsOf,
   wholeDiff,
-} from '../common/conversation/approvals.ts'
-import { escapeInvisible } from '../common/conversation/text.ts'
-import type { Asking } from './asking.ts'
-import { isInstruction, question } from './question.ts'
-import { say } from './terminal.ts'
+} from '../../common/conversation/approvals.ts'
+import { escapeInvisible } from '../../common/conversation/text.ts'
+import { say } from '../io/print.ts'
+import { isInstruction, question } from '../io/question.ts'
+import type { PromptQueue } from './prompt-queue.ts'
 
 type Answer = { readonly decision: string; readonly feedback?: string }
 
 /** Puts the session's requests for approval to the person at the terminal. */
-export function answerApprovals(session: Session, asking: Asking): void {
+export function answerApprovals(session: Session, prompts: PromptQueue): void {
   session.on(event => {
-    if (event.type === 'approval.resolved') asking.end(event.id)
+    if (event.type === 'approval.resolved') prompts.end(event.id)
     if (event.type !== 'approval.requested' && event.type !== 'approval.updated') return
     // An update asks afresh, so that the answer is always to what was shown.
-    asking.begin(event.id, async signal => {
+    prompts.begin(event.id, async signal => {
       if (event.type === 'approval.updated') say('\n  After a closer look:', 'dim')
       show(event, session.cwd)
       const answer = await ask(event, signal)

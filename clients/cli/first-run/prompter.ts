@@ -1,6 +1,6 @@
 import { createInterface } from 'node:readline'
-import { question } from './question.ts'
-import { oneLine, say } from './terminal.ts'
+import { oneLine, say } from '../io/print.ts'
+import { question } from '../io/question.ts'
 
 /** Whoever answers the first run's questions. An answer is `undefined` if they have left. */
 export interface Person {

@@ -3,8 +3,8 @@ import { mkdir, readFile, rename, rm, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { messageOf, TaploopError } from 'taploop'
 import type { Outside } from 'taploop/marketplace'
+import { outside } from '../io/outside.ts'
 import { type Fetching, makeOnce } from './local-lock.ts'
-import { outside } from './outside.ts'
 
 /** The packages that run a model, and the folder that they are installed in. */
 export interface Runtime {

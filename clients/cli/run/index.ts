@@ -1,18 +1,18 @@
 import { constants } from 'node:os'
 import { addUsage, createEngine, type Session, type TextPart, type TurnResult } from 'taploop'
+import { oneLine, say } from '../io/print.ts'
+import type { RunCommand } from '../setup/arguments.ts'
+import { homeFolder } from '../setup/home.ts'
+import { assemble, loadPlugins } from '../setup/load-plugins.ts'
+import { applyFlags, folderFor } from '../setup/resume.ts'
+import { loadOptions } from '../setup/settings.ts'
+import { decideTrust } from '../setup/trust.ts'
 import { answerApprovals } from './approvals.ts'
-import type { RunCommand } from './arguments.ts'
-import { Asking } from './asking.ts'
-import { homeFolder } from './home.ts'
-import { assemble, loadPlugins } from './load-plugins.ts'
 import { report } from './output.ts'
 import { readPrompt, readSchema } from './prompt.ts'
+import { PromptQueue } from './prompt-queue.ts'
 import { answerQuestions } from './questions.ts'
-import { applyFlags, folderFor } from './resume.ts'
-import { loadOptions } from './settings.ts'
 import { sendAndSettle } from './settle.ts'
-import { oneLine, say } from './terminal.ts'
-import { decideTrust } from './trust.ts'
 
 /** Runs one turn, and gives the exit code. */
 export async function run({ prompt, flags }: RunCommand): Promise<number> {
@@ -34,9 +34,9 @@ export async function run({ prompt, flags }: RunCommand): Promise<number> {
     const session = await engine.openSession({ id: flags.session, cwd, interactive, trusted })
     const finish = report(session, flags.output ?? 'text', schema !== undefined)
     if (flags.session !== undefined) await applyFlags(session, flags, options)
-    const asking = new Asking(session)
+    const prompts = new PromptQueue(session)
     if (session.interactive)
-      for (const answer of [answerApprovals, answerQuestions]) answer(session, asking)
+      for (const answer of [answerApprovals, answerQuestions]) answer(session, prompts)
     const stopping = new AbortController()
     const exitCode = interruptOnSignals(session, stopping)
     const seconds = Number(flags.wait ?? 600)

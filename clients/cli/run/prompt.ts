@@ -3,7 +3,7 @@ import { readFile } from 'node:fs/promises'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { abortable, type JsonObject, messageOf, type TextPart } from 'taploop'
 import { decodeText } from 'taploop/plugins'
-import { say } from './terminal.ts'
+import { say } from '../io/print.ts'
 
 const maxBytes = 2_000_000
 const patienceMs = 2000

@@ -1,11 +1,11 @@
 import { createEngine, messageOf } from 'taploop'
 import { anthropic, type ModelSettings, models, openai, openaiCompatible } from 'taploop/plugins'
-import { choices, type Offer } from './first-run-choices.ts'
-import { atTerminal, GaveUp, type Person, pick } from './first-run-person.ts'
-import { isSameModel, remember } from './first-run-settings.ts'
-import { chooseModels, type Environment, embedded } from './models.ts'
-import { readSettings } from './settings.ts'
-import { oneLine } from './terminal.ts'
+import { oneLine } from '../io/print.ts'
+import { chooseModels, type Environment, embedded } from '../setup/models.ts'
+import { readSettings } from '../setup/settings.ts'
+import { choices, type Offer } from './choices.ts'
+import { atTerminal, GaveUp, type Person, pick } from './prompter.ts'
+import { isSameModel, remember } from './settings.ts'
 
 const patienceMs = 180_000
 
@@ -56,7 +56,7 @@ async function check(
   const main = { ...(options.models.main as ModelSettings), maxOutputTokens: 16 }
   const adapters =
     main.provider === embedded.provider
-      ? await (await import('./local.ts')).localPlugins(options, env)
+      ? await (await import('../setup/local.ts')).localPlugins(options, env)
       : [anthropic(), openai(), openaiCompatible()]
   const engine = await createEngine({ plugins: [models({ main }), ...adapters] })
   const timer = setTimeout(() => void engine.close(), patienceMs)

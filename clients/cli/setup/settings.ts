@@ -2,10 +2,10 @@ import { existsSync } from 'node:fs'
 import { homedir } from 'node:os'
 import { dirname, join, sep } from 'node:path'
 import { type DefaultOptions, defaultPlugins, parseSettings, readIfPresent } from 'taploop/plugins'
+import { oneLine, say } from '../io/print.ts'
 import type { Flags } from './arguments.ts'
 import { homeFolder } from './home.ts'
 import { chooseModels, type Environment, ModelMissing } from './models.ts'
-import { oneLine, say } from './terminal.ts'
 
 type Section = Readonly<Record<string, unknown>>
 

@@ -1,6 +1,6 @@
 import type { Session, TurnResult } from 'taploop'
+import { escapeControls, oneLine, say } from '../io/print.ts'
 import { showProgress } from './progress.ts'
-import { harmless, oneLine, say } from './terminal.ts'
 
 /** Starts to report a session in one of the formats. Returns the function that reports its end. */
 export function report(
@@ -26,9 +26,9 @@ export function report(
     const { status, text, usage, error } = result
     if (format === 'json') printJson({ ...result, sessionId: session.id })
     else if (format === 'text' && !streamed && text !== '') {
-      const shown = isTTY ? harmless(text) : text
+      const shown = isTTY ? escapeControls(text) : text
       if (status === 'done') process.stdout.write(text.endsWith('\n') ? shown : `${shown}\n`)
-      else say(harmless(text))
+      else say(escapeControls(text))
     }
 
     if (error) say(`taploop: ${oneLine(error.message)}`, 'red')

@@ -8,9 +8,9 @@ import {
   readIfPresent,
   replaceFile,
 } from 'taploop/plugins'
-import { escapeInvisible } from '../common/conversation/text.ts'
-import { question } from './question.ts'
-import { oneLine, say } from './terminal.ts'
+import { escapeInvisible } from '../../common/conversation/text.ts'
+import { oneLine, say } from '../io/print.ts'
+import { question } from '../io/question.ts'
 
 const version = 1
 const maxListed = 30

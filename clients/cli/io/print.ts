@@ -4,7 +4,7 @@ import { styleText } from 'node:util'
 const deceptive = /(?![\n\t])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu
 
 /** Text from a model, a tool or a server, with escape sequences made visible and harmless. */
-export function harmless(text: string): string {
+export function escapeControls(text: string): string {
   return text
     .replaceAll('\r\n', '\n')
     .replace(deceptive, character => `\\u{${character.charCodeAt(0).toString(16)}}`)
@@ -13,7 +13,7 @@ export function harmless(text: string): string {
 /** Harmless text on one line, of at most `limit` characters. */
 export function oneLine(text: string, limit = 2000): string {
   const characters = [
-    ...harmless(text.slice(0, limit * 4))
+    ...escapeControls(text.slice(0, limit * 4))
       .replace(/\s+/g, ' ')
       .trim(),
   ]
@@ -29,9 +29,9 @@ export function say(text: string, style?: Parameters<typeof styleText>[0]): void
 }
 
 /** JSON leaves some control characters as they are. */
-export function harmlessJson(value: object): string {
+export function escapedJson(value: object): string {
   return JSON.stringify(value).replace(/[^ -~]/g, character =>
-    harmless(character) === character
+    escapeControls(character) === character
       ? character
       : `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
   )

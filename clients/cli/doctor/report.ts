@@ -5,7 +5,7 @@ import type {
   PluginInfo,
   SettingsListing,
 } from 'taploop/plugins'
-import { oneLine } from './terminal.ts'
+import { oneLine } from '../io/print.ts'
 
 /** What `taploop doctor` has seen. A part is absent if no plugin answers for it. */
 export interface Findings {

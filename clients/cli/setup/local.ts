@@ -3,11 +3,11 @@ import { join, resolve } from 'node:path'
 import { type Plugin, TaploopError } from 'taploop'
 import { taploopFolder } from 'taploop/marketplace'
 import { type DefaultOptions, loadPlugins } from 'taploop/plugins'
+import { withProgress } from '../io/outside.ts'
+import { oneLine, say } from '../io/print.ts'
 import { download, hubFile } from './local-download.ts'
 import { install, runtimeOf } from './local-install.ts'
 import { type Environment, embedded } from './models.ts'
-import { withProgress } from './outside.ts'
-import { oneLine, say } from './terminal.ts'
 
 type Options = Pick<DefaultOptions, 'loader'> & {
   readonly home?: string

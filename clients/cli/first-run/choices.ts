@@ -1,6 +1,6 @@
 import type { ModelSettings } from 'taploop/plugins'
-import { demand, demandKey, type Person, pick } from './first-run-person.ts'
-import { embedded, embeddedId, providers } from './models.ts'
+import { embedded, embeddedId, providers } from '../setup/models.ts'
+import { demand, demandKey, type Person, pick } from './prompter.ts'
 
 /** Who chooses, and the main model of their settings, which may lack only its key. */
 export interface Offer {

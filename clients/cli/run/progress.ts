@@ -1,7 +1,7 @@
 import { sep } from 'node:path'
 import { type Call, type Result, type Session, type SessionEvent, textOf } from 'taploop'
-import { escapeInvisible } from '../common/conversation/text.ts'
-import { harmless, oneLine, say } from './terminal.ts'
+import { escapeInvisible } from '../../common/conversation/text.ts'
+import { escapeControls, oneLine, say } from '../io/print.ts'
 
 /** Tells on stderr what the agent is doing. With `live`, its words stream to stdout. */
 export function showProgress(session: Session, live: boolean): void {
@@ -9,7 +9,7 @@ export function showProgress(session: Session, live: boolean): void {
   let words = ''
   const endWords = (show: boolean): void => {
     if (live && words !== '' && !words.endsWith('\n')) process.stdout.write('\n')
-    if (!live && show && words.trim() !== '') say(harmless(words.trim()))
+    if (!live && show && words.trim() !== '') say(escapeControls(words.trim()))
     words = ''
   }
   const brief = (text: string): string =>
@@ -45,7 +45,7 @@ export function showProgress(session: Session, live: boolean): void {
       if (notice) say(oneLine(label + notice), 'yellow')
     } else if (event.type === 'text.delta') {
       words += event.text
-      if (live) process.stdout.write(harmless(event.text))
+      if (live) process.stdout.write(escapeControls(event.text))
     } else if (event.type === 'todos.updated') {
       const marks = { pending: ' ', in_progress: '>', completed: 'x' }
       for (const todo of event.todos) say(`  [${marks[todo.status]}] ${brief(todo.content)}`, 'dim')

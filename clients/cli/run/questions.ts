@@ -1,24 +1,24 @@
 import type { Session } from 'taploop'
 import type { Question, QuestionAnswer } from 'taploop/plugins'
-import type { Asking } from './asking.ts'
-import { isInstruction, question } from './question.ts'
-import { harmless, oneLine, say } from './terminal.ts'
+import { escapeControls, oneLine, say } from '../io/print.ts'
+import { isInstruction, question } from '../io/question.ts'
+import type { PromptQueue } from './prompt-queue.ts'
 
 /** Puts the model's questions and plans to the person at the terminal. */
-export function answerQuestions(session: Session, asking: Asking): void {
+export function answerQuestions(session: Session, prompts: PromptQueue): void {
   session.on(event => {
-    if (event.type === 'question.resolved' || event.type === 'plan.resolved') asking.end(event.id)
+    if (event.type === 'question.resolved' || event.type === 'plan.resolved') prompts.end(event.id)
     else if (event.type === 'question.asked') {
       const { id } = event
-      asking.begin(id, async signal => {
+      prompts.begin(id, async signal => {
         const answers = await answersTo(event.questions, signal)
         if (signal.aborted) return
         if (answers) await session.call('question.answer', { id, answers } as never)
         else await session.call('question.decline', { id })
       })
     } else if (event.type === 'plan.proposed') {
-      asking.begin(event.id, async signal => {
-        say(harmless(event.plan).trimEnd().replace(/^/gm, '  │ '))
+      prompts.begin(event.id, async signal => {
+        say(escapeControls(event.plan).trimEnd().replace(/^/gm, '  │ '))
         const prompt = `  Go on in ${event.mode} mode? [y]es, [n]o, or say what to change: `
         const answer = (await question(prompt, verdictIn, signal)) ?? { decision: 'reject' }
         if (!signal.aborted) await session.call('plan.respond', { id: event.id, ...answer })

@@ -9,14 +9,14 @@ import {
   type TaploopError,
 } from 'taploop'
 import { type DefaultOptions, store } from 'taploop/plugins'
-import type { DoctorCommand, Flags } from './arguments.ts'
-import { describe, type Findings, isBroken } from './doctor-report.ts'
-import { homeFolder } from './home.ts'
-import { assemble, loadPlugins } from './load-plugins.ts'
-import { ModelMissing } from './models.ts'
-import { loadOptions } from './settings.ts'
-import { harmlessJson } from './terminal.ts'
-import { decideTrust } from './trust.ts'
+import { escapedJson } from '../io/print.ts'
+import type { DoctorCommand, Flags } from '../setup/arguments.ts'
+import { homeFolder } from '../setup/home.ts'
+import { assemble, loadPlugins } from '../setup/load-plugins.ts'
+import { ModelMissing } from '../setup/models.ts'
+import { loadOptions } from '../setup/settings.ts'
+import { decideTrust } from '../setup/trust.ts'
+import { describe, type Findings, isBroken } from './report.ts'
 
 type Note = (level: string, error: ErrorInfo) => void
 
@@ -39,7 +39,7 @@ export async function doctor({ flags }: DoctorCommand): Promise<number> {
     note('error', errorInfo(error))
   }
   const ok = !isBroken(findings)
-  console.log(flags.output === 'json' ? harmlessJson({ ok, ...findings }) : describe(findings))
+  console.log(flags.output === 'json' ? escapedJson({ ok, ...findings }) : describe(findings))
   return ok ? 0 : 1
 }
 
