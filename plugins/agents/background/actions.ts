@@ -1,7 +1,7 @@
 import type { SessionContext } from 'taploop'
 import type { TasksSettled } from 'taploop/kit'
 import { addActions, noArguments } from 'taploop/kit'
-import type { Board } from './board.ts'
+import type { TaskRegistry } from './registry.ts'
 import { until } from './waiting.ts'
 import type { Waker } from './waker.ts'
 
@@ -26,7 +26,7 @@ const schemas = {
 /** Lets a client watch and stop tasks. None of this starts one, or counts as seen by the agent. */
 export function addTaskActions(
   { hooks, agent: main, signal }: SessionContext,
-  board: Board,
+  registry: TaskRegistry,
   waker: Waker,
 ): void {
   addActions(hooks, add => {
@@ -35,7 +35,7 @@ export function addTaskActions(
       description: 'List the background tasks.',
       access: 'read',
       schema: noArguments,
-      run: () => board.all.map(task => task.info),
+      run: () => registry.all.map(task => task.info),
     })
     add<Args>({
       name: 'task.peek',
@@ -43,7 +43,7 @@ export function addTaskActions(
       access: 'read',
       schema: schemas.peek,
       async run({ id, cursor = 0 }) {
-        const { info: task, output } = board.get(id)
+        const { info: task, output } = registry.get(id)
         const page = await output.page(cursor, pageChars)
         return { task, ...page, more: page.cursor < output.length }
       },
@@ -54,8 +54,8 @@ export function addTaskActions(
       access: 'read',
       schema: schemas.wait,
       async run({ id, timeoutMs }) {
-        const task = board.get(id)
-        await until(() => !task.running, board.listeners, signal, timeoutMs)
+        const task = registry.get(id)
+        await until(() => !task.running, registry.listeners, signal, timeoutMs)
         return task.info
       },
     })
@@ -65,7 +65,7 @@ export function addTaskActions(
       access: 'use',
       schema: schemas.stop,
       async run({ id }) {
-        const task = board.get(id)
+        const task = registry.get(id)
         await task.stop()
         return task.info
       },
@@ -76,13 +76,13 @@ export function addTaskActions(
       access: 'read',
       schema: schemas.settle,
       async run({ timeoutMs }): Promise<TasksSettled> {
-        const quiet = (): boolean => board.running.length + board.untold.length === 0
+        const quiet = (): boolean => registry.running.length + registry.unreported.length === 0
         const atRest = (): boolean => !main.busy && (waker.held || quiet())
         await until(atRest, waker.listeners, signal, timeoutMs)
         return {
           status: !atRest() ? 'busy' : quiet() ? 'settled' : 'held',
-          running: board.running.map(task => task.info),
-          notices: board.untold.length,
+          running: registry.running.map(task => task.info),
+          notices: registry.unreported.length,
         }
       },
     })

@@ -2,8 +2,8 @@ import { messageOf } from 'taploop'
 import { configurable, isRewind, Permissions, Residency, Tasks, Tools } from 'taploop/kit'
 import { checkAbsolute } from 'taploop/kit/workspace'
 import { addTaskActions } from './actions.ts'
-import { Board } from './board.ts'
 import { deliver, remind } from './notices.ts'
+import { TaskRegistry } from './registry.ts'
 import { Spill, spillFiles } from './spill.ts'
 import { outputTool, stopTool } from './tools.ts'
 import { Waker } from './waker.ts'
@@ -55,41 +55,49 @@ export const background = configurable<BackgroundOptions, ReturnType<typeof spil
         fileChars: Math.floor(maxFileBytes / 2),
         spill: () => new Spill(newFile(), warn),
       }
-      const board = new Board(main, { ...room, maxRunning, maxFinished, maxOutputChars }, signal)
-      const waker = new Waker(main, board)
+      const registry = new TaskRegistry(
+        main,
+        { ...room, maxRunning, maxFinished, maxOutputChars },
+        signal,
+      )
+      const waker = new Waker(main, registry)
 
-      provide(Tasks, board)
-      use(Tools).register(outputTool(board, maxOutputChars))
-      use(Tools).register(stopTool(board, maxOutputChars))
-      addTaskActions(context, board, waker)
-      context.optional(Residency)?.keepWhile(() => board.running.length > 0 || waker.due)
+      provide(Tasks, registry)
+      use(Tools).register(outputTool(registry, maxOutputChars))
+      use(Tools).register(stopTool(registry, maxOutputChars))
+      addTaskActions(context, registry, waker)
+      context.optional(Residency)?.keepWhile(() => registry.running.length > 0 || waker.due)
 
       hooks.open.tap('restore', async ({ entries }) => {
-        await board.restore(entries)
-        waker.held = board.untold.length > 0
+        await registry.restore(entries)
+        waker.held = registry.unreported.length > 0
       })
       // Ahead of the store: the model reads an entry even if storing it fails.
       hooks.record.tap({ name: 'seen', stage: 'first' }, entry => {
-        board.take(entry)
+        registry.take(entry)
         // The person has gone back to say something else, and speaks first.
-        if (entry.type === 'splice' && isRewind(entry) && board.untold.length > 0) waker.held = true
+        if (entry.type === 'splice' && isRewind(entry) && registry.unreported.length > 0)
+          waker.held = true
       })
 
       hooks.beforeStep.tap('notices', async agent => {
         if (agent.id !== main.id) return
         waker.stepping()
-        await deliver(board.untold, agent, maxOutputChars)
+        await deliver(registry.unreported, agent, maxOutputChars)
       })
-      hooks.stopping.tap('go-on', (reply, agent) => agent.id === main.id && waker.prolongs(reply))
+      hooks.stopping.tap(
+        'go-on',
+        (reply, agent) => agent.id === main.id && waker.continuesTurn(reply),
+      )
       hooks.event.tap('hold', event => waker.observe(event))
       // Last, so that waiting input has the next turn.
       hooks.idle.tap({ name: 'wake', stage: 'last' }, () => waker.wake())
 
       hooks.restore.tap('running', async agent => {
-        if (agent.id === main.id) await remind(board.running, agent)
+        if (agent.id === main.id) await remind(registry.running, agent)
       })
       // Before the workspace ends the processes, which would pass for failures.
-      hooks.close.tap({ name: 'stop', stage: 'first' }, () => board.close())
+      hooks.close.tap({ name: 'stop', stage: 'first' }, () => registry.close())
     },
   }),
 })

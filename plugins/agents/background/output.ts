@@ -3,7 +3,7 @@ import { head, tail } from 'taploop/kit'
 import type { Spill } from './spill.ts'
 
 /** How much of one task's output is kept, and where. */
-export interface Room {
+export interface OutputLimits {
   readonly memoryChars: number
   readonly fileChars: number
   spill(): Spill
@@ -13,14 +13,14 @@ export interface Room {
 export class TaskOutput {
   /** How many characters there have been, kept or not. */
   length = 0
-  readonly #room: Room
+  readonly #limits: OutputLimits
   #end = ''
   #fileChars: number
   #spill: Spill | undefined
 
-  constructor(room: Room) {
-    this.#room = room
-    this.#fileChars = room.fileChars
+  constructor(limits: OutputLimits) {
+    this.#limits = limits
+    this.#fileChars = limits.fileChars
   }
 
   add(text: string, skipped = 0): void {
@@ -32,7 +32,7 @@ export class TaskOutput {
     this.length += skipped + text.length
     this.#end += text
     // Only now and then, as each cut copies.
-    if (this.#end.length > this.#room.memoryChars * 2) this.#cut(this.#room.memoryChars)
+    if (this.#end.length > this.#limits.memoryChars * 2) this.#cut(this.#limits.memoryChars)
   }
 
   /** The last of what came after `cursor`. */
@@ -62,7 +62,7 @@ export class TaskOutput {
     const kept = tail(this.#end, keep)
     const fits = Math.min(this.#end.length - kept.length, this.#fileChars - this.#start)
     if (fits > 0) {
-      this.#spill ??= this.#room.spill()
+      this.#spill ??= this.#limits.spill()
       this.#spill.add(head(this.#end, fits))
     }
     this.#end = kept

@@ -1,13 +1,13 @@
 import { messageOf } from 'taploop'
 import type { TaskEnding, TaskInfo, TaskPage, TextStream } from 'taploop/kit'
+import type { ReadPosition } from './cursors.ts'
 import type { TaskOutput } from './output.ts'
-import type { Sight } from './seen.ts'
 
 const pushMs = 100
 const pushChars = 16_000
 
 /** How a running task reaches its work, and those who follow it. */
-export interface Ties {
+export interface TaskLinks {
   /** Sees the output before it is kept, since a page of it could hold half of a secret. */
   readonly redaction: TextStream
   stop(): Promise<void>
@@ -24,19 +24,19 @@ export class Task {
   /** It is from before a resume, so its output is gone. */
   readonly recovered: boolean
   /** Dropped at its end, and with them all that the work held. */
-  #ties: Ties | undefined
+  #links: TaskLinks | undefined
   #stopping: Promise<void> | undefined
   #result: string | undefined
-  #sight: Sight | undefined
+  #position: ReadPosition | undefined
   #resultAt = 0
   #pushed = 0
   #timer: NodeJS.Timeout | undefined
 
-  constructor(info: TaskInfo, output: TaskOutput, ties?: Ties) {
+  constructor(info: TaskInfo, output: TaskOutput, links?: TaskLinks) {
     this.info = info
     this.output = output
-    this.recovered = !ties
-    this.#ties = ties
+    this.recovered = !links
+    this.#links = links
   }
 
   get running(): boolean {
@@ -45,24 +45,24 @@ export class Task {
 
   /** How far the agent has read. It gets the answer, not the way to it. */
   get cursor(): number {
-    return Math.max(this.#sight?.cursor ?? 0, this.#resultAt)
+    return Math.max(this.#position?.cursor ?? 0, this.#resultAt)
   }
 
   /** Its end is in the agent's history. */
   get told(): boolean {
-    return this.#sight?.told ?? false
+    return this.#position?.told ?? false
   }
 
   get askedToStop(): boolean {
     return this.#stopping !== undefined
   }
 
-  see(sight: Sight | undefined): void {
-    this.#sight = sight
+  setPosition(position: ReadPosition | undefined): void {
+    this.#position = position
   }
 
   write(text: string, skipped = 0): void {
-    const redaction = this.#ties?.redaction
+    const redaction = this.#links?.redaction
     if (!redaction) return
     const cutOff = skipped > 0 ? redaction.end().length : 0
     this.output.add(redaction.add(text), skipped + cutOff)
@@ -77,10 +77,10 @@ export class Task {
 
   /** Resolves when it has ended. Never rejects. */
   async stop(): Promise<void> {
-    const ties = this.#ties
-    if (!ties) return
+    const links = this.#links
+    if (!links) return
     this.#stopping ??= Promise.resolve()
-      .then(() => ties.stop())
+      .then(() => links.stop())
       .then(
         () => this.#finish({ status: 'stopped', result: this.#result }),
         error => this.#finish({ status: 'failed', result: `Cannot stop it: ${messageOf(error)}` }),
@@ -89,31 +89,31 @@ export class Task {
   }
 
   #finish({ status, exitCode, result }: TaskEnding): void {
-    const ties = this.#ties
-    if (!ties) return
-    this.#ties = undefined
+    const links = this.#links
+    if (!links) return
+    this.#links = undefined
     clearTimeout(this.#timer)
-    this.output.add(ties.redaction.end())
+    this.output.add(links.redaction.end())
     if (result) {
       if (this.output.latest(0, 1).text.trim()) this.output.add('\n')
       this.#resultAt = this.output.length
       this.output.add(result)
     }
-    this.#push(ties)
+    this.#push(links)
     this.info = Object.freeze({ ...this.info, status, ...(exitCode !== undefined && { exitCode }) })
-    ties.ended(result)
+    links.ended(result)
   }
 
   #tick(): void {
     this.#timer = undefined
-    if (!this.#ties || this.#pushed === this.output.length) return
+    if (!this.#links || this.#pushed === this.output.length) return
     this.#timer = setTimeout(() => this.#tick(), pushMs)
-    this.#push(this.#ties)
+    this.#push(this.#links)
   }
 
-  #push(ties: Ties): void {
+  #push(links: TaskLinks): void {
     const page = this.output.latest(this.#pushed, pushChars)
     this.#pushed = page.cursor
-    if (page.text) ties.printed(page)
+    if (page.text) links.printed(page)
   }
 }

@@ -1,7 +1,7 @@
 import { type Output, textOutput } from 'taploop'
 import type { TaskPage, Tool } from 'taploop/kit'
-import type { Board } from './board.ts'
 import type { TaskOutput } from './output.ts'
+import type { TaskRegistry } from './registry.ts'
 import type { Task } from './task.ts'
 import { until } from './waiting.ts'
 
@@ -27,7 +27,7 @@ const outputSchema = {
 }
 
 /** The `TaskOutput` tool. */
-export function outputTool(board: Board, maxChars: number): Tool<Input> {
+export function outputTool(registry: TaskRegistry, maxChars: number): Tool<Input> {
   return {
     name: 'TaskOutput',
     description: 'Waits for a background task to end, and returns its status and new output.',
@@ -36,9 +36,9 @@ export function outputTool(board: Board, maxChars: number): Tool<Input> {
     mainOnly: true,
     operations: () => [],
     async run({ task_id: id, offset, timeout = offset === undefined ? waitMs : 0 }, { signal }) {
-      const task = board.get(id)
+      const task = registry.get(id)
       const timeoutMs = Math.min(timeout, maxWaitMs)
-      await until(() => !task.running, board.listeners, signal, timeoutMs)
+      await until(() => !task.running, registry.listeners, signal, timeoutMs)
       signal.throwIfAborted()
       if (task.running) task.waitedMs += timeoutMs
       return report(task, maxChars, offset)
@@ -47,7 +47,7 @@ export function outputTool(board: Board, maxChars: number): Tool<Input> {
 }
 
 /** The `TaskStop` tool. */
-export function stopTool(board: Board, maxChars: number): Tool<Input> {
+export function stopTool(registry: TaskRegistry, maxChars: number): Tool<Input> {
   return {
     name: 'TaskStop',
     description: 'Stops a background task.',
@@ -55,7 +55,7 @@ export function stopTool(board: Board, maxChars: number): Tool<Input> {
     mainOnly: true,
     operations: () => [],
     async run({ task_id: id }) {
-      const task = board.get(id)
+      const task = registry.get(id)
       await task.stop()
       return report(task, maxChars)
     },
@@ -95,7 +95,7 @@ async function onePage(output: TaskOutput, from: number, maxChars: number): Prom
 }
 
 function statusOf({ info: { id, status, exitCode }, waitedMs, recovered }: Task): string {
-  // The total makes each wait's result differ, so that patience is not taken for a circle.
+  // The total makes each wait's result differ, so that patience is not taken for a loop.
   const waited = waitedMs >= 1000 ? `, after ${Math.floor(waitedMs / 1000)} s of waiting` : ''
   if (status === 'running') return `${id} is still running${waited}. You will be told when it ends`
   if (status === 'lost') return `${id} was lost when the engine stopped. Its outcome is unknown`

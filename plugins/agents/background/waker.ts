@@ -1,5 +1,5 @@
 import type { Agent, Reply, SessionEvent } from 'taploop'
-import type { Board } from './board.ts'
+import type { TaskRegistry } from './registry.ts'
 import type { Task } from './task.ts'
 
 /** Decides when the end of a task may set the main agent to work. */
@@ -9,31 +9,31 @@ export class Waker {
   /** Each is called when the agent may have come to rest. */
   readonly listeners = new Set<() => void>()
   readonly #main: Agent
-  readonly #board: Board
+  readonly #registry: TaskRegistry
   /** The ids of the input that waits in the queue. */
   readonly #queued = new Set<string>()
   /** The running turn is meant for the model: it is no mere command. */
-  #converses = false
+  #asksModel = false
 
-  constructor(main: Agent, board: Board) {
+  constructor(main: Agent, registry: TaskRegistry) {
     this.#main = main
-    this.#board = board
-    board.listeners.add(task => this.#taskEnded(task))
+    this.#registry = registry
+    registry.listeners.add(task => this.#taskEnded(task))
   }
 
   /** Whether a notice wants an answer. */
   get due(): boolean {
-    return !this.held && this.#board.untold.length > 0
+    return !this.held && this.#registry.unreported.length > 0
   }
 
   /** The main agent is about to ask its model. */
   stepping(): void {
     this.held = false
-    this.#converses = true
+    this.#asksModel = true
   }
 
   /** Not past a cut-off reply, ahead of waiting input, or in a turn that was to run alone. */
-  prolongs({ stop }: Reply): boolean {
+  continuesTurn({ stop }: Reply): boolean {
     if (!this.due || stop !== 'end' || this.#queued.size > 0) return false
     const input = this.#main.messages.findLast(one => one.role === 'user' && !one.source)
     return !(input?.role === 'user' && input.options)
@@ -43,7 +43,7 @@ export class Waker {
   wake(): void {
     if (this.due)
       void this.#main.claim(() => {
-        this.#converses = true
+        this.#asksModel = true
       })
     for (const listener of [...this.listeners]) listener()
   }
@@ -61,10 +61,10 @@ export class Waker {
       return
     }
     // A turn that fails before it takes its notices in would otherwise be woken for ever.
-    if (status === 'failed' ? this.#converses : status !== 'done') this.held = true
-    this.#converses = false
+    if (status === 'failed' ? this.#asksModel : status !== 'done') this.held = true
+    this.#asksModel = false
     if (status !== 'interrupted') return
-    for (const task of this.#board.running) if (task.info.kind === 'agent') void task.stop()
+    for (const task of this.#registry.running) if (task.info.kind === 'agent') void task.stop()
   }
 
   #taskEnded(task: Task): void {

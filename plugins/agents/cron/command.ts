@@ -1,6 +1,6 @@
 import type { Command } from 'taploop/kit'
+import type { Schedules } from './schedules.ts'
 import { invalid } from './times.ts'
-import type { Timetable } from './timetable.ts'
 import { listing, timing } from './wording.ts'
 
 const usage = `Write one of these:
@@ -14,19 +14,19 @@ const adding =
 const isListing = (args: string): boolean => /^(list)?$/.test(args.trim())
 
 /** `/cron`, which lists, adds and removes. */
-export function cronCommand(timetable: Timetable): Command {
+export function cronCommand(schedules: Schedules): Command {
   return {
     name: 'cron',
     description: 'List, add or remove scheduled prompts.',
     argumentHint: '[add WHEN [tz=ZONE] PROMPT | remove ID]',
     access: args => (isListing(args) ? 'read' : 'use'),
     async run(args) {
-      if (isListing(args)) return listing(timetable.list())
+      if (isListing(args)) return listing(schedules.list())
       const [, id] = /^remove\s+(\S+)$/.exec(args.trim()) ?? []
-      if (id) return `Removed ${(await timetable.remove(id)).id}.`
+      if (id) return `Removed ${(await schedules.remove(id)).id}.`
       const [, when, timezone, prompt = ''] = adding.exec(args.trim()) ?? []
       if (!when) throw invalid(usage)
-      const added = await timetable.add({ when, timezone, prompt }, 'user')
+      const added = await schedules.add({ when, timezone, prompt }, 'user')
       return `Scheduled as ${added.id}. ${timing(added)}`
     },
   }

@@ -8,11 +8,11 @@ import {
   Residency,
   Tools,
 } from 'taploop/kit'
-import { Clock } from './clock.ts'
 import { cronCommand } from './command.ts'
+import { Scheduler } from './scheduler.ts'
+import { Schedules } from './schedules.ts'
 import { idSchema, requestSchema } from './schemas.ts'
 import { checkZone, type ReadTimes, timesBy } from './times.ts'
-import { Timetable } from './timetable.ts'
 import { alwaysAsk, cronTools } from './tools.ts'
 import type { ScheduleRequest } from './types.ts'
 
@@ -63,23 +63,23 @@ export const cron = configurable<CronOptions, ReadTimes>({
     setup: async () => timesBy((await import('croner')).Cron),
     apply({ hooks, optional, session, agent: main, signal }, readTimes) {
       const settings = { timezone, maxSchedules, minIntervalMs, maxPromptChars, catchUpMs }
-      const timetable = new Timetable(main, session.id, readTimes, settings)
-      const clock = new Clock(main, timetable, signal, optional(Residency))
+      const schedules = new Schedules(main, session.id, readTimes, settings)
+      const scheduler = new Scheduler(main, schedules, signal, optional(Residency))
 
       hooks.open.tap('restore', ({ entries }) => {
-        timetable.restore(entries)
-        clock.set()
+        schedules.restore(entries)
+        scheduler.set()
       })
       // Last, so that waiting input has the next turn.
-      hooks.idle.tap({ name: 'run', stage: 'last' }, () => clock.tick())
+      hooks.idle.tap({ name: 'run', stage: 'last' }, () => scheduler.tick())
 
       // Where nothing ever asks, the model cannot schedule.
       const gate = optional(Permissions)
       if (gate?.advise) {
-        gate.advise(alwaysAsk(timetable), signal)
-        for (const tool of cronTools(timetable, timezone)) optional(Tools)?.register(tool)
+        gate.advise(alwaysAsk(schedules), signal)
+        for (const tool of cronTools(schedules, timezone)) optional(Tools)?.register(tool)
       }
-      optional(Commands)?.register(cronCommand(timetable))
+      optional(Commands)?.register(cronCommand(schedules))
 
       addActions(hooks, add => {
         add({
@@ -87,21 +87,21 @@ export const cron = configurable<CronOptions, ReadTimes>({
           description: 'List the schedules, the soonest first.',
           access: 'read',
           schema: noArguments,
-          run: () => timetable.list(),
+          run: () => schedules.list(),
         })
         add<ScheduleRequest>({
           name: 'cron.add',
           description: 'Schedule a prompt.',
           access: 'use',
           schema: requestSchema,
-          run: request => timetable.add(request, 'user'),
+          run: request => schedules.add(request, 'user'),
         })
         add<{ readonly id: string }>({
           name: 'cron.remove',
           description: 'Remove a schedule.',
           access: 'use',
           schema: idSchema,
-          run: ({ id }) => timetable.remove(id),
+          run: ({ id }) => schedules.remove(id),
         })
       })
     },

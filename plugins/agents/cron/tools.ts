@@ -1,13 +1,13 @@
 import type { Adviser, Tool } from 'taploop/kit'
 import { noArguments } from 'taploop/kit'
+import type { Schedules } from './schedules.ts'
 import { idSchema, requestSchema } from './schemas.ts'
 import { clockTime } from './times.ts'
-import type { Timetable } from './timetable.ts'
 import type { ScheduleRequest } from './types.ts'
 import { listing, timing } from './wording.ts'
 
 /** The model's tools. What cannot be done fails in `prepare`, before anybody is asked. */
-export function cronTools(timetable: Timetable, timezone: string): Tool<never>[] {
+export function cronTools(schedules: Schedules, timezone: string): Tool<never>[] {
   const create: Tool<ScheduleRequest> = {
     name: 'CronCreate',
     description:
@@ -15,12 +15,12 @@ export function cronTools(timetable: Timetable, timezone: string): Tool<never>[]
     inputSchema: requestSchema,
     mainOnly: true,
     prepare(input) {
-      const { when, timezone, prompt } = timetable.preview(input)
+      const { when, timezone, prompt } = schedules.preview(input)
       return { when, timezone, prompt }
     },
     operations: () => [],
     async run(input) {
-      const added = await timetable.add(input, 'agent')
+      const added = await schedules.add(input, 'agent')
       return `Scheduled as ${added.id}. ${timing(added)}`
     },
   }
@@ -32,31 +32,31 @@ export function cronTools(timetable: Timetable, timezone: string): Tool<never>[]
     mainOnly: true,
     operations: () => [],
     run: () =>
-      `It is ${clockTime(Date.now(), timezone)} (${timezone}).\n${listing(timetable.list())}`,
+      `It is ${clockTime(Date.now(), timezone)} (${timezone}).\n${listing(schedules.list())}`,
   }
   const remove: Tool<{ readonly id: string }> = {
     name: 'CronDelete',
     description: 'Removes a scheduled prompt. The user must approve it.',
     inputSchema: idSchema,
     mainOnly: true,
-    prepare: ({ id }) => ({ id: timetable.get(id).id }),
+    prepare: ({ id }) => ({ id: schedules.get(id).id }),
     operations: () => [],
-    run: async ({ id }) => `Removed ${(await timetable.remove(id)).id}.`,
+    run: async ({ id }) => `Removed ${(await schedules.remove(id)).id}.`,
   }
   return [create, list, remove] as Tool<never>[]
 }
 
 /** Has the gate ask about each change. No mode, rule, grant or other advice lifts an adviser's question. */
-export function alwaysAsk(timetable: Timetable): Adviser {
+export function alwaysAsk(schedules: Schedules): Adviser {
   return {
     name: 'cron',
     onCall({ name, input }) {
       if (name === 'CronCreate') {
-        const when = timing(timetable.preview(input as unknown as ScheduleRequest))
+        const when = timing(schedules.preview(input as unknown as ScheduleRequest))
         return { outcome: 'ask', reason: `The prompt would run by itself: ${when}` }
       }
       if (name !== 'CronDelete') return undefined
-      const { prompt, description } = timetable.get(String(input.id))
+      const { prompt, description } = schedules.get(String(input.id))
       return { outcome: 'ask', reason: `This would run no more: ${description}: ${prompt}` }
     },
   }

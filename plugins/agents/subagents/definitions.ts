@@ -66,7 +66,7 @@ export class Definitions implements AgentsService {
   }
 
   /** Like `find`, with an error that tells the model what it can ask for instead. */
-  demand(name: string): AgentDefinition {
+  get(name: string): AgentDefinition {
     const definition = this.find(name)
     if (definition) return definition
     const names = this.list().map(each => each.name)

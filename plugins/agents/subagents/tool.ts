@@ -62,7 +62,7 @@ export function agentTool(setup: AgentSetup): Tool<AgentInput> {
       // Rules then see the kind that will run, also if the call names none.
       return {
         ...input,
-        subagent_type: definitions.demand(input.subagent_type || defaultType).name,
+        subagent_type: definitions.get(input.subagent_type || defaultType).name,
       }
     },
 
@@ -70,7 +70,7 @@ export function agentTool(setup: AgentSetup): Tool<AgentInput> {
     operations: () => [],
 
     run({ description, prompt, subagent_type = defaultType, model, run_in_background }, context) {
-      const definition = definitions.demand(subagent_type)
+      const definition = definitions.get(subagent_type)
       const job = {
         description: head(description.replace(/\s+/g, ' ').trim(), 200),
         agentType: definition.name,

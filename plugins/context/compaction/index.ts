@@ -11,7 +11,7 @@ import {
 } from 'taploop/kit'
 import { compactCommand } from './command.ts'
 import { trackFiles } from './files.ts'
-import { trackSetbacks } from './setbacks.ts'
+import { tapRecovery } from './recovery.ts'
 import { type CompactionOptions, properties, settingsOf } from './settings.ts'
 import { beginTurn, stateOf } from './state.ts'
 import { fittedStep } from './step.ts'
@@ -60,7 +60,7 @@ export const compaction = configurable<CompactionOptions>({
         stateOf(agent).measured = undefined
       })
 
-      trackSetbacks(hooks)
+      tapRecovery(hooks)
       trackFiles(hooks, session.cwd)
       optional(Commands)?.register(compactCommand(setup))
     },

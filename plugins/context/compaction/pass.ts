@@ -33,7 +33,7 @@ const cutShort: ErrorInfo = {
 }
 
 /** What one pass is to do. */
-export interface Order extends Pressure {
+export interface PassRequest extends Pressure {
   readonly trigger: CompactionReport['trigger']
   readonly window: number
   readonly focus?: string
@@ -59,7 +59,7 @@ export async function pass(
   setup: Setup,
   agent: ActiveAgent,
   prompt: Prompt,
-  order: Order,
+  order: PassRequest,
 ): Promise<Outcome | undefined> {
   const state = stateOf(agent)
   const { trigger, focus, leastGain = 0 } = order

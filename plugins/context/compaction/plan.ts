@@ -16,7 +16,7 @@ export interface Plan {
 }
 
 /** What a plan is made from. */
-export interface Terms {
+export interface PlanInput {
   readonly messages: readonly Message[]
   /** The user's words that the turn answers. */
   readonly request: Message | undefined
@@ -24,7 +24,7 @@ export interface Terms {
 }
 
 /** Leaves room for a summary of all before the request, and of the turn itself if that is long. */
-export function summaryPlan(terms: Terms, keepsRounds: boolean): Plan {
+export function summaryPlan(terms: PlanInput, keepsRounds: boolean): Plan {
   const { summary, total } = terms.room
   return split(terms, {
     reserved: summary,
@@ -34,7 +34,7 @@ export function summaryPlan(terms: Terms, keepsRounds: boolean): Plan {
 }
 
 /** Keeps as much as fits, from a reply on, behind the last summary or `soFar`. Needs no model. */
-export function truncationPlan(terms: Terms, soFar?: string): Plan {
+export function truncationPlan(terms: PlanInput, soFar?: string): Plan {
   const { messages, room } = terms
   const summary = shrunk(
     soFar ? [summaryNote(soFar)] : messages.filter(isSummary),
@@ -57,7 +57,7 @@ interface Shape {
 }
 
 /** Room goes to the request, then to steering, the newest round, and the rounds before it. */
-function split({ messages, request, room }: Terms, shape: Shape): Plan {
+function split({ messages, request, room }: PlanInput, shape: Shape): Plan {
   const requestAt = indexOfRequest(messages, request)
   const lastReply = messages.findLastIndex(({ role }) => role === 'assistant')
   let cut = Math.max(requestAt + 1, lastReply)

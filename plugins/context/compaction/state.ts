@@ -39,7 +39,7 @@ export interface State {
     /** The user's words that this turn answers. */
     readonly request?: Message
     /** How many passes in a row have left the window as full as it was. */
-    inVain: number
+    ineffective: number
   }
 }
 
@@ -49,7 +49,7 @@ const create = (): State => ({
   frame: { system: [], tools: [] },
   restored: nothing,
   refusals: 0,
-  turn: { inVain: 0 },
+  turn: { ineffective: 0 },
 })
 
 /** This agent's own state. */
@@ -61,5 +61,5 @@ export function stateOf(agent: Agent): State {
 export function beginTurn(agent: ActiveAgent): void {
   const state = stateOf(agent)
   if (state.turn.id === agent.turnId) return
-  state.turn = { id: agent.turnId, request: agent.messages.findLast(isUsers), inVain: 0 }
+  state.turn = { id: agent.turnId, request: agent.messages.findLast(isUsers), ineffective: 0 }
 }

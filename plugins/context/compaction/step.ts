@@ -1,7 +1,7 @@
 import { type ActiveAgent, type ModelRequest, type Reply, TaploopError } from 'taploop'
 import type { CompactionReport } from 'taploop/kit'
 import { fixedTokens, inputTokens, messageTokens, promptTokens } from 'taploop/kit'
-import { type Order, pass } from './pass.ts'
+import { type PassRequest, pass } from './pass.ts'
 import { isOverflow, limitOf, type Pressure } from './room.ts'
 import type { Setup } from './settings.ts'
 import { stateOf } from './state.ts'
@@ -16,7 +16,7 @@ const pressures: readonly Pressure[] = [
 ]
 
 /** How often in a row compaction may leave a turn's window full. */
-const mostInVain = 3
+const maxIneffective = 3
 
 /** Makes one step's request, with a pass before it if one is due, and after it if it overflows. */
 export async function fittedStep(
@@ -45,8 +45,8 @@ export async function fittedStep(
   }
 
   /** Says whether the request has changed. */
-  async function compact(order: Omit<Order, 'window'>): Promise<boolean> {
-    if (state.turn.inVain >= mostInVain) throw fullError(window)
+  async function compact(order: Omit<PassRequest, 'window'>): Promise<boolean> {
+    if (state.turn.ineffective >= maxIneffective) throw fullError(window)
     const skipsSummary = reports.some(({ error }) => error)
     const outcome = await pass(setup, agent, sent, { ...order, window, skipsSummary })
     if (!outcome) return false
@@ -79,7 +79,7 @@ export async function fittedStep(
   }
 
   const due = before >= limitOf(setup, window, fixedTokens(request))
-  const leastGain = state.turn.inVain > 0 ? window / 10 : 0
+  const leastGain = state.turn.ineffective > 0 ? window / 10 : 0
   if (due) await compact({ trigger: 'threshold', share: 1, leastGain })
 
   let reply = await answer()
@@ -92,11 +92,11 @@ export async function fittedStep(
   state.undo = undefined
   const counted = reply.usage ? inputTokens(reply.usage) : 0
   const last = reports.at(-1)
-  const inVain = last
+  const ineffective = last
     ? isStillFull(counted || last.after, before, window, limitOf(setup, window))
     : due && counted > window * 0.95
-  if (inVain) state.turn.inVain++
-  else if (last) state.turn.inVain = 0
+  if (ineffective) state.turn.ineffective++
+  else if (last) state.turn.ineffective = 0
   return reply
 }
 

@@ -65,7 +65,7 @@ export const access = configurable<AccessOptions, { max: Access }>({
         checkUnique(plugins, name)
         if (cap.max === 'admin') return
         checkKnown(plugins, name)
-        demand(cap.max, `The action ${name}`, accessOf(plugins, name, args))
+        checkAccess(cap.max, `The action ${name}`, accessOf(plugins, name, args))
       })
       if (max === 'admin') return
 
@@ -75,16 +75,16 @@ export const access = configurable<AccessOptions, { max: Access }>({
           'invalid_options',
           '"max" of "access" cannot hold, since the provider of slash commands has no restrict().',
         )
-      const lift = commands?.restrict?.((name, needed) => demand(cap.max, `/${name}`, needed))
+      const lift = commands?.restrict?.((name, needed) => checkAccess(cap.max, `/${name}`, needed))
       hooks.close.tap('lift', () => lift?.())
 
       if (max !== 'read') return
       hooks.input.tap({ name: 'check', stage: 'admit' }, ({ content }) => {
-        if (!commands?.match(content)) demand(cap.max, 'Input for the model', 'use')
+        if (!commands?.match(content)) checkAccess(cap.max, 'Input for the model', 'use')
       })
       // A plugin can start a turn that passes no `input` hook.
       hooks.beforeStep.tap({ name: 'check', stage: 'admit' }, () =>
-        demand(cap.max, 'A turn of the model', 'use'),
+        checkAccess(cap.max, 'A turn of the model', 'use'),
       )
     },
   }),
@@ -94,7 +94,7 @@ function covers(max: Access, needed: Access): boolean {
   return accessLevels.indexOf(needed) <= accessLevels.indexOf(max)
 }
 
-function demand(max: Access, subject: string, needed: Access): void {
+function checkAccess(max: Access, subject: string, needed: Access): void {
   if (covers(max, needed)) return
   throw new TaploopError(
     'access_denied',

@@ -15,7 +15,7 @@ import { costOf, ModelError } from 'taploop/kit/models'
 import { type Charge, tokensOf } from './ledger.ts'
 
 /** The model that a request goes to. */
-export interface Payee {
+export interface PricedModel {
   readonly model: string
   readonly price?: Price
 }
@@ -24,7 +24,7 @@ export interface Payee {
 export async function charged(
   next: (request: ModelRequest) => Promise<Reply>,
   request: ModelRequest,
-  { model, price }: Payee,
+  { model, price }: PricedModel,
   close: (charge: Charge | undefined) => void,
 ): Promise<Reply> {
   /** The output so far, once the server has begun to answer. */

@@ -1,7 +1,7 @@
 import { noUsage, TaploopError } from 'taploop'
 import { Commands, configurable, LiveOptions, Models } from 'taploop/kit'
 import { charged, priceUnknown } from './charges.ts'
-import { guardAgainstCircles } from './guard.ts'
+import { guardAgainstLoops } from './guard.ts'
 import { type Limits, limitsSchema, reached, type Scope } from './limits.ts'
 import { Meter } from './meter.ts'
 import { offerUsage } from './usage.ts'
@@ -77,13 +77,13 @@ export const budget = configurable<BudgetOptions, Record<Scope, Limits>>({
           throw new TaploopError(ending.error.code, ending.error.message)
         }
 
-        const payee = info ?? { model: request.model ?? 'main' }
+        const priced = info ?? { model: request.model ?? 'main' }
         const close = meter.openRequest(agent)
-        return charged(next, request, payee, charge => {
+        return charged(next, request, priced, charge => {
           close(charge)
           // Of a plugin that answers requests itself, only the reply can tell.
           if (needsPrices && charge?.answered && charge.usage.cost === undefined)
-            meter.endAll(priceUnknown(payee.model))
+            meter.endAll(priceUnknown(priced.model))
         })
       })
 
@@ -94,7 +94,7 @@ export const budget = configurable<BudgetOptions, Record<Scope, Limits>>({
           meter.waiting(event.id, false)
       })
 
-      if (repeats) guardAgainstCircles(hooks, repeats)
+      if (repeats) guardAgainstLoops(hooks, repeats)
       offerUsage(context, meter)
     },
   }),

@@ -1,7 +1,7 @@
 import type { ActiveAgent, Agent, Ending } from 'taploop'
-import { Clock } from './clock.ts'
 import { type Charge, Ledger, Tally } from './ledger.ts'
 import { type Amounts, type Limits, reached, type Scope } from './limits.ts'
+import { Stopwatch } from './stopwatch.ts'
 
 /** What the limits of a turn apply to: that turn, and the turns of sub-agents that start in it. */
 interface Account {
@@ -26,7 +26,7 @@ export class Meter {
   readonly #main: Agent
   readonly #turns = new Map<string, Turn>()
   readonly #waits = new Set<string>()
-  readonly #clock = new Clock()
+  readonly #clock = new Stopwatch()
   /** What the clock read at the last entry. */
   #recordedAt = 0
   #timer: NodeJS.Timeout | undefined

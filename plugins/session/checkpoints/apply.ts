@@ -1,14 +1,14 @@
 import { type ActiveAgent, type Entry, errorInfo, TaploopError } from 'taploop'
 import { modeOf, stateOf, withMode } from './contents.ts'
-import type { Sight } from './look.ts'
 import type { Step } from './plan.ts'
 import type { Target } from './recorder.ts'
 import type { Setup } from './setup.ts'
+import type { Snapshot } from './snapshot.ts'
 
 interface Move {
   readonly target: Target
-  readonly from: Sight
-  readonly to: Sight
+  readonly from: Snapshot
+  readonly to: Snapshot
 }
 
 /** Gathers all that the steps need, and returns a function that makes all of them or none. */
@@ -64,7 +64,7 @@ function move(setup: Setup, { target, from, to }: Move, onMade: () => void): Pro
     let result = from
     try {
       // Last of all, since a store may be slow and an editor takes no lock.
-      if (!contents.same((await recorder.look(path)).state, from.state))
+      if (!contents.same((await recorder.snapshot(path)).state, from.state))
         throw new TaploopError('file_changed', `${path} has just changed. Try again.`)
       await (to.bytes ? workspace.write(path, to.bytes, modeOf(to.state)) : workspace.remove(path))
       result = to

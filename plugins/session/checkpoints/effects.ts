@@ -15,7 +15,7 @@ export interface Effects {
 }
 
 /** What is known of a call besides its tool. */
-export interface Circumstances {
+export interface CallFacts {
   readonly agent: ActiveAgent
   readonly workspace: WorkspaceService
   /** What the gate said of it. */
@@ -26,7 +26,7 @@ export interface Circumstances {
 const streams = /^\/(dev\/(null|tty|std\w+|fd\/.*)|proc\/.*)$/
 
 /** Works out a call's effects from what its tool declares. */
-export async function effectsOf(tool: Tool, call: Call, known: Circumstances): Promise<Effects> {
+export async function effectsOf(tool: Tool, call: Call, known: CallFacts): Promise<Effects> {
   if (!tool.operations) return { paths: [], gaps: [{ kind: 'tool', subject: tool.name }] }
   const operations = await tool.operations(call.input, known.agent)
   const all = await Promise.all(operations.map(each => operationEffects(each, known)))
@@ -42,7 +42,7 @@ export function commandGap(command: string): Gap {
   return { kind: 'command', subject: head(command, 200) }
 }
 
-async function operationEffects(operation: Operation, known: Circumstances): Promise<Effects> {
+async function operationEffects(operation: Operation, known: CallFacts): Promise<Effects> {
   if (operation.kind === 'shell') return lineEffects(operation, known)
   if (operation.kind === 'edit') return { paths: [operation.path], gaps: [] }
   if (operation.kind !== 'mcp') return { paths: [], gaps: [] }
@@ -52,18 +52,18 @@ async function operationEffects(operation: Operation, known: Circumstances): Pro
 /** The gate's rulings name only one of the files that pass for the same reason, hence the parse. */
 async function lineEffects(
   { command, cwd }: ShellOperation,
-  { workspace, rulings }: Circumstances,
+  { workspace, rulings }: CallFacts,
 ): Promise<Effects> {
   const parsed = command.includes('>') ? await parseLine(command) : undefined
   const written = (parsed?.redirects ?? [])
     .filter(({ kind, target }) => kind === 'edit' && !streams.test(target.value ?? ''))
     .flatMap(redirect => pathsOf(redirect, cwd, workspace))
   const paths = written.filter(path => path !== undefined)
-  const harmless = rulings.some(
+  const readsOnly = rulings.some(
     ({ operation: line }) =>
       line?.kind === 'shell' && line.command === command && onlyReads(line, undefined),
   )
-  const gaps = harmless && written.length === 0 ? [] : [commandGap(command)]
+  const gaps = readsOnly && written.length === 0 ? [] : [commandGap(command)]
   const plain = parsed?.warnings.length === 0 && parsed.commands.every(isPlain)
   return { paths, gaps, uncertain: !plain || paths.length < written.length }
 }

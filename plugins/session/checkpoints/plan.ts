@@ -1,7 +1,7 @@
 import { below } from 'taploop/kit/permissions'
 import { type Contents, modeOf, withMode } from './contents.ts'
-import { leadsTo, type Sight } from './look.ts'
 import type { Setup } from './setup.ts'
+import { leadsTo, type Snapshot } from './snapshot.ts'
 import { byFile, type Change, type Turn } from './timeline.ts'
 import type { Conflict, FileState, Gap } from './types.ts'
 
@@ -11,7 +11,7 @@ type Changes = readonly [Change, ...Change[]]
 /** A file to take from how it is `now` to the state `to`. */
 export interface Step {
   readonly path: string
-  readonly now: Sight
+  readonly now: Snapshot
   readonly to: FileState
   /** It was a secret at some time, and stays one. */
   readonly secret: boolean
@@ -52,7 +52,7 @@ async function planFile(
   if (!first) return {}
   const changes: Changes = [first, ...rest]
   const { path, before: to } = first
-  const now = await recorder.look(path)
+  const now = await recorder.snapshot(path)
   if (contents.same(now.state, to)) return {}
   if (to.type === 'omitted') return { gap: to.why }
   const states = changes.flatMap(({ before, after }) => (after ? [before, after] : before))

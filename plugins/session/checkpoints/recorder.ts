@@ -4,7 +4,7 @@ import type { PermissionsService, WorkspaceService } from 'taploop/kit'
 import { holdsSecret } from 'taploop/kit'
 import { type Contents, modeOf, withMode } from './contents.ts'
 import type { Effects } from './effects.ts'
-import { leadsTo, look, type Sight } from './look.ts'
+import { leadsTo, type Snapshot, takeSnapshot } from './snapshot.ts'
 import type { FileState } from './types.ts'
 
 /** A file that is being changed. */
@@ -42,7 +42,7 @@ export class Recorder {
   }
 
   /** Runs `work` while no call begins or ends its changes. */
-  alone<Value>(work: () => Promise<Value>): Promise<Value> {
+  exclusively<Value>(work: () => Promise<Value>): Promise<Value> {
     const result = this.#queue.then(work)
     this.#queue = result.catch(() => {})
     return result
@@ -60,10 +60,10 @@ export class Recorder {
   ): Promise<Value> {
     const begun: Target[] = []
     try {
-      await this.alone(async () => {
+      await this.exclusively(async () => {
         for (const target of await this.#targetsOf(paths, agent)) {
           const change = this.#running.get(target.path) ?? { calls: 0 }
-          if (change.calls === 0) await this.before(target, await this.look(target.path))
+          if (change.calls === 0) await this.before(target, await this.snapshot(target.path))
           change.calls++
           if (uncertain) change.uncertain = true
           this.#running.set(target.path, change)
@@ -74,22 +74,22 @@ export class Recorder {
       return await run()
     } finally {
       // A store that fails here fails the turn, and must not hide that the call has run.
-      for (const target of begun) await this.alone(() => this.#end(target)).catch(() => {})
+      for (const target of begun) await this.exclusively(() => this.#end(target)).catch(() => {})
     }
   }
 
-  look(path: string): Promise<Sight> {
-    return look(this.#sources.workspace, path, this.#sources.maxFileBytes)
+  snapshot(path: string): Promise<Snapshot> {
+    return takeSnapshot(this.#sources.workspace, path, this.#sources.maxFileBytes)
   }
 
-  async before(target: Target, sight: Sight): Promise<void> {
+  async before(target: Target, snapshot: Snapshot): Promise<void> {
     const { path, via } = target
-    const state = await this.#keep(target, sight)
+    const state = await this.#keep(target, snapshot)
     await this.#sources.main.append({ type: 'checkpoint.before', path, via, state })
   }
 
-  async after(target: Target, sight: Sight, uncertain?: true): Promise<void> {
-    const state = await this.#keep(target, sight)
+  async after(target: Target, snapshot: Snapshot, uncertain?: true): Promise<void> {
+    const state = await this.#keep(target, snapshot)
     await this.#sources.main.append({
       type: 'checkpoint.after',
       path: target.path,
@@ -133,12 +133,15 @@ export class Recorder {
     const change = this.#running.get(path)
     if (change && --change.calls > 0) return
     this.#running.delete(path)
-    await this.after(target, await this.look(path), change?.uncertain)
+    await this.after(target, await this.snapshot(path), change?.uncertain)
     if (via && !(await leadsTo(workspace, via, path)))
       await main.append({ type: 'checkpoint.gap', kind: 'link', subject: via })
   }
 
-  async #keep({ secret, restoring = false }: Target, { state, bytes }: Sight): Promise<FileState> {
+  async #keep(
+    { secret, restoring = false }: Target,
+    { state, bytes }: Snapshot,
+  ): Promise<FileState> {
     const { contents, main } = this.#sources
     if (!bytes) return state
     const kept =

@@ -16,7 +16,7 @@ export interface Request extends Restoration {
   readonly dryRun?: boolean
 }
 
-interface Survey {
+interface RestorePlan {
   readonly restoration: Restoration
   readonly turn: Turn
   readonly log: readonly Entry[]
@@ -26,7 +26,7 @@ interface Survey {
 
 /** Answers an action. It claims a turn, unless it is a dry run. */
 export async function restoreInTurn(setup: Setup, request: Request): Promise<Outcome> {
-  if (request.dryRun) return (await survey(setup, request)).outcome
+  if (request.dryRun) return (await planRestore(setup, request)).outcome
   let work: Promise<Outcome> | undefined
   const turn = setup.main.claim(async agent => {
     work = restore(setup, request, agent)
@@ -41,8 +41,8 @@ export async function restoreInTurn(setup: Setup, request: Request): Promise<Out
 
 /** Reverts or rewinds, in a turn that was claimed for it. */
 export function restore(setup: Setup, request: Request, agent: ActiveAgent): Promise<Outcome> {
-  return setup.recorder.alone(async () => {
-    const { restoration, turn, log, steps, outcome } = await survey(setup, request)
+  return setup.recorder.exclusively(async () => {
+    const { restoration, turn, log, steps, outcome } = await planRestore(setup, request)
     if (request.dryRun || outcome.status === 'conflict') return outcome
     if (restoration.what === 'files' && steps.length === 0) return { ...outcome, status: 'done' }
 
@@ -60,7 +60,7 @@ export function restore(setup: Setup, request: Request, agent: ActiveAgent): Pro
 }
 
 /** Checks everything, and changes nothing. */
-async function survey(setup: Setup, request: Request): Promise<Survey> {
+async function planRestore(setup: Setup, request: Request): Promise<RestorePlan> {
   const { id, what, force } = request
   const turns = setup.timeline.since(id)
   const [turn] = turns

@@ -1,6 +1,6 @@
 import { type Agent, type Json, type JsonObject, TaploopError } from 'taploop'
 import { Commands, configurable } from 'taploop/kit'
-import { Demand } from './demand.ts'
+import { Requirement } from './requirement.ts'
 import { checkSchema } from './schema.ts'
 
 declare module 'taploop' {
@@ -33,9 +33,9 @@ export const structuredOutput = configurable<StructuredOutputOptions>({
     uses: [Commands],
     apply({ hooks, optional, agent: main }) {
       /** The main agent's latest turn. `start` is where its messages begin, until its first step. */
-      let turn: { start?: number; demand?: Demand } = {}
-      const demandOf = ({ id }: Agent): Demand | undefined =>
-        id === main.id && main.busy ? turn.demand : undefined
+      let turn: { start?: number; requirement?: Requirement } = {}
+      const requirementOf = ({ id }: Agent): Requirement | undefined =>
+        id === main.id && main.busy ? turn.requirement : undefined
 
       hooks.input.tap('check', ({ content, options: { schema } = {} }) => {
         if (schema === undefined) return
@@ -49,21 +49,21 @@ export const structuredOutput = configurable<StructuredOutputOptions>({
         if (agent.id !== main.id) return next()
         turn = { start: agent.messages.length }
         const result = await next()
-        return demandOf(agent)?.settle(result) ?? result
+        return requirementOf(agent)?.settle(result) ?? result
       })
 
       hooks.beforeStep.tap({ name: 'ask', stage: 'observe' }, async agent => {
         if (agent.id !== main.id || turn.start === undefined) return
         const inputs = agent.messages.slice(turn.start).filter(message => message.role === 'user')
         const schema = inputs.find(({ options }) => options?.schema)?.options?.schema
-        turn = { demand: schema && new Demand(schema, { retries, timeoutMs }) }
-        await turn.demand?.tell(agent)
+        turn = { requirement: schema && new Requirement(schema, { retries, timeoutMs }) }
+        await turn.requirement?.tell(agent)
       })
-      hooks.restore.tap('ask-again', agent => demandOf(agent)?.tell(agent))
+      hooks.restore.tap('ask-again', agent => requirementOf(agent)?.tell(agent))
 
       // Last, since an answer is not final while another plugin has more for the model to do.
       hooks.stopping.tap({ name: 'retry', stage: 'last' }, (reply, agent) =>
-        demandOf(agent)?.retry(reply, agent),
+        requirementOf(agent)?.retry(reply, agent),
       )
     },
   }),

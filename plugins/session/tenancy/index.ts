@@ -38,9 +38,9 @@ export const tenancy = configurable<TenancyOptions, { tenant: string; slots: Slo
       if (maxConcurrentTurns === undefined) return
 
       // At the first request: by then the input is stored, and a command such as /help makes none.
-      const seat = slots.forSession()
+      const slot = slots.forSession()
       hooks.model.tap({ name: 'limit', stage: 'first' }, (next, agent) => async request => {
-        await seat.holdFor(agent)
+        await slot.holdFor(agent)
         return next(request)
       })
     },

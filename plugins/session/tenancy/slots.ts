@@ -1,7 +1,7 @@
 import type { ActiveAgent } from 'taploop'
 
 /** One session's claim on a slot, which its agents share so that a parent never blocks a child. */
-export interface Seat {
+export interface SessionSlot {
   /** Resolves once the session has a slot. It keeps that until these turns have ended. */
   holdFor(agent: ActiveAgent): Promise<void>
 }
@@ -16,7 +16,7 @@ export class Slots {
     this.#size = size
   }
 
-  forSession(): Seat {
+  forSession(): SessionSlot {
     const turns = new Set<string>()
     let place: Place | undefined
     return {

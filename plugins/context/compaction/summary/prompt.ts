@@ -13,7 +13,7 @@ Open: what was in progress at the end, and what remains.
 Carry over whatever still matters from an earlier summary. Leave out file contents and long output, which can be fetched again. Reply with the summary alone.`
 
 /** One request for a summary. */
-export interface Asking {
+export interface SummaryRequest {
   /** Lines of the transcript. */
   readonly records: readonly string[]
   /** The summary of the lines before them. */
@@ -23,7 +23,7 @@ export interface Asking {
 }
 
 /** It offers no tools, so the answer can only be text. */
-export function summaryPrompt({ records, soFar, focus, maxTokens }: Asking): Prompt {
+export function summaryPrompt({ records, soFar, focus, maxTokens }: SummaryRequest): Prompt {
   const earlier = soFar ? [JSON.stringify({ from: 'earlier summary', text: soFar })] : []
   const text = [
     `<transcript>\n${[...earlier, ...records].join('\n')}\n</transcript>`,

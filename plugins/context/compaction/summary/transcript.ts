@@ -12,15 +12,17 @@ const caps = [4000, 1000, 250, 60]
  * within `tokens`. The user's words and an earlier summary stay whole.
  */
 export function transcriptOf(messages: readonly Message[], tokens: number): string[] {
-  const isDear = (message: Message): boolean => isUsers(message) || isSummary(message)
+  const isKeptWhole = (message: Message): boolean => isUsers(message) || isSummary(message)
   let lines: string[] = []
   for (const cap of caps) {
-    lines = messages.flatMap(message => linesOf(isDear(message) ? message : capped(message, cap)))
+    lines = messages.flatMap(message =>
+      linesOf(isKeptWhole(message) ? message : capped(message, cap)),
+    )
     if (tokensOf(lines) <= tokens) return lines
   }
-  // The latest lines, and of the earlier ones only the dear, still with no more than fits.
-  const dear = new Set(messages.filter(isDear).flatMap(linesOf))
-  const first = latest([...dear], tokens / 2)
+  // The latest lines, and of the earlier ones only those kept whole, still with no more than fits.
+  const whole = new Set(messages.filter(isKeptWhole).flatMap(linesOf))
+  const first = latest([...whole], tokens / 2)
   const rest = latest(lines, tokens - tokensOf(first))
   const known = new Set(rest)
   return [...first.filter(line => !known.has(line)), '{"gap":"messages left out"}', ...rest]

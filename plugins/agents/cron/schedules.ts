@@ -31,7 +31,7 @@ interface Row {
 const version = 1
 
 /** One session's schedules, as its log has them. */
-export class Timetable {
+export class Schedules {
   /** Told whenever the earliest time may have moved. */
   changed = (): void => {}
   readonly #rows = new Map<string, Row>()

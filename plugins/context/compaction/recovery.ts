@@ -12,15 +12,15 @@ declare module 'taploop' {
   }
 }
 
-const wayOut =
+const advice =
   'If the provider objects to a tool result, /compact goes on without them. /clear starts afresh.'
 
 /**
  * Keeps a turn that went wrong from costing history, or from going wrong in the same way for ever.
  * What the next turn must know is logged, since it may run in another process.
  */
-export function trackSetbacks(hooks: Hooks): void {
-  hooks.open.tap('setbacks', ({ entries }, main) => {
+export function tapRecovery(hooks: Hooks): void {
+  hooks.open.tap('recovery', ({ entries }, main) => {
     const state = stateOf(main)
     for (const entry of entries) {
       if (entry.agentId !== main.id) continue
@@ -42,13 +42,13 @@ export function trackSetbacks(hooks: Hooks): void {
       if (!(error instanceof ModelError) || error.code !== 'bad_request') throw error
       await agent.append({ type: 'compaction.refused' })
       if (++state.refusals < 2) throw error
-      const told = new ModelError(error.code, `${error.message} (${wayOut})`, error)
+      const told = new ModelError(error.code, `${error.message} (${advice})`, error)
       throw Object.assign(told, { plugin: error.plugin, hook: error.hook })
     }
   })
 
   // Only here is it known how the turn has ended.
-  hooks.turn.tap({ name: 'setbacks', stage: 'last' }, (next, agent) => async () => {
+  hooks.turn.tap({ name: 'recovery', stage: 'last' }, (next, agent) => async () => {
     const result = await next()
     const state = stateOf(agent)
     const { draft, undo } = state
@@ -64,7 +64,7 @@ export function trackSetbacks(hooks: Hooks): void {
     return result
   })
 
-  hooks.restore.tap({ name: 'setbacks', stage: 'first' }, agent => {
+  hooks.restore.tap({ name: 'recovery', stage: 'first' }, agent => {
     Object.assign(stateOf(agent), { draft: undefined, cutShort: undefined })
   })
 }

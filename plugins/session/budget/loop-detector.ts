@@ -2,7 +2,7 @@ import { hash } from 'node:crypto'
 import { type Call, callsOf, type Message, type Result } from 'taploop'
 
 /** A pattern in an agent's latest steps. */
-export interface Circle {
+export interface Loop {
   /** What happened, as a clause that both a model and a person can read. */
   readonly what: string
   /** The model has been warned of it, and has gone on. */
@@ -20,7 +20,7 @@ interface Round {
 }
 
 /** Watches one turn of one agent for steps that lead nowhere. */
-export class Circles {
+export class LoopDetector {
   /** The ids of this step's calls that passed validation and the guards. */
   readonly started = new Set<string>()
   readonly #repeats: number
@@ -35,7 +35,7 @@ export class Circles {
   }
 
   /** Takes in the step that the history ends with. Call it once before each step. */
-  next(messages: readonly Message[]): Circle | undefined {
+  next(messages: readonly Message[]): Loop | undefined {
     const index = messages.findLastIndex(({ role }) => role !== 'user')
     const last = messages[index]
     const calls = callsOf(messages[index - 1])
@@ -50,7 +50,7 @@ export class Circles {
     return this.#judge(calls, last.results, ran)
   }
 
-  #judge(calls: readonly Call[], results: readonly Result[], ran: boolean): Circle | undefined {
+  #judge(calls: readonly Call[], results: readonly Result[], ran: boolean): Loop | undefined {
     const prints = results.map(({ status, content }, index) =>
       fingerprint([calls[index]?.name, calls[index]?.input, status, content]),
     )

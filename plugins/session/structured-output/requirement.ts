@@ -6,21 +6,21 @@ import { checkSchema } from './schema.ts'
 const source = 'structured-output'
 
 /** How hard a turn tries. */
-export interface Effort {
+export interface RetryLimits {
   readonly retries: number
   readonly timeoutMs: number
 }
 
 /** One turn's duty to end with an answer that fits a schema. */
-export class Demand {
+export class Requirement {
   readonly #schema: JsonObject
-  readonly #effort: Effort
+  readonly #limits: RetryLimits
   #retried = 0
 
-  constructor(schema: JsonObject, effort: Effort) {
+  constructor(schema: JsonObject, limits: RetryLimits) {
     checkSchema(schema)
     this.#schema = schema
-    this.#effort = effort
+    this.#limits = limits
   }
 
   /** Tells the model, unless that still stands after the user's request. */
@@ -37,7 +37,7 @@ export class Demand {
 
   /** Asks for another answer, if this one is wrong and a retry is left. Says whether it did. */
   async retry(reply: Reply, agent: Agent): Promise<boolean> {
-    const { retries, timeoutMs } = this.#effort
+    const { retries, timeoutMs } = this.#limits
     if (reply.stop === 'length' || this.#retried === retries) return false
     const verdict = judge(textOf(reply), this.#schema, timeoutMs)
     if (!('problem' in verdict)) return false
@@ -51,7 +51,7 @@ export class Demand {
   /** The turn's result. However it came to be `done`, it is so only with a valid answer. */
   settle(result: TurnResult): TurnResult {
     if (result.status !== 'done') return result
-    const verdict = judge(result.text, this.#schema, this.#effort.timeoutMs)
+    const verdict = judge(result.text, this.#schema, this.#limits.timeoutMs)
     if (!('problem' in verdict)) return { ...result, ...verdict }
     const message = `The answer does not fit the schema: ${verdict.problem}. That was attempt ${this.#retried + 1}; simplify the schema, or raise structured-output.retries.`
     return { ...result, status: 'failed', error: { code: 'output_invalid', message } }

@@ -1,5 +1,5 @@
 /** A stopwatch. */
-export class Clock {
+export class Stopwatch {
   #before = 0
   #since: number | undefined
 

@@ -6,17 +6,17 @@ import { stateOf, withMode } from './contents.ts'
 import type { FileState, Omission } from './types.ts'
 
 /** What is at a path now. Nothing of it is stored yet. */
-export interface Sight {
+export interface Snapshot {
   readonly state: FileState
   readonly bytes?: Buffer
 }
 
 /** Looks at what was a real path, and follows no link that has come to lie on it. Never throws. */
-export async function look(
+export async function takeSnapshot(
   workspace: WorkspaceService,
   path: string,
   maxBytes: number,
-): Promise<Sight> {
+): Promise<Snapshot> {
   if (slashed(folded(path)).split('/').includes('.git')) return omitted('git')
   try {
     if ((await workspace.realPath(path)) !== path) return omitted('link')
@@ -31,7 +31,7 @@ export async function look(
   }
 }
 
-function omitted(why: Omission, id?: string): Sight {
+function omitted(why: Omission, id?: string): Snapshot {
   return { state: { type: 'omitted', why, id } }
 }
 

@@ -1,20 +1,20 @@
 import { type Agent, type Entry, TaploopError } from 'taploop'
 import type { TaskHandle, TaskSpec, TasksService } from 'taploop/kit'
 import { clip, head, redact, redactStream } from 'taploop/kit'
-import { type Room, TaskOutput } from './output.ts'
+import { TaskCursors } from './cursors.ts'
+import { type OutputLimits, TaskOutput } from './output.ts'
 import { lastRecords } from './records.ts'
-import { Seen } from './seen.ts'
 import { Task } from './task.ts'
 
 /** How many tasks a session has room for, and how much of each. */
-export interface Limits extends Room {
+export interface Limits extends OutputLimits {
   readonly maxRunning: number
   readonly maxFinished: number
   readonly maxOutputChars: number
 }
 
 /** The tasks of one session. */
-export class Board implements TasksService {
+export class TaskRegistry implements TasksService {
   /** Each is called when a task has ended. */
   readonly listeners = new Set<(task: Task) => void>()
   readonly #main: Agent
@@ -22,7 +22,7 @@ export class Board implements TasksService {
   readonly #closing: AbortSignal
   /** In the order of their last change. */
   readonly #tasks = new Map<string, Task>()
-  readonly #seen = new Seen()
+  readonly #cursors = new TaskCursors()
   #started = 0
   #freed: Promise<unknown> = Promise.resolve()
 
@@ -41,7 +41,7 @@ export class Board implements TasksService {
   }
 
   /** Those that have ended without the agent's knowing. */
-  get untold(): Task[] {
+  get unreported(): Task[] {
     return this.all.filter(task => !task.running && !task.told)
   }
 
@@ -58,7 +58,7 @@ export class Board implements TasksService {
     const info = {
       id,
       kind,
-      description: inALine(redact(this.#main, description)),
+      description: oneLine(redact(this.#main, description)),
       ...(agentId && { agentId }),
     }
     const output = new TaskOutput(this.#limits)
@@ -83,13 +83,13 @@ export class Board implements TasksService {
   /** Takes up the tasks of an earlier opening. Those that were running then are lost. */
   async restore(entries: readonly Entry[]): Promise<void> {
     const records = lastRecords(entries)
-    for (const entry of entries) this.#seen.take(entry)
-    this.#seen.dropCursors()
+    for (const entry of entries) this.#cursors.take(entry)
+    this.#cursors.dropCursors()
     this.#started = records.length
     for (const { task: info, result = '' } of records) {
       const task = new Task(info, new TaskOutput(this.#limits))
       task.output.add(result)
-      task.see(this.#seen.of(info.id))
+      task.setPosition(this.#cursors.of(info.id))
       this.#tasks.set(info.id, task)
     }
     for (const task of this.running) {
@@ -101,8 +101,8 @@ export class Board implements TasksService {
 
   /** Only the log says what the agent has seen, so that no interrupt or crash loses or doubles it. */
   take(entry: Entry): void {
-    const ids = this.#seen.take(entry)
-    for (const id of ids) this.#tasks.get(id)?.see(this.#seen.of(id))
+    const ids = this.#cursors.take(entry)
+    for (const id of ids) this.#tasks.get(id)?.setPosition(this.#cursors.of(id))
     if (ids.length > 0) this.#forget()
   }
 
@@ -143,7 +143,7 @@ export class Board implements TasksService {
   }
 }
 
-function inALine(text: string): string {
+function oneLine(text: string): string {
   const line = text.trim().replace(/\s+/g, ' ')
   return line.length > 200 ? `${head(line, 199)}…` : line
 }

@@ -1,8 +1,8 @@
 import { type ActiveAgent, type Agent, messageOf } from 'taploop'
 import type { ResidencyService } from 'taploop/kit'
 import { appendNote } from 'taploop/kit'
+import type { Schedules } from './schedules.ts'
 import { clockTime } from './times.ts'
-import type { Timetable } from './timetable.ts'
 import type { ScheduleInfo } from './types.ts'
 
 /** Timers stand still while a machine sleeps, and do not follow a clock that is set. */
@@ -11,9 +11,9 @@ const longestWaitMs = 60_000
 const retryMs = 1000
 
 /** Starts a turn for each prompt that is due, and has a host keep the session in memory for it. */
-export class Clock {
+export class Scheduler {
   readonly #main: Agent
-  readonly #timetable: Timetable
+  readonly #schedules: Schedules
   readonly #residency: ResidencyService | undefined
   readonly #signal: AbortSignal
   #timer: NodeJS.Timeout | undefined
@@ -21,23 +21,23 @@ export class Clock {
 
   constructor(
     main: Agent,
-    timetable: Timetable,
+    schedules: Schedules,
     signal: AbortSignal,
     residency?: ResidencyService,
   ) {
     this.#main = main
-    this.#timetable = timetable
+    this.#schedules = schedules
     this.#residency = residency
     this.#signal = signal
-    timetable.changed = () => this.set()
-    residency?.keepWhile(() => (timetable.earliest ?? Number.POSITIVE_INFINITY) <= Date.now())
+    schedules.changed = () => this.set()
+    residency?.keepWhile(() => (schedules.earliest ?? Number.POSITIVE_INFINITY) <= Date.now())
     signal.addEventListener('abort', () => clearTimeout(this.#timer))
   }
 
   /** Waits for the earliest time, and at least `leastMs`. */
   set(leastMs = 0): void {
     if (this.#signal.aborted) return
-    const time = this.#timetable.earliest
+    const time = this.#schedules.earliest
     clearTimeout(this.#timer)
     if (time !== undefined) {
       const wait = Math.min(Math.max(time - Date.now(), leastMs), longestWaitMs)
@@ -52,7 +52,7 @@ export class Clock {
   /** Runs the prompt whose turn it is, unless the session is busy. */
   tick(): void {
     if (this.#signal.aborted) return
-    const due = this.#timetable.due(Date.now())
+    const due = this.#schedules.due(Date.now())
     if (due) this.#start(due)
     try {
       this.set(due ? retryMs : 0)
@@ -65,7 +65,7 @@ export class Clock {
   #start(due: ScheduleInfo): void {
     let spent: Promise<void> | undefined
     const spend = (): Promise<void> => {
-      spent ??= this.#timetable.spend(due.id, Date.now())
+      spent ??= this.#schedules.spend(due.id, Date.now())
       return spent
     }
     const turn = this.#main.claim(agent => spend().then(() => deliver(due, agent)))
