@@ -23,7 +23,7 @@ export type Objection = 'reasoning' | 'image' | 'any_image' | 'effort' | 'output
 
 /** What is known of a failure besides its code. */
 export interface ModelErrorDetails {
-  /** Default: true for the codes that stand for passing trouble. */
+  /** Default: true for the codes that stand for transient errors. */
   readonly retryable?: boolean
   readonly retryAfterMs?: number
   readonly status?: number
@@ -32,7 +32,7 @@ export interface ModelErrorDetails {
   readonly usage?: Usage
 }
 
-const passing: readonly ModelErrorCode[] = [
+const transient: readonly ModelErrorCode[] = [
   'connection_failed',
   'rate_limited',
   'server_error',
@@ -61,7 +61,7 @@ export class ModelError extends TaploopError {
 
   constructor(code: ModelErrorCode, message: string, details: ModelErrorDetails = {}) {
     super(code, message)
-    this.retryable = details.retryable ?? passing.includes(code)
+    this.retryable = details.retryable ?? transient.includes(code)
     this.retryAfterMs = details.retryAfterMs
     this.status = details.status
     this.objection = details.objection

@@ -2,7 +2,7 @@ import { messageOf } from 'taploop'
 import { bareUrl, type Endpoint } from './address.ts'
 import { ModelError, type ModelErrorCode } from './error.ts'
 import { parseJson } from './json.ts'
-import { badTool, objectionIn } from './objections.ts'
+import { badTool, refusalCause } from './refusal-causes.ts'
 
 /** How a server said no. An error inside a stream has no status or headers. */
 export interface Refusal {
@@ -53,7 +53,7 @@ export function refusalError(refusal: Refusal, endpoint: Endpoint): ModelError {
     code,
     `${explain(code, endpoint)} It answered: ${answer.filter(Boolean).join(', ')}`,
     {
-      ...objectionIn(code, words, JSON.stringify(body) ?? ''),
+      ...refusalCause(code, words, JSON.stringify(body) ?? ''),
       status,
       retryAfterMs: headers && retryAfter(headers),
       retryable: told && code !== 'quota_spent' ? told === 'true' : undefined,

@@ -6,7 +6,6 @@ export { ModelError, type ModelErrorCode, type ModelErrorDetails, type Objection
 export { refusalError } from './failures.ts'
 export { lostNumber, mergeFields, parseJson, toJson } from './json.ts'
 export { countOf, lookUp } from './lookup.ts'
-export { mustThink } from './objections.ts'
 export {
   callPart,
   hashedId,
@@ -21,8 +20,9 @@ export {
 export { costOf } from './price.ts'
 export { type NamedProvider, namedProviders, quirksOf, vendorOf } from './providers.ts'
 export { proxyFor } from './proxy-variables.ts'
+export { mustThink } from './refusal-causes.ts'
+export { RequestCache } from './request-cache.ts'
 export { type Assembler, clientOptions, exchangeWith, type Sdk } from './sdk.ts'
-export { Seen } from './seen.ts'
 export {
   bodyEnd,
   type Encoded,

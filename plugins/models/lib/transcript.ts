@@ -11,11 +11,11 @@ import {
   type UserMessage,
 } from 'taploop'
 import { bareUrl, type Endpoint } from './address.ts'
+import { AppendBuffer } from './append-buffer.ts'
 import { ModelError } from './error.ts'
 import { toJson } from './json.ts'
 import { hasText, sendable } from './parts.ts'
-import { Seen } from './seen.ts'
-import { Tape } from './tape.ts'
+import { RequestCache } from './request-cache.ts'
 
 /** How one protocol writes a conversation. Each function returns JSON values. */
 export interface WireFormat {
@@ -58,11 +58,11 @@ interface Head extends Pick<Prompt, 'system' | 'tools'> {
 }
 
 /** What has been written of one conversation. */
-interface Draft {
+interface EncodedConversation {
   head?: Head
-  readonly seen: Seen
+  readonly cache: RequestCache
   readonly turns: Turn[]
-  readonly tape: Tape
+  readonly buffer: AppendBuffer
 }
 
 /**
@@ -72,7 +72,7 @@ interface Draft {
 export class Transcript {
   readonly #endpoint: Endpoint
   readonly #format: WireFormat
-  readonly #drafts = new WeakMap<object, Draft>()
+  readonly #conversations = new WeakMap<object, EncodedConversation>()
 
   constructor(endpoint: Endpoint, format: WireFormat) {
     this.#endpoint = endpoint
@@ -82,26 +82,26 @@ export class Transcript {
   encode(request: ModelRequest): Encoded {
     checkFields(request)
     const { messages, conversation = request } = request
-    const draft = this.#drafts.get(conversation) ?? {
-      seen: new Seen(),
+    const encoded = this.#conversations.get(conversation) ?? {
+      cache: new RequestCache(),
       turns: [],
-      tape: new Tape(),
+      buffer: new AppendBuffer(),
     }
-    this.#drafts.set(conversation, draft)
-    const { seen, turns, tape } = draft
+    this.#conversations.set(conversation, encoded)
+    const { cache, turns, buffer } = encoded
 
-    const head = isCurrent(draft.head, request) ? draft.head : this.#head(request)
-    const kept = seen.advance(messages)
-    rewind(draft, messages, head.digest === draft.head?.digest ? kept : 0)
-    draft.head = head
+    const head = isCurrent(encoded.head, request) ? encoded.head : this.#head(request)
+    const kept = cache.advance(messages)
+    rewind(encoded, messages, head.digest === encoded.head?.digest ? kept : 0)
+    encoded.head = head
 
     for (const group of inTurns(messages, turns.at(-1)?.next ?? 0)) {
       const before = turns.at(-1)?.prefix ?? head.digest
       const json = toJson(this.#write(group.messages, before)).slice(1, -1)
-      tape.append(turns.length > 0 ? `,${json}` : json)
+      buffer.append(turns.length > 0 ? `,${json}` : json)
       const isReply = group.messages[0].role === 'assistant'
       const prefix = digestOf(before + digestOf(json))
-      turns.push({ isReply, next: group.next, end: tape.length, prefix })
+      turns.push({ isReply, next: group.next, end: buffer.length, prefix })
     }
 
     const last = turns.at(-1)
@@ -112,7 +112,7 @@ export class Transcript {
       )
     const { provider, model } = this.#endpoint
     const origin = { provider, model, prefix: last.prefix }
-    return { head: head.bytes, bytes: tape.bytes, turns, origin }
+    return { head: head.bytes, bytes: buffer.bytes, turns, origin }
   }
 
   #head({ system, tools }: Prompt): Head {
@@ -180,13 +180,17 @@ function isCurrent(head: Head | undefined, { system, tools }: Prompt): head is H
 }
 
 /** Takes back each turn that is not the same when only the first `kept` messages are. */
-function rewind({ turns, tape }: Draft, messages: readonly Message[], kept: number): void {
+function rewind(
+  { turns, buffer }: EncodedConversation,
+  messages: readonly Message[],
+  kept: number,
+): void {
   let count = turns.findLastIndex(({ next }) => next <= kept) + 1
   const last = turns[count - 1]
   if (last && !last.isReply && messages.slice(last.next).find(isSent)?.role === 'user') count--
   if (count === turns.length) return
   turns.length = count
-  tape.cut(turns.at(-1)?.end ?? 0)
+  buffer.cut(turns.at(-1)?.end ?? 0)
 }
 
 interface Group {

@@ -1,13 +1,13 @@
 import type { ActiveAgent, Message } from 'taploop'
 import type { ModelSettings } from 'taploop/kit'
-import { Seen } from 'taploop/kit/models'
+import { RequestCache } from 'taploop/kit/models'
 import { type Cut, Cutter } from './cuts.ts'
 
 /** What is known of a series of requests, each of which mostly extends the one before. */
 export class Conversation {
   /** What adapters key their own knowledge by. */
   readonly key = {}
-  readonly #seen = new Seen()
+  readonly #seen = new RequestCache()
   readonly #cutter = new Cutter()
   #found = nothing()
 

@@ -7,7 +7,7 @@ import { ChunkAssembler } from './reply.ts'
 import { bodyOf, chatFormat } from './request.ts'
 
 /** A dialect, and the messages that have been written in it. */
-interface Voice {
+interface Encoding {
   readonly dialect: Dialect
   readonly transcript: Transcript
 }
@@ -17,23 +17,23 @@ export async function connect(endpoint: Endpoint, send: Send): Promise<ModelClie
   const sdk = openAiSdk(endpoint, '/chat/completions')
   const exchange = await exchangeWith(sdk, endpoint, send)
   const isOpenRouter = vendorOf(endpoint) === 'openrouter'
-  const voiceOf = (dialect: Dialect): Voice => ({
+  const encodingOf = (dialect: Dialect): Encoding => ({
     dialect,
     transcript: new Transcript(endpoint, chatFormat(dialect)),
   })
-  let known = voiceOf(dialectOf(endpoint))
+  let known = encodingOf(dialectOf(endpoint))
 
-  async function ask(request: ModelRequest, voice: Voice): Promise<Reply> {
-    const encoded = voice.transcript.encode(request)
-    const body = bodyOf(encoded, request, endpoint, voice.dialect)
+  async function ask(request: ModelRequest, encoding: Encoding): Promise<Reply> {
+    const encoded = encoding.transcript.encode(request)
+    const body = bodyOf(encoded, request, endpoint, encoding.dialect)
     try {
       const reply = await exchange(request, body, new ChunkAssembler(isOpenRouter))
-      const effortRefused = !voice.dialect.efforts
+      const effortRefused = !encoding.dialect.efforts
       return { ...reply, origin: { ...encoded.origin, ...(effortRefused && { effortRefused }) } }
     } catch (error) {
-      const dialect = adapted(voice.dialect, endpoint, error)
+      const dialect = adapted(encoding.dialect, endpoint, error)
       if (!dialect) throw error
-      const next = voiceOf(dialect)
+      const next = encodingOf(dialect)
       const before = known
       const reply = await ask(request, next)
       // A change is kept only once it has worked, and never over a later one.

@@ -3,7 +3,12 @@ import type { ModelRequest, Reply } from 'taploop'
 import type { Endpoint, ModelClient, Send } from 'taploop/kit/models'
 import { exchangeWith, ModelError, Transcript } from 'taploop/kit/models'
 import { openAiSdk } from 'taploop/kit/models/openai'
-import { type Asking, askingFor, askingLess, reasoningFields } from './reasoning.ts'
+import {
+  type ReasoningOptions,
+  reasoningFields,
+  reasoningOptions,
+  reducedOptions,
+} from './reasoning.ts'
 import { ItemAssembler } from './reply.ts'
 import { bodyWriter, responsesFormat } from './request.ts'
 
@@ -14,21 +19,21 @@ export async function connect(endpoint: Endpoint, send: Send): Promise<ModelClie
   const transcript = new Transcript(endpoint, responsesFormat)
   const bodyOf = bodyWriter(endpoint)
   const wanted = endpoint.effort ?? 'none'
-  let known = askingFor(endpoint.effort)
+  let known = reasoningOptions(endpoint.effort)
 
-  async function ask(request: ModelRequest, asking: Asking): Promise<Reply> {
+  async function ask(request: ModelRequest, options: ReasoningOptions): Promise<Reply> {
     const encoded = transcript.encode(request)
-    const body = bodyOf(encoded, request, reasoningFields(asking))
+    const body = bodyOf(encoded, request, reasoningFields(options))
     const before = known
     try {
       const reply = await exchange(request, body, new ItemAssembler(endpoint))
       // A change is kept only once it has worked, and never over a later one.
-      if (known === before) known = asking
-      const ignored = !asking.effort && wanted !== 'none'
+      if (known === before) known = options
+      const ignored = !options.effort && wanted !== 'none'
       return { ...reply, origin: { ...encoded.origin, ...(ignored && { effortRefused: true }) } }
     } catch (error) {
       const refused = error instanceof ModelError && error.code === 'bad_request' && error.status
-      const less = refused && askingLess(asking, wanted, error.message)
+      const less = refused && reducedOptions(options, wanted, error.message)
       if (less) return ask(request, less)
       throw error
     }

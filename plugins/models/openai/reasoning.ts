@@ -3,7 +3,7 @@ import type { Effort } from 'taploop/kit'
 import { choicesIn } from 'taploop/kit/models'
 
 /** What a request asks for about reasoning. Each refusal of a model takes something away. */
-export interface Asking {
+export interface ReasoningOptions {
   readonly effort: string | undefined
   readonly summary: boolean
   /** Older servers give encrypted content only on request. */
@@ -15,12 +15,12 @@ const levels = ['none', 'minimal', 'low', 'medium', 'high', 'xhigh', 'max']
 const unwanted = /unsupported|not support|unrecognized|unknown|not permitted|invalid|verified/i
 
 /** What to ask of a model until it says otherwise. */
-export function askingFor(effort: Effort | undefined): Asking {
+export function reasoningOptions(effort: Effort | undefined): ReasoningOptions {
   return { effort, summary: true, encrypted: true, refusedEfforts: [] }
 }
 
 /** The fields of a request's body. */
-export function reasoningFields({ effort, summary, encrypted }: Asking): JsonObject {
+export function reasoningFields({ effort, summary, encrypted }: ReasoningOptions): JsonObject {
   const summarised = summary && effort !== 'none'
   return {
     ...((effort || summarised) && {
@@ -31,20 +31,24 @@ export function reasoningFields({ effort, summary, encrypted }: Asking): JsonObj
 }
 
 /** What to ask for instead, if the words of a refusal name something that was asked for. */
-export function askingLess(asking: Asking, wanted: string, words: string): Asking | undefined {
-  const { effort, summary, encrypted } = asking
+export function reducedOptions(
+  options: ReasoningOptions,
+  wanted: string,
+  words: string,
+): ReasoningOptions | undefined {
+  const { effort, summary, encrypted } = options
   if (!unwanted.test(words)) return undefined
-  if (summary && /reasoning.summar/i.test(words)) return { ...asking, summary: false }
+  if (summary && /reasoning.summar/i.test(words)) return { ...options, summary: false }
   if (encrypted && /encrypted.content.{0,9} not supported|['"`]include\b/i.test(words))
-    return { ...asking, encrypted: false }
+    return { ...options, encrypted: false }
   if (effort && new RegExp(`reasoning.effort|['"\`]${effort}['"\`]`).test(words)) {
-    const refusedEfforts = [...asking.refusedEfforts, effort]
+    const refusedEfforts = [...options.refusedEfforts, effort]
     const named = choicesIn(words)
     const offered = levels.filter(level => named.includes(level) && !refusedEfforts.includes(level))
-    return { ...asking, effort: nearest(wanted, offered), refusedEfforts }
+    return { ...options, effort: nearest(wanted, offered), refusedEfforts }
   }
   if ((effort || summary) && /(parameter|argument|field)\W*(supplied\W*)?reasoning\b/i.test(words))
-    return { ...asking, effort: undefined, summary: false }
+    return { ...options, effort: undefined, summary: false }
   return undefined
 }
 

@@ -1,7 +1,7 @@
 const leastCapacity = 16_384
 
 /** Bytes that grow at their end. None is ever overwritten, since a request may still be sending it. */
-export class Tape {
+export class AppendBuffer {
   #buffer = Buffer.alloc(0)
   #length = 0
 

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util'
 import type { Message } from 'taploop'
 
 /** The messages of a conversation's last request, so that the next need only work on what is new. */
-export class Seen {
+export class RequestCache {
   readonly #messages: Message[] = []
 
   get length(): number {
@@ -11,20 +11,20 @@ export class Seen {
 
   /** Takes a request's messages in, and says how many at their start are as they were. */
   advance(messages: readonly Message[]): number {
-    const seen = this.#messages
-    const most = Math.min(seen.length, messages.length)
+    const cached = this.#messages
+    const most = Math.min(cached.length, messages.length)
     let kept = 0
     while (
       kept < most &&
-      (seen[kept] === messages[kept] || isDeepStrictEqual(seen[kept], messages[kept]))
+      (cached[kept] === messages[kept] || isDeepStrictEqual(cached[kept], messages[kept]))
     )
       kept++
     // One that a plugin made is not frozen, and may be changed in place.
     const added = messages
       .slice(kept)
       .map(message => (Object.isFrozen(message) ? message : JSON.parse(JSON.stringify(message))))
-    seen.length = kept
-    for (const message of added) seen.push(message)
+    cached.length = kept
+    for (const message of added) cached.push(message)
     return kept
   }
 }

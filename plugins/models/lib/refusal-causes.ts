@@ -63,7 +63,7 @@ const windowSize = new RegExp(
 )
 
 /** What a refusal tells about its cause. `words` are the server's message, and `body` all it sent. */
-export function objectionIn(code: ModelErrorCode, words: string, body: string): ModelErrorDetails {
+export function refusalCause(code: ModelErrorCode, words: string, body: string): ModelErrorDetails {
   if (code === 'context_overflow') {
     const contextWindow = Number(windowSize.exec(body)?.[1]?.replaceAll(',', '')) || undefined
     const countsOutput = /you requested|max_(\w{1,30}_)?tokens|output tokens/i.test(words)
