@@ -2,7 +2,7 @@
 export { callLost, draining, limitReached, unauthenticated, unknownSession } from './errors.ts'
 export { chooseSandbox } from './local/composition.ts'
 export type { Live } from './local/engines.ts'
-export { checkFolder, folderIn } from './local/fence.ts'
+export { checkFolder, folderIn } from './local/folders.ts'
 export { Memory, type Resident } from './local/memory.ts'
 export { lostTurn, unsent } from './local/sends.ts'
 export { addWeight, weightOf } from './local/weight.ts'

@@ -3,7 +3,7 @@ import { type DefaultOptions, defaultPlugins, sandbox } from 'taploop/plugins'
 import { tenantHome } from '../paths.ts'
 import { limitsOf } from '../tenants/limits.ts'
 import type { Server, Tenant } from '../types.ts'
-import { fence } from './fence.ts'
+import { fence } from './folders.ts'
 
 /** Whether the sandbox is to be used: `wanted`, or else whether a trial of it works. */
 export async function chooseSandbox(wanted: boolean | undefined): Promise<Server['sandbox']> {

@@ -14,7 +14,7 @@ import type {
   SessionState,
   Tenant,
 } from '../types.ts'
-import { checkFolder, folderIn } from './fence.ts'
+import { checkFolder, folderIn } from './folders.ts'
 import { mark, markerOf } from './markers.ts'
 import { unsent } from './sends.ts'
 import type { Place, Slot, Stored } from './slot.ts'

@@ -13,8 +13,8 @@ import {
   Workspace,
 } from 'taploop/kit'
 import { Faults } from './faults.ts'
+import type { Found } from './folders.ts'
 import type { Contents } from './manifest.ts'
-import type { Found } from './places.ts'
 
 /** The plugin that hands a bundle's parts to the services that read them. */
 export function bundlePlugin(contents: Contents, found: Found, home?: string): Plugin {

@@ -1,8 +1,8 @@
 import { type PluginSet, type SessionContext, type TapInfo, TaploopError } from 'taploop'
 import { addActions, Commands, noArguments } from 'taploop/kit'
-import type { Lineup } from './lineup.ts'
-import { type Found, labelOf } from './places.ts'
-import type { Slot } from './slot.ts'
+import { type Found, labelOf } from './folders.ts'
+import type { PluginRecord } from './record.ts'
+import type { SessionPlugins } from './session-plugins.ts'
 
 /** A plugin, as `plugin.list` gives it. */
 export interface PluginInfo {
@@ -26,37 +26,37 @@ const named = {
 
 interface Verb {
   readonly description: string
-  run(lineup: Lineup, slot: Slot): Promise<void>
+  run(loaded: SessionPlugins, record: PluginRecord): Promise<void>
 }
 
 const verbs = new Map<string, Verb>(
   Object.entries<Verb>({
     enable: {
       description: 'Start a plugin that the loader has found.',
-      run: (lineup, slot) => lineup.enable(slot, false),
+      run: (loaded, record) => loaded.enable(record, false),
     },
     disable: {
       description: 'Take a loaded plugin out of this session.',
-      run: (lineup, slot) => lineup.disable(slot),
+      run: (loaded, record) => loaded.disable(record),
     },
     reload: {
       description: 'Load a plugin again from disk.',
-      run: (lineup, slot) => lineup.enable(slot, true),
+      run: (loaded, record) => loaded.enable(record, true),
     },
   }),
 )
 
 /** The actions `plugin.*`, and `/plugins`. */
-export function addControls(context: SessionContext, lineup: Lineup): void {
+export function addControls(context: SessionContext, loaded: SessionPlugins): void {
   const { hooks, plugins, optional, agent } = context
   // The disk is not searched during a step: a change would wait for it, and a list should not.
   const list = async (idle: boolean): Promise<PluginInfo[]> => {
-    if (idle) await lineup.update()
-    return listOf(lineup.slots, plugins)
+    if (idle) await loaded.update()
+    return listOf(loaded.records, plugins)
   }
   const perform = async (verb: Verb, name: string): Promise<void> => {
-    if (!lineup.slots.some(slot => answersTo(slot, name))) await lineup.update()
-    await verb.run(lineup, slotNamed(name, lineup.slots, plugins))
+    if (!loaded.records.some(record => answersTo(record, name))) await loaded.update()
+    await verb.run(loaded, recordNamed(name, loaded.records, plugins))
   }
 
   addActions(hooks, add => {
@@ -92,22 +92,26 @@ export function addControls(context: SessionContext, lineup: Lineup): void {
   })
 }
 
-function namesOf({ active, source }: Slot): string[] {
+function namesOf({ active, source }: PluginRecord): string[] {
   return (active ?? source.plugins)?.map(({ name }) => name) ?? [labelOf(source.found.path)]
 }
 
-function answersTo(slot: Slot, name: string): boolean {
-  const { path } = slot.source.found
-  return [...namesOf(slot), labelOf(path), path].some(
+function answersTo(record: PluginRecord, name: string): boolean {
+  const { path } = record.source.found
+  return [...namesOf(record), labelOf(path), path].some(
     each => each === name || each === `bundle:${name}`,
   )
 }
 
-function slotNamed(name: string, slots: readonly Slot[], plugins: PluginSet): Slot {
-  const [slot, ...others] = slots.filter(each => answersTo(each, name))
-  if (slot && others.length === 0) return slot
-  if (slot) {
-    const paths = [slot, ...others].map(({ source }) => source.found.path).join(', ')
+function recordNamed(
+  name: string,
+  records: readonly PluginRecord[],
+  plugins: PluginSet,
+): PluginRecord {
+  const [record, ...others] = records.filter(each => answersTo(each, name))
+  if (record && others.length === 0) return record
+  if (record) {
+    const paths = [record, ...others].map(({ source }) => source.found.path).join(', ')
     throw new TaploopError('ambiguous_plugin', `"${name}" fits several. Give one of: ${paths}.`)
   }
   if (plugins.names().includes(name))
@@ -121,7 +125,7 @@ function slotNamed(name: string, slots: readonly Slot[], plugins: PluginSet): Sl
   )
 }
 
-function listOf(slots: readonly Slot[], plugins: PluginSet): PluginInfo[] {
+function listOf(records: readonly PluginRecord[], plugins: PluginSet): PluginInfo[] {
   const present = plugins.names()
   const taps = plugins.taps().map(({ data: _data, ...tap }) => tap)
   const tapsOf = (owner: string): PluginInfo['taps'] =>
@@ -136,12 +140,12 @@ function listOf(slots: readonly Slot[], plugins: PluginSet): PluginInfo[] {
           order: taps.filter(each => each.hook === hook).indexOf(tap) + 1,
         }
       })
-  const loaded = slots.flatMap(slot =>
-    namesOf(slot).map((name): PluginInfo => {
-      const { origin, path } = slot.source.found
-      const state = stateOf(slot, present.includes(name))
-      const problem = (slot.source.problem ?? slot.refusal)?.message
-      const remarks = { ...(problem && { problem }), ...(slot.waiting && { changed: true }) }
+  const loaded = records.flatMap(record =>
+    namesOf(record).map((name): PluginInfo => {
+      const { origin, path } = record.source.found
+      const state = stateOf(record, present.includes(name))
+      const problem = (record.source.problem ?? record.refusal)?.message
+      const remarks = { ...(problem && { problem }), ...(record.waiting && { changed: true }) }
       return { name, origin, path, state, ...remarks, taps: state === 'active' ? tapsOf(name) : [] }
     }),
   )
@@ -151,7 +155,10 @@ function listOf(slots: readonly Slot[], plugins: PluginSet): PluginInfo[] {
   return [...own, ...loaded]
 }
 
-function stateOf({ active, disabled, source }: Slot, present: boolean): PluginInfo['state'] {
+function stateOf(
+  { active, disabled, source }: PluginRecord,
+  present: boolean,
+): PluginInfo['state'] {
   if (active) return present ? 'active' : 'replaced'
   if (disabled) return 'disabled'
   if (source.unread) return 'waiting'

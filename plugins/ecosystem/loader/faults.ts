@@ -1,6 +1,6 @@
 import { sep } from 'node:path'
 import { defineService, type Hooks } from 'taploop'
-import type { Found } from './places.ts'
+import type { Found } from './folders.ts'
 
 /** Runs `add`, and throws if that skips an entry which the bundle's last version did not. */
 export type FaultCheck = (bundle: Found, root: string, add: () => void) => void

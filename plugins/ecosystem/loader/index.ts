@@ -2,18 +2,18 @@ import type { JsonObject } from 'taploop'
 import { answersNone, Commands, configurable, Store, Workspace } from 'taploop/kit'
 import { trackPlugin } from 'taploop/kit/ecosystem'
 import { checkAbsolute } from 'taploop/kit/workspace'
+import { PluginCache, type PluginSource } from './cache.ts'
 import { defaultTimeoutMs } from './code.ts'
 import { addControls } from './controls.ts'
 import { Faults, watchFaults } from './faults.ts'
 import { updateOnInput } from './input.ts'
-import { Lineup } from './lineup.ts'
 import { followLog } from './log.ts'
-import { type PluginSource, Shelf } from './shelf.ts'
+import { SessionPlugins } from './session-plugins.ts'
 
+export { userPlugins } from './cache.ts'
 export { type LoadOptions, loadPlugins } from './code.ts'
 export type { PluginInfo } from './controls.ts'
-export { labelOf as pluginLabel } from './places.ts'
-export { userPlugins } from './shelf.ts'
+export { labelOf as pluginLabel } from './folders.ts'
 export { type BundleSurvey, type SurveyedFile, surveyBundle } from './survey.ts'
 export type { PluginSource }
 
@@ -48,7 +48,7 @@ const source = {
 }
 
 /** Loads plugins and bundles from disk, and keeps a live session up to date with them. */
-export const loader = configurable<LoaderOptions, Shelf>({
+export const loader = configurable<LoaderOptions, PluginCache>({
   name: 'loader',
   properties: {
     home: text,
@@ -73,28 +73,28 @@ export const loader = configurable<LoaderOptions, Shelf>({
     uses: [Workspace, Store, Commands],
     check: () => checkAbsolute('loader', { home }),
     async setup({ onClose }) {
-      const shelf = new Shelf({ home, options, except, projectCode, timeoutMs, skipBroken })
-      onClose(() => shelf.close())
-      await shelf.configure(plugins)
-      return shelf
+      const cache = new PluginCache({ home, options, except, projectCode, timeoutMs, skipBroken })
+      onClose(() => cache.close())
+      await cache.configure(plugins)
+      return cache
     },
-    apply(context, shelf) {
+    apply(context, cache) {
       const { hooks } = context
       context.provide(Faults, watchFaults(hooks))
-      const lineup = new Lineup(context, shelf, followLog(context))
+      const loaded = new SessionPlugins(context, cache, followLog(context))
       // Early, so that what a bundle brings is there when the plugins that read it have their turn.
-      hooks.open.tap({ name: 'load', stage: 'observe' }, ({ entries }) => lineup.open(entries))
-      hooks.open.tap({ name: 'settle', stage: 'last' }, ({ entries }) => lineup.opened(entries))
-      updateOnInput(hooks, lineup)
+      hooks.open.tap({ name: 'load', stage: 'observe' }, ({ entries }) => loaded.open(entries))
+      hooks.open.tap({ name: 'settle', stage: 'last' }, ({ entries }) => loaded.opened(entries))
+      updateOnInput(hooks, loaded)
       hooks.beforeStep.tap({ name: 'update', stage: 'enter' }, agent =>
-        agent.parentId || lineup.isCurrent() ? undefined : lineup.update(),
+        agent.parentId || loaded.isCurrent() ? undefined : loaded.update(),
       )
       // Not during a step: a change would wait for it, and a list should not.
       hooks.action.tap({ name: 'update', stage: 'enter', data: answersNone }, (name, _, main) =>
-        main.busy || !listings.test(name) || lineup.isCurrent() ? undefined : lineup.update(),
+        main.busy || !listings.test(name) || loaded.isCurrent() ? undefined : loaded.update(),
       )
-      hooks.close.tap('retire', () => lineup.close())
-      addControls(context, lineup)
+      hooks.close.tap('dispose', () => loaded.close())
+      addControls(context, loaded)
     },
   }),
 })

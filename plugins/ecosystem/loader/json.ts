@@ -1,6 +1,6 @@
 import type { JsonObject } from 'taploop'
 import { decodeText } from 'taploop/kit'
-import type { Files } from './places.ts'
+import type { Files } from './folders.ts'
 
 /** Not `parseSettings`, to which `version` is the version of Taploop's own format. */
 export async function readObject(files: Files, path: string): Promise<JsonObject> {

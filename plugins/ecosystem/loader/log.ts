@@ -1,6 +1,6 @@
 import type { Entry, SessionContext } from 'taploop'
 import { Store } from 'taploop/kit'
-import type { WithLog } from './lineup.ts'
+import type { WithLog } from './session-plugins.ts'
 
 /** Reads the log from the store, and keeps it up while the change waits for a step to end. */
 export function followLog({ hooks, optional, session }: SessionContext): WithLog {

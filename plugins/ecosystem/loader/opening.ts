@@ -1,10 +1,10 @@
 import { type Entry, type PluginSet, TaploopError } from 'taploop'
 import { loadFailure } from './code.ts'
-import { labelOf } from './places.ts'
-import type { Slot } from './slot.ts'
+import { labelOf } from './folders.ts'
+import type { PluginRecord } from './record.ts'
 import type { Source } from './source.ts'
 
-type Choice = (source: Source) => Slot['active']
+type Choice = (source: Source) => PluginRecord['active']
 
 const proven: Choice = source => source.proven ?? source.plugins
 /** A bundle's new version is judged against the old one, so that one has to join first. */
@@ -12,27 +12,27 @@ const newest: Choice = source => (source.isBundle ? proven(source) : source.plug
 
 /** Adds these in one change, and in their proven versions if the newest fail. */
 export async function joinTogether(
-  slots: readonly Slot[],
+  records: readonly PluginRecord[],
   plugins: PluginSet,
   entries: readonly Entry[],
 ): Promise<void> {
   async function join(choose: Choice): Promise<void> {
-    const versions = slots.map(({ source }) => choose(source))
+    const versions = records.map(({ source }) => choose(source))
     const add = versions.flatMap(version => version ?? [])
     if (add.length > 0)
       await plugins.change({ add, entries }).catch((error: TaploopError) => {
         const index = versions.findIndex(each => each?.some(({ name }) => name === error.plugin))
-        const source = slots[index]?.source
+        const source = records[index]?.source
         throw source ? failureOf(source, error) : error
       })
-    for (const [index, slot] of slots.entries()) {
-      slot.active = slot.offered = versions[index]
-      if (slot.active) await slot.source.joined(slot.active)
+    for (const [index, record] of records.entries()) {
+      record.active = record.offered = versions[index]
+      if (record.active) await record.source.joined(record.active)
     }
   }
 
   await join(newest).catch(error => {
-    if (slots.every(({ source }) => newest(source) === proven(source))) throw error
+    if (records.every(({ source }) => newest(source) === proven(source))) throw error
     return join(proven)
   })
 }

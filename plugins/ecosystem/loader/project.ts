@@ -2,7 +2,7 @@ import { join } from 'node:path'
 import { type SessionInfo, TaploopError } from 'taploop'
 import type { Stamps } from 'taploop/kit/ecosystem'
 import { projectFolders, realPath } from 'taploop/kit/workspace'
-import { type Files, pluginsIn } from './places.ts'
+import { type Files, pluginsIn } from './folders.ts'
 
 /** What is in `.taploop/plugins`, in each folder from the top of the repository to the workspace. */
 export async function projectPlugins(
@@ -20,7 +20,10 @@ export async function projectPlugins(
 }
 
 /** Why a project's code may not run in this session, as the end of a sentence. */
-export function barOn({ trusted }: SessionInfo, projectCode: boolean): TaploopError | undefined {
+export function projectCodeRefusal(
+  { trusted }: SessionInfo,
+  projectCode: boolean,
+): TaploopError | undefined {
   if (!projectCode)
     return new TaploopError(
       'project_code_off',

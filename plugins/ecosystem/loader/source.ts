@@ -2,9 +2,9 @@ import { abortable, type JsonObject, type Plugin, TaploopError } from 'taploop'
 import { Stamps } from 'taploop/kit/ecosystem'
 import { bundlePlugin } from './bundle.ts'
 import { inTime, loadCode, loadFailure } from './code.ts'
+import { type Files, type Found, kindOf, labelOf } from './folders.ts'
 import { type Contents, readBundle } from './manifest.ts'
-import { type Files, type Found, kindOf, labelOf } from './places.ts'
-import { confined, lasting } from './wrappers.ts'
+import { confined, keepingSetup } from './wrappers.ts'
 
 /** What a source is read with. */
 export interface Reading {
@@ -40,7 +40,7 @@ export class Source {
   skipped = false
   stamps = new Stamps()
   readonly #reading: Reading
-  readonly #kept = new Map<Version, ReturnType<typeof lasting>[]>()
+  readonly #kept = new Map<Version, ReturnType<typeof keepingSetup>[]>()
   #attempt: Attempt | undefined
 
   constructor(found: Found, reading: Reading) {
@@ -87,7 +87,7 @@ export class Source {
   }
 
   /** Cleans its plugins up, as soon as no session has them. */
-  retire(): Promise<void> {
+  dispose(): Promise<void> {
     this.#attempt?.stop.abort()
     this.#attempt = undefined
     return this.#prune([])
@@ -96,12 +96,12 @@ export class Source {
   async #prune(keep = [this.plugins, this.proven]): Promise<void> {
     const old = [...this.#kept].filter(([version]) => !keep.includes(version))
     for (const [version] of old) this.#kept.delete(version)
-    const retiring = old
+    const disposing = old
       .flatMap(([, kept]) => kept)
       .reverse()
-      .map(each => each.retire())
-    await Promise.allSettled(retiring)
-    await Promise.all(retiring)
+      .map(each => each.dispose())
+    await Promise.allSettled(disposing)
+    await Promise.all(disposing)
   }
 
   async #load(
@@ -116,7 +116,7 @@ export class Source {
       this.skipped = made instanceof TaploopError
       this.problem = made instanceof TaploopError ? made : undefined
       if (made instanceof TaploopError) return
-      const kept = (origin === 'project' ? made.map(confined) : made).map(lasting)
+      const kept = (origin === 'project' ? made.map(confined) : made).map(keepingSetup)
       this.plugins = kept.map(({ plugin }) => plugin)
       this.#kept.set(this.plugins, kept)
       await this.#prune()

@@ -13,8 +13,8 @@ import {
   walk,
 } from 'taploop/kit/ecosystem'
 import { localFiles } from 'taploop/kit/workspace'
+import { kindOf } from './folders.ts'
 import { readBundle } from './manifest.ts'
-import { kindOf } from './places.ts'
 
 /** A skill, a command or an agent of a bundle. */
 export interface SurveyedFile {

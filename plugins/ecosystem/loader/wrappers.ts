@@ -46,15 +46,18 @@ export function confined(plugin: Plugin): Plugin {
 
 /**
  * The kernel cleans a plugin up when its last session lets go. This one keeps its setup for the
- * sessions to come, until it is retired.
+ * sessions to come, until it is disposed.
  */
-export function lasting(original: Plugin): { readonly plugin: Plugin; retire(): Promise<void> } {
+export function keepingSetup(original: Plugin): {
+  readonly plugin: Plugin
+  dispose(): Promise<void>
+} {
   const copy = copyOf(original)
   const provided = new Map<Service, unknown>()
   const cleanUps: (() => unknown)[] = []
   let state: Promise<unknown> | undefined
   let users = 0
-  let retired = false
+  let disposed = false
 
   async function cleanUp(): Promise<void> {
     state = undefined
@@ -80,7 +83,7 @@ export function lasting(original: Plugin): { readonly plugin: Plugin; retire(): 
   async function setup(context: EngineContext): Promise<unknown> {
     let made = false
     users++
-    context.onClose(() => ((--users === 0 && retired) || !made ? cleanUp() : undefined))
+    context.onClose(() => ((--users === 0 && disposed) || !made ? cleanUp() : undefined))
     state ??= first(context)
     const value = await state
     made = true
@@ -90,8 +93,8 @@ export function lasting(original: Plugin): { readonly plugin: Plugin; retire(): 
 
   return {
     plugin: { ...copy, setup },
-    async retire() {
-      retired = true
+    async dispose() {
+      disposed = true
       if (users === 0) await cleanUp()
     },
   }

@@ -2,7 +2,7 @@ import type { Plugin, TaploopError } from 'taploop'
 import type { Source } from './source.ts'
 
 /** A source's place in one session. */
-export interface Slot {
+export interface PluginRecord {
   readonly source: Source
   /** What the session has of it now. */
   active?: readonly Plugin[]
@@ -19,5 +19,5 @@ export interface Slot {
   /** It is new or has changed, and waits for the user's word. */
   waiting?: boolean
   /** The last problem that was reported. */
-  told?: string
+  reported?: string
 }

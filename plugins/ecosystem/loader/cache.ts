@@ -4,7 +4,7 @@ import type { JsonObject } from 'taploop'
 import type { Stamps } from 'taploop/kit/ecosystem'
 import { localFiles } from 'taploop/kit/workspace'
 import { locate } from './code.ts'
-import { type Found, labelOf, liesIn, pluginsIn } from './places.ts'
+import { type Found, labelOf, liesIn, pluginsIn } from './folders.ts'
 import { Source } from './source.ts'
 
 /** A path or a package's name, alone or with options. */
@@ -24,7 +24,7 @@ export interface Policy {
 }
 
 /** The user's plugins, which all sessions of an engine share. */
-export class Shelf {
+export class PluginCache {
   readonly policy: Policy
   /** The folders that this engine's agents have worked in. */
   readonly workspaces = new Set<string>()
@@ -54,13 +54,13 @@ export class Shelf {
     for (const [path, source] of this.#sources) {
       if (source.found.origin !== 'user' || paths.includes(path)) continue
       this.#sources.delete(path)
-      await source.retire()
+      await source.dispose()
     }
     return [...this.#sources.values()]
   }
 
   /** Whether an agent could have written one of these, and would so have its own code run. */
-  async inReach(paths: readonly string[]): Promise<boolean> {
+  async agentCanWrite(paths: readonly string[]): Promise<boolean> {
     const home = this.policy.home && (await real(this.policy.home))
     const outside = (await Promise.all(paths.map(real))).filter(
       path => !(home && liesIn(home, path)),
@@ -87,7 +87,7 @@ export class Shelf {
   }
 
   async close(): Promise<void> {
-    await retireAll([...this.#sources.values()])
+    await disposeAll([...this.#sources.values()])
   }
 }
 
@@ -97,6 +97,6 @@ export async function userPlugins(home: string | undefined): Promise<string[]> {
 }
 
 /** Every one is cleaned up, the latest first, even if another fails. */
-export async function retireAll([first, ...later]: readonly Source[]): Promise<void> {
-  if (first) await retireAll(later).finally(() => first.retire())
+export async function disposeAll([first, ...later]: readonly Source[]): Promise<void> {
+  if (first) await disposeAll(later).finally(() => first.dispose())
 }
