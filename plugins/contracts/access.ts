@@ -1,3 +1,16 @@
+import type { Json, JsonObject } from 'taploop'
+import type { NoArguments } from './actions.ts'
+
+declare module 'taploop' {
+  interface Actions {
+    'action.list': { args: NoArguments; result: ActionInfo[] }
+    'action.access': {
+      args: { readonly name: string; readonly args?: Json }
+      result: { readonly access: Access }
+    }
+  }
+}
+
 /**
  * What an action or command may do. `read` changes nothing. `use` is for any user of the session:
  * answer, stop a task, narrow the mode. `admin` widens the mode, adds lasting rules, loads or starts
@@ -10,3 +23,13 @@ export type DeclaredAccess<Input> = Access | ((input: Input) => Access)
 
 /** An access in a list. `varies`: ask `action.access` or `command.access` about the input. */
 export type ListedAccess = Access | 'varies'
+
+/** An action, as `action.list` gives it. */
+export interface ActionInfo {
+  readonly name: string
+  readonly plugin: string
+  readonly description?: string
+  readonly access: ListedAccess
+  /** The JSON Schema of its arguments. */
+  readonly schema: JsonObject
+}

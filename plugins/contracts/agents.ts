@@ -1,4 +1,5 @@
 import { defineService, type Ending, type Usage } from 'taploop'
+import type { NoArguments } from './actions.ts'
 
 declare module 'taploop' {
   interface Traits {
@@ -16,6 +17,9 @@ declare module 'taploop' {
     'subagent.started': Omit<SubagentInfo, 'agentId'>
     /** A sub-agent's last event. It comes once for each start. */
     'subagent.ended': Omit<SubagentInfo, 'agentId'> & SubagentReport
+  }
+  interface Actions {
+    'subagent.list': { args: NoArguments; result: SubagentInfo[] }
   }
 }
 

@@ -6,6 +6,14 @@ import {
   type TextPart,
 } from 'taploop'
 import type { Access, DeclaredAccess, ListedAccess } from './access.ts'
+import type { NoArguments } from './actions.ts'
+
+declare module 'taploop' {
+  interface Actions {
+    'command.list': { args: NoArguments; result: CommandInfo[] }
+    'command.access': { args: { readonly text: string }; result: { readonly access: Access } }
+  }
+}
 
 /** Something that a person runs by typing `/name`. It has a turn of its own. */
 export interface Command {

@@ -16,6 +16,10 @@ declare module 'taploop' {
   interface Entries {
     /** How a pass went. What it changed is in the splice before it. */
     compaction: CompactionReport
+    /** The turn ended during a summary, and not by an interrupt. `soFar` covers its first parts. */
+    'compaction.cut': { readonly soFar?: string }
+    /** A step was refused as a bad request. */
+    'compaction.refused': Record<never, never>
   }
 }
 

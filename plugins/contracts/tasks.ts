@@ -1,4 +1,5 @@
 import { type Agent, defineService } from 'taploop'
+import type { NoArguments } from './actions.ts'
 
 declare module 'taploop' {
   interface Events {
@@ -6,6 +7,25 @@ declare module 'taploop' {
     'task.updated': { readonly task: TaskInfo }
     /** Output of a task, as it comes: about ten events a second at most. */
     'task.output': { readonly taskId: string } & TaskPage
+  }
+  interface Entries {
+    /** A task has started or ended. Its output is never stored: it may hold secrets. */
+    'task.updated': { readonly task: TaskInfo; readonly result?: string }
+  }
+  interface UserMessage {
+    /** For a notice: the tasks whose end it tells of. */
+    readonly taskIds?: readonly string[]
+  }
+  interface Actions {
+    'task.list': { args: NoArguments; result: TaskInfo[] }
+    'task.peek': {
+      args: { readonly id: string; readonly cursor?: number }
+      result: TaskPage & { readonly task: TaskInfo; readonly more: boolean }
+    }
+    'task.wait': { args: { readonly id: string; readonly timeoutMs?: number }; result: TaskInfo }
+    'task.stop': { args: { readonly id: string }; result: TaskInfo }
+    /** Waits until the main agent and its tasks are at rest, or the time is up. */
+    'task.settle': { args: { readonly timeoutMs?: number }; result: TasksSettled }
   }
 }
 

@@ -1,6 +1,5 @@
 import type { SessionContext } from 'taploop'
-import type { TasksSettled } from 'taploop/kit'
-import { addActions, noArguments } from 'taploop/kit'
+import { addActions, noArguments, type TasksSettled } from 'taploop/kit'
 import type { TaskRegistry } from './registry.ts'
 import { until } from './waiting.ts'
 import type { Waker } from './waker.ts'

@@ -1,6 +1,5 @@
 import { type ActiveAgent, type Agent, textOf } from 'taploop'
-import type { TaskInfo } from 'taploop/kit'
-import { appendNote, clip } from 'taploop/kit'
+import { appendNote, clip, type TaskInfo } from 'taploop/kit'
 import type { Task } from './task.ts'
 
 const source = 'background'

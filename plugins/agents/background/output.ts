@@ -1,5 +1,4 @@
-import type { TaskPage } from 'taploop/kit'
-import { head, tail } from 'taploop/kit'
+import { head, type TaskPage, tail } from 'taploop/kit'
 import type { Spill } from './spill.ts'
 
 /** How much of one task's output is kept, and where. */

@@ -1,16 +1,5 @@
 import type { Entries, Entry } from 'taploop'
-import type { TaskDetails, TaskInfo } from 'taploop/kit'
-
-declare module 'taploop' {
-  interface Entries {
-    /** A task has started or ended. Its output is never stored: it may hold secrets. */
-    'task.updated': { readonly task: TaskInfo; readonly result?: string }
-  }
-  interface UserMessage {
-    /** For a notice: the tasks whose end it tells of. */
-    readonly taskIds?: readonly string[]
-  }
-}
+import type { TaskDetails } from 'taploop/kit'
 
 /** The last entry of each task, oldest first. */
 export function lastRecords(entries: readonly Entry[]): Entries['task.updated'][] {

@@ -1,6 +1,13 @@
 import { type Agent, type Entry, TaploopError } from 'taploop'
-import type { TaskHandle, TaskSpec, TasksService } from 'taploop/kit'
-import { clip, head, redact, redactStream } from 'taploop/kit'
+import {
+  clip,
+  head,
+  redact,
+  redactStream,
+  type TaskHandle,
+  type TaskSpec,
+  type TasksService,
+} from 'taploop/kit'
 import { TaskCursors } from './cursors.ts'
 import { type OutputLimits, TaskOutput } from './output.ts'
 import { lastRecords } from './records.ts'

@@ -6,6 +6,7 @@ import {
   noArguments,
   Permissions,
   Residency,
+  type ScheduleRequest,
   Tools,
 } from 'taploop/kit'
 import { cronCommand } from './command.ts'
@@ -14,9 +15,6 @@ import { Schedules } from './schedules.ts'
 import { idSchema, requestSchema } from './schemas.ts'
 import { checkZone, type ReadTimes, timesBy } from './times.ts'
 import { alwaysAsk, cronTools } from './tools.ts'
-import type { ScheduleRequest } from './types.ts'
-
-export type { Schedule, ScheduleInfo, ScheduleRequest } from './types.ts'
 
 /** Options of `cron`. */
 export interface CronOptions {

@@ -1,9 +1,7 @@
 import { type ActiveAgent, type Agent, messageOf } from 'taploop'
-import type { ResidencyService } from 'taploop/kit'
-import { appendNote } from 'taploop/kit'
+import { appendNote, type ResidencyService, type ScheduleInfo } from 'taploop/kit'
 import type { Schedules } from './schedules.ts'
 import { clockTime } from './times.ts'
-import type { ScheduleInfo } from './types.ts'
 
 /** Timers stand still while a machine sleeps, and do not follow a clock that is set. */
 const longestWaitMs = 60_000

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto'
 import { type Agent, type Entry, messageOf, TaploopError } from 'taploop'
-import { formatDuration } from 'taploop/kit'
+import { formatDuration, type Schedule, type ScheduleInfo, type ScheduleRequest } from 'taploop/kit'
 import {
   checkNotation,
   clockTime,
@@ -9,7 +9,6 @@ import {
   type ReadTimes,
   type Times,
 } from './times.ts'
-import type { Schedule, ScheduleInfo, ScheduleRequest } from './types.ts'
 
 /** The options of `cron`, with their defaults. */
 export interface Settings {

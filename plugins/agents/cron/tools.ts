@@ -1,9 +1,7 @@
-import type { Adviser, Tool } from 'taploop/kit'
-import { noArguments } from 'taploop/kit'
+import { type Adviser, noArguments, type ScheduleRequest, type Tool } from 'taploop/kit'
 import type { Schedules } from './schedules.ts'
 import { idSchema, requestSchema } from './schemas.ts'
 import { clockTime } from './times.ts'
-import type { ScheduleRequest } from './types.ts'
 import { listing, timing } from './wording.ts'
 
 /** The model's tools. What cannot be done fails in `prepare`, before anybody is asked. */

@@ -1,5 +1,5 @@
+import type { ScheduleInfo } from 'taploop/kit'
 import { clockTime } from './times.ts'
-import type { ScheduleInfo } from './types.ts'
 
 /** When a schedule runs, in a sentence. */
 export function timing({ description, next, timezone }: Omit<ScheduleInfo, 'id' | 'by'>): string {

@@ -12,8 +12,13 @@ import {
   textOf,
   textOutput,
 } from 'taploop'
-import type { SubagentInfo, TaskHandle, TasksService, ToolContext } from 'taploop/kit'
-import { head } from 'taploop/kit'
+import {
+  head,
+  type SubagentInfo,
+  type TaskHandle,
+  type TasksService,
+  type ToolContext,
+} from 'taploop/kit'
 import { outputOf } from './outcome.ts'
 import { workOf } from './steps.ts'
 

@@ -1,6 +1,5 @@
 import { type JsonObject, TaploopError } from 'taploop'
-import type { AgentDefinition, AgentsService } from 'taploop/kit'
-import { head, schemaProblem } from 'taploop/kit'
+import { type AgentDefinition, type AgentsService, head, schemaProblem } from 'taploop/kit'
 
 /** A rule such as `Bash(rm *)` is refused: as the name of a tool, it would take nothing away. */
 const toolNames = { type: 'array', items: { type: 'string', pattern: '^[\\w*-]+$' } }

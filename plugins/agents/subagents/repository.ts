@@ -1,7 +1,6 @@
 import { join } from 'node:path'
 import type { ActiveAgent } from 'taploop'
-import type { PermissionsService, WorkspaceService } from 'taploop/kit'
-import { head } from 'taploop/kit'
+import { head, type PermissionsService, type WorkspaceService } from 'taploop/kit'
 import { repositoryAt } from 'taploop/kit/permissions'
 import { probe } from 'taploop/kit/workspace'
 

@@ -1,6 +1,11 @@
 import type { Agent, JsonObject } from 'taploop'
-import type { ModelsService, TasksService, Tool, ToolRegistry } from 'taploop/kit'
-import { head } from 'taploop/kit'
+import {
+  head,
+  type ModelsService,
+  type TasksService,
+  type Tool,
+  type ToolRegistry,
+} from 'taploop/kit'
 import { defaultType } from './built-in.ts'
 import type { Children } from './children.ts'
 import type { Definitions } from './definitions.ts'

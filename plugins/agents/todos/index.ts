@@ -1,11 +1,15 @@
 import type { Agent, Entries } from 'taploop'
-import type { Command } from 'taploop/kit'
-import { type Action, appendNote, configurable, isRewind, noArguments } from 'taploop/kit'
+import {
+  type Action,
+  appendNote,
+  type Command,
+  configurable,
+  isRewind,
+  noArguments,
+} from 'taploop/kit'
 import { todoList } from './state.ts'
 import { todoWrite } from './tool.ts'
 import { checklist, records } from './wording.ts'
-
-export type { Todo } from './list.ts'
 
 const list: Action<never> = {
   name: 'todos.list',

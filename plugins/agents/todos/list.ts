@@ -1,21 +1,5 @@
 import { TaploopError } from 'taploop'
-
-declare module 'taploop' {
-  interface Events {
-    /** The whole list of the agent in `agentId`. */
-    'todos.updated': { readonly todos: readonly Todo[] }
-  }
-  interface Entries {
-    'todos.updated': { readonly todos: readonly Todo[] }
-  }
-}
-
-/** An item of an agent's list. */
-export type Todo = {
-  readonly id: string
-  readonly content: string
-  readonly status: 'pending' | 'in_progress' | 'completed'
-}
+import type { Todo } from 'taploop/kit'
 
 /** An item as a model sends it. */
 export type TodoChange = Partial<Todo> & Pick<Todo, 'status'>

@@ -1,6 +1,5 @@
 import type { Agent } from 'taploop'
-import { defineState } from 'taploop/kit'
-import type { Todo } from './list.ts'
+import { defineState, type Todo } from 'taploop/kit'
 
 /** Each agent's own list. */
 export const todoList = defineState<readonly Todo[]>({

@@ -1,4 +1,5 @@
-import type { Todo, TodoChange } from './list.ts'
+import type { Todo } from 'taploop/kit'
+import type { TodoChange } from './list.ts'
 
 const marks = { pending: '[ ]', in_progress: '[>]', completed: '[x]' }
 

@@ -6,8 +6,14 @@ import {
   type Prompt,
   TaploopError,
 } from 'taploop'
-import type { CompactionPass, CompactionReport } from 'taploop/kit'
-import { fixedTokens, messagesTokens, messageTokens, promptTokens } from 'taploop/kit'
+import {
+  type CompactionPass,
+  type CompactionReport,
+  fixedTokens,
+  messagesTokens,
+  messageTokens,
+  promptTokens,
+} from 'taploop/kit'
 import { type Change, commit } from './commit.ts'
 import { blanked, stripped, summaryNote } from './messages.ts'
 import { type Plan, summaryPlan, truncationPlan } from './plan.ts'

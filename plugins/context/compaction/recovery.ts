@@ -1,16 +1,7 @@
 import type { Hooks } from 'taploop'
 import { ModelError } from 'taploop/kit/models'
 import { putBack } from './commit.ts'
-import { type Draft, stateOf } from './state.ts'
-
-declare module 'taploop' {
-  interface Entries {
-    /** The turn ended during a summary, and not by an interrupt. */
-    'compaction.cut': Readonly<Draft>
-    /** A step was refused as a bad request. */
-    'compaction.refused': Record<never, never>
-  }
-}
+import { stateOf } from './state.ts'
 
 const advice =
   'If the provider objects to a tool result, /compact goes on without them. /clear starts afresh.'

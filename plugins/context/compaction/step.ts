@@ -1,6 +1,11 @@
 import { type ActiveAgent, type ModelRequest, type Reply, TaploopError } from 'taploop'
-import type { CompactionReport } from 'taploop/kit'
-import { fixedTokens, inputTokens, messageTokens, promptTokens } from 'taploop/kit'
+import {
+  type CompactionReport,
+  fixedTokens,
+  inputTokens,
+  messageTokens,
+  promptTokens,
+} from 'taploop/kit'
 import { type PassRequest, pass } from './pass.ts'
 import { isOverflow, limitOf, type Pressure } from './room.ts'
 import type { Setup } from './settings.ts'

@@ -4,13 +4,6 @@ import { attach } from './attach.ts'
 import { findMentions } from './find.ts'
 import { checkImages } from './images.ts'
 
-declare module 'taploop' {
-  interface TextPart {
-    /** The person did not write it: it was piped, pasted or forwarded. An `@` in it is only text. */
-    readonly literal?: boolean
-  }
-}
-
 /** Options of `mentions`. */
 export interface MentionsOptions {
   /** How many paths one message may attach. Default: 10. */

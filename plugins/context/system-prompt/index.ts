@@ -1,4 +1,3 @@
-import type {} from 'taploop/kit'
 import { addPromptSection, configurable, Workspace, type WorkspaceService } from 'taploop/kit'
 import { repositoryRoot } from 'taploop/kit/workspace'
 import { basePrompt } from './prompt.ts'

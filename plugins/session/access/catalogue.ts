@@ -1,23 +1,14 @@
-import { type Json, type JsonObject, type PluginSet, TaploopError } from 'taploop'
-import type { Access, ListedAccess } from 'taploop/kit'
+import { type Json, type PluginSet, TaploopError } from 'taploop'
 import {
+  type Access,
   type Action,
+  type ActionInfo,
   accessFor,
   actionsOf,
   answersNone,
   checkArguments,
   listedAccess,
 } from 'taploop/kit'
-
-/** An action, as `action.list` gives it. */
-export interface ActionInfo {
-  readonly name: string
-  readonly plugin: string
-  readonly description?: string
-  readonly access: ListedAccess
-  /** The JSON Schema of its arguments. */
-  readonly schema: JsonObject
-}
 
 /** The actions that a session has now, or those of one name. */
 function actionsIn(plugins: PluginSet, only?: string): { action: Action<never>; plugin: string }[] {

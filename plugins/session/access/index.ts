@@ -1,6 +1,6 @@
 import { type Json, TaploopError } from 'taploop'
-import type { Access } from 'taploop/kit'
 import {
+  type Access,
   accessLevels,
   addActions,
   answersNone,
@@ -10,8 +10,6 @@ import {
   noArguments,
 } from 'taploop/kit'
 import { accessOf, checkKnown, checkUnique, listActions } from './catalogue.ts'
-
-export type { ActionInfo } from './catalogue.ts'
 
 /** Options of `access`. */
 export interface AccessOptions {

@@ -9,10 +9,9 @@ import {
   type Reply,
   type Usage,
 } from 'taploop'
-import type { Price } from 'taploop/kit'
-import { messageTokens, promptTokens, textTokens } from 'taploop/kit'
+import { type Charge, messageTokens, type Price, promptTokens, textTokens } from 'taploop/kit'
 import { costOf, ModelError } from 'taploop/kit/models'
-import { type Charge, tokensOf } from './ledger.ts'
+import { tokensOf } from './ledger.ts'
 
 /** The model that a request goes to. */
 export interface PricedModel {

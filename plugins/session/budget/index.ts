@@ -1,14 +1,10 @@
 import { noUsage, TaploopError } from 'taploop'
-import { Commands, configurable, LiveOptions, Models } from 'taploop/kit'
+import { Commands, configurable, type Limits, LiveOptions, Models } from 'taploop/kit'
 import { charged, priceUnknown } from './charges.ts'
 import { guardAgainstLoops } from './guard.ts'
-import { type Limits, limitsSchema, reached, type Scope } from './limits.ts'
+import { limitsSchema, reached, type Scope } from './limits.ts'
 import { Meter } from './meter.ts'
 import { offerUsage } from './usage.ts'
-
-export type { ModelUsage } from './ledger.ts'
-export type { Amounts, Limits } from './limits.ts'
-export type { UsageReport } from './report.ts'
 
 /** Options of `budget`. */
 export interface BudgetOptions {

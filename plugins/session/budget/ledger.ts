@@ -1,34 +1,5 @@
 import { addUsage, type Entries, noUsage, type Usage } from 'taploop'
-import { inputTokens } from 'taploop/kit'
-import type { Amounts } from './limits.ts'
-
-declare module 'taploop' {
-  interface Entries {
-    /** The time at work since the last such entry, and the request that ended it, if one did. */
-    'budget.used': { readonly timeMs: number; readonly charge?: Charge }
-  }
-}
-
-/** What one request used. */
-export interface Charge {
-  readonly model: string
-  readonly usage: Usage
-  /** False for an attempt that broke off. */
-  readonly answered: boolean
-  readonly estimated?: boolean
-  /** A command made it although a limit of the session was spent. */
-  readonly excused?: boolean
-}
-
-/** What one model was used for. */
-export interface ModelUsage extends Usage {
-  readonly model: string
-  readonly steps: number
-  /** Some of the tokens are estimates. */
-  readonly estimated: boolean
-  /** Some of the tokens had no price, and are missing from `cost`. */
-  readonly unpriced: boolean
-}
+import { type Amounts, type Charge, inputTokens, type ModelUsage } from 'taploop/kit'
 
 /** The sum of some charges. */
 export class Tally {

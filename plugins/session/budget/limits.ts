@@ -1,20 +1,5 @@
 import type { Ending, JsonObject } from 'taploop'
-import { formatDuration } from 'taploop/kit'
-
-/** What has been used, by all agents and side requests together. */
-export interface Amounts {
-  /** Model requests that were answered. */
-  readonly steps: number
-  /** Input, cached or not, and output. */
-  readonly tokens: number
-  /** In US dollars. A limit needs a `price` for each model. */
-  readonly cost: number
-  /** Time at work. Waiting for input or for an approval does not count. */
-  readonly timeMs: number
-}
-
-/** The most that may be used. What is left out has no limit. */
-export type Limits = Partial<Amounts>
+import { type Amounts, formatDuration, type Limits } from 'taploop/kit'
 
 /** What a limit applies to. */
 export type Scope = 'turn' | 'session'

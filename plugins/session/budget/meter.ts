@@ -1,6 +1,7 @@
 import type { ActiveAgent, Agent, Ending } from 'taploop'
-import { type Charge, Ledger, Tally } from './ledger.ts'
-import { type Amounts, type Limits, reached, type Scope } from './limits.ts'
+import type { Amounts, Charge, Limits } from 'taploop/kit'
+import { Ledger, Tally } from './ledger.ts'
+import { reached, type Scope } from './limits.ts'
 import { Stopwatch } from './stopwatch.ts'
 
 /** What the limits of a turn apply to: that turn, and the turns of sub-agents that start in it. */

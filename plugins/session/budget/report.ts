@@ -1,15 +1,5 @@
-import { inputTokens } from 'taploop/kit'
-import type { ModelUsage } from './ledger.ts'
-import { type Amounts, grouped, kindNames, kinds, type Limits, type Scope } from './limits.ts'
-
-/** The answer of the action `usage.get`. */
-export interface UsageReport {
-  readonly total: Amounts
-  readonly models: readonly ModelUsage[]
-  readonly limits: Readonly<Record<Scope, Limits>>
-  /** The size of the main agent's next request, and its model's window if that is known. */
-  readonly context: { readonly tokens: number; readonly window?: number }
-}
+import { inputTokens, type Limits, type ModelUsage, type UsageReport } from 'taploop/kit'
+import { grouped, kindNames, kinds } from './limits.ts'
 
 /** The report as `/usage` shows it. */
 export function describe({ total, models, limits, context }: UsageReport): string {

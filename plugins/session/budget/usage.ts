@@ -1,7 +1,14 @@
 import type { Prompt, SessionContext } from 'taploop'
-import { addActions, Commands, Models, noArguments, promptTokens } from 'taploop/kit'
+import {
+  addActions,
+  Commands,
+  Models,
+  noArguments,
+  promptTokens,
+  type UsageReport,
+} from 'taploop/kit'
 import type { Meter } from './meter.ts'
-import { describe, type UsageReport } from './report.ts'
+import { describe } from './report.ts'
 
 /** Adds the action `usage.get` and the command `/usage`. */
 export function offerUsage(context: SessionContext, meter: Meter): void {

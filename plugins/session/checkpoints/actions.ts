@@ -1,8 +1,7 @@
 import type { Hooks, JsonObject } from 'taploop'
-import type { Access } from 'taploop/kit'
-import { addActions, noArguments } from 'taploop/kit'
+import { type Access, addActions, noArguments, type RewindRequest } from 'taploop/kit'
 import { changesOf, listCheckpoints, versionsOf } from './listing.ts'
-import { type Request, restoreInTurn } from './restore.ts'
+import { restoreInTurn } from './restore.ts'
 import type { Setup } from './setup.ts'
 
 const text = { type: 'string', minLength: 1 }
@@ -20,7 +19,7 @@ const contents = schemaOf({ path: text }, 'path')
 const revert = schemaOf({ path: text, ...flags }, 'path')
 const rewind = schemaOf({ what: { enum: ['files', 'conversation', 'both'] }, ...flags })
 
-const restoring = ({ dryRun }: Partial<Request>): Access => (dryRun ? 'read' : 'use')
+const restoring = ({ dryRun }: Partial<RewindRequest>): Access => (dryRun ? 'read' : 'use')
 
 /** Adds the actions `checkpoint.*`. */
 export function addCheckpointActions(hooks: Hooks, setup: Setup): void {
@@ -32,28 +31,28 @@ export function addCheckpointActions(hooks: Hooks, setup: Setup): void {
       schema: noArguments,
       run: () => listCheckpoints(setup),
     })
-    add<Pick<Request, 'id' | 'path'>>({
+    add<Pick<RewindRequest, 'id' | 'path'>>({
       name: 'checkpoint.changes',
       description: "Get a checkpoint's changes to files, with diffs.",
       access: 'read',
       schema: changes,
       run: ({ id, path }) => changesOf(setup, id, path),
     })
-    add<Required<Pick<Request, 'id' | 'path'>>>({
+    add<Required<Pick<RewindRequest, 'id' | 'path'>>>({
       name: 'checkpoint.contents',
       description: "Get a file's whole text before and after a checkpoint's turn.",
       access: 'read',
       schema: contents,
       run: ({ id, path }) => versionsOf(setup, id, path),
     })
-    add<Omit<Request, 'what'>>({
+    add<Omit<RewindRequest, 'what'>>({
       name: 'checkpoint.revert',
       description: 'Take one file back to before a checkpoint. A dry run is `read`.',
       access: restoring,
       schema: revert,
       run: args => restoreInTurn(setup, { ...args, what: 'files' }),
     })
-    add<Omit<Request, 'what'> & Partial<Request>>({
+    add<Omit<RewindRequest, 'what'> & Partial<RewindRequest>>({
       name: 'checkpoint.rewind',
       description:
         'Take files, the conversation or both back to before a checkpoint. A dry run is `read`.',

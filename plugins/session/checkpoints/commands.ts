@@ -1,11 +1,16 @@
 import { TaploopError, textOf } from 'taploop'
-import type { Command } from 'taploop/kit'
-import { clip, head } from 'taploop/kit'
+import {
+  type Checkpoint,
+  type Command,
+  clip,
+  head,
+  type RewindOutcome,
+  type RewindRequest,
+} from 'taploop/kit'
 import { below } from 'taploop/kit/permissions'
 import { changesOf, listCheckpoints } from './listing.ts'
-import { type Request, restore } from './restore.ts'
+import { restore } from './restore.ts'
 import type { Setup } from './setup.ts'
-import type { Checkpoint, Outcome } from './types.ts'
 import { listed, noDiff, quoted } from './wording.ts'
 
 const rewindHint = '[number] [files|conversation|both] [--dry-run] [--force]'
@@ -27,7 +32,7 @@ export function rewindCommand(setup: Setup): Command {
       if (extra.length > 0 || !(what === 'files' || what === 'conversation' || what === 'both'))
         throw new TaploopError('invalid_input', `Nothing was changed. Use /rewind ${rewindHint}.`)
 
-      const request: Request = { id: numbered(all, number).id, what, ...flags }
+      const request: RewindRequest = { id: numbered(all, number).id, what, ...flags }
       const outcome = await restore(setup, request, agent)
       const text = report(outcome, request, `checkpoint ${number}`, setup)
       if (outcome.status !== 'conflict' || flags.dryRun) return text
@@ -83,7 +88,12 @@ function overview(all: readonly Checkpoint[], setup: Setup): string {
   return [...lines, `Go back to before one with /rewind ${rewindHint}.`].join('\n')
 }
 
-function report(outcome: Outcome, { what, force }: Request, place: string, setup: Setup): string {
+function report(
+  outcome: RewindOutcome,
+  { what, force }: RewindRequest,
+  place: string,
+  setup: Setup,
+): string {
   const { status, files, conflicts, cannotUndo, input = [], undo } = outcome
   const section = (title: string, lines: readonly string[]): string[] =>
     lines.length > 0 ? [title, ...listed(lines).map(line => `  ${line}`)] : []

@@ -2,7 +2,7 @@ import { createHash, randomUUID } from 'node:crypto'
 import { promisify } from 'node:util'
 import { deflate, inflate } from 'node:zlib'
 import { type Agent, type Entry, TaploopError } from 'taploop'
-import type { FileState } from './types.ts'
+import type { FileState } from 'taploop/kit'
 
 /** The state of a file with these bytes. */
 export function stateOf(bytes: Uint8Array): FileState & { readonly id: string } {

@@ -1,15 +1,21 @@
 import { resolve } from 'node:path'
 import type { ActiveAgent, Call } from 'taploop'
-import type { Operation, Ruling, ShellOperation, Tool, WorkspaceService } from 'taploop/kit'
-import { head } from 'taploop/kit'
+import {
+  head,
+  type Operation,
+  type RewindGap,
+  type Ruling,
+  type ShellOperation,
+  type Tool,
+  type WorkspaceService,
+} from 'taploop/kit'
 import type { Redirect, ShellWord, SimpleCommand } from 'taploop/kit/permissions'
 import { native, onlyReads, parseLine } from 'taploop/kit/permissions'
-import type { Gap } from './types.ts'
 
 /** The files that a call may change, and what else it may do that cannot be undone. */
 export interface Effects {
   readonly paths: readonly string[]
-  readonly gaps: readonly Gap[]
+  readonly gaps: readonly RewindGap[]
   /** What the files hold afterwards may have come from elsewhere, or from a person meanwhile. */
   readonly uncertain?: boolean
 }
@@ -38,7 +44,7 @@ export async function effectsOf(tool: Tool, call: Call, known: CallFacts): Promi
 }
 
 /** The gap that a command leaves. */
-export function commandGap(command: string): Gap {
+export function commandGap(command: string): RewindGap {
   return { kind: 'command', subject: head(command, 200) }
 }
 

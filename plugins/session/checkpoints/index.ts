@@ -1,11 +1,11 @@
 import type { Call, Entry, SessionContext } from 'taploop'
-import type { TaskInfo } from 'taploop/kit'
 import {
   Commands,
   configurable,
   Permissions,
   type Ruling,
   Store,
+  type TaskInfo,
   Tools,
   Workspace,
 } from 'taploop/kit'
@@ -17,8 +17,6 @@ import { commandGap, effectsOf } from './effects.ts'
 import { Recorder } from './recorder.ts'
 import type { Setup } from './setup.ts'
 import { Timeline } from './timeline.ts'
-
-export type { Checkpoint, FileDiff, FileVersions, Outcome as RewindOutcome } from './types.ts'
 
 /** Options of `checkpoints`. */
 export interface CheckpointsOptions {

@@ -1,10 +1,16 @@
 import { type Entry, TaploopError } from 'taploop'
-import { holdsSecret } from 'taploop/kit'
+import {
+  type Checkpoint,
+  type FileChange,
+  type FileDiff,
+  type FileState,
+  type FileVersions,
+  holdsSecret,
+} from 'taploop/kit'
 import { isBinary, unifiedDiff } from 'taploop/kit/tools'
 import type { Contents } from './contents.ts'
 import type { Setup } from './setup.ts'
 import { byFile, type Turn } from './timeline.ts'
-import type { Checkpoint, FileChange, FileDiff, FileState, FileVersions } from './types.ts'
 
 /** A file before a turn's first change of it, and after the last. */
 interface Span extends FileChange {

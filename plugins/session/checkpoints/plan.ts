@@ -1,11 +1,11 @@
+import type { FileState, RewindConflict, RewindGap } from 'taploop/kit'
 import { below } from 'taploop/kit/permissions'
 import { type Contents, modeOf, withMode } from './contents.ts'
 import type { Setup } from './setup.ts'
 import { leadsTo, type Snapshot } from './snapshot.ts'
 import { byFile, type Change, type Turn } from './timeline.ts'
-import type { Conflict, FileState, Gap } from './types.ts'
 
-type Reason = Conflict['reason']
+type Reason = RewindConflict['reason']
 type Changes = readonly [Change, ...Change[]]
 
 /** A file to take from how it is `now` to the state `to`. */
@@ -22,7 +22,7 @@ export interface FilePlan {
   readonly path: string
   readonly step?: Step
   readonly conflict?: Reason
-  readonly gap?: Gap['kind']
+  readonly gap?: RewindGap['kind']
 }
 
 /** Plans to take files, or `only` one, back to before the first of these turns. Writes nothing. */

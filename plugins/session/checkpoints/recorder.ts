@@ -1,11 +1,14 @@
 import { dirname } from 'node:path'
 import type { ActiveAgent, Agent } from 'taploop'
-import type { PermissionsService, WorkspaceService } from 'taploop/kit'
-import { holdsSecret } from 'taploop/kit'
+import {
+  type FileState,
+  holdsSecret,
+  type PermissionsService,
+  type WorkspaceService,
+} from 'taploop/kit'
 import { type Contents, modeOf, withMode } from './contents.ts'
 import type { Effects } from './effects.ts'
 import { leadsTo, type Snapshot, takeSnapshot } from './snapshot.ts'
-import type { FileState } from './types.ts'
 
 /** A file that is being changed. */
 export interface Target {

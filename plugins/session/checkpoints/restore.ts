@@ -1,33 +1,32 @@
 import { isDeepStrictEqual } from 'node:util'
 import { type ActiveAgent, type Entry, messagesOf, TaploopError } from 'taploop'
-import type { Rewind } from 'taploop/kit'
-import { appendNote } from 'taploop/kit'
+import {
+  appendNote,
+  type Restoration,
+  type Rewind,
+  type RewindGap,
+  type RewindOutcome,
+  type RewindRequest,
+} from 'taploop/kit'
 import { prepareSteps } from './apply.ts'
 import { recordedPath } from './listing.ts'
 import { planFiles, type Step } from './plan.ts'
 import type { Setup } from './setup.ts'
 import { inputOf, type Turn } from './timeline.ts'
-import type { Gap, Outcome, Restoration } from './types.ts'
 import { conflictOf, explained, noteOf } from './wording.ts'
-
-/** A revert or a rewind, as a client asks for it. */
-export interface Request extends Restoration {
-  readonly force?: boolean
-  readonly dryRun?: boolean
-}
 
 interface RestorePlan {
   readonly restoration: Restoration
   readonly turn: Turn
   readonly log: readonly Entry[]
   readonly steps: readonly Step[]
-  readonly outcome: Outcome
+  readonly outcome: RewindOutcome
 }
 
 /** Answers an action. It claims a turn, unless it is a dry run. */
-export async function restoreInTurn(setup: Setup, request: Request): Promise<Outcome> {
+export async function restoreInTurn(setup: Setup, request: RewindRequest): Promise<RewindOutcome> {
   if (request.dryRun) return (await planRestore(setup, request)).outcome
-  let work: Promise<Outcome> | undefined
+  let work: Promise<RewindOutcome> | undefined
   const turn = setup.main.claim(async agent => {
     work = restore(setup, request, agent)
     await work
@@ -40,7 +39,11 @@ export async function restoreInTurn(setup: Setup, request: Request): Promise<Out
 }
 
 /** Reverts or rewinds, in a turn that was claimed for it. */
-export function restore(setup: Setup, request: Request, agent: ActiveAgent): Promise<Outcome> {
+export function restore(
+  setup: Setup,
+  request: RewindRequest,
+  agent: ActiveAgent,
+): Promise<RewindOutcome> {
   return setup.recorder.exclusively(async () => {
     const { restoration, turn, log, steps, outcome } = await planRestore(setup, request)
     if (request.dryRun || outcome.status === 'conflict') return outcome
@@ -60,7 +63,7 @@ export function restore(setup: Setup, request: Request, agent: ActiveAgent): Pro
 }
 
 /** Checks everything, and changes nothing. */
-async function planRestore(setup: Setup, request: Request): Promise<RestorePlan> {
+async function planRestore(setup: Setup, request: RewindRequest): Promise<RestorePlan> {
   const { id, what, force } = request
   const turns = setup.timeline.since(id)
   const [turn] = turns
@@ -79,10 +82,10 @@ async function planRestore(setup: Setup, request: Request): Promise<RestorePlan>
     throw new TaploopError('cannot_revert', obstacle.message)
 
   const tasks = [...setup.tasks.values()].map(
-    ({ description }): Gap => ({ kind: 'task', subject: description }),
+    ({ description }): RewindGap => ({ kind: 'task', subject: description }),
   )
   const log = request.dryRun && what === 'files' ? [] : await setup.readLog()
-  const outcome: Outcome = {
+  const outcome: RewindOutcome = {
     status: conflicts.length > 0 && !force ? 'conflict' : 'ready',
     files: steps.map(({ path, to }) => ({
       path,

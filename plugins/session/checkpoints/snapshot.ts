@@ -1,9 +1,8 @@
 import { errorInfo } from 'taploop'
-import type { WorkspaceService } from 'taploop/kit'
+import type { FileOmission, FileState, WorkspaceService } from 'taploop/kit'
 import { folded, slashed } from 'taploop/kit/permissions'
 import { bufferOf } from 'taploop/kit/tools'
 import { stateOf, withMode } from './contents.ts'
-import type { FileState, Omission } from './types.ts'
 
 /** What is at a path now. Nothing of it is stored yet. */
 export interface Snapshot {
@@ -31,7 +30,7 @@ export async function takeSnapshot(
   }
 }
 
-function omitted(why: Omission, id?: string): Snapshot {
+function omitted(why: FileOmission, id?: string): Snapshot {
   return { state: { type: 'omitted', why, id } }
 }
 

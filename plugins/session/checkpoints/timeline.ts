@@ -1,6 +1,12 @@
 import { type Content, type Entry, TaploopError, textOf } from 'taploop'
-import { head, isRewind, withoutRewound } from 'taploop/kit'
-import type { FileState, Gap, Restoration } from './types.ts'
+import {
+  type FileState,
+  head,
+  isRewind,
+  type Restoration,
+  type RewindGap,
+  withoutRewound,
+} from 'taploop/kit'
 
 /** One change of a file. */
 export interface Change {
@@ -20,7 +26,7 @@ export interface Turn {
   readonly time: number
   readonly root: string
   readonly changes: Change[]
-  readonly gaps: Gap[]
+  readonly gaps: RewindGap[]
   text: string
   restores?: Restoration
 }

@@ -1,6 +1,6 @@
-import type { Conflict, FileDiff, Gap, Outcome } from './types.ts'
+import type { FileDiff, RewindConflict, RewindGap, RewindOutcome } from 'taploop/kit'
 
-const conflicts: Readonly<Record<Conflict['reason'], string>> = {
+const conflicts: Readonly<Record<RewindConflict['reason'], string>> = {
   changed: 'holds a change that was made by a person, a command or another session',
   uncertain: 'was written by a command that did more, so it may hold work that is nowhere else',
   later_turn: 'was changed again in a later turn',
@@ -8,7 +8,7 @@ const conflicts: Readonly<Record<Conflict['reason'], string>> = {
   other_folder: 'was changed while the session was in another folder',
 }
 
-const gaps: Readonly<Record<Gap['kind'], string>> = {
+const gaps: Readonly<Record<RewindGap['kind'], string>> = {
   too_large: 'is left as it is, since it is or was too large to keep',
   no_room: "is left as it is, since the session's room for checkpoints was used up",
   not_a_file: 'is left as it is, since it is or was no regular file',
@@ -40,12 +40,12 @@ export const noDiff: Readonly<Record<NonNullable<FileDiff['omitted']>, string>> 
 export const quoted = (text: string): string => JSON.stringify(text)
 
 /** A conflict with its message. */
-export function conflictOf(path: string, reason: Conflict['reason']): Conflict {
+export function conflictOf(path: string, reason: RewindConflict['reason']): RewindConflict {
   return { path, reason, message: `${quoted(path)} ${conflicts[reason]}.` }
 }
 
 /** Each gap once, with its message. */
-export function explained(all: readonly Gap[]): Outcome['cannotUndo'] {
+export function explained(all: readonly RewindGap[]): RewindOutcome['cannotUndo'] {
   const told = all.map(gap => ({ ...gap, message: `${quoted(gap.subject)} ${gaps[gap.kind]}.` }))
   return [...new Map(told.map(gap => [gap.message, gap])).values()]
 }
@@ -57,7 +57,7 @@ export function listed(lines: readonly string[], most = 50): string[] {
 }
 
 /** Tells the model of files that went back while its conversation did not. */
-export function noteOf({ files }: Outcome): string {
+export function noteOf({ files }: RewindOutcome): string {
   const lines = files.map(
     ({ path, action }) => `${action === 'remove' ? 'removed' : 'restored'} ${quoted(path)}`,
   )

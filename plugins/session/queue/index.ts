@@ -1,8 +1,6 @@
 import { addActions, Commands, configurable, noArguments } from 'taploop/kit'
 import { Queue } from './queue.ts'
 
-export type { QueuedInput } from './types.ts'
-
 /** Options of `queue`. */
 export interface QueueOptions {
   /** How many inputs may wait in one session. Default: 100. */

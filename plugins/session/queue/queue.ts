@@ -8,9 +8,8 @@ import {
   TaploopError,
   type TurnResult,
 } from 'taploop'
-import type { CommandsService } from 'taploop/kit'
+import type { CommandsService, QueuedInput } from 'taploop/kit'
 import { plain, recover } from './recovery.ts'
-import type { QueuedInput } from './types.ts'
 
 interface Item extends QueuedInput {
   /** Resolves its `send`. Absent for input from before a resume, whose sender is gone. */

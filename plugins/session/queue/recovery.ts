@@ -1,5 +1,5 @@
 import { type Agent, type Entry, textOf } from 'taploop'
-import type { QueuedInput } from './types.ts'
+import type { QueuedInput } from 'taploop/kit'
 
 /** The input that a crash left unsettled. */
 export interface Recovered {

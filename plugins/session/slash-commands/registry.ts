@@ -1,6 +1,12 @@
 import { type ActiveAgent, type Content, TaploopError, textOf } from 'taploop'
-import type { Access, Command, CommandInfo, CommandsService } from 'taploop/kit'
-import { accessFor, listedAccess } from 'taploop/kit'
+import {
+  type Access,
+  accessFor,
+  type Command,
+  type CommandInfo,
+  type CommandsService,
+  listedAccess,
+} from 'taploop/kit'
 
 const name = /^[a-z\d][\w.:-]*$/i
 

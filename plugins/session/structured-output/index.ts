@@ -1,18 +1,7 @@
-import { type Agent, type Json, type JsonObject, TaploopError } from 'taploop'
+import { type Agent, TaploopError } from 'taploop'
 import { Commands, configurable } from 'taploop/kit'
 import { Requirement } from './requirement.ts'
 import { checkSchema } from './schema.ts'
-
-declare module 'taploop' {
-  interface SendOptions {
-    /** The JSON Schema that the turn's final answer must fit. */
-    readonly schema?: JsonObject
-  }
-  interface TurnResult {
-    /** The answer's value, if the input had a `schema` and the turn is `done`. */
-    readonly output?: Json
-  }
-}
 
 /** Options of `structured-output`. */
 export interface StructuredOutputOptions {

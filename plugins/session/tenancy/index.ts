@@ -5,13 +5,6 @@ import { Slots } from './slots.ts'
 
 export { currentTenant, type TenantContext } from './context.ts'
 
-declare module 'taploop' {
-  interface Events {
-    /** The turn waits for one of this tenant's others to end. Its input is stored. */
-    'turn.waiting': { readonly turnId: string }
-  }
-}
-
 /** Options of `tenancy`. */
 export interface TenancyOptions {
   /** The name that `currentTenant()` gives. Default: a new id for each engine. */

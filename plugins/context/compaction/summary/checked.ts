@@ -1,6 +1,5 @@
 import { abortable, messageOf, TaploopError } from 'taploop'
-import type { SummaryJob } from 'taploop/kit'
-import { formatDuration, textTokens } from 'taploop/kit'
+import { formatDuration, type SummaryJob, textTokens } from 'taploop/kit'
 import type { Setup } from '../settings.ts'
 import { within } from '../shrink.ts'
 import { stateOf } from '../state.ts'

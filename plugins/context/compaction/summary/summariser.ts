@@ -1,6 +1,10 @@
 import { callsOf, errorInfo, type Reply, TaploopError, textOf } from 'taploop'
-import type { ModelsService, SummariserService, SummaryJob } from 'taploop/kit'
-import { promptTokens } from 'taploop/kit'
+import {
+  type ModelsService,
+  promptTokens,
+  type SummariserService,
+  type SummaryJob,
+} from 'taploop/kit'
 import { isOverflow } from '../room.ts'
 import type { Settings } from '../settings.ts'
 import { within } from '../shrink.ts'

@@ -1,11 +1,12 @@
 import type { Content } from 'taploop'
+import type { NoArguments } from './actions.ts'
 
 declare module 'taploop' {
   interface Events {
     /** A checkpoint is new or, with `path`, that file has changed in it. */
     'checkpoint.updated': { readonly id: string; readonly path?: string }
     /** A revert or a rewind has been made. */
-    'checkpoint.restored': Restoration & Outcome
+    'checkpoint.restored': Restoration & RewindOutcome
   }
   interface Entries {
     /** A turn of the main agent begins, in the folder `root`. */
@@ -20,30 +21,49 @@ declare module 'taploop' {
       readonly state: FileState
       readonly uncertain?: true
     }
-    'checkpoint.gap': Gap
+    'checkpoint.gap': RewindGap
     /** This turn has made a revert or a rewind. */
     'checkpoint.restored': Restoration
+  }
+  interface Actions {
+    'checkpoint.list': { args: NoArguments; result: Checkpoint[] }
+    'checkpoint.changes': {
+      args: { readonly id: string; readonly path?: string }
+      result: FileDiff[]
+    }
+    'checkpoint.contents': {
+      args: { readonly id: string; readonly path: string }
+      result: FileVersions
+    }
+    'checkpoint.revert': {
+      args: Omit<RewindRequest, 'what'> & { readonly path: string }
+      result: RewindOutcome
+    }
+    'checkpoint.rewind': {
+      args: Omit<RewindRequest, 'what' | 'path'> & Partial<Pick<RewindRequest, 'what'>>
+      result: RewindOutcome
+    }
   }
 }
 
 /** Why the contents of a path are not kept. */
-export type Omission = 'too_large' | 'no_room' | 'not_a_file' | 'unreadable' | 'link' | 'git'
+export type FileOmission = 'too_large' | 'no_room' | 'not_a_file' | 'unreadable' | 'link' | 'git'
 
 /** What was at a path. A file's `id` is its SHA-256; that of a secret tells nothing of it. */
 export type FileState =
   | { readonly type: 'absent' }
   | { readonly type: 'file' | 'secret'; readonly id: string; readonly mode?: number }
-  | { readonly type: 'omitted'; readonly why: Omission; readonly id?: string }
+  | { readonly type: 'omitted'; readonly why: FileOmission; readonly id?: string }
 
 /** Something that a rewind does not undo. */
-export interface Gap {
-  readonly kind: Omission | 'secret' | 'mode' | 'command' | 'mcp' | 'tool' | 'task'
+export interface RewindGap {
+  readonly kind: FileOmission | 'secret' | 'mode' | 'command' | 'mcp' | 'tool' | 'task'
   /** The path, the command, or the name of the tool or task. */
   readonly subject: string
 }
 
 /** A file that holds a change which the agent's tools did not make, or cannot be reached safely. */
-export interface Conflict {
+export interface RewindConflict {
   readonly path: string
   readonly reason: 'changed' | 'uncertain' | 'later_turn' | 'link' | 'other_folder'
   readonly message: string
@@ -58,13 +78,19 @@ export interface Restoration {
   readonly path?: string
 }
 
+/** A revert or a rewind, as a client asks for it. */
+export interface RewindRequest extends Restoration {
+  readonly force?: boolean
+  readonly dryRun?: boolean
+}
+
 /** The answer of `checkpoint.revert` and `checkpoint.rewind`. */
-export interface Outcome {
+export interface RewindOutcome {
   /** Only `done` has changed anything. `ready` is a dry run that would go ahead. */
   readonly status: 'done' | 'ready' | 'conflict'
   readonly files: readonly { readonly path: string; readonly action: 'restore' | 'remove' }[]
-  readonly conflicts: readonly Conflict[]
-  readonly cannotUndo: readonly (Gap & { readonly message: string })[]
+  readonly conflicts: readonly RewindConflict[]
+  readonly cannotUndo: readonly (RewindGap & { readonly message: string })[]
   /** If the conversation goes back: what the person sent in that turn. */
   readonly input?: readonly Content[]
   /** The checkpoint to rewind to, with the same `what`, to take this back. */
@@ -83,7 +109,7 @@ export interface FileChange {
 export interface FileDiff extends FileChange {
   readonly diff?: string
   /** Why there is no diff. */
-  readonly omitted?: Omission | 'secret' | 'binary' | 'unfinished'
+  readonly omitted?: FileOmission | 'secret' | 'binary' | 'unfinished'
 }
 
 /** The answer of `checkpoint.contents`. A text is missing if the file was absent, or is `omitted`. */

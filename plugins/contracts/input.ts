@@ -1,0 +1,53 @@
+import type { Content, Json, JsonObject, SendOptions } from 'taploop'
+import type { NoArguments } from './actions.ts'
+
+declare module 'taploop' {
+  interface Events {
+    /** The receipt of input that has to wait. It is in the log. */
+    'input.queued': QueuedInput & {
+      /** It is from before a crash, and is announced again. */
+      readonly recovered?: true
+    }
+    /** These inputs are in the history as one message, or their command has started. */
+    'input.delivered': { readonly ids: readonly string[] }
+    /** This input will not be delivered, and is the client's again. */
+    'input.returned': QueuedInput
+    /** The turn waits for one of this tenant's others to end. Its input is stored. */
+    'turn.waiting': { readonly turnId: string }
+  }
+  interface Entries {
+    'input.queued': QueuedInput
+    /** This command begins. `input.removed` marks its end. */
+    'input.started': QueuedInput
+    /** These are settled, although no message holds them: run as a command, or handed back. */
+    'input.removed': { readonly ids: readonly string[] }
+  }
+  interface UserMessage {
+    /** The inputs that it delivers. One entry both adds them and takes them off the queue. */
+    readonly inputIds?: readonly string[]
+  }
+  interface TextPart {
+    /** The person did not write it: it was piped, pasted or forwarded. An `@` in it is only text. */
+    readonly literal?: boolean
+  }
+  interface SendOptions {
+    /** The JSON Schema that the turn's final answer must fit. */
+    readonly schema?: JsonObject
+  }
+  interface TurnResult {
+    /** The answer's value, if the input had a `schema` and the turn is `done`. */
+    readonly output?: Json
+  }
+  interface Actions {
+    'queue.list': { args: NoArguments; result: QueuedInput[] }
+    'queue.resume': { args: NoArguments; result: null }
+    'queue.remove': { args: { readonly id: string }; result: null }
+  }
+}
+
+/** Something that a client sent. */
+export interface QueuedInput {
+  readonly id: string
+  readonly content: readonly Content[]
+  readonly options?: SendOptions
+}
