@@ -10,13 +10,13 @@ import { type Confirm, install, type Outcome, type Target } from './install/inde
 import { type InstalledPackage, listOf } from './install/list.ts'
 import type { Locked } from './installed/lock-file.ts'
 import { Place } from './installed/place.ts'
-import { type Watching, withJob } from './job.ts'
+import { type JobOptions, withJob } from './job.ts'
 import { type AddedMarketplace, type MarketplaceInfo, Markets } from './markets/index.ts'
 import { checkName } from './names.ts'
-import type { Job, Kind, Outside } from './types.ts'
+import type { ExternalAccess, Job, Kind } from './types.ts'
 
 /** Options of `openMarketplace`. */
-export interface MarketplaceOptions extends Outside {
+export interface MarketplaceOptions extends ExternalAccess {
   /** The absolute path of Taploop's state folder, as the engine has it. */
   readonly home: string
   /** What relative paths start from. Default: `home`. */
@@ -32,7 +32,7 @@ export interface Scope {
 }
 
 /** Options of whatever installs. */
-export interface Installing extends Scope, Watching {
+export interface Installing extends Scope, JobOptions {
   readonly confirm: Confirm
 }
 
@@ -69,7 +69,7 @@ export class Marketplace {
   /** Reads its catalogue first, so that a wrong address is not kept. */
   addMarketplace(
     address: string,
-    options: Watching & { readonly name?: string } = {},
+    options: JobOptions & { readonly name?: string } = {},
   ): Promise<AddedMarketplace> {
     return this.#work(options, job =>
       this.#markets.add(parseAddress(address, this.#cwd), options.name, job),
@@ -84,10 +84,10 @@ export class Marketplace {
   /** The packages that match every word, and the marketplaces that could not be read. */
   async search(
     query = '',
-    watching: Watching = {},
+    jobOptions: JobOptions = {},
   ): Promise<{ results: SearchResult[]; problems: string[] }> {
     const words = query.split(/\s+/).filter(Boolean)
-    const { answers, problems } = await this.#work(watching, job =>
+    const { answers, problems } = await this.#work(jobOptions, job =>
       this.#markets.askAll(job, async (catalogue, marketplace) =>
         (await catalogue.search(words)).map(({ name, kind, description, releases }) => {
           return { name, marketplace, version: releases[0]?.version, kind, description }
@@ -132,7 +132,7 @@ export class Marketplace {
   }
 
   /** The user's own is tried first. A project's is not, since its files may be a stranger's. */
-  enable(name: string, options: Scope & Watching = {}): Promise<void> {
+  enable(name: string, options: Scope & JobOptions = {}): Promise<void> {
     return this.#at(options, async target => {
       const { place, job } = target
       const folder = place.folderOf(name, entryOf(name, await place.read(), place))
@@ -152,16 +152,16 @@ export class Marketplace {
   }
 
   /** Its files stay. It is refused if another plugin needs it. */
-  disable(name: string, options: Scope & Watching = {}): Promise<void> {
+  disable(name: string, options: Scope & JobOptions = {}): Promise<void> {
     return this.#withdraw(name, 'disable', options)
   }
 
   /** What it wrote in `plugin-data/` stays. It is refused if another plugin needs it. */
-  remove(name: string, options: Scope & Watching = {}): Promise<void> {
+  remove(name: string, options: Scope & JobOptions = {}): Promise<void> {
     return this.#withdraw(name, 'remove', options)
   }
 
-  #withdraw(name: string, verb: 'disable' | 'remove', options: Scope & Watching): Promise<void> {
+  #withdraw(name: string, verb: 'disable' | 'remove', options: Scope & JobOptions): Promise<void> {
     const entry = (now: Locked | undefined): Locked | undefined =>
       now && verb === 'disable' ? { ...now, enabled: false } : undefined
     return this.#at(options, async target => {
@@ -181,13 +181,16 @@ export class Marketplace {
     throw new TaploopError('invalid_options', `${root} is your own state folder, and no project's.`)
   }
 
-  #at<Value>(options: Scope & Watching, work: (target: Target) => Promise<Value>): Promise<Value> {
+  #at<Value>(
+    options: Scope & JobOptions,
+    work: (target: Target) => Promise<Value>,
+  ): Promise<Value> {
     const { home, settings = {} } = this.#options
     return this.#work(options, job => work({ place: this.#place(options), home, settings, job }))
   }
 
   #work<Value>(
-    { signal, onProgress }: Watching,
+    { signal, onProgress }: JobOptions,
     work: (job: Job) => Promise<Value>,
   ): Promise<Value> {
     const { env, npm } = this.#options

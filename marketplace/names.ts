@@ -4,11 +4,11 @@ import { TaploopError } from 'taploop'
 export const namePattern = '^(@[A-Za-z0-9][\\w.-]{0,99}/)?[A-Za-z0-9]([\\w.-]{0,98}[\\w-])?$'
 
 /** The loader passes over entries that are named like these. */
-const passedOver = /(^|\/)node_modules$|\.(d|test|spec)\.[cm]?[jt]s$|\.(md|json|lock|ya?ml|bak)$/
+const ignoredName = /(^|\/)node_modules$|\.(d|test|spec)\.[cm]?[jt]s$|\.(md|json|lock|ya?ml|bak)$/
 
 /** Throws unless a package can have this name. */
 export function checkName(name: string): void {
-  if (new RegExp(namePattern).test(name) && !passedOver.test(name)) return
+  if (new RegExp(namePattern).test(name) && !ignoredName.test(name)) return
   throw new TaploopError(
     'invalid_name',
     `${JSON.stringify(name.slice(0, 120))} cannot be a package's name. Use up to 100 letters, ` +

@@ -2,7 +2,7 @@ import { type JsonObject, TaploopError } from 'taploop'
 import { addActions, configurable, type DefaultOptions } from 'taploop/plugins'
 import type { Plan } from './install/plan.ts'
 import { type Installing, openMarketplace } from './marketplace.ts'
-import type { Outside, Progress } from './types.ts'
+import type { ExternalAccess, Progress } from './types.ts'
 
 declare module 'taploop' {
   interface Events {
@@ -16,9 +16,9 @@ export interface MarketplacePluginOptions {
   /** Taploop's state folder, as the loader has it. Required. */
   readonly home?: string
   /** The environment of `git`, and where proxy variables are looked for. Default: none. */
-  readonly env?: Outside['env']
+  readonly env?: ExternalAccess['env']
   /** npm's settings, flat: `registry`, tokens and so on. Default: npm's own. */
-  readonly npm?: Outside['npm']
+  readonly npm?: ExternalAccess['npm']
   /** The options of `defaultPlugins`, so that a package is tried with the plugins it will meet. */
   readonly settings?: DefaultOptions
 }
@@ -57,7 +57,7 @@ export const marketplace = configurable<MarketplacePluginOptions>({
     apply({ hooks, session, agent }) {
       const market = openMarketplace({ ...options, home, cwd: session.cwd })
       const closing = new AbortController()
-      const watching = {
+      const jobOptions = {
         signal: closing.signal,
         onProgress: (progress: Progress) =>
           agent.emit({ type: 'marketplace.progress', ...progress }),
@@ -66,7 +66,7 @@ export const marketplace = configurable<MarketplacePluginOptions>({
         project: project ? (session.cwd ?? '') : undefined,
       })
       const installing = (args: Args): Installing => ({
-        ...watching,
+        ...jobOptions,
         ...scope(args),
         confirm: plan => confirms(args.hash, plan),
       })
@@ -85,7 +85,7 @@ export const marketplace = configurable<MarketplacePluginOptions>({
           description: 'Add a marketplace.',
           access: 'admin',
           schema: schemas.add,
-          run: ({ address, name }) => market.addMarketplace(address, { ...watching, name }),
+          run: ({ address, name }) => market.addMarketplace(address, { ...jobOptions, name }),
         })
         add<Args>({
           name: 'marketplace.remove',
@@ -99,7 +99,7 @@ export const marketplace = configurable<MarketplacePluginOptions>({
           description: 'Find packages in every marketplace.',
           access: 'use',
           schema: schemas.search,
-          run: ({ query }) => market.search(query, watching),
+          run: ({ query }) => market.search(query, jobOptions),
         })
         add({
           name: 'package.list',
@@ -134,21 +134,21 @@ export const marketplace = configurable<MarketplacePluginOptions>({
           description: 'Turn an installed package on, in all sessions.',
           access: 'admin',
           schema: schemas.change,
-          run: args => market.enable(args.name, { ...watching, ...scope(args) }),
+          run: args => market.enable(args.name, { ...jobOptions, ...scope(args) }),
         })
         add<Args>({
           name: 'package.disable',
           description: 'Turn an installed package off, in all sessions.',
           access: 'admin',
           schema: schemas.change,
-          run: args => market.disable(args.name, { ...watching, ...scope(args) }),
+          run: args => market.disable(args.name, { ...jobOptions, ...scope(args) }),
         })
         add<Args>({
           name: 'package.remove',
           description: 'Uninstall a package.',
           access: 'admin',
           schema: schemas.change,
-          run: args => market.remove(args.name, { ...watching, ...scope(args) }),
+          run: args => market.remove(args.name, { ...jobOptions, ...scope(args) }),
         })
       })
     },

@@ -45,7 +45,7 @@ const inert: Plugin = {
  * A plugin that fails keeps every session from opening. So these first join a session that is
  * thrown away, in their order. Gives the problem of each that fails, by its path.
  */
-export async function tryOut(
+export async function trialLoad(
   paths: readonly PluginSource[],
   settings: DefaultOptions,
   scratch: string,

@@ -82,7 +82,7 @@ export interface Progress {
 }
 
 /** How the marketplace reaches the outside. It reads no variable or settings file by itself. */
-export interface Outside {
+export interface ExternalAccess {
   /** The environment of `git`, and where proxy variables are looked for. Default: none. */
   readonly env?: Readonly<Record<string, string | undefined>>
   /** npm's settings, flat, as `@npmcli/config` gives them: `registry`, tokens and so on. */
@@ -90,7 +90,7 @@ export interface Outside {
 }
 
 /** What one piece of work is given. */
-export interface Job extends Outside {
+export interface Job extends ExternalAccess {
   /** A folder of its own, which is deleted when the work ends. */
   readonly scratch: string
   readonly signal: AbortSignal

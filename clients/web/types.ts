@@ -1,5 +1,5 @@
 import type { Gateway } from 'taploop/gateway'
-import type { Outside } from 'taploop/marketplace'
+import type { ExternalAccess } from 'taploop/marketplace'
 import type { Allowances, DailyUsage, LogRecord, Server, TenantStore } from 'taploop/server'
 
 /** Where keys and logins are kept: a server's `tenants`, or `operatorKeys(home)`. */
@@ -13,7 +13,7 @@ export interface WebOptions {
   /** Gives the operator's pages its channels and pairing. */
   readonly gateway?: Omit<Gateway, 'offerLogin' | 'close'>
   /** How the marketplace reaches git and npm. Default: with no variables and npm's own settings. */
-  readonly outside?: () => Promise<Outside>
+  readonly outside?: () => Promise<ExternalAccess>
   /** Default: no log. */
   readonly log?: (record: LogRecord) => void
 }

@@ -3,7 +3,7 @@ import { isAbsolute, join, resolve } from 'node:path'
 import { fileURLToPath, pathToFileURL } from 'node:url'
 import { TaploopError } from 'taploop'
 import { secretParameter } from '../fetch/credentials.ts'
-import { forge } from '../fetch/source.ts'
+import { hostedRepository } from '../fetch/source.ts'
 import type { Address } from '../types.ts'
 
 const officialMcp = 'https://registry.modelcontextprotocol.io'
@@ -89,7 +89,7 @@ function remoteAddress(place: string, ref: string | undefined): Address {
 }
 
 function looksLikeGit(url: string): boolean {
-  return (url.startsWith('http') && /\.git\/?$/.test(url)) || forge.test(url)
+  return (url.startsWith('http') && /\.git\/?$/.test(url)) || hostedRepository.test(url)
 }
 
 /** A bare repository has no files to read or write but through git. */

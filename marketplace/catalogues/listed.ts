@@ -61,7 +61,7 @@ export function describeUnusable({ name, reason }: Unusable): string {
 }
 
 /** Narrows an entry to what its schema says, or throws what is wrong with it. */
-export function shaped<Value>(schema: JsonObject, value: unknown): Value {
+export function validated<Value>(schema: JsonObject, value: unknown): Value {
   const problem = schemaProblem(schema, value)
   if (problem) throw new Error(`Its entry is wrong: ${problem}.`)
   return value as Value

@@ -4,7 +4,7 @@ import { schemaProblem } from 'taploop/plugins'
 import { readJson } from '../json.ts'
 import { checkName } from '../names.ts'
 import type { Catalogue, Kind, Listing, Release } from '../types.ts'
-import { attempt, listed, maxEntries, shaped } from './listed.ts'
+import { attempt, listed, maxEntries, validated } from './listed.ts'
 import { inside, type Origin, sourceAt } from './origin.ts'
 import { remoteRelease } from './remote-source.ts'
 
@@ -70,7 +70,7 @@ export async function marketplaceCatalogue(
   for (const [index, entry] of plugins.entries()) {
     const called = Object(entry).name
     const label = typeof called === 'string' ? called : `Entry ${index + 1}`
-    const read = () => listingOf(shaped(entrySchema, entry), origin, metadata?.pluginRoot)
+    const read = () => listingOf(validated(entrySchema, entry), origin, metadata?.pluginRoot)
     entries.push(await attempt(label, read))
   }
   const catalogue = listed(name, entries)

@@ -10,7 +10,7 @@ const runners = { npm: npx, pypi: uvx, oci: docker }
 const usualOptions = ['-y', '--yes', 'run', '-i', '--interactive', '--rm']
 
 /** Variables that choose what a runner fetches or runs, as its options do. */
-const steering =
+const unsafeVariables =
   /^(PATH|HOME|USERPROFILE|BASH_ENV|ENV|NODE_(OPTIONS|PATH|EXTRA_CA_CERTS|TLS_\w+)|PYTHON(PATH|HOME|STARTUP)|(HTTPS?|ALL)_PROXY|(NPM_CONFIG|UV|PIP|DOCKER|LD|DYLD|XDG|SSL_CERT)_\w+)$/i
 
 /** A server's entry in `.mcp.json`: the first that works of npm, PyPI, an image and a remote. */
@@ -99,7 +99,8 @@ function stdio(command: string, start: string[], given: Package, inputs: Inputs)
   const env = (given.environmentVariables ?? []).flatMap(input => {
     const text = inputs.text(input, variableName(input))
     if (text === undefined) return []
-    if (steering.test(variableName(input))) refuse(`it sets ${input.name}, which steers its runner`)
+    if (unsafeVariables.test(variableName(input)))
+      refuse(`it sets ${input.name}, which steers its runner`)
     return [[input.name, text]]
   })
   return { command, args: [...start, ...args], env: Object.fromEntries(env) }

@@ -2,7 +2,7 @@ import { TaploopError } from 'taploop'
 import { download } from '../fetch/index.ts'
 import { checkName } from '../names.ts'
 import type { Catalogue, Job, Listing, Release } from '../types.ts'
-import { attempt, describeUnusable, matches, shaped, usable } from './listed.ts'
+import { attempt, describeUnusable, matches, usable, validated } from './listed.ts'
 import { serverEntry } from './mcp-entry.ts'
 import { type Server, serverNamePattern, serverSchema } from './mcp-schema.ts'
 
@@ -94,7 +94,7 @@ function isOffered(item: Item): boolean {
 }
 
 function listingOf(item: Item): Listing {
-  const server = shaped<Server>(serverSchema, item?.server)
+  const server = validated<Server>(serverSchema, item?.server)
   const { version, title, description = '' } = server
   const name = `@${server.name}`
   checkName(name)

@@ -3,7 +3,7 @@ import { TaploopError } from 'taploop'
 import { npmOptions, withNpm } from '../fetch/npm.ts'
 import { checkName, namePattern } from '../names.ts'
 import type { Catalogue, Job, Listing, Release } from '../types.ts'
-import { attempt, describeUnusable, matches, shaped, usable } from './listed.ts'
+import { attempt, describeUnusable, matches, usable, validated } from './listed.ts'
 
 interface Manifest {
   readonly name: string
@@ -123,7 +123,7 @@ function isForTaploop(manifest: Manifest | undefined): boolean {
 }
 
 function listingOf(value: unknown, registry: string | undefined): Listing {
-  const manifest = shaped<Manifest>(manifestSchema, value)
+  const manifest = validated<Manifest>(manifestSchema, value)
   const { name, version, description, keywords, peerDependencies, dist } = manifest
   checkName(name)
   if (!semver.valid(version)) throw new Error('Its version is not like 1.2.3.')

@@ -5,7 +5,7 @@ import type { JsonObject } from 'taploop'
 import { namePattern } from '../names.ts'
 import type { Release, Source } from '../types.ts'
 import { githubUrl, plainUrl, repoPattern, scpForm, webUrl } from './address.ts'
-import { shaped } from './listed.ts'
+import { validated } from './listed.ts'
 import type { Origin } from './origin.ts'
 
 interface Given {
@@ -37,7 +37,7 @@ const schema = {
 
 /** Reads a `marketplace.json` source that lies outside its catalogue. */
 export function remoteRelease(value: JsonObject, origin: Origin): Release {
-  const given = shaped<Given>(schema, value)
+  const given = validated<Given>(schema, value)
   const needed = (key: 'repo' | 'url' | 'package'): string =>
     given[key] ?? refuse(`Its ${given.source} source needs "${key}".`)
   switch (given.source) {

@@ -1,13 +1,13 @@
 import { buffer } from 'node:stream/consumers'
 import { crc32, createGunzip } from 'node:zlib'
 import { messageOf, TaploopError } from 'taploop'
-import { limits, quoted, tally, tooLarge } from './limits.ts'
+import { limits, quoted, sizeCounter, tooLarge } from './limits.ts'
 import { below, copyTree, type Item, listedTree, plainPath, unsafe } from './tree.ts'
 
 type Add = (path: string, item: Item) => void
 
 /** What macOS adds to an archive by itself. */
-const litter = /(^|\/)(__MACOSX(\/|$)|\.DS_Store$|\._[^/]*$)/
+const macosMetadata = /(^|\/)(__MACOSX(\/|$)|\.DS_Store$|\._[^/]*$)/
 const maxLinkBytes = 4096
 const notPlain = 'is a hard link, a device or the like, and only files and folders are allowed'
 
@@ -35,13 +35,13 @@ export async function unpack(
   into: string,
   signal: AbortSignal,
 ): Promise<void> {
-  const [count, countFolders] = [tally(), tally()]
+  const [count, countFolders] = [sizeCounter(), sizeCounter()]
   const { tree, add } = listedTree(() => countFolders('', 'folder'))
   const take: Add = (given, item) => {
     const path = plainPath(given)
     // The depth is counted from the top folder, which is not yet known.
     count(path.replace(/^[^/]*\//, ''), item.type, item.type === 'file' ? item.size : 0)
-    if (!litter.test(path)) add(path, item)
+    if (!macosMetadata.test(path)) add(path, item)
   }
   try {
     await (bytes.toString('latin1', 0, 2) === 'PK' ? readZip : readTar)(bytes, take, signal)

@@ -92,7 +92,7 @@ async function clone({ url, ref, sha: pinned }: Repository, job: Job): Promise<C
   if (entries.reduce((sum, { size }) => sum + Math.max(size, 4096), 0) > maxBytes)
     throw tooLarge(`The checkout of ${redact(url)}`, maxBytes)
   await run('checkout', '--quiet', '--detach', sha)
-  await disarmLinks(folder, entries)
+  await neutralizeLinks(folder, entries)
   return { folder, sha }
 }
 
@@ -131,7 +131,7 @@ export async function committedTree(folder: string, job: Job): Promise<Tree> {
 }
 
 /** Others read and write in a checkout, so a link that leaves it becomes a file of its target. */
-async function disarmLinks(folder: string, entries: readonly Entry[]): Promise<void> {
+async function neutralizeLinks(folder: string, entries: readonly Entry[]): Promise<void> {
   const tree = await treeOf(folder, entries)
   for (const { path, mode } of entries) {
     if (mode !== linkMode || (await follow(tree, path).catch(() => undefined))) continue

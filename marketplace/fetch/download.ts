@@ -7,7 +7,7 @@ import type { Job } from '../types.ts'
 import { redact } from './credentials.ts'
 import { limits, tooLarge } from './limits.ts'
 
-const patienceMs = 30_000
+const idleTimeoutMs = 30_000
 const maxRedirects = 10
 
 /** The bytes at an `http:`, `https:` or `file:` URL. */
@@ -23,7 +23,7 @@ export async function download(
   const shown = redact(target.href)
   const stop = new AbortController()
   const signal = AbortSignal.any([job.signal, stop.signal])
-  const timer = setTimeout(() => stop.abort(), patienceMs)
+  const timer = setTimeout(() => stop.abort(), idleTimeoutMs)
   try {
     const { body, totalBytes } = await (target.protocol === 'file:' ? read : get)(target, {
       ...job,

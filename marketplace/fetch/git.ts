@@ -5,7 +5,7 @@ import type { Job } from '../types.ts'
 import { redact } from './credentials.ts'
 import { limits, tooLarge } from './limits.ts'
 
-const patienceMs = 120_000
+const idleTimeoutMs = 120_000
 
 /** A repository holds many packages, so it may be this many times as large as one. */
 export const repositoryFactor = 10
@@ -18,7 +18,7 @@ const settings = [
 ].flatMap(setting => ['-c', setting])
 
 /** Inside a git hook these are set, and would turn every command on the user's own repository. */
-const elsewhere =
+const repositoryVariables =
   /^GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|NAMESPACE|PREFIX|SHALLOW_FILE|QUARANTINE_PATH|\w*OBJECT_DIRECTOR\w+)$/i
 
 const progressLine = /^(remote: )?(\w+ (objects|deltas):|Total \d)/
@@ -37,7 +37,7 @@ export async function git(args: readonly string[], cwd: string, job: Job): Promi
     windowsHide: true,
   })
   let failure: unknown
-  let [output, complaints] = ['', '']
+  let [output, stderr] = ['', '']
   const stop = (reason: unknown): void => {
     failure ??= reason
     kill(child)
@@ -45,7 +45,7 @@ export async function git(args: readonly string[], cwd: string, job: Job): Promi
   const abort = (): void => stop(job.signal.reason)
   const timer = setTimeout(() => {
     stop(new TaploopError('timeout', `git ${command} was silent for 2 minutes. Try again later.`))
-  }, patienceMs)
+  }, idleTimeoutMs)
   job.signal.addEventListener('abort', abort)
   child.on('error', (error: NodeJS.ErrnoException) => {
     const advice = 'This needs git, which was not found. Install it, and put it on the PATH.'
@@ -58,7 +58,7 @@ export async function git(args: readonly string[], cwd: string, job: Job): Promi
   })
   child.stderr.setEncoding('utf8').on('data', (text: string) => {
     timer.refresh()
-    complaints = (complaints + text).slice(-20_000)
+    stderr = (stderr + text).slice(-20_000)
     const [, amount, unit = ''] =
       /Receiving objects:.{0,60}, ([\d.]+) ([KMG])iB \|/.exec(text) ?? []
     if (!amount) return
@@ -72,7 +72,7 @@ export async function git(args: readonly string[], cwd: string, job: Job): Promi
   job.signal.removeEventListener('abort', abort)
   if (failure) throw failure
   if (status === 0) return output.replace(/\r?\n$/, '')
-  const lines = (complaints || output).split(/[\r\n]+/).filter(line => !progressLine.test(line))
+  const lines = (stderr || output).split(/[\r\n]+/).filter(line => !progressLine.test(line))
   const reason = redact(lines.join(' ')).replace(/\p{Cc}/gu, ' ')
   throw new TaploopError('git_failed', `git ${command} failed: ${reason.trim().slice(-1000)}`)
 }
@@ -80,7 +80,7 @@ export async function git(args: readonly string[], cwd: string, job: Job): Promi
 function environment({ env = {} }: Job): NodeJS.ProcessEnv {
   return {
     GIT_ASKPASS: '',
-    ...Object.fromEntries(Object.entries(env).filter(([name]) => !elsewhere.test(name))),
+    ...Object.fromEntries(Object.entries(env).filter(([name]) => !repositoryVariables.test(name))),
     ...{ GIT_TERMINAL_PROMPT: '0', GCM_INTERACTIVE: 'never', SSH_ASKPASS_REQUIRE: 'never' },
     GIT_ALLOW_PROTOCOL:
       env.GIT_ALLOW_PROTOCOL?.match(/\b(https?|ssh|git|file)\b/g)?.join(':') ??

@@ -10,7 +10,7 @@ export function tooLarge(what: string, maxBytes: number): TaploopError {
 }
 
 /** Counts a package's entries as they come, and throws at the first that is past a limit. */
-export function tally(): (path: string, type: string, size?: number) => void {
+export function sizeCounter(): (path: string, type: string, size?: number) => void {
   const counts = { files: 0, folders: 0 }
   let bytes = 0
   return (path, type, size = 0) => {

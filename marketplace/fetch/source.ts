@@ -7,7 +7,7 @@ import { quoted } from './limits.ts'
 
 const archive = /\.(tgz|tar\.gz|zip)$/i
 /** A repository's page, which is also its git URL. */
-export const forge =
+export const hostedRepository =
   /^https:\/\/(github\.com|gitlab\.com|bitbucket\.org|codeberg\.org)(\/[\w.-]+){2}\/?$/
 
 /** Reads what a user typed. `undefined` means that it is a name, for a marketplace to look up. */
@@ -37,7 +37,7 @@ export function parseSource(text: string, cwd: string): Source | undefined {
     throw unreadable(text, 'Use a valid https, http, ssh, git or file URL.')
   refuseCredentials(url)
   refuseCredentials(parsed.href)
-  if (/^(git|ssh)|\.git\/?$/.test(address) || forge.test(url)) return git(url)
+  if (/^(git|ssh)|\.git\/?$/.test(address) || hostedRepository.test(url)) return git(url)
   if (parsed.protocol === 'file:' && !parsed.host) return local(fileURLToPath(url))
   if (archive.test(parsed.pathname)) return { type: 'archive', url }
   throw unreadable(text, "An archive's URL ends in .tgz or .zip. Put git+ before a repository's.")
@@ -58,10 +58,10 @@ function unreadable(text: string, advice: string): TaploopError {
 
 /** A source in one line, for a person. */
 export function describeSource(source: Source): string {
-  return redact(wordsFor(source)).replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, ' ')
+  return redact(sourceText(source)).replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, ' ')
 }
 
-function wordsFor(source: Source): string {
+function sourceText(source: Source): string {
   const part = (before: string, text?: string): string => (text ? before + text : '')
   switch (source.type) {
     case 'folder':

@@ -1,7 +1,7 @@
 import { mkdir, rm, writeFile } from 'node:fs/promises'
 import { dirname, join, posix, win32 } from 'node:path'
 import { TaploopError } from 'taploop'
-import { quoted, tally } from './limits.ts'
+import { quoted, sizeCounter } from './limits.ts'
 
 export type Item =
   | { readonly type: 'folder'; readonly names: Set<string> }
@@ -92,7 +92,7 @@ export async function copyTree(
   into: string,
   signal: AbortSignal,
 ): Promise<void> {
-  const count = tally()
+  const count = sizeCounter()
   const planned: { path: string; item: Item }[] = []
   async function plan(from: string, to: string, within: readonly string[]): Promise<void> {
     const folder = await tree(from)

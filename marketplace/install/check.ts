@@ -11,7 +11,7 @@ import {
   userPlugins,
 } from 'taploop/plugins'
 import { inspect } from '../inspect.ts'
-import { checkCode, tryOut } from '../trial.ts'
+import { checkCode, trialLoad } from '../trial.ts'
 import type { Target } from './index.ts'
 
 /** Loads a package beside the user's others, since one that fails stops every session. */
@@ -23,7 +23,7 @@ export function check(name: string, folder: string, target: Target): Promise<voi
     await checkCode(folder, await inspect(folder), job.scratch, given)
 
     const { present, others } = await pluginsAround(name, target)
-    const problems = await tryOut([...others, folder], settings, job.scratch)
+    const problems = await trialLoad([...others, folder], settings, job.scratch)
     const own = problems.get(folder)
     if (own) throw new TaploopError('plugin_load_failed', own)
     const [broken] = await newAmong(problems, present, target)
@@ -53,7 +53,7 @@ export async function checkUnneeded(name: string, verb: string, target: Target):
   const { present, others } = await pluginsAround(name, target)
   if (others.length === 0) return
   const broken = await trying(`Trying your plugins without ${name}`, target, async () =>
-    newAmong(await tryOut(others, settings, job.scratch), present, target),
+    newAmong(await trialLoad(others, settings, job.scratch), present, target),
   )
   if (broken.length === 0) return
   const names = broken.map(([path]) => pluginLabel(path)).join(', ')
@@ -120,6 +120,6 @@ async function newAmong(
   { settings, job }: Target,
 ): Promise<[path: string, problem: string][]> {
   if (problems.size === 0) return []
-  const already = await tryOut(present, settings, job.scratch)
+  const already = await trialLoad(present, settings, job.scratch)
   return [...problems].filter(([path]) => !already.has(path))
 }

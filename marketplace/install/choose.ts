@@ -3,7 +3,7 @@ import { TaploopError } from 'taploop'
 import { parseSource } from '../fetch/index.ts'
 import type { Wanted } from '../installed/lock-file.ts'
 import { builtIn, type Markets } from '../markets/index.ts'
-import { taploopVersion } from '../own.ts'
+import { taploopVersion } from '../taploop-package.ts'
 import type { Job, Listing, Release } from '../types.ts'
 
 /** A release to install. Without `name`, its own files tell what it is called. */

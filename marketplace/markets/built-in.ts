@@ -2,7 +2,7 @@ import { readdir } from 'node:fs/promises'
 import { join } from 'node:path'
 import { listed } from '../catalogues/listed.ts'
 import { inspect } from '../inspect.ts'
-import { taploopFolder } from '../own.ts'
+import { taploopFolder } from '../taploop-package.ts'
 import type { Catalogue, Listing } from '../types.ts'
 
 /** The name of the marketplace that comes with Taploop. */

@@ -2,10 +2,10 @@ import { isAbsolute, resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { type JsonObject, TaploopError } from 'taploop'
 import { describeAddress, parseAddress } from '../catalogues/address.ts'
-import { type Watching, withJob } from '../job.ts'
+import { type JobOptions, withJob } from '../job.ts'
 import { addVersion } from '../registry/add.ts'
 import { pageFile } from '../registry/page.ts'
-import type { Address, Kind, Outside } from '../types.ts'
+import type { Address, ExternalAccess, Kind } from '../types.ts'
 import { linksBeside } from './pack.ts'
 import { prepare } from './prepare.ts'
 import { pushVersion } from './push.ts'
@@ -13,7 +13,7 @@ import { pushVersion } from './push.ts'
 type Target = Extract<Address, { type: 'folder' | 'git' }>
 
 /** How `publish` checks a package and reaches its registry. */
-export interface PublishOptions extends Outside, Watching {
+export interface PublishOptions extends ExternalAccess, JobOptions {
   /** For a package whose own files give no version like `1.2.3`. */
   readonly version?: string
   /** For a plugin that does not load without options. They are not published. */
@@ -49,14 +49,14 @@ export async function publish(
     throw new TaploopError('invalid_package', `Give the absolute path of ${folder}.`)
   return withJob(options, async job => {
     const address = describeAddress(target)
-    const parcel = await prepare(resolve(folder), pathOf(target), options, job)
-    const { name, version, kind, integrity, files } = parcel
+    const packed = await prepare(resolve(folder), pathOf(target), options, job)
+    const { name, version, kind, integrity, files } = packed
     const links = await linksBeside(folder, files)
     job.onProgress({ stage: 'publish', message: `Adding ${name} ${version} to ${address}` })
     job.signal.throwIfAborted()
     const { registry, written } = await (target.type === 'git'
-      ? pushVersion(target, parcel, job)
-      : addVersion(target.path, parcel, address, job.signal).catch(cannotWrite(address)))
+      ? pushVersion(target, packed, job)
+      : addVersion(target.path, packed, address, job.signal).catch(cannotWrite(address)))
     const page = written.includes(pageFile)
     return { name, version, kind, integrity, files, links, registry, address, page }
   })

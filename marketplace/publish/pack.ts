@@ -3,7 +3,7 @@ import { lstat, readdir, realpath } from 'node:fs/promises'
 import { dirname, join, posix, sep } from 'node:path'
 import { pipeline } from 'node:stream/promises'
 import { TaploopError } from 'taploop'
-import { tally } from '../fetch/limits.ts'
+import { sizeCounter } from '../fetch/limits.ts'
 import { readJson } from '../json.ts'
 import { indexFile } from '../registry/format.ts'
 
@@ -68,7 +68,7 @@ export async function pack(
     .sort()
   if (files.length === 0)
     throw new TaploopError('invalid_package', `${folder} has no files to publish.`)
-  const count = tally()
+  const count = sizeCounter()
   for (const path of files) count(path, 'file', (await lstat(join(root, path))).size)
 
   const archive = new Pack({

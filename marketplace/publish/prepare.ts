@@ -7,8 +7,8 @@ import { type JsonObject, messageOf, TaploopError } from 'taploop'
 import { fetchRelease, installDependencies } from '../fetch/index.ts'
 import { type Contents, inspect } from '../inspect.ts'
 import { checkName } from '../names.ts'
-import type { Parcel } from '../registry/add.ts'
-import { checkCode, tryOut } from '../trial.ts'
+import type { PackedVersion } from '../registry/add.ts'
+import { checkCode, trialLoad } from '../trial.ts'
 import type { Job } from '../types.ts'
 import type { PublishOptions } from './index.ts'
 import { pack } from './pack.ts'
@@ -20,7 +20,7 @@ export async function prepare(
   registry: string | undefined,
   { version: given, pluginOptions }: PublishOptions,
   job: Job,
-): Promise<Parcel & { readonly files: readonly string[] }> {
+): Promise<PackedVersion & { readonly files: readonly string[] }> {
   if (!(await stat(folder).catch(() => undefined))?.isDirectory())
     refuse(`${folder} is not a folder. Give the folder of a plugin, a skill or a bundle.`)
   job.onProgress({ stage: 'publish', message: `Packing ${folder}` })
@@ -61,7 +61,7 @@ async function checkTools(
   options: JsonObject | undefined,
   job: Job,
 ): Promise<void> {
-  const problems = await tryOut([{ source, options }], {}, job.scratch)
+  const problems = await trialLoad([{ source, options }], {}, job.scratch)
   const problem = [...problems.values()].find(each => each.includes(' inputSchema '))
   if (problem) throw new TaploopError('plugin_load_failed', problem)
 }

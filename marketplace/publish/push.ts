@@ -4,7 +4,7 @@ import { join } from 'node:path'
 import { messageOf, TaploopError } from 'taploop'
 import { describeAddress } from '../catalogues/address.ts'
 import { git } from '../fetch/index.ts'
-import { type Added, addVersion, type Parcel } from '../registry/add.ts'
+import { type Added, addVersion, type PackedVersion } from '../registry/add.ts'
 import type { Address, Job } from '../types.ts'
 
 type Repository = Extract<Address, { type: 'git' }>
@@ -12,7 +12,7 @@ type Repository = Extract<Address, { type: 'git' }>
 const maxTries = 10
 
 /** Adds a version to a registry in a repository. A push lands whole or not at all. */
-export async function pushVersion(to: Repository, parcel: Parcel, job: Job): Promise<Added> {
+export async function pushVersion(to: Repository, packed: PackedVersion, job: Job): Promise<Added> {
   const where = describeAddress(to)
   let failed: { commit: string; added: Added; cause: unknown } | undefined
   const bases: string[] = []
@@ -32,14 +32,14 @@ export async function pushVersion(to: Repository, parcel: Parcel, job: Job): Pro
       )
     bases.push(base)
 
-    const added = await addVersion(folder, parcel, where, job.signal)
+    const added = await addVersion(folder, packed, where, job.signal)
     await run('add', '--force', '--', ...added.written)
     const author = await run('var', 'GIT_COMMITTER_IDENT').then(
       () => [],
       () => ['-c', 'user.name=Taploop', '-c', 'user.email=publish@taploop.invalid'],
     )
     // Two publishes of one moment could make the same commit, and both pushes would succeed.
-    const message = `Publish ${parcel.name} ${parcel.version}\n\nPublish-Id: ${randomUUID()}`
+    const message = `Publish ${packed.name} ${packed.version}\n\nPublish-Id: ${randomUUID()}`
     await run(...author, 'commit', '--message', message)
     const commit = await run('rev-parse', 'HEAD')
     try {

@@ -17,10 +17,10 @@ import {
   type RegistryIndex,
   type StoredPackage,
 } from './format.ts'
-import { pageFile, pageMark, pageOf } from './page.ts'
+import { generatorTag, pageFile, pageOf } from './page.ts'
 
 /** A version that is ready for a registry. */
-export interface Parcel {
+export interface PackedVersion {
   readonly name: string
   readonly version: string
   readonly kind: Kind
@@ -42,13 +42,13 @@ export interface Added {
 /** Adds a version to the registry in a folder. `where` names it in errors, and names a new one. */
 export function addVersion(
   folder: string,
-  parcel: Parcel,
+  packed: PackedVersion,
   where: string,
   signal: AbortSignal,
 ): Promise<Added> {
   return underLock(join(folder, indexFile), async held => {
-    const archive = `packages/${parcel.name}/${parcel.version}.tgz`
-    const index = withVersion(await indexIn(folder, where), parcel, archive, where)
+    const archive = `packages/${packed.name}/${packed.version}.tgz`
+    const index = withVersion(await indexIn(folder, where), packed, archive, where)
     const page = (await mayWritePage(folder)) ? await pageOf(index) : undefined
     await checkNoLinks(folder, archive, where)
     signal.throwIfAborted()
@@ -57,7 +57,7 @@ export function addVersion(
     const path = join(folder, archive)
     const made = await mkdir(dirname(path), { recursive: true })
     try {
-      await replaceFile(path, parcel.bytes)
+      await replaceFile(path, packed.bytes)
       for (const each of [signal, held]) each.throwIfAborted()
       await replaceFile(join(folder, indexFile), `${JSON.stringify(index, null, 2)}\n`)
     } catch (error) {
@@ -93,7 +93,7 @@ async function indexIn(folder: string, where: string): Promise<RegistryIndex> {
 /** Keeps all that the index holds, also what this Taploop cannot read. */
 function withVersion(
   index: RegistryIndex,
-  { name, version, kind, description, keywords, taploop, integrity }: Parcel,
+  { name, version, kind, description, keywords, taploop, integrity }: PackedVersion,
   archive: string,
   where: string,
 ): RegistryIndex {
@@ -115,7 +115,7 @@ function withVersion(
       `${where} already has ${name} ${version}, and a version never changes. Publish a higher one.`,
     )
   const superseded = Object.keys(before.versions).some(
-    other => semver.valid(other) && !semver.prerelease(other) && outranks(other, version),
+    other => semver.valid(other) && !semver.prerelease(other) && isNewer(other, version),
   )
   const stored = { archive, integrity, taploop, published: new Date().toISOString() }
   const { versions, ...about } = before
@@ -128,14 +128,14 @@ function withVersion(
 }
 
 /** A package is described by the version that `install` would choose. */
-function outranks(stable: string, version: string): boolean {
+function isNewer(stable: string, version: string): boolean {
   return semver.prerelease(version) !== null || semver.gt(stable, version)
 }
 
 async function mayWritePage(folder: string): Promise<boolean> {
   const path = join(folder, pageFile)
   const info = await lstat(path).catch(() => undefined)
-  return !info || (info.isFile() && (await readFile(path)).includes(pageMark))
+  return !info || (info.isFile() && (await readFile(path)).includes(generatorTag))
 }
 
 /** A link in a cloned repository could lead the archive anywhere on this machine. */

@@ -1,7 +1,7 @@
 import semver from 'semver'
 import { type JsonObject, TaploopError } from 'taploop'
 import { schemaProblem } from 'taploop/plugins'
-import { attempt, maxEntries, shaped, type Unusable } from '../catalogues/listed.ts'
+import { attempt, maxEntries, type Unusable, validated } from '../catalogues/listed.ts'
 import { checkName } from '../names.ts'
 import type { Kind } from '../types.ts'
 
@@ -108,7 +108,7 @@ async function packageOf(
   unusable: Unusable[],
 ): Promise<RegistryPackage> {
   checkName(name)
-  const stored = shaped<StoredPackage>(packageSchema, value)
+  const stored = validated<StoredPackage>(packageSchema, value)
   const { kind, description = '', keywords = [] } = stored
   const read = await Promise.all(
     Object.entries(stored.versions).map(([version, each]) =>
@@ -124,7 +124,7 @@ async function packageOf(
 }
 
 function versionOf(version: string, value: unknown): RegistryPackage['versions'][number] {
-  const { archive, integrity, taploop, published } = shaped<StoredVersion>(versionSchema, value)
+  const { archive, integrity, taploop, published } = validated<StoredVersion>(versionSchema, value)
   if (semver.valid(version) !== version) throw new Error('Its version is not like 1.2.3.')
   if (!archivePath.test(archive)) throw new Error('Its archive must be a .tgz inside the registry.')
   return { version, archive, integrity, taploop, published }

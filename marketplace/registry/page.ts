@@ -4,7 +4,7 @@ import { packagesIn, type RegistryIndex, type RegistryPackage } from './format.t
 export const pageFile = 'index.html'
 
 /** Sets a page that publishing may rewrite apart from one that a person wrote. */
-export const pageMark = '<meta name="generator" content="taploop-registry">'
+export const generatorTag = '<meta name="generator" content="taploop-registry">'
 
 const style = `
 :root { color-scheme: light dark; --text: #1b1f24; --quiet: #555e68; --back: #fff; --box: #f1f3f5; --line: #d5dae0; --link: #0a58ca }
@@ -38,7 +38,7 @@ export async function pageOf(index: RegistryIndex): Promise<string> {
 <html lang="en">
 <head>
 <meta charset="utf-8">
-${pageMark}
+${generatorTag}
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src ${allowed(style)}; script-src ${allowed(script)}">
 <title>${escaped(index.name)}: a Taploop registry</title>

@@ -1,10 +1,10 @@
 import { createRequire } from 'node:module'
 import { dirname } from 'node:path'
-import type { Outside, Progress, Watching } from 'taploop/marketplace'
+import type { ExternalAccess, JobOptions, Progress } from 'taploop/marketplace'
 import { oneLine, say } from './print.ts'
 
 /** This process's environment, and the user's own npm settings. */
-export async function outside(): Promise<Outside> {
+export async function outside(): Promise<ExternalAccess> {
   const { default: Config } = await import('@npmcli/config')
   const require = createRequire(import.meta.url)
   const config = new Config({
@@ -22,7 +22,7 @@ export async function outside(): Promise<Outside> {
 
 /** Runs slow work with its progress on stderr. A signal stops the work, which then tidies up. */
 export async function withProgress<Value>(
-  work: (watching: Required<Watching> & { clear(): void }) => Promise<Value>,
+  work: (watching: Required<JobOptions> & { clear(): void }) => Promise<Value>,
 ): Promise<Value> {
   const { stderr } = process
   const stopping = new AbortController()

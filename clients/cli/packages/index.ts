@@ -22,7 +22,7 @@ export async function command(name: string, argv: string[]): Promise<number> {
   const settings = tries ? await readSettings(home) : {}
   const market = openMarketplace({ home, cwd, settings, ...(await outside()) })
   const project = repositoryAbove(cwd) ?? cwd
-  if (/^(search|list|marketplace)/.test(request.verb)) return consult(market, request, project)
+  if (/^(search|list|marketplace)/.test(request.verb)) return runQuery(market, request, project)
   try {
     return await change(market, request, project)
   } finally {
@@ -31,7 +31,7 @@ export async function command(name: string, argv: string[]): Promise<number> {
   }
 }
 
-async function consult(
+async function runQuery(
   market: Marketplace,
   { verb, words, flags }: Request,
   project: string,
@@ -98,7 +98,7 @@ async function change(market: Marketplace, request: Request, folder: string): Pr
     try {
       const done = await withProgress(({ clear, ...watching }) => {
         const confirm = (plan: Plan): Promise<boolean> =>
-          clear() ?? agrees(plan, flags.yes, watching.signal)
+          clear() ?? confirmPlan(plan, flags.yes, watching.signal)
         const project = scope === 'project' ? folder : undefined
         return apply(market, verb, name, { ...watching, project, confirm })
       })
@@ -149,7 +149,11 @@ async function apply(
   return `Installed ${labelOf(plan)}.${trust}`
 }
 
-async function agrees(plan: Plan, yes: boolean | undefined, signal: AbortSignal): Promise<boolean> {
+async function confirmPlan(
+  plan: Plan,
+  yes: boolean | undefined,
+  signal: AbortSignal,
+): Promise<boolean> {
   printPlan(plan)
   if (yes) return true
   if (!(process.stdin.isTTY && process.stdout.isTTY)) {

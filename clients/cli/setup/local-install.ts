@@ -2,7 +2,7 @@ import { setMaxListeners } from 'node:events'
 import { mkdir, readFile, rename, rm, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { messageOf, TaploopError } from 'taploop'
-import type { Outside } from 'taploop/marketplace'
+import type { ExternalAccess } from 'taploop/marketplace'
 import { outside } from '../io/outside.ts'
 import { type Fetching, makeOnce } from './local-lock.ts'
 
@@ -49,7 +49,7 @@ export async function runtimeOf(
 export function install(
   { folder, dependencies, megabytes }: Runtime,
   fetching: Fetching,
-  settings: () => Promise<Outside> = outside,
+  settings: () => Promise<ExternalAccess> = outside,
 ): Promise<void> {
   return makeOnce(folder, fetching, async signal => {
     fetching.announce(`Installing node-llama-cpp, about ${megabytes} MB, in ${folder}`)

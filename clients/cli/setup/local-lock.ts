@@ -2,10 +2,10 @@ import { existsSync } from 'node:fs'
 import { mkdir } from 'node:fs/promises'
 import { basename, dirname } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
-import type { Watching } from 'taploop/marketplace'
+import type { JobOptions } from 'taploop/marketplace'
 
 /** How a person follows a download. What is announced stays on the screen. */
-export interface Fetching extends Required<Watching> {
+export interface Fetching extends Required<JobOptions> {
   announce(text: string): void
 }
 

@@ -1,7 +1,7 @@
 import { createRequire } from 'node:module'
 import { join, sep } from 'node:path'
 import { createEngine, type Session, TaploopError } from 'taploop'
-import { marketplace, type Outside, taploopFolder } from 'taploop/marketplace'
+import { type ExternalAccess, marketplace, taploopFolder } from 'taploop/marketplace'
 import { defaultPlugins, executableConfiguration } from 'taploop/plugins'
 import { checkModels, type Environment, gatherModels, type Keys } from './models.ts'
 import { type Circumstances, optionsFor, sharedSettings } from './settings.ts'
@@ -68,7 +68,7 @@ async function trustCovers(cwd: string, { home, warn }: Host): Promise<boolean> 
 }
 
 /** The user's own. As a global install does, it leaves out a project's, which could name any registry. */
-async function npmSettings(env: Environment): Promise<Outside['npm']> {
+async function npmSettings(env: Environment): Promise<ExternalAccess['npm']> {
   const { default: Config } = await import('@npmcli/config')
   const definitions = createRequire(import.meta.url)('@npmcli/config/lib/definitions/index.js')
   const argv = ['node', 'taploop', '--global']
