@@ -9,13 +9,13 @@ import {
   Tools,
   Workspace,
 } from 'taploop/kit'
-import type { Install, Kind, Setback } from 'taploop/kit/ecosystem'
+import type { Install, InstallProblem, Kind } from 'taploop/kit/ecosystem'
 import {
   askInstead,
   type Collection,
   type Guards,
   guardsIn,
-  Library,
+  MarkdownFiles,
   type MarkdownOptions,
   markdownProperties,
   ParsedFiles,
@@ -47,7 +47,7 @@ export const agentFiles = configurable<MarkdownOptions, Collection<AgentFile>>({
       const removers: (() => void)[] = []
       const install: Install<AgentFile> = files => {
         for (const remove of removers.splice(0)) remove()
-        const setbacks = new Map<AgentFile, Setback>()
+        const problems = new Map<AgentFile, InstallProblem>()
         const agents = context.optional(Agents)
         const given = agents?.list() ?? []
         for (const file of files) {
@@ -62,14 +62,14 @@ export const agentFiles = configurable<MarkdownOptions, Collection<AgentFile>>({
             if (!replaced) continue
             const limit = held ? ', and is read-only until the folder is trusted' : ''
             const reason = `it replaces the built-in agent ${replaced.name}${limit}`
-            setbacks.set(file, { status: 'loaded', reason })
+            problems.set(file, { status: 'loaded', reason })
           } catch (error) {
-            setbacks.set(file, { status: 'skipped', reason: messageOf(error) })
+            problems.set(file, { status: 'skipped', reason: messageOf(error) })
           }
         }
-        return setbacks
+        return problems
       }
-      context.provide(AgentFiles, new Library(context, collection, install))
+      context.provide(AgentFiles, new MarkdownFiles(context, collection, install))
     },
   }),
 })

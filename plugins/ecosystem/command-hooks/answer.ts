@@ -10,7 +10,7 @@ const noReason = 'The hook gave no reason.'
 const notFound = /: command not found$|MODULE_NOT_FOUND|^ModuleNotFoundError/m
 const withPlainContext: readonly HookEvent[] = ['SessionStart', 'UserPromptSubmit']
 
-/** Reads an exit code and output. Each field stands alone, so a slip in one undoes no refusal. */
+/** Reads an exit code and output. Each field stands alone, so a mistake in one undoes no refusal. */
 export function answerOf(event: HookEvent, { code, stdout, stderr }: Exit): Answer {
   const plain = code === 0 && withPlainContext.includes(event) ? { context: textIn(stdout) } : {}
   const said: Answer = stdout.startsWith('{')
@@ -69,7 +69,7 @@ function fromJson(event: HookEvent, stdout: string): Answer {
   const reason = json.permissionDecisionReason ?? json.reason
   return {
     block: refuses ? (textIn(reason) ?? noReason) : undefined,
-    slip: misplaced && `"${misplaced}" is out of place. Write ${placeOf(event)}.`,
+    mistake: misplaced && `"${misplaced}" is out of place. Write ${placeOf(event)}.`,
     stop: json.continue === false ? (textIn(json.stopReason) ?? noReason) : undefined,
     message: textIn(json.systemMessage),
     context: contexts.join('\n\n') || undefined,

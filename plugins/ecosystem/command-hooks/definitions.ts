@@ -58,11 +58,11 @@ export function effectOfFault({ event, onFailure, ...hook }: Hook): string | und
 }
 
 function hookOf(written: WrittenHook, event: HookEvent, source: Source, isRule: IsRule): Hook {
-  const slips = [...written.slips]
-  if (written.event !== event) slips.push(`its event is spelled ${event}`)
-  const settings = settingsOf(written.handler, slips)
+  const mistakes = [...written.mistakes]
+  if (written.event !== event) mistakes.push(`its event is spelled ${event}`)
+  const settings = settingsOf(written.handler, mistakes)
   const faultyIf = settings.if !== undefined && !isRule(settings.if)
-  if (faultyIf) slips.push(`${oneRule}, so it runs for every call, and allows none`)
+  if (faultyIf) mistakes.push(`${oneRule}, so it runs for every call, and allows none`)
 
   let fault = written.problem
   function attempt<Value>(read: () => Value, otherwise: Value): Value {
@@ -76,11 +76,11 @@ function hookOf(written: WrittenHook, event: HookEvent, source: Source, isRule: 
   const matcher = attempt(() => matcherText(written.matcher), '')
   const ofTools = matchedOn[event] === 'tool_name'
   const fit = attempt(() => matcherOf(matchedOn[event] ? matcher : '', ofTools), everything)
-  const program = attempt(() => programOf(written.handler, slips), { command: '' })
+  const program = attempt(() => programOf(written.handler, mistakes), { command: '' })
   if (settings.if !== undefined && !ofTools) fault ??= '"if" is only for events about a tool'
   if (faultyIf && !isGuard(event)) fault ??= oneRule
 
   const handler = { ...settings, ...program }
   const id = JSON.stringify([source.variables, source.agentType, event, matcher, handler, fault])
-  return { ...handler, ...source, id, event, matcher, fit, faultyIf, fault, slips }
+  return { ...handler, ...source, id, event, matcher, fit, faultyIf, fault, mistakes }
 }

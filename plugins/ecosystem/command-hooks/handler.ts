@@ -37,7 +37,7 @@ const programSchema = {
 }
 
 /** The fields that say when and how a handler runs. A faulty one has its default. */
-export function settingsOf(written: JsonObject, slips: string[]): Omit<Handler, 'command'> {
+export function settingsOf(written: JsonObject, mistakes: string[]): Omit<Handler, 'command'> {
   const read: Record<string, Json> = {}
   for (const [key, setting] of Object.entries(settings)) {
     const given = written[key] ?? undefined
@@ -45,7 +45,7 @@ export function settingsOf(written: JsonObject, slips: string[]): Omit<Handler, 
     const value = typeof given === 'object' ? undefined : setting.read(String(given).trim())
     if (value !== undefined) read[key] = value
     if (typeof value !== typeof given)
-      slips.push(`"${key}" must be ${setting.expected}, and counts as ${value ?? 'absent'}`)
+      mistakes.push(`"${key}" must be ${setting.expected}, and counts as ${value ?? 'absent'}`)
   }
   const rule = written.if ?? undefined
   if (rule !== undefined) read.if = typeof rule === 'string' ? rule : JSON.stringify(rule)
@@ -53,7 +53,10 @@ export function settingsOf(written: JsonObject, slips: string[]): Omit<Handler, 
 }
 
 /** What a handler runs. Throws the reason why it cannot. */
-export function programOf(written: JsonObject, slips: string[]): Pick<Handler, 'command' | 'args'> {
+export function programOf(
+  written: JsonObject,
+  mistakes: string[],
+): Pick<Handler, 'command' | 'args'> {
   const { type, shell } = written
   if (type && !/^command$/i.test(String(type).trim()))
     throw new Error(`Only handlers of type "command" run, and this one is ${JSON.stringify(type)}`)
@@ -64,6 +67,6 @@ export function programOf(written: JsonObject, slips: string[]): Pick<Handler, '
   const { command, args } = written as { command: string; args?: Json[] }
   if (!args && /\$\{user_config\./.test(command))
     throw new Error('A shell would run the value of a user_config option. Pass it in "args"')
-  if (type !== 'command') slips.push('it needs "type": "command"')
+  if (type !== 'command') mistakes.push('it needs "type": "command"')
   return { command, ...(args && { args: args.map(String) }) }
 }

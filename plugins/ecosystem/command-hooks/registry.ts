@@ -45,9 +45,9 @@ export class Registry {
       const what = event ? `A hook for ${event} in ${origin} is` : `The hooks in ${origin} are`
       warn(waits ? 'folder_untrusted' : 'hook_skipped', `${what} skipped: ${reason}`)
     }
-    for (const { event, fault, slips } of found.hooks)
-      if (!fault && slips.length > 0)
-        warn('hook_adjusted', `A hook for ${event} in ${origin} runs, but ${slips.join('; ')}.`)
+    for (const { event, fault, mistakes } of found.hooks)
+      if (!fault && mistakes.length > 0)
+        warn('hook_adjusted', `A hook for ${event} in ${origin} runs, but ${mistakes.join('; ')}.`)
     return this.#keep(found, scope)
   }
 

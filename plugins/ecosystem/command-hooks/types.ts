@@ -73,7 +73,7 @@ export interface Hook extends Handler, Source {
   /** Why it cannot run. It fails whenever it would. */
   readonly fault?: string
   /** What is wrong with it, although its meaning is plain. */
-  readonly slips: readonly string[]
+  readonly mistakes: readonly string[]
   fit(subject: string): Fit | undefined
 }
 
@@ -114,8 +114,8 @@ export interface Answer {
   readonly cutShort?: boolean
   /** The id of the hook, if it asks only because it failed. */
   readonly failedHook?: string
-  /** A slip whose meaning was plain. */
-  readonly slip?: string
+  /** A mistake whose meaning was plain. */
+  readonly mistake?: string
   readonly decision?: 'allow' | 'ask' | 'defer' | 'deny'
   readonly reason?: string
   readonly input?: JsonObject

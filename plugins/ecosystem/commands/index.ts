@@ -15,7 +15,7 @@ import type { Install, Kind } from 'taploop/kit/ecosystem'
 import {
   type Collection,
   invoking,
-  Library,
+  MarkdownFiles,
   type MarkdownOptions,
   markdownProperties,
   ParsedFiles,
@@ -45,11 +45,11 @@ export const commands = configurable<MarkdownOptions, Collection<PromptFile>>({
       const restrictions = new Restrictions(context, 'command')
       let install: Install<PromptFile> | undefined
       recallConsent(context.hooks)
-      const library: Library<PromptFile> = new Library(context, collection, files => {
-        install ??= installer(context, restrictions, () => library.invalidate())
+      const registry: MarkdownFiles<PromptFile> = new MarkdownFiles(context, collection, files => {
+        install ??= installer(context, restrictions, () => registry.invalidate())
         return install(files)
       })
-      context.provide(CommandFiles, library)
+      context.provide(CommandFiles, registry)
     },
   }),
 })

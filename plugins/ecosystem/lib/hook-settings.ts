@@ -9,7 +9,7 @@ export interface WrittenHook {
   readonly matcher?: Json
   readonly handler: JsonObject
   /** What is out of place, although its meaning is plain. */
-  readonly slips: readonly string[]
+  readonly mistakes: readonly string[]
   /** Why no handler could be found here. */
   readonly problem?: string
 }
@@ -32,18 +32,18 @@ export function hooksIn(settings: JsonObject): WrittenHook[] {
   return Object.entries(settings).flatMap(([key, value]) => {
     if (keyOf(key) === 'hooks') return inEvents(value)
     if (guardEvent.exec(key)?.[0] !== key) return []
-    return inGroups(value, { event: key, slips: [`"${key}" belongs inside "hooks"`] }, 0)
+    return inGroups(value, { event: key, mistakes: [`"${key}" belongs inside "hooks"`] }, 0)
   })
 }
 
 function inEvents(events: Json | undefined): WrittenHook[] {
   if (!isObject(events)) {
     const event = guardEvent.exec(JSON.stringify(events ?? null))?.[0]
-    return [{ event, handler: {}, slips: [], problem: '"hooks" must be { Event: [ … ] }' }]
+    return [{ event, handler: {}, mistakes: [], problem: '"hooks" must be { Event: [ … ] }' }]
   }
   return Object.entries(events).flatMap(([event, groups]) => {
     if (annotation.test(event)) return []
-    return event === 'hooks' ? inEvents(groups) : inGroups(groups, { event, slips: [] }, 0)
+    return event === 'hooks' ? inEvents(groups) : inGroups(groups, { event, mistakes: [] }, 0)
   })
 }
 
@@ -58,15 +58,15 @@ function inGroups(
       return [{ ...outer, handler: {}, problem: 'It must be a list of { matcher, hooks }' }]
     const { hooks, matcher = outer.matcher, ...handler } = respelled(written)
     const known = hooks === undefined ? handlerKeys : []
-    const slips = [
-      ...outer.slips,
+    const mistakes = [
+      ...outer.mistakes,
       ...Object.keys(handler)
         .filter(key => !known.includes(key) && !annotation.test(key))
         .map(key => `"${key}" has no effect there`),
     ]
-    if (hooks !== undefined) return inGroups(hooks, { ...outer, matcher, slips }, depth + 1)
-    if (depth === 0) slips.push('its handler belongs in a list: { matcher, hooks: [ … ] }')
-    return [{ ...outer, matcher, handler, slips }]
+    if (hooks !== undefined) return inGroups(hooks, { ...outer, matcher, mistakes }, depth + 1)
+    if (depth === 0) mistakes.push('its handler belongs in a list: { matcher, hooks: [ … ] }')
+    return [{ ...outer, matcher, handler, mistakes }]
   })
 }
 

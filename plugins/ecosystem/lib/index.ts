@@ -12,16 +12,16 @@ export {
   proseIn,
   textIn,
 } from './markdown/fields.ts'
+export { type Collection, MarkdownFiles } from './markdown/files.ts'
 export { broken, keyOf, parseMarkdown } from './markdown/front-matter.ts'
 export { askInstead, type Guards, guardsIn } from './markdown/guards.ts'
 export { type Invoke, invoking } from './markdown/invoke.ts'
-export { type Collection, Library } from './markdown/library.ts'
 export { ParsedFiles } from './markdown/parsed.ts'
 export { type MarkdownOptions, markdownProperties } from './markdown/places.ts'
 export { disallowedIn, type PromptFile, promptFile, withVariables } from './markdown/prompt-file.ts'
 export { Restrictions } from './markdown/restrictions.ts'
 export type { FoundFile, Kind, Named } from './markdown/scan.ts'
-export type { Install, MarkdownListing, Setback } from './markdown/settle.ts'
+export type { Install, InstallProblem, MarkdownListing } from './markdown/settle.ts'
 export { slashCommandsOf } from './markdown/slash.ts'
 export { hostSource } from './markdown/sources.ts'
 export { builtInTools, toolItem } from './markdown/tool-names.ts'

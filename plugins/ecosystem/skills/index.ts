@@ -13,7 +13,7 @@ import {
 } from 'taploop/kit'
 import {
   type Collection,
-  Library,
+  MarkdownFiles,
   type MarkdownOptions,
   markdownProperties,
   ParsedFiles,
@@ -48,11 +48,11 @@ export const skills = configurable<SkillsOptions, Collection<Skill>>({
       const restrictions = new Restrictions(context, 'skill')
       let offer: Offer | undefined
       recallConsent(hooks)
-      const library = new Library(context, collection, found => {
+      const registry = new MarkdownFiles(context, collection, found => {
         offer ??= new Offer(context, loaded, restrictions, maxListChars)
         return installOverridden(found, optional(Settings), offer)
       })
-      context.provide(Skills, library)
+      context.provide(Skills, registry)
 
       addPromptSection(hooks, {
         name: 'skills',

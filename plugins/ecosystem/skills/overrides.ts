@@ -1,5 +1,5 @@
 import type { SettingsService } from 'taploop/kit'
-import type { Setback } from 'taploop/kit/ecosystem'
+import type { InstallProblem } from 'taploop/kit/ecosystem'
 import type { Offer } from './offer.ts'
 import type { Skill } from './skill.ts'
 
@@ -8,7 +8,7 @@ export function installOverridden(
   found: readonly Skill[],
   settings: SettingsService | undefined,
   offer: Offer,
-): ReadonlyMap<Skill, Setback> {
+): ReadonlyMap<Skill, InstallProblem> {
   const setBy = ({ name }: Skill, value: string): string | undefined =>
     settings?.files.find(({ values }) => values.skillOverrides?.[name] === value)?.path
   const offered = new Map(
@@ -19,13 +19,13 @@ export function installOverridden(
         setBy(skill, 'user-invocable-only') ? { ...skill, modelInvocable: false } : skill,
       ]),
   )
-  const setbacks = offer.install([...offered.values()])
+  const problems = offer.install([...offered.values()])
   return new Map(
     found.flatMap(skill => {
       const installed = offered.get(skill)
       const reason = `skillOverrides in ${setBy(skill, 'off')} turns it off`
-      const setback = installed ? setbacks.get(installed) : { status: 'shadowed' as const, reason }
-      return setback ? [[skill, setback]] : []
+      const problem = installed ? problems.get(installed) : { status: 'shadowed' as const, reason }
+      return problem ? [[skill, problem]] : []
     }),
   )
 }

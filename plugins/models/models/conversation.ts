@@ -1,29 +1,32 @@
 import type { ActiveAgent, Message } from 'taploop'
 import type { ModelSettings } from 'taploop/kit'
 import { RequestCache } from 'taploop/kit/models'
-import { type Cut, Cutter } from './cuts.ts'
+import { ContentDropper, type Drop } from './dropped-content.ts'
 
 /** What is known of a series of requests, each of which mostly extends the one before. */
 export class Conversation {
   /** What adapters key their own knowledge by. */
   readonly key = {}
   readonly #seen = new RequestCache()
-  readonly #cutter = new Cutter()
+  readonly #dropper = new ContentDropper()
   #found = nothing()
 
   /**
-   * The messages of the next request, with these cuts and those that this model's earlier replies
-   * needed, and the length of their text. They are the same array if there can be nothing to cut.
+   * The messages of the next request, with these drops and those that this model's earlier replies
+   * needed, and the length of their text. They are the same array if there can be nothing to drop.
    */
   next(
     messages: readonly Message[],
-    cuts: readonly Cut[],
+    drops: readonly Drop[],
     model: ModelSettings,
   ): { readonly messages: readonly Message[]; readonly characters: number } {
     this.#survey(messages)
-    const { characters, images, cuts: earlier } = this.#found
-    const matters = earlier || cuts.some(cut => images || cut === 'reasoning')
-    return { messages: matters ? this.#cutter.apply(messages, cuts, model) : messages, characters }
+    const { characters, images, drops: earlier } = this.#found
+    const matters = earlier || drops.some(drop => images || drop === 'reasoning')
+    return {
+      messages: matters ? this.#dropper.apply(messages, drops, model) : messages,
+      characters,
+    }
   }
 
   #survey(messages: readonly Message[]): void {
@@ -31,7 +34,7 @@ export class Conversation {
     const start = this.#seen.advance(messages) === before ? before : 0
     if (start === 0) this.#found = nothing()
     for (const message of messages.slice(start)) {
-      if (message.role === 'assistant' && message.origin?.cuts) this.#found.cuts = true
+      if (message.role === 'assistant' && message.origin?.cuts) this.#found.drops = true
       for (const { content } of message.role === 'tool' ? message.results : [message])
         for (const part of content) {
           if (part.type === 'text') this.#found.characters += part.text.length
@@ -41,7 +44,7 @@ export class Conversation {
   }
 }
 
-const nothing = () => ({ characters: 0, images: false, cuts: false })
+const nothing = () => ({ characters: 0, images: false, drops: false })
 
 const slot = (): { current?: Conversation } => ({})
 

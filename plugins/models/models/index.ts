@@ -12,7 +12,7 @@ import {
 } from 'taploop/kit'
 import { namedProviders } from 'taploop/kit/models'
 import { modelActions, modelCommand } from './controls.ts'
-import { Roster } from './roster.ts'
+import { ModelRegistry } from './registry.ts'
 import { Selection } from './selection.ts'
 import { Sender } from './sender.ts'
 import { infoOf, optionsProblem, schema, settled } from './settings.ts'
@@ -52,20 +52,20 @@ function routing(configured: ReadonlyMap<string, ModelSettings>): Plugin {
     setup({ optional }) {
       const adapterOf = (provider: string): Adapter | undefined =>
         reachable.includes(provider) ? optional(adapterService(provider)) : undefined
-      const roster = new Roster(configured, provider => adapterOf(provider) as Adapter)
+      const registry = new ModelRegistry(configured, provider => adapterOf(provider) as Adapter)
       optional(LiveOptions)?.follow<ModelsOptions>('models', options => {
         const next = settled(options)
-        roster.replace(new Map([...next].filter(([, { provider }]) => adapterOf(provider))))
+        registry.replace(new Map([...next].filter(([, { provider }]) => adapterOf(provider))))
         return providersOf(next).every(adapterOf)
       })
-      return roster
+      return registry
     },
-    apply({ hooks, agent, provide, optional }, roster) {
-      const selection = new Selection(roster, agent)
+    apply({ hooks, agent, provide, optional }, registry) {
+      const selection = new Selection(registry, agent)
       const sender = new Sender(agent)
       provide(Models, {
         get names() {
-          return roster.names
+          return registry.names
         },
         get: name => infoOf(selection.find(name)),
         contextWindow: (name, signal) => sender.contextWindow(selection.find(name), signal),
@@ -76,7 +76,7 @@ function routing(configured: ReadonlyMap<string, ModelSettings>): Plugin {
         },
       })
       addActions(hooks, modelActions(selection))
-      if (roster.names.length === 0) return
+      if (registry.names.length === 0) return
 
       optional(Commands)?.register(modelCommand(selection))
       // Early, so that other plugins find the right model when they open.

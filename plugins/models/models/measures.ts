@@ -2,7 +2,7 @@ import type { ModelRequest, Prompt, Reply, Usage } from 'taploop'
 import type { Price } from 'taploop/kit'
 import { fixedTokens, inputTokens, promptTokens } from 'taploop/kit'
 import { costOf, ModelError, vendorOf } from 'taploop/kit/models'
-import type { Model } from './roster.ts'
+import type { Model } from './registry.ts'
 
 /** With less room than this, an overflow error serves better than a reply that is cut short. */
 const leastOutput = 1024

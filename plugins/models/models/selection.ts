@@ -1,6 +1,6 @@
 import { type Agent, type Entries, type Entry, TaploopError } from 'taploop'
 import type { CurrentModel, Effort } from 'taploop/kit'
-import type { Choice, Model, Roster } from './roster.ts'
+import type { Choice, Model, ModelRegistry } from './registry.ts'
 
 declare module 'taploop' {
   interface Entries {
@@ -21,20 +21,20 @@ const modelId = /^(?!.*:\/\/)(?!\.+$)[!-~]{1,200}$/
 
 /** The model that one session is on. */
 export class Selection {
-  readonly #roster: Roster
+  readonly #registry: ModelRegistry
   readonly #agent: Agent
   /** With the provider that it was made at. */
   #chosen: Entries['model.chosen'] | undefined
 
-  constructor(roster: Roster, agent: Agent) {
-    this.#roster = roster
+  constructor(registry: ModelRegistry, agent: Agent) {
+    this.#registry = registry
     this.#agent = agent
   }
 
   /** The model that a request with this `model` goes to. */
   find(name?: string): Model | undefined {
-    if (name === undefined) return this.#roster.find(this.#choice())
-    return this.#roster.find({ name }) ?? (name === 'quick' ? this.find() : undefined)
+    if (name === undefined) return this.#registry.find(this.#choice())
+    return this.#registry.find({ name }) ?? (name === 'quick' ? this.find() : undefined)
   }
 
   /** Like `find`, but throws `unknown_model`. */
@@ -48,12 +48,12 @@ export class Selection {
   }
 
   get configured(): CurrentModel[] {
-    return this.#roster.names.map(name => summaryOf(this.demand(name)))
+    return this.#registry.names.map(name => summaryOf(this.demand(name)))
   }
 
   /** A `name` starts from that model's own settings; without one, the change is to the current. */
   async change({ name, model, effort }: Change): Promise<CurrentModel> {
-    if (model !== undefined && (!modelId.test(model) || this.#roster.hasKeyIn(model)))
+    if (model !== undefined && (!modelId.test(model) || this.#registry.hasKeyIn(model)))
       throw new TaploopError(
         'invalid_arguments',
         "That is no model's id. Give one that the provider lists, not a URL or a key.",
@@ -64,7 +64,7 @@ export class Selection {
       model: model ?? from.model,
       effort: effort === null ? undefined : (effort ?? from.effort),
     }
-    const chosen = summaryOf(this.#roster.find(choice) ?? this.#refuse(choice.name))
+    const chosen = summaryOf(this.#registry.find(choice) ?? this.#refuse(choice.name))
     // An entry that a store fails to take is offered again, so the choice stands either way.
     this.#chosen = { ...choice, provider: chosen.provider }
     const stored = this.#agent.append({ type: 'model.chosen', ...this.#chosen })
@@ -84,7 +84,7 @@ export class Selection {
   #choice(): Choice {
     if (!this.#chosen) return { name: 'main' }
     const { name, provider, model } = this.#chosen
-    const found = this.#roster.find({ name })
+    const found = this.#registry.find({ name })
     if (found && (model === undefined || found.settings.provider === provider)) return this.#chosen
     this.#chosen = undefined
     this.#agent.emit({
@@ -99,7 +99,7 @@ export class Selection {
   #refuse(name: string): never {
     throw new TaploopError(
       'unknown_model',
-      `No model is configured as "${name}". Add it to "models", which has: ${this.#roster.names.join(', ') || 'none'}.`,
+      `No model is configured as "${name}". Add it to "models", which has: ${this.#registry.names.join(', ') || 'none'}.`,
     )
   }
 }

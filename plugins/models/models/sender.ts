@@ -2,17 +2,17 @@ import { type ActiveAgent, type Agent, type ModelRequest, messageOf, type Reply 
 import { inputTokens } from 'taploop/kit'
 import { ModelError, type ModelErrorDetails, type Objection } from 'taploop/kit/models'
 import { Conversation, stepsOf } from './conversation.ts'
-import { type Cut, lostImage, marked } from './cuts.ts'
+import { type Drop, lostImage, marked } from './dropped-content.ts'
 import { allowance, checkNotTrimmed, looksTrimmed, priced } from './measures.ts'
 import { type FittedTools, type RefusedTools, refusesTools } from './refused-tools.ts'
-import type { Model } from './roster.ts'
+import type { Model } from './registry.ts'
 import { withoutSecrets } from './secrets.ts'
 import { checkCallsParsed } from './unparsed-calls.ts'
 
 const assumedWindow = 128_000
 
-/** The cuts that may answer an objection, from the smallest. */
-const remedies: Partial<Record<Objection, readonly Cut[]>> = {
+/** The drops that may answer an objection, from the smallest. */
+const remedies: Partial<Record<Objection, readonly Drop[]>> = {
   reasoning: ['reasoning'],
   image: ['new_images', 'images'],
   any_image: ['images'],
@@ -24,7 +24,7 @@ const toolWarnings = [
 ] as const
 
 /** A request as it came, and where it goes. */
-interface Order {
+interface RoutedRequest {
   readonly request: ModelRequest
   readonly model: Model
   readonly conversation: Conversation
@@ -34,8 +34,8 @@ interface Order {
 /** A request as it goes to an adapter. */
 interface Attempt {
   readonly sent: ModelRequest
-  /** The cuts that earlier attempts called for. */
-  readonly cuts: readonly Cut[]
+  /** The drops that earlier attempts called for. */
+  readonly drops: readonly Drop[]
   /** The length of all text in its messages. */
   readonly characters: number
   /** The server has said that it takes no image at all. */
@@ -69,32 +69,32 @@ export class Sender {
     await profile.discover('contextWindow', request.signal)
     const conversation = request.purpose === 'step' ? stepsOf(asker) : new Conversation()
     const known = profile.refusedTools
-    let order: Order = { request, model, conversation, refusedTools: known }
-    let attempt = attemptOf(order, [])
+    let routed: RoutedRequest = { request, model, conversation, refusedTools: known }
+    let attempt = attemptOf(routed, [])
     for (;;) {
       request.signal.throwIfAborted()
       try {
         const reply = await adapter.stream(attempt.sent, settings)
         profile.replied()
         if (attempt.textOnly) profile.learn({ images: false })
-        if (order.refusedTools !== known)
-          profile.refusedTools = profile.refusedTools.and(order.refusedTools)
+        if (routed.refusedTools !== known)
+          profile.refusedTools = profile.refusedTools.and(routed.refusedTools)
         await checkNotTrimmed(attempt.sent, attempt.characters, reply, model)
-        this.#review(order, attempt, reply)
+        this.#review(routed, attempt, reply)
         checkCallsParsed(reply, request, settings)
-        return priced(marked(reply, attempt.cuts, settings), profile.facts.price)
+        return priced(marked(reply, attempt.drops, settings), profile.facts.price)
       } catch (error) {
         request.signal.throwIfAborted()
         const { objection, contextWindow }: ModelErrorDetails =
           error instanceof ModelError ? error : {}
         if (contextWindow) profile.learn({ contextWindow })
         if (objection === 'tool') {
-          order = await withToolsMended(order, error)
-          attempt = { ...attempt, ...attemptOf(order, attempt.cuts) }
+          routed = await withToolsRepaired(routed, error)
+          attempt = { ...attempt, ...attemptOf(routed, attempt.drops) }
         } else {
-          const mended = objection && mendedAttempt(order, attempt, objection)
-          if (!mended) throw withoutSecrets(error, settings)
-          attempt = { ...mended, textOnly: attempt.textOnly || objection === 'any_image' }
+          const repaired = objection && repairedAttempt(routed, attempt, objection)
+          if (!repaired) throw withoutSecrets(error, settings)
+          attempt = { ...repaired, textOnly: attempt.textOnly || objection === 'any_image' }
         }
         request.onDelta({ type: 'reset' })
       }
@@ -102,8 +102,8 @@ export class Sender {
   }
 
   #review(
-    { request, model, refusedTools }: Order,
-    { sent, cuts, characters }: Attempt,
+    { request, model, refusedTools }: RoutedRequest,
+    { sent, drops, characters }: Attempt,
     { usage, origin }: Reply,
   ): void {
     if (this.#assumed?.has(model.settings.model))
@@ -112,7 +112,7 @@ export class Sender {
         'context_window_assumed',
         `has an unknown context window, so ${assumedWindow} tokens are assumed. Set its contextWindow.`,
       )
-    if (cuts.includes('reasoning'))
+    if (drops.includes('reasoning'))
       this.#warn(model, 'reasoning_dropped', 'refused its earlier reasoning, and goes on without.')
     if (sent.messages !== request.messages && sent.messages.some(lostImage))
       this.#warn(
@@ -155,20 +155,20 @@ export class Sender {
   }
 }
 
-function attemptOf(order: Order, cuts: readonly Cut[]): Attempt {
-  const { request, model, conversation, refusedTools } = order
-  const all: readonly Cut[] = model.profile.facts.images === false ? [...cuts, 'images'] : cuts
+function attemptOf(routed: RoutedRequest, drops: readonly Drop[]): Attempt {
+  const { request, model, conversation, refusedTools } = routed
+  const all: readonly Drop[] = model.profile.facts.images === false ? [...drops, 'images'] : drops
   const { messages, characters } = conversation.next(request.messages, all, model.settings)
   const { tools } = refusedTools.fit(request.tools)
-  const cut = { ...request, tools, messages, conversation: conversation.key }
-  return { sent: { ...cut, maxOutputTokens: allowance(cut, model) }, cuts, characters }
+  const fitted = { ...request, tools, messages, conversation: conversation.key }
+  return { sent: { ...fitted, maxOutputTokens: allowance(fitted, model) }, drops, characters }
 }
 
-/** The order with a remedy for the tools that a refusal is about. Throws if there is none. */
-async function withToolsMended(order: Order, refusal: unknown): Promise<Order> {
-  const { request, model } = order
+/** The request with a remedy for the tools that a refusal is about. Throws if there is none. */
+async function withToolsRepaired(routed: RoutedRequest, refusal: unknown): Promise<RoutedRequest> {
+  const { request, model } = routed
   const failure = withoutSecrets(refusal, model.settings)
-  const refusedTools = await order.refusedTools
+  const refusedTools = await routed.refusedTools
     .after(request.tools, { words: messageOf(refusal), reason: failure.message }, tools =>
       refusesTools(model, request, tools),
     )
@@ -177,21 +177,21 @@ async function withToolsMended(order: Order, refusal: unknown): Promise<Order> {
       throw withoutSecrets(error, model.settings)
     })
   if (!refusedTools) throw failure
-  return { ...order, refusedTools }
+  return { ...routed, refusedTools }
 }
 
 /** An attempt without the cause of an objection, if the refused one had any. */
-function mendedAttempt(
-  order: Order,
-  { sent: refused, cuts }: Attempt,
+function repairedAttempt(
+  routed: RoutedRequest,
+  { sent: refused, drops }: Attempt,
   objection: Objection,
 ): Attempt | undefined {
   if (objection === 'output_limit') {
-    const next = attemptOf(order, cuts)
+    const next = attemptOf(routed, drops)
     return (next.sent.maxOutputTokens ?? 0) < (refused.maxOutputTokens ?? 0) ? next : undefined
   }
   return remedies[objection]
-    ?.filter(cut => !cuts.includes(cut))
-    .map(cut => attemptOf(order, [...cuts, cut]))
+    ?.filter(drop => !drops.includes(drop))
+    .map(drop => attemptOf(routed, [...drops, drop]))
     .find(({ sent }) => sent.messages.some((message, at) => message !== refused.messages[at]))
 }

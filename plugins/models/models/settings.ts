@@ -2,7 +2,7 @@ import type { JsonObject } from 'taploop'
 import type { ModelInfo, ModelSettings, Quirks } from 'taploop/kit'
 import { schemaProblem } from 'taploop/kit'
 import { bareUrl, basicToken, efforts } from 'taploop/kit/models'
-import type { Model } from './roster.ts'
+import type { Model } from './registry.ts'
 
 type Options = Readonly<Record<string, ModelSettings | undefined>>
 

@@ -1,28 +1,28 @@
 import { type ActiveAgent, abortable, errorInfo, type ModelRequest, type Reply } from 'taploop'
 import { formatDuration } from 'taploop/kit'
-import { isFailure, remarked } from './failure.ts'
+import { isFailure, withRemark } from './failure.ts'
 import { type Policy, timesAllowed, waitAfter } from './policy.ts'
 import { type Next, watched } from './watch.ts'
 
 /** The policy, with the model that it is applied to. */
-export interface Terms extends Policy {
+export interface ModelPolicy extends Policy {
   readonly model: string
   /** It has answered before. */
   readonly proven: boolean
 }
 
 /** Asks one model until it answers, or there is no point in asking again. */
-export async function persist(
+export async function askWithRetries(
   next: Next,
   request: ModelRequest,
-  terms: Terms,
+  modelPolicy: ModelPolicy,
   agent: ActiveAgent,
 ): Promise<Reply> {
   const start = performance.now()
   const codes: string[] = []
   for (;;) {
     try {
-      return await watched(next, request, terms)
+      return await watched(next, request, modelPolicy)
     } catch (error) {
       // What a person has seen before interrupting is kept, so it is not withdrawn.
       request.signal.throwIfAborted()
@@ -31,20 +31,20 @@ export async function persist(
 
       const tries = codes.push(error.code)
       const tried = tries === 1 ? 'Tried once.' : `Tried ${tries} times.`
-      if (!error.retryable) throw tries === 1 ? error : remarked(error, tried)
+      if (!error.retryable) throw tries === 1 ? error : withRemark(error, tried)
       const asked = error.retryAfterMs
-      if (asked !== undefined && asked > terms.maxWaitMs) {
+      if (asked !== undefined && asked > modelPolicy.maxWaitMs) {
         const advice = `Come back in ${formatDuration(asked)}: the server asks for a longer wait than retry.maxWaitMs.`
-        throw remarked(error, `${tried} ${advice}`)
+        throw withRemark(error, `${tried} ${advice}`)
       }
       const times = codes.filter(code => code === error.code).length
-      const allowed = timesAllowed(error, terms.proven, performance.now() - start)
-      if (tries >= terms.attempts || times >= allowed) throw remarked(error, tried)
+      const allowed = timesAllowed(error, modelPolicy.proven, performance.now() - start)
+      if (tries >= modelPolicy.attempts || times >= allowed) throw withRemark(error, tried)
 
-      const waitMs = waitAfter(tries, asked, terms)
+      const waitMs = waitAfter(tries, asked, modelPolicy)
       agent.emit({
         type: 'model.retrying',
-        model: terms.model,
+        model: modelPolicy.model,
         purpose: request.purpose,
         attempt: tries + 1,
         waitMs,

@@ -16,7 +16,7 @@ export function isFailure(error: unknown): error is Failure {
 }
 
 /** The same failure, with a remark after its message, on one line. */
-export function remarked(failure: Failure, remark: string): Failure {
+export function withRemark(failure: Failure, remark: string): Failure {
   const message = `${failure.message} (${remark})`.replace(/\s+/g, ' ')
   const copy =
     failure instanceof ModelError

@@ -1,5 +1,5 @@
 import { type ActiveAgent, errorInfo, type Reply } from 'taploop'
-import { type Failure, isFailure, remarked } from './failure.ts'
+import { type Failure, isFailure, withRemark } from './failure.ts'
 
 /** One request, ready to go to one model. */
 export interface Route {
@@ -65,6 +65,6 @@ export class Fallback {
 
   #bothFailed(first: Route, cause: Failure, second: Route, error: Failure): Failure {
     this.#outages.delete(first.key)
-    return remarked(cause, `The fallback "${second.id}" failed too: ${error.message}`)
+    return withRemark(cause, `The fallback "${second.id}" failed too: ${error.message}`)
   }
 }

@@ -1,6 +1,6 @@
 import { type ErrorInfo, TaploopError } from 'taploop'
 import { configurable, Models } from 'taploop/kit'
-import { persist } from './attempts.ts'
+import { askWithRetries } from './attempts.ts'
 import { Fallback, type Route } from './fallback.ts'
 import { policyOf, properties, type RetryOptions } from './policy.ts'
 
@@ -28,7 +28,7 @@ declare module 'taploop' {
   }
 }
 
-/** Asks again after passing trouble, gives up on a silent model, and may turn to another one. */
+/** Asks again after a transient error, gives up on a silent model, and may turn to another one. */
 export const retry = configurable<RetryOptions, Set<string>>({
   name: 'retry',
   properties,
@@ -54,8 +54,8 @@ export const retry = configurable<RetryOptions, Set<string>>({
           // Several names may lead to one model, and one name to another model after a switch.
           const key = JSON.stringify([info?.provider, info?.baseUrl, id])
           const ask = async (attempts = policy.attempts) => {
-            const terms = { ...policy, attempts, model: id, proven: proven.has(key) }
-            const reply = await persist(next, { ...request, model }, terms, agent)
+            const modelPolicy = { ...policy, attempts, model: id, proven: proven.has(key) }
+            const reply = await askWithRetries(next, { ...request, model }, modelPolicy, agent)
             proven.add(key)
             return reply
           }

@@ -4,7 +4,7 @@ import type { Adviser, Ruling } from 'taploop/kit'
 type Occasion = 'onCall' | 'onAsk'
 
 /** What the advisers say about one call. */
-export class Consultation {
+export class CallAdvice {
   /** The asks that advice lifted from the latest judgement. */
   lifted: readonly Ruling[] = []
   readonly #heard = new Set<Occasion>()

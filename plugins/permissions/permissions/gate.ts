@@ -1,9 +1,9 @@
 import { type ActiveAgent, type Call, type Denial, type Events, TaploopError } from 'taploop'
 import type { Adviser, Findings, Operation, Ruling, ToolContext } from 'taploop/kit'
-import { Consultation } from './advice.ts'
+import { CallAdvice } from './advice.ts'
 import type { Approvals } from './approvals.ts'
 import { Judgement, type Policy } from './judgement.ts'
-import { type Occasion, type Reviews, reviewerOf } from './reviews.ts'
+import { type Reviews, type ReviewTerms, reviewerOf } from './reviews.ts'
 import type { Rule } from './rules/parse.ts'
 import { singleRule } from './rules/single.ts'
 import { operationRulings, strictestRulings } from './rulings.ts'
@@ -31,7 +31,7 @@ export class Gate {
   }
 
   async decide(call: Call, agent: ActiveAgent): Promise<Denial | undefined> {
-    const advice = new Consultation([...this.#advisers], call, agent)
+    const advice = new CallAdvice([...this.#advisers], call, agent)
     await advice.hear('onCall')
     let decided: Decided | undefined
     while (!decided) decided = await this.#decide(call, agent, advice)
@@ -87,18 +87,14 @@ export class Gate {
   }
 
   /** Gives `undefined` if a new mode, grant, rule or advice calls for a fresh start. */
-  async #decide(
-    call: Call,
-    agent: ActiveAgent,
-    advice: Consultation,
-  ): Promise<Decided | undefined> {
+  async #decide(call: Call, agent: ActiveAgent, advice: CallAdvice): Promise<Decided | undefined> {
     const policy = this.#policy
     const { changes } = this.#approvals
     const judge = async (): Promise<Ruling[]> =>
       advice.over(await strictestRulings(policy, call, agent))
     const judged = await judge()
-    const review = async (occasion: Occasion): Promise<Ruling[] | undefined> =>
-      this.#reviews.of(judged, await Judgement.begin(policy, call, agent), occasion)
+    const review = async (terms: ReviewTerms): Promise<Ruling[] | undefined> =>
+      this.#reviews.of(judged, await Judgement.begin(policy, call, agent), terms)
 
     const mayAllow = await this.#leftToReviews(judged, call, agent)
     const reviewed = mayAllow ? await review({ mayAllow, signal: agent.signal }) : undefined

@@ -22,7 +22,7 @@ import type { Policy } from './judgement.ts'
 import { Modes } from './modes.ts'
 import { Places } from './places.ts'
 import { Reviews } from './reviews.ts'
-import { RuleBook } from './rules/book.ts'
+import { SessionRules } from './rules/session.ts'
 import { singleRule } from './rules/single.ts'
 import { modeSchema } from './verdicts.ts'
 
@@ -90,7 +90,7 @@ export const permissions = configurable<PermissionsOptions, Shared>({
       const { store, open, updates } = shared
       const tools = use(Tools)
       const places = await Places.of(optional(Workspace), session.cwd, home)
-      const rules = new RuleBook(agent, tools, places)
+      const rules = new SessionRules(agent, tools, places)
       const grants = new Grants(agent, store, places.folder)
       const approvals = new Approvals(async granted => {
         await grants.add(granted)

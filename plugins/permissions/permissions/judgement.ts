@@ -14,8 +14,8 @@ import { onlyReads } from 'taploop/kit/permissions'
 import type { Grants } from './grants/session.ts'
 import type { Modes } from './modes.ts'
 import type { Places } from './places.ts'
-import type { RuleBook } from './rules/book.ts'
 import { Rules, rulingBy } from './rules/match.ts'
+import type { SessionRules } from './rules/session.ts'
 import { verdictFrom } from './verdicts.ts'
 
 /** All that one session's calls are judged by. */
@@ -23,7 +23,7 @@ export interface Policy {
   readonly session: SessionInfo
   readonly tools: ToolRegistry
   readonly places: Places
-  readonly rules: Pick<RuleBook, 'all'>
+  readonly rules: Pick<SessionRules, 'all'>
   readonly grants: Grants
   readonly modes: Modes
   /** A tool is asked once about a call, so that every judgement is of what the person was shown. */

@@ -4,7 +4,7 @@ import type { Judgement, Policy } from './judgement.ts'
 import { reviewFrom } from './verdicts.ts'
 
 /** When a review is wanted. */
-export type Occasion = Pick<ReviewContext, 'mayAllow' | 'signal'>
+export type ReviewTerms = Pick<ReviewContext, 'mayAllow' | 'signal'>
 
 /** The review of the layer that gave a ruling, if a layer did and has one. */
 export function reviewerOf({ by, operation }: Ruling, policy: Policy): Reviewer | undefined {
@@ -29,11 +29,11 @@ export class Reviews {
   async of(
     asks: readonly Ruling[],
     judgement: Judgement,
-    occasion: Occasion,
+    terms: ReviewTerms,
   ): Promise<Ruling[] | undefined> {
-    const reviews = await Promise.all(asks.map(ask => this.#review(ask, judgement, occasion)))
+    const reviews = await Promise.all(asks.map(ask => this.#review(ask, judgement, terms)))
     if (reviews.every(review => review === undefined)) return undefined
-    return asks.map((ask, at) => amended(ask, reviews[at] ?? {}, occasion.mayAllow))
+    return asks.map((ask, at) => amended(ask, reviews[at] ?? {}, terms.mayAllow))
   }
 
   /** Makes a review's model request end when the review does. */
@@ -45,7 +45,7 @@ export class Reviews {
   async #review(
     ask: Ruling,
     { policy, context }: Judgement,
-    { mayAllow, signal: wanted }: Occasion,
+    { mayAllow, signal: wanted }: ReviewTerms,
   ): Promise<Review | undefined> {
     const reviewer = reviewerOf(ask, policy)
     if (!reviewer || !ask.operation || wanted.aborted) return undefined

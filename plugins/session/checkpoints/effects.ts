@@ -82,7 +82,7 @@ function isPlain({ written: [name, ...rest] }: SimpleCommand): boolean {
 
 /** One for each folder that it may run in. A wrong one is harmless, since it does not change. */
 function pathsOf(
-  { target, trails }: Redirect,
+  { target, cdPaths }: Redirect,
   cwd: string,
   workspace: WorkspaceService,
 ): (string | undefined)[] {
@@ -91,8 +91,8 @@ function pathsOf(
     if (home) return workspace.resolve(value)
     return value.startsWith('~') ? `./${value}` : native(value)
   }
-  return trails.map(trail => {
-    const moves = trail.filter(move => !move.failed).map(pathOf)
+  return cdPaths.map(cdPath => {
+    const moves = cdPath.filter(move => !move.failed).map(pathOf)
     const path = pathOf(target)
     if (path === undefined || !moves.every(move => move !== undefined)) return undefined
     return workspace.resolve(path, resolve(cwd, ...moves))

@@ -6,10 +6,10 @@ import {
   filePath,
   isBinary,
   isUtf16,
-  markSeen,
   maxFileBytes,
   missing,
-  type Seen,
+  type ReadHash,
+  recordRead,
   statFile,
 } from 'taploop/kit/tools'
 import { type Chunks, numberedLines } from './lines.ts'
@@ -55,7 +55,7 @@ export function readTool(workspace: WorkspaceService, views: Iterable<FileView>)
       const view = [...views].findLast(({ extension }) => path.toLowerCase().endsWith(extension))
       const linesOf = (chunks: Chunks) =>
         numberedLines(chunks, { ...range, column: column || undefined }, signal)
-      async function plainText(chunks: Chunks, why: string, seen?: Seen): Promise<Output> {
+      async function plainText(chunks: Chunks, why: string, seen?: ReadHash): Promise<Output> {
         const { text, notUtf8 } = await linesOf(chunks)
         const lead = view ? `[${why}, so it is shown as plain text.]\n` : ''
         return { ...textOutput('ok', lead + text), details: { seen, notUtf8 } }
@@ -73,7 +73,7 @@ export function readTool(workspace: WorkspaceService, views: Iterable<FileView>)
 
       const realPath = await workspace.realPath(path)
       const bytes = bufferOf(await workspace.read(path, maxFileBytes))
-      const details = { seen: markSeen(agent, realPath, bytes) }
+      const details = { seen: recordRead(agent, realPath, bytes) }
       if (isBinary(bytes)) return { ...(await showBinary(path, bytes, agent)), details }
       if (!view || column) return plainText([bytes], 'You gave a column', details.seen)
       try {

@@ -12,7 +12,7 @@ import {
 import type { Operation, PermissionsService, Tool, WorkspaceService } from 'taploop/kit'
 import { bufferOf, maxFileBytes, statFile } from './contents.ts'
 import { unifiedDiff } from './diff.ts'
-import { type Knowledge, knowledgeOf, markSeen } from './seen.ts'
+import { type Knowledge, knowledgeOf, recordRead } from './read-hashes.ts'
 import { cutMarksIn, firstUnseen, type Position, shownTexts } from './shown.ts'
 
 /** A file as a call finds it. */
@@ -54,7 +54,7 @@ interface Plan extends Change {
 }
 
 /** A changer, in one session. */
-interface Scene<Input> {
+interface ChangeContext<Input> {
   readonly changer: Changer<Input>
   readonly workspace: WorkspaceService
   readonly permissions: PermissionsService
@@ -69,27 +69,27 @@ export function changeTool<Input extends JsonObject>(
   workspace: WorkspaceService,
   permissions: PermissionsService,
 ): Tool<Input> {
-  const scene = { changer, workspace, permissions }
+  const context = { changer, workspace, permissions }
   const { name, description, inputSchema, pathKey } = changer
   return {
     name,
     description,
     inputSchema,
     prepare: input => ({ ...input, [pathKey]: workspace.resolve(String(input[pathKey])) }),
-    operations: (input, agent) => operationsOf(scene, input, agent),
-    run: (input, { agent }) => run(scene, input, agent),
+    operations: (input, agent) => operationsOf(context, input, agent),
+    run: (input, { agent }) => run(context, input, agent),
   }
 }
 
 /** Nothing is allowed yet, so this never throws: a failure waits in the preview for `run`. */
 async function operationsOf<Input extends JsonObject>(
-  scene: Scene<Input>,
+  context: ChangeContext<Input>,
   input: Input,
   agent: ActiveAgent,
 ): Promise<Operation[]> {
-  const { changer, workspace, permissions } = scene
+  const { changer, workspace, permissions } = context
   const path = String(input[changer.pathKey])
-  const preview = agent.state(previews).get(input) ?? planFor(scene, input, agent)
+  const preview = agent.state(previews).get(input) ?? planFor(context, input, agent)
   agent.state(previews).set(input, preview)
   const plan = await preview.catch(() => undefined)
   const read: Operation = { kind: 'read', path }
@@ -104,29 +104,29 @@ async function operationsOf<Input extends JsonObject>(
 }
 
 async function run<Input extends JsonObject>(
-  scene: Scene<Input>,
+  context: ChangeContext<Input>,
   input: Input,
   agent: ActiveAgent,
 ): Promise<Output> {
-  const { changer, workspace } = scene
+  const { changer, workspace } = context
   const path = String(input[changer.pathKey])
   const waiting = agent.state(previews)
   const preview = await waiting.get(input)?.finally(() => waiting.delete(input))
   return workspace.exclusively(path, async () => {
-    const plan = await planFor(scene, input, agent, preview)
+    const plan = await planFor(context, input, agent, preview)
     const { realPath, found, after, summary, diff } = plan
     agent.signal.throwIfAborted()
     if (alters(plan)) await workspace.write(path, after)
     // An edit shows the agent nothing of the rest, so it must not clear the way for a Write.
     const isCurrent = !changer.reads || found?.knowledge === 'current'
     const whole = !changer.reads || (isCurrent && !found?.firstUnseen())
-    const seen = isCurrent ? markSeen(agent, realPath, after, whole) : undefined
+    const seen = isCurrent ? recordRead(agent, realPath, after, whole) : undefined
     return { ...textOutput('ok', summary), details: { diff, seen } }
   })
 }
 
 async function planFor<Input extends JsonObject>(
-  { changer, workspace }: Scene<Input>,
+  { changer, workspace }: ChangeContext<Input>,
   input: Input,
   agent: ActiveAgent,
   preview?: Plan,

@@ -10,5 +10,5 @@ export {
   statFile,
 } from './contents.ts'
 export { unifiedDiff } from './diff.ts'
-export { forgetSeen, markSeen, restoreSeen, type Seen } from './seen.ts'
+export { forgetSeen, type ReadHash, recordRead, restoreSeen } from './read-hashes.ts'
 export { lineCutMark, lineLabel } from './shown.ts'

@@ -1,5 +1,5 @@
 import { type Message, textOf } from 'taploop'
-import type { Seen } from './seen.ts'
+import type { ReadHash } from './read-hashes.ts'
 
 // What the model has seen of a file is read off its history. Any plugin may cut a result on its way
 // there, so what `Read` meant to show is no proof.
@@ -40,7 +40,7 @@ export function shownTexts(messages: readonly Message[], realPath?: string): str
     if (message.role === 'user') return message.source ? textOf(message) : []
     if (message.role !== 'tool') return []
     return message.results.flatMap(result => {
-      const other = (result.details?.seen as Seen | undefined)?.realPath
+      const other = (result.details?.seen as ReadHash | undefined)?.realPath
       return realPath && other && other !== realPath ? [] : textOf(result)
     })
   })

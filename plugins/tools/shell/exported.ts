@@ -1,6 +1,6 @@
 import type { Agent, Hooks } from 'taploop'
 import { appendNote } from 'taploop/kit'
-import type { Place } from './place.ts'
+import type { ShellState } from './state.ts'
 
 declare module 'taploop' {
   interface Entries {
@@ -12,12 +12,12 @@ declare module 'taploop' {
 const maxNames = 50
 
 /** A server unloads an idle session unseen, and its model would go on relying on what it exported. */
-export function tellOfLostVariables(hooks: Hooks, main: Agent, place: Place): void {
+export function tellOfLostVariables(hooks: Hooks, main: Agent, state: ShellState): void {
   let stored: readonly string[] = []
   let lost: readonly string[] = []
 
   async function store(): Promise<void> {
-    const names = place.changes
+    const names = state.changes
       .map(change => change.toString('latin1').split('=', 1)[0] as string)
       .filter(name => name !== 'OLDPWD')
       .slice(0, maxNames)

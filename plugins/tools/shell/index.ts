@@ -9,7 +9,7 @@ import {
   Workspace,
 } from 'taploop/kit'
 import { tellOfLostVariables } from './exported.ts'
-import type { Place } from './place.ts'
+import type { ShellState } from './state.ts'
 import { bashDescription, bashTool } from './tool.ts'
 
 declare module 'taploop' {
@@ -68,7 +68,7 @@ export const shell = configurable<ShellOptions, Descriptions>({
     apply({ hooks, use, optional, agent: main }, { withTasks, alone }) {
       const workspace = use(Workspace)
       const { root } = workspace
-      const newPlace = (): Place => ({ cwd: root, changes: [] })
+      const newState = (): ShellState => ({ cwd: root, changes: [] })
       const tasks = optional(Tasks)
       const setup = {
         workspace,
@@ -81,23 +81,23 @@ export const shell = configurable<ShellOptions, Descriptions>({
         encoding,
         redaction: () => redactStream(main),
       }
-      use(Tools).register(bashTool({ ...setup, placeOf: of => of.state(newPlace) }))
+      use(Tools).register(bashTool({ ...setup, stateOf: of => of.state(newState) }))
 
       // A resumed model still believes in its folder. Variables may be secrets, and are not stored.
-      const place = main.state(newPlace)
+      const state = main.state(newState)
       let stored = root
-      tellOfLostVariables(hooks, main, place)
+      tellOfLostVariables(hooks, main, state)
 
       hooks.open.tap('restore-folder', ({ entries }) => {
         const moved = entries.findLast(entry => entry.type === 'shell.moved')
         stored = moved?.root === root ? moved.cwd : root
-        place.cwd = stored
+        state.cwd = stored
       })
 
       hooks.tool.tap('store-folder', next => async call => {
         const output = await next(call)
-        if (place.cwd === stored) return output
-        stored = place.cwd
+        if (state.cwd === stored) return output
+        stored = state.cwd
         // The log offers a failed entry again before the result, and fails the turn then.
         await main.append({ type: 'shell.moved', root, cwd: stored }).catch(() => {})
         return output

@@ -2,8 +2,8 @@ import { type Agent, type JsonObject, TaploopError } from 'taploop'
 import type { TasksService, TextStream, Tool, WorkspaceService } from 'taploop/kit'
 import { type RunningCommand, startCommand } from './command.ts'
 import { attend } from './foreground.ts'
-import { checkFolder, type Place } from './place.ts'
 import { resultOf } from './result.ts'
+import { checkFolder, type ShellState } from './state.ts'
 import { handOver, startTask } from './tasks.ts'
 
 interface BashInput {
@@ -25,7 +25,7 @@ export interface BashSetup {
   readonly maxOutputChars: number
   readonly encoding: string
   redaction(): TextStream
-  placeOf(agent: Agent): Place
+  stateOf(agent: Agent): ShellState
 }
 
 const plainSchema = {
@@ -50,8 +50,8 @@ const backgroundSchema: JsonObject = {
 /** Another call may move the shell while this one awaits approval. It runs where it was judged. */
 const declared = (): WeakMap<BashInput, string> => new WeakMap()
 
-function folderOf(input: BashInput, agent: Agent, place: Place): string {
-  const cwd = agent.state(declared).get(input) ?? place.cwd
+function folderOf(input: BashInput, agent: Agent, state: ShellState): string {
+  const cwd = agent.state(declared).get(input) ?? state.cwd
   agent.state(declared).set(input, cwd)
   return cwd
 }
@@ -74,7 +74,7 @@ export function bashDescription(
 
 /** The `Bash` tool. */
 export function bashTool(setup: BashSetup): Tool<BashInput> {
-  const { workspace, tasks, timeoutMs, maxTimeoutMs, maxOutputChars, encoding, placeOf } = setup
+  const { workspace, tasks, timeoutMs, maxTimeoutMs, maxOutputChars, encoding, stateOf } = setup
   return {
     name: 'Bash',
     description: setup.description,
@@ -86,21 +86,21 @@ export function bashTool(setup: BashSetup): Tool<BashInput> {
       // Before anybody is asked to approve it.
       if (input.run_in_background && agent.parentId !== undefined)
         throw new TaploopError('main_agent_only', 'A sub-agent cannot use run_in_background.')
-      const place = placeOf(agent)
-      await checkFolder(place.cwd, place, agent, workspace)
+      const state = stateOf(agent)
+      await checkFolder(state.cwd, state, agent, workspace)
       // A copy, so that no two calls share a key in `declared`.
       return { ...input }
     },
 
     operations: (input, agent) => [
-      { kind: 'shell', command: input.command, cwd: folderOf(input, agent, placeOf(agent)) },
+      { kind: 'shell', command: input.command, cwd: folderOf(input, agent, stateOf(agent)) },
     ],
 
     async run(input, context) {
       const { agent, signal } = context
-      const place = placeOf(agent)
-      const cwd = folderOf(input, agent, place)
-      await checkFolder(cwd, place, agent, workspace)
+      const state = stateOf(agent)
+      const cwd = folderOf(input, agent, state)
+      await checkFolder(cwd, state, agent, workspace)
       signal.throwIfAborted()
 
       const { command, timeout = timeoutMs } = input
@@ -108,7 +108,7 @@ export function bashTool(setup: BashSetup): Tool<BashInput> {
         command,
         cwd,
         env: setup.env,
-        changes: place.changes,
+        changes: state.changes,
         encoding,
         maxOutputChars,
       }
@@ -122,10 +122,10 @@ export function bashTool(setup: BashSetup): Tool<BashInput> {
       if (outcome.type === 'ended') {
         // Where case is ignored, bash repeats the spelling that `cd` was given.
         const reported = outcome.cwd ?? cwd
-        place.cwd = await workspace.realPath(reported).catch(() => reported)
-        place.changes = outcome.changes ?? place.changes
+        state.cwd = await workspace.realPath(reported).catch(() => reported)
+        state.changes = outcome.changes ?? state.changes
       }
-      return resultOf(running.output.text, outcome, cwd, place.cwd)
+      return resultOf(running.output.text, outcome, cwd, state.cwd)
     },
   }
 }

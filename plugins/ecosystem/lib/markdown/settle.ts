@@ -11,10 +11,10 @@ export interface MarkdownListing extends Partial<Named> {
 }
 
 /** Puts the items in force to use, in place of the earlier ones. Returns what went wrong. */
-export type Install<Item> = (items: readonly Item[]) => ReadonlyMap<Item, Setback>
+export type Install<Item> = (items: readonly Item[]) => ReadonlyMap<Item, InstallProblem>
 
 /** Why an item is of less use than it should be, or of none. */
-export interface Setback {
+export interface InstallProblem {
   readonly status: MarkdownListing['status']
   readonly reason: string
 }
@@ -30,7 +30,7 @@ export function settle<Item extends Named>(
     const key = file.item.name.toLowerCase()
     if (!winners.has(key)) winners.set(key, file)
   }
-  const setbacks = install([...winners.values()].map(({ item }) => item))
+  const problems = install([...winners.values()].map(({ item }) => item))
 
   const rows: MarkdownListing[] = []
   const add = (row: MarkdownListing, quiet = false): void => {
@@ -47,7 +47,7 @@ export function settle<Item extends Named>(
         add({ ...row, status: 'shadowed', reasons }, winner.realPath === realPath)
         continue
       }
-      const { status = 'loaded', reason } = setbacks.get(item) ?? {}
+      const { status = 'loaded', reason } = problems.get(item) ?? {}
       add({ ...row, status, reasons: reason ? [reason, ...remarks] : remarks })
     }
     for (const { path, reason, quiet } of skipped)

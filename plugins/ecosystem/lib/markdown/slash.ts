@@ -1,7 +1,7 @@
 import { type ActiveAgent, type SessionContext, TaploopError, textOf } from 'taploop'
 import { Commands, head } from 'taploop/kit'
 import type { PromptFile } from './prompt-file.ts'
-import type { Install, Setback } from './settle.ts'
+import type { Install, InstallProblem } from './settle.ts'
 
 /** What a session's skills and command files know of each other, so that a skill wins a name. */
 interface Names {
@@ -23,7 +23,7 @@ export function slashCommandsOf<File extends PromptFile>(
   changed = (): void => {},
 ): Install<File> {
   const others = main.state(sessionNames)
-  const setbacks = new Map<File, Setback>()
+  const problems = new Map<File, InstallProblem>()
   const removers: (() => void)[] = []
   let files: readonly File[] = []
   // A skill that has no command is still there for the model.
@@ -52,23 +52,23 @@ export function slashCommandsOf<File extends PromptFile>(
 
   function withdraw(): void {
     for (const remove of removers.splice(0)) remove()
-    setbacks.clear()
+    problems.clear()
   }
 
   function offerAll(): void {
     for (const file of files) {
       try {
         if (kind === 'command' && others.ofSkills?.includes(file.name))
-          setbacks.set(file, { status: 'shadowed', reason: 'a skill has the same name' })
+          problems.set(file, { status: 'shadowed', reason: 'a skill has the same name' })
         else if (file.userInvocable) offer(file)
         else if (kind === 'command')
-          setbacks.set(file, { status, reason: 'it is not user-invocable' })
+          problems.set(file, { status, reason: 'it is not user-invocable' })
       } catch (error) {
         const reason =
           (error as TaploopError).code === 'invalid_command'
             ? `/${file.name} is already a built-in command. Rename it`
             : `the engine has no slash commands, so there is no /${file.name}`
-        setbacks.set(file, { status, reason })
+        problems.set(file, { status, reason })
       }
     }
   }
@@ -89,6 +89,6 @@ export function slashCommandsOf<File extends PromptFile>(
       others.ofSkills = files.filter(file => file.userInvocable).map(({ name }) => name)
     if (kind === 'skill' && others.yieldTo) others.yieldTo(offerAll)
     else offerAll()
-    return setbacks
+    return problems
   }
 }

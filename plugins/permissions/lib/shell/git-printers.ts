@@ -35,8 +35,8 @@ export const changes =
     const writes = given.values('--output')
     const readsOnly = given.known && !given.has('--output')
     if (!given.has('--no-index')) return { readsOnly, writes, ...shownBy(name, given) }
-    const sweep = { listing: everything, followsLinks: true }
-    return { readsOnly, writes, contents: given.operands, sweep, opaque: !given.known }
+    const traversal = { listing: everything, followsLinks: true }
+    return { readsOnly, writes, contents: given.operands, traversal, opaque: !given.known }
   }
 
 function shownBy(name: string, given: Arguments): Omit<Found, 'readsOnly'> {

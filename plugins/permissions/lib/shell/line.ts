@@ -1,15 +1,15 @@
 import type { ShellWord } from './words.ts'
 
 /** The argument of a `cd`. With `failed`, the shell stayed, since it could not go there. */
-export type Move = ShellWord & { readonly failed?: boolean }
+export type CdTarget = ShellWord & { readonly failed?: boolean }
 
 /** The `cd`s that lead from where a line starts to one folder. */
-export type Trail = readonly Move[]
+export type CdPath = readonly CdTarget[]
 
 /** Where a piece of a line runs. */
 export interface Setting {
   /** Every folder that it may run in, since a `cd` can fail or be skipped. */
-  readonly trails: readonly Trail[]
+  readonly cdPaths: readonly CdPath[]
   /** What feeds its standard input, if anything does. */
   readonly input?: 'pipe' | 'redirect'
   /** Another command runs it, as `sudo` and `bash -c` do. */

@@ -1,9 +1,9 @@
 import type * as Unbash from 'unbash'
+import { type Exits, either, exitsOf, lost, union } from './cd-paths.ts'
 import { invisible, isDestructive, warningFor, warnings } from './flags.ts'
 import { launchedCommands, launchedLine, unwrapped } from './launchers.ts'
 import type { ParsedLine, Redirect, Setting, SimpleCommand } from './line.ts'
 import { fedNames, rounds, splitExec } from './repeats.ts'
-import { type Exits, either, exitsOf, lost, union } from './trails.ts'
 import { changesMeaning } from './variables.ts'
 import { literalText, type ShellWord, unknownWord, wordsOf } from './words.ts'
 
@@ -12,7 +12,7 @@ const limits = { characters: 200_000, commands: 500, words: 2000 }
 /** Finds every command and redirect in a line. What it cannot follow, it warns of. */
 export async function parseLine(line: string): Promise<ParsedLine> {
   const walk = new Walk(await import('unbash'))
-  const start = { trails: [[]] }
+  const start = { cdPaths: [[]] }
   try {
     if (line.length > limits.characters) throw new RangeError()
     if (invisible.test(line)) walk.warnings.add(warnings.invisible)
@@ -48,15 +48,15 @@ class Walk {
   line(text: string, setting: Setting): void {
     const script = this.#unbash.parse(text)
     this.#flag(script, setting)
-    let { trails } = setting
-    let sinceLineFeed: Setting['trails'] = []
+    let { cdPaths } = setting
+    let sinceLineFeed: Setting['cdPaths'] = []
     for (const [at, statement] of script.commands.entries()) {
       const gap = at === 0 ? '' : text.slice(script.commands[at - 1]?.end, statement.pos)
-      if (gap.includes('\n')) trails = sinceLineFeed
+      if (gap.includes('\n')) cdPaths = sinceLineFeed
       if (/(?<!\\)\n/.test(gap)) sinceLineFeed = []
-      const { ok, failed } = this.#visit(statement, { ...setting, trails })
-      trails = union(ok, failed)
-      sinceLineFeed = union(sinceLineFeed, trails)
+      const { ok, failed } = this.#visit(statement, { ...setting, cdPaths })
+      cdPaths = union(ok, failed)
+      sinceLineFeed = union(sinceLineFeed, cdPaths)
     }
   }
 
@@ -73,7 +73,7 @@ class Walk {
   }
 
   #visit(node: Unbash.SyntaxNode, setting: Setting): Exits {
-    const stays = either(setting.trails)
+    const stays = either(setting.cdPaths)
     this.#flag(node, setting)
     switch (node.type) {
       case 'Command':
@@ -84,7 +84,7 @@ class Walk {
       case 'Redirected': {
         for (const redirect of node.redirects) this.#visit(redirect, setting)
         const { ok, failed } = this.#visit(node.command, fedBy(node.redirects, setting))
-        return { ok, failed: union(failed, setting.trails) }
+        return { ok, failed: union(failed, setting.cdPaths) }
       }
       case 'Statement': {
         if (!node.background) return this.#visit(node.command, setting)
@@ -108,8 +108,9 @@ class Walk {
       case 'ArithmeticFor': {
         // After a round that changes folder, the next one starts who knows where.
         const exits = node.type === 'For' ? this.#for(node, setting) : this.#children(node, setting)
-        if (exits.ok.length === setting.trails.length || setting.trails.includes(lost)) return exits
-        return this.#children(node, { ...setting, trails: union(exits.ok, [lost]) })
+        if (exits.ok.length === setting.cdPaths.length || setting.cdPaths.includes(lost))
+          return exits
+        return this.#children(node, { ...setting, cdPaths: union(exits.ok, [lost]) })
       }
       case 'DoubleQuoted':
         for (const part of node.parts) {
@@ -124,12 +125,12 @@ class Walk {
 
   /** Any child may be skipped, so each adds to the folders that the next may start in. */
   #children(node: Unbash.SyntaxNode, setting: Setting): Exits {
-    let { trails } = setting
+    let { cdPaths } = setting
     this.#unbash.forEachChild(node, child => {
-      const { ok, failed } = this.#visit(child, { ...setting, trails })
-      trails = union(trails, ok, failed)
+      const { ok, failed } = this.#visit(child, { ...setting, cdPaths })
+      cdPaths = union(cdPaths, ok, failed)
     })
-    return either(trails)
+    return either(cdPaths)
   }
 
   #pipeline({ commands, operators }: Unbash.Pipeline, setting: Setting): void {
@@ -157,12 +158,12 @@ class Walk {
   }
 
   #andOr({ commands, operators }: Unbash.AndOr, setting: Setting): Exits {
-    let exits: Exits = { ok: setting.trails, failed: [] }
+    let exits: Exits = { ok: setting.cdPaths, failed: [] }
     for (const [at, command] of commands.entries()) {
       const or = operators[at - 1] === '||'
       const { ok, failed } = this.#visit(command, {
         ...setting,
-        trails: or ? exits.failed : exits.ok,
+        cdPaths: or ? exits.failed : exits.ok,
       })
       exits = or ? { ok: union(exits.ok, ok), failed } : { ok, failed: union(exits.failed, failed) }
     }

@@ -65,12 +65,12 @@ const sed: Reader = (args, piped) => {
 }
 
 /** A command that files of the project can make run, fetch or send something. */
-const steered =
-  (shape: RegExp, ...steeredBy: readonly string[]): Reader =>
+const configured =
+  (shape: RegExp, ...configFiles: readonly string[]): Reader =>
   args =>
-    shape.test(args.join(' ')) ? { readsOnly: true, names: ['.'], steeredBy } : undefined
+    shape.test(args.join(' ')) ? { readsOnly: true, names: ['.'], configFiles } : undefined
 
-const npmLs = steered(/^(ls|list)( (--all|--json|--depth[= ]\d+|@?\w[\w./-]*))*$/, '.npmrc')
+const npmLs = configured(/^(ls|list)( (--all|--json|--depth[= ]\d+|@?\w[\w./-]*))*$/, '.npmrc')
 
 /** A second operand is the file that it writes. */
 const uniq: Reader = args => {
@@ -132,7 +132,7 @@ const readers = new Map<string, Reader>(
     base64: withOutput(prints, '-d -w= --decode'),
     basename: opensNothing(),
     bash: version,
-    cargo: steered(/^(--version|-V)$/, 'rust-toolchain', 'rust-toolchain.toml'),
+    cargo: configured(/^(--version|-V)$/, 'rust-toolchain', 'rust-toolchain.toml'),
     cat: prints('-AbeEnstTv --number'),
     cksum: prints(''),
     cmp: prints('-ls'),
@@ -154,7 +154,7 @@ const readers = new Map<string, Reader>(
     find,
     fold: prints('-bs -w='),
     git: (args, piped) => only(/^(--)?version$/)(args, piped) ?? git(args, piped),
-    go: steered(/^version$/, 'go.mod', 'go.work'),
+    go: configured(/^version$/, 'go.mod', 'go.work'),
     grep,
     head: prints('-0123456789qv -cn= --bytes= --lines='),
     hexdump: prints('-Cv -ns='),

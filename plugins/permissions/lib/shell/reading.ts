@@ -1,5 +1,5 @@
 /** How a command goes through the folders among its `contents`. */
-export interface Sweep {
+export interface Traversal {
   /** Arguments with which `rg --files` lists at least the files that the command would read. */
   readonly listing: readonly string[]
   /** Narrows that list by file name. */
@@ -39,8 +39,8 @@ export interface Reading {
   /** Paths that its arguments tell it to write. */
   readonly writes?: readonly string[]
   /** It only reads if no folder from here upward has a file of one of these names. */
-  readonly steeredBy?: readonly string[]
-  readonly sweep?: Sweep
+  readonly configFiles?: readonly string[]
+  readonly traversal?: Traversal
   readonly git?: GitReading
 }
 

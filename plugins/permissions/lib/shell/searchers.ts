@@ -28,7 +28,7 @@ export const grep: Reader = args => {
   return {
     readsOnly: given.known,
     contents: [...patternFiles, ...(paths.length > 0 ? paths : ['.'])],
-    sweep: { listing, followsLinks, keeps: grepFilter(given) },
+    traversal: { listing, followsLinks, keeps: grepFilter(given) },
   }
 }
 
@@ -67,7 +67,10 @@ export const ripgrep: Reader = (args, piped) => {
   return {
     readsOnly,
     contents: [...patternFiles, ...paths, ...implied],
-    sweep: { listing: readsOnly ? choices.map(argumentOf) : everything, followsLinks: !readsOnly },
+    traversal: {
+      listing: readsOnly ? choices.map(argumentOf) : everything,
+      followsLinks: !readsOnly,
+    },
   }
 }
 
@@ -86,7 +89,7 @@ export const diff: Reader = args => {
   return {
     readsOnly: known,
     contents: operands,
-    sweep: { listing: everything, followsLinks: true },
+    traversal: { listing: everything, followsLinks: true },
   }
 }
 

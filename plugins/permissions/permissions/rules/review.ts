@@ -107,12 +107,12 @@ function unknownParameter(rule: Rule, schema: Tool['inputSchema'] | undefined): 
 
 /** The name that differs only in letter case, or else is one slip of the keys away. */
 function nearestName(name: string, names: readonly string[]): string | undefined {
-  const slips = (word: string): string[] =>
+  const typos = (word: string): string[] =>
     [...word, ''].map((_, at) => (word.slice(0, at) + word.slice(at + 1)).toLowerCase())
   const close = names.filter(known => Math.abs(known.length - name.length) < 2)
-  const own = new Set(close.length > 0 ? slips(name) : [])
+  const own = new Set(close.length > 0 ? typos(name) : [])
   return (
     close.find(known => known.toLowerCase() === name.toLowerCase()) ??
-    close.find(known => slips(known).some(slip => own.has(slip)))
+    close.find(known => typos(known).some(slip => own.has(slip)))
   )
 }

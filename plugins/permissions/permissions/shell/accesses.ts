@@ -6,7 +6,7 @@ export type Access =
   /** A `mention` is an argument of a program that is not known, which may or may not read it. */
   | { readonly type: 'names' | 'contents' | 'edit' | 'mention'; readonly at: Located }
   /** Reading files that the line does not name. */
-  | { readonly type: 'sweep'; readonly files: readonly Located[] }
+  | { readonly type: 'traversal'; readonly files: readonly Located[] }
   /** The files in a folder that an unlisted program is given whole. */
   | { readonly type: 'within'; readonly kind: 'read' | 'edit'; readonly files: readonly Located[] }
   /** Printing from git a settings file that has held a password. */
@@ -20,7 +20,7 @@ export interface Effects {
 }
 
 /** Where one piece of a line is looked at. */
-export interface Scene {
+export interface CommandContext {
   readonly places: Places
   /** The shell's folder there, if that can be known. */
   readonly folder: string | undefined
@@ -38,7 +38,7 @@ const ownProcess = /^\/(proc\/(self|thread-self|\d+)|dev\/fd)\//
 export function accessesOf(
   type: Extract<Access, { at: Located }>['type'],
   paths: readonly string[],
-  { places, folder }: Scene,
+  { places, folder }: CommandContext,
 ): Promise<Access[]> {
   const unknown: Access = { type: 'unknown', kind: type === 'edit' ? 'edit' : 'read' }
   const access = async (path: string): Promise<Access> => {

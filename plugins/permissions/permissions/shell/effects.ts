@@ -12,11 +12,17 @@ import {
   takenWholeBy,
   writtenBy,
 } from 'taploop/kit/permissions'
-import { type Access, accessesOf, type Effects, type Scene, unknownRead } from './accesses.ts'
+import {
+  type Access,
+  accessesOf,
+  type CommandContext,
+  type Effects,
+  unknownRead,
+} from './accesses.ts'
 import { expand } from './globs.ts'
-import { gitEffects, gitScene, probeBash, probeGit } from './repository.ts'
-import { isSteered } from './steering.ts'
-import { sweepsOf } from './sweeps.ts'
+import { isConfiguredByProject } from './project-config.ts'
+import { gitContext, gitEffects, probeBash, probeGit } from './repository.ts'
+import { traversalsOf } from './traversals.ts'
 
 const notKnown: Effects = { readsOnly: false, accesses: [] }
 /** A word whose only expansions are variables that hold no secret. */
@@ -29,24 +35,24 @@ const maxListed = 5000
 /** The file that a redirect opens. */
 export async function redirectAccesses(
   { kind, target }: Redirect,
-  scene: Scene,
+  where: CommandContext,
 ): Promise<Access[]> {
-  const [paths] = await expandAll([target], scene)
+  const [paths] = await expandAll([target], where)
   if (!paths) return [{ type: 'unknown', kind }]
-  return accessesOf(kind === 'edit' ? 'edit' : 'contents', paths, scene)
+  return accessesOf(kind === 'edit' ? 'edit' : 'contents', paths, where)
 }
 
-/** What a listed command reads, by the files as they are now. A `cd`'s scene is where it goes. */
-export async function effectsOf(command: SimpleCommand, scene: Scene): Promise<Effects> {
+/** What a listed command reads, by the files as they are now. A `cd`'s context is where it goes. */
+export async function effectsOf(command: SimpleCommand, where: CommandContext): Promise<Effects> {
   const [name, ...words] = command.words
   const program = programOf(name)
   // Entering a folder counts as listing it, since the next line starts there.
-  if (isCd(command)) return { readsOnly: true, accesses: await accessesOf('names', ['.'], scene) }
+  if (isCd(command)) return { readsOnly: true, accesses: await accessesOf('names', ['.'], where) }
   if (!isReader(program)) return notKnown
 
-  const expanded = await expandAll(words, scene)
+  const expanded = await expandAll(words, where)
   const { source } = command
-  if (source) expanded.splice(-1, 1, await listedBy(source, scene).catch(() => undefined))
+  if (source) expanded.splice(-1, 1, await listedBy(source, where).catch(() => undefined))
   // A word that cannot be known keeps its place, as an empty argument.
   const args = expanded.flatMap(each => each ?? '')
   const reading = readingOf(program, args, command.input === 'pipe' && !source)
@@ -56,7 +62,7 @@ export async function effectsOf(command: SimpleCommand, scene: Scene): Promise<E
   if (program === 'echo') {
     const harmless = words.every((word, at) => expanded[at] ?? harmlessToEcho(word))
     const globbed = expanded.flatMap((each, at) => (words[at]?.pattern && each) || [])
-    return { readsOnly: isSystems && harmless, accesses: await accessesOf('names', globbed, scene) }
+    return { readsOnly: isSystems && harmless, accesses: await accessesOf('names', globbed, where) }
   }
 
   // Anywhere but among the files, a glob that matches would turn into some other argument.
@@ -66,7 +72,7 @@ export async function effectsOf(command: SimpleCommand, scene: Scene): Promise<E
   const certain = expanded.every(
     each => each && (each.length < 2 || count(files, each[0]) >= count(args, each[0])),
   )
-  const { readsOnly, accesses } = await readingEffects(program, reading, scene)
+  const { readsOnly, accesses } = await readingEffects(program, reading, where)
   const opensFiles = reading.names !== undefined || reading.contents !== undefined
   return {
     readsOnly: isSystems && certain && readsOnly,
@@ -78,18 +84,21 @@ export async function effectsOf(command: SimpleCommand, scene: Scene): Promise<E
  * The arguments that the output of `find` or `git ls-files` would become, if that can be known.
  * As with a glob, the first only marks their place.
  */
-async function listedBy(source: SimpleCommand, scene: Scene): Promise<string[] | undefined> {
+async function listedBy(
+  source: SimpleCommand,
+  where: CommandContext,
+): Promise<string[] | undefined> {
   const [program, ...args] = source.words.map(word =>
     word.pattern || word.home ? '' : (word.value ?? ''),
   )
   const lists = program === 'find' || (program === 'git' && splitGit(args).rest[0] === 'ls-files')
   if (!lists || args.includes('') || source.assignments.length > 0) return undefined
-  const { readsOnly, accesses } = await effectsOf(source, scene)
+  const { readsOnly, accesses } = await effectsOf(source, where)
   if (!readsOnly || !accesses.every(each => 'at' in each && each.at.place === 'workspace'))
     return undefined
   const output = await (program === 'git'
-    ? probeGit(args, scene)
-    : probeBash('exec find "$@"', args, scene))
+    ? probeGit(args, where)
+    : probeBash('exec find "$@"', args, where))
   const names = output.split('\n').filter(name => name !== '')
   if (names.length > maxListed || !names.every(name => plainName.test(name))) return undefined
   return names.length > 0 ? ['', ...names] : []
@@ -98,43 +107,48 @@ async function listedBy(source: SimpleCommand, scene: Scene): Promise<string[] |
 /** What any other command may do to the files that it names. `deep`: also to those in folders. */
 export async function guessedAccesses(
   { words }: SimpleCommand,
-  scene: Scene,
+  where: CommandContext,
   deep: boolean,
 ): Promise<Access[]> {
   const program = programOf(words[0])
-  const args = (await expandAll(words.slice(1), scene)).flatMap(each => each ?? [])
+  const args = (await expandAll(words.slice(1), where)).flatMap(each => each ?? [])
   const { kind, paths } = takenWholeBy(program, args)
-  const sweep = { listing: everything, followsLinks: false }
+  const traversal = { listing: everything, followsLinks: false }
   const accesses = [
-    ...(await accessesOf('edit', writtenBy(program, args), scene)),
-    ...(await accessesOf('mention', namedBy(args), scene)),
-    ...(await sweepsOf(sweep, deep ? paths : [], scene)).map(
-      (access): Access => (access.type === 'sweep' ? { ...access, type: 'within', kind } : access),
+    ...(await accessesOf('edit', writtenBy(program, args), where)),
+    ...(await accessesOf('mention', namedBy(args), where)),
+    ...(await traversalsOf(traversal, deep ? paths : [], where)).map(
+      (access): Access =>
+        access.type === 'traversal' ? { ...access, type: 'within', kind } : access,
     ),
   ]
   return accesses.filter(access => access.type !== 'unknown')
 }
 
-async function readingEffects(program: string, reading: Reading, start: Scene): Promise<Effects> {
-  const { names = [], contents = [], writes = [], steeredBy = [], sweep, git } = reading
-  const scene = git
-    ? await gitScene(git, start).catch(() => ({ ...start, folder: undefined }))
+async function readingEffects(
+  program: string,
+  reading: Reading,
+  start: CommandContext,
+): Promise<Effects> {
+  const { names = [], contents = [], writes = [], configFiles = [], traversal, git } = reading
+  const where = git
+    ? await gitContext(git, start).catch(() => ({ ...start, folder: undefined }))
     : start
-  const ofGit = git ? await gitEffects(git, names, scene) : { readsOnly: true, accesses: [] }
+  const ofGit = git ? await gitEffects(git, names, where) : { readsOnly: true, accesses: [] }
   const accesses = [
     ...ofGit.accesses,
-    ...(await accessesOf('names', names, scene)),
-    ...(await accessesOf('contents', contents, scene)),
-    ...(await accessesOf('edit', writes, scene)),
-    ...(sweep ? await sweepsOf(sweep, contents, scene) : []),
+    ...(await accessesOf('names', names, where)),
+    ...(await accessesOf('contents', contents, where)),
+    ...(await accessesOf('edit', writes, where)),
+    ...(traversal ? await traversalsOf(traversal, contents, where) : []),
   ]
-  const steered = await isSteered(program, steeredBy, scene)
-  return { readsOnly: reading.readsOnly && ofGit.readsOnly && !steered, accesses }
+  const configured = await isConfiguredByProject(program, configFiles, where)
+  return { readsOnly: reading.readsOnly && ofGit.readsOnly && !configured, accesses }
 }
 
 function expandAll(
   words: readonly ShellWord[],
-  { places, folder }: Scene,
+  { places, folder }: CommandContext,
 ): Promise<(string[] | undefined)[]> {
   return Promise.all(words.map(word => expand(word, folder, places).catch(() => undefined)))
 }

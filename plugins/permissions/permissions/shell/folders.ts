@@ -1,5 +1,5 @@
 import { resolve } from 'node:path'
-import type { Move, Trail } from 'taploop/kit/permissions'
+import type { CdPath, CdTarget } from 'taploop/kit/permissions'
 import { native } from 'taploop/kit/permissions'
 import type { Places } from '../places.ts'
 import { expand } from './globs.ts'
@@ -7,25 +7,25 @@ import { expand } from './globs.ts'
 /** `undefined` stands for a folder that cannot be known. */
 type Folders = (string | undefined)[]
 
-/** Every folder that these trails may end in. There is at least one. */
+/** Every folder that these `cd` paths may end in. There is at least one. */
 export async function foldersOf(
-  trails: readonly Trail[],
+  cdPaths: readonly CdPath[],
   start: string,
   places: Places,
 ): Promise<Folders> {
-  const endsOf = async (some: readonly Trail[]): Promise<Folders> => {
-    const ends = some.map(trail => follow(trail, start, places).catch(() => [undefined]))
+  const endsOf = async (some: readonly CdPath[]): Promise<Folders> => {
+    const ends = some.map(cdPath => follow(cdPath, start, places).catch(() => [undefined]))
     return [...new Set((await Promise.all(ends)).flat())]
   }
-  const ends = await endsOf(trails)
+  const ends = await endsOf(cdPaths)
   // What runs only if a `cd` fails is judged all the same.
-  return ends.length > 0 ? ends : endsOf(trails.map(trail => trail.filter(move => !move.failed)))
+  return ends.length > 0 ? ends : endsOf(cdPaths.map(cdPath => cdPath.filter(move => !move.failed)))
 }
 
-/** Gives no folder for a trail on which a `cd` fails that would succeed. */
-async function follow(trail: Trail, start: string, places: Places): Promise<Folders> {
+/** Gives no folder for a `cd` path on which a `cd` fails that would succeed. */
+async function follow(cdPath: CdPath, start: string, places: Places): Promise<Folders> {
   let folders = [start]
-  for (const move of trail) {
+  for (const move of cdPath) {
     const path = await pathOf(move, places)
     const next = path === undefined ? undefined : await targets(path, folders, places)
     if (!move.failed) {
@@ -38,7 +38,7 @@ async function follow(trail: Trail, start: string, places: Places): Promise<Fold
   return folders
 }
 
-async function pathOf(move: Move, places: Places): Promise<string | undefined> {
+async function pathOf(move: CdTarget, places: Places): Promise<string | undefined> {
   const [path] = (await expand(move, undefined, places)) ?? []
   return places.workspace?.env.CDPATH && !/^\.{0,2}\//.test(path ?? '') ? undefined : path
 }

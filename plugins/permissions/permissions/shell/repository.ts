@@ -8,18 +8,18 @@ import {
   repositoryAt,
 } from 'taploop/kit/permissions'
 import { probe } from 'taploop/kit/workspace'
-import { accessesOf, type Effects, type Scene, unknownRead } from './accesses.ts'
+import { accessesOf, type CommandContext, type Effects, unknownRead } from './accesses.ts'
 
 /** Runs git for a listing. Only for a repository that is inert, since filters still run. */
-export function probeGit(args: readonly string[], scene: Scene): Promise<string> {
-  return probeBash(`${guardedGit} "$@"`, args, scene)
+export function probeGit(args: readonly string[], where: CommandContext): Promise<string> {
+  return probeBash(`${guardedGit} "$@"`, args, where)
 }
 
-/** Runs a script that only lists things, in a scene's folder. */
+/** Runs a script that only lists things, in a context's folder. */
 export async function probeBash(
   script: string,
   args: readonly string[],
-  { places, folder: cwd, signal }: Scene,
+  { places, folder: cwd, signal }: CommandContext,
 ): Promise<string> {
   if (!places.workspace || cwd === undefined) throw new Error('The folder is not known.')
   const launch = { program: 'bash', args: ['-c', script, 'probe', ...args], cwd } as const
@@ -27,38 +27,41 @@ export async function probeBash(
 }
 
 /** Where git is after its `-C` options. */
-export async function gitScene({ folders }: GitReading, scene: Scene): Promise<Scene> {
-  const { places } = scene
-  if (scene.folder === undefined) return scene
-  let folder = await places.realPath(scene.folder)
+export async function gitContext(
+  { folders }: GitReading,
+  where: CommandContext,
+): Promise<CommandContext> {
+  const { places } = where
+  if (where.folder === undefined) return where
+  let folder = await places.realPath(where.folder)
   for (const each of folders)
     folder = await places.realPath(await places.absolute(native(each), folder))
-  return { ...scene, folder }
+  return { ...where, folder }
 }
 
 /** What a git command would show of its repository. `names` are its operands. */
 export async function gitEffects(
   { objects = [], prints, opaque, showsSettings }: GitReading,
   names: readonly string[],
-  scene: Scene,
+  where: CommandContext,
 ): Promise<Effects> {
-  const { places, folder: cwd, signal } = scene
+  const { places, folder: cwd, signal } = where
   if (!places.workspace || cwd === undefined) return { readsOnly: false, accesses: [unknownRead] }
 
   const { top, inert, secretConfig } = await repositoryAt(cwd, places.workspace, signal)
   const shown = objects.map(path => resolve(/^\.\.?\//.test(path) ? cwd : (top ?? cwd), path))
   const secrets = showsSettings && secretConfig ? [secretConfig] : []
   const accesses = [
-    ...(await accessesOf('names', ['.'], scene)),
-    ...(await accessesOf('contents', [...shown, ...secrets], scene)),
+    ...(await accessesOf('names', ['.'], where)),
+    ...(await accessesOf('contents', [...shown, ...secrets], where)),
     ...(opaque ? [unknownRead] : []),
   ]
-  const git: Git = (...args) => probeGit(args, scene)
+  const git: Git = (...args) => probeGit(args, where)
   let fromGit = shown
   if (prints && top !== undefined && inert) {
     const printed = await printedNames(prints, git).catch(() => undefined)
     const files = printed?.map(name => places.at(join(top, name), join(top, name)))
-    accesses.push(files ? { type: 'sweep', files } : unknownRead)
+    accesses.push(files ? { type: 'traversal', files } : unknownRead)
     fromGit = [...shown, ...(files ?? []).map(file => file.path)]
   } else if (prints && (!inert || names.length > 1)) {
     // Outside a repository, `git diff a b` compares any two folders.

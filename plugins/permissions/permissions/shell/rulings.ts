@@ -1,7 +1,7 @@
 import { basename } from 'node:path'
 import type { Examined, Ruling, ShellOperation, ShellPart } from 'taploop/kit'
 import { clip } from 'taploop/kit'
-import type { ParsedLine, SimpleCommand, Trail } from 'taploop/kit/permissions'
+import type { CdPath, ParsedLine, SimpleCommand } from 'taploop/kit/permissions'
 import {
   below,
   entered,
@@ -19,10 +19,10 @@ import type { Located } from '../places.ts'
 import { setsNothingRisky } from '../rules/commands.ts'
 import { rulingBy } from '../rules/match.ts'
 import type { Rule } from '../rules/parse.ts'
-import { type Access, type Scene, unknownRead } from './accesses.ts'
+import { type Access, type CommandContext, unknownRead } from './accesses.ts'
 import { effectsOf, guessedAccesses, redirectAccesses } from './effects.ts'
 import { foldersOf } from './folders.ts'
-import { choosesVersion } from './steering.ts'
+import { choosesVersion } from './project-config.ts'
 
 /** An access, with the piece of the line that it comes from. */
 interface Found {
@@ -32,7 +32,7 @@ interface Found {
   readonly guessed: boolean | undefined
 }
 
-/** How many of a sweep's withheld files are named. */
+/** How many of a traversal's withheld files are named. */
 const maxNamed = 20
 const narrow = 'Narrow the command, so that it leaves this file out.'
 
@@ -86,9 +86,9 @@ async function survey(
 ) {
   const { places } = policy
   const { signal } = context.agent
-  const scenesOf = async (trails: readonly Trail[]): Promise<Scene[]> => {
+  const contextsOf = async (cdPaths: readonly CdPath[]): Promise<CommandContext[]> => {
     signal.throwIfAborted()
-    return (await foldersOf(trails, cwd, places)).map(folder => ({ places, folder, signal }))
+    return (await foldersOf(cdPaths, cwd, places)).map(folder => ({ places, folder, signal }))
   }
   const parts: ShellPart[] = []
   const found: Found[] = []
@@ -98,8 +98,8 @@ async function survey(
   }
 
   for (const redirect of line.redirects) {
-    for (const scene of await scenesOf(redirect.trails))
-      add(await redirectAccesses(redirect, scene), redirect.target.text, redirect.indirect)
+    for (const where of await contextsOf(redirect.cdPaths))
+      add(await redirectAccesses(redirect, where), redirect.target.text, redirect.indirect)
   }
   const written = found.flatMap(({ access }) => (access.type === 'edit' ? access.at.realPath : []))
   const ruled = Boolean(rules.perhapsAgainstPath('read') ?? rules.perhapsAgainstPath('edit'))
@@ -110,14 +110,14 @@ async function survey(
     let readsOnly = setsNothingRisky(command)
     const folders: (string | undefined)[] = []
     const paths: Located[] = []
-    for (const scene of await scenesOf(isCd(command) ? entered(command) : command.trails)) {
-      const effects = await effectsOf(command, scene)
+    for (const where of await contextsOf(isCd(command) ? entered(command) : command.cdPaths)) {
+      const effects = await effectsOf(command, where)
       add(effects.accesses, text, indirect)
-      const guessed = effects.readsOnly ? [] : await guessedAccesses(command, scene, ruled)
+      const guessed = effects.readsOnly ? [] : await guessedAccesses(command, where, ruled)
       if (wary || ruled) add(guessed, text, true)
       paths.push(...guessed.flatMap(access => (access.type === 'mention' ? access.at : [])))
       readsOnly &&= effects.readsOnly
-      folders.push(below(places.folder, await places.realPath(scene.folder ?? '/')))
+      folders.push(below(places.folder, await places.realPath(where.folder ?? '/')))
     }
     if (readsOnly && written.some(path => misleads(basename(path), command)))
       add([unknownRead], text, indirect)
@@ -130,8 +130,8 @@ async function survey(
     const plain = exact && setsNothingRisky(command)
     const allowedBy = rules.allowingCommand(command) ?? toolRule
     const values = words.flatMap(word => word.value ?? [])
-    const where = { ...(exact && folder && { folder: slashed(folder) }), paths }
-    parts.push({ text, readsOnly, exact, ...where, ...(plain && { words: values }), allowedBy })
+    const located = { ...(exact && folder && { folder: slashed(folder) }), paths }
+    parts.push({ text, readsOnly, exact, ...located, ...(plain && { words: values }), allowedBy })
   }
   return { parts, found, flags }
 }
@@ -191,7 +191,7 @@ async function accessRulings(
           return [doubt(rule, 'The line names a folder that holds it', operation)]
       }
       return []
-    case 'sweep': {
+    case 'traversal': {
       const withheld: Record<'deny' | 'ask', Ruling[]> = { deny: [], ask: [] }
       for (const file of access.files) {
         for (const ruling of await judge({ kind: 'read', ...file, reveals: 'contents' })) {

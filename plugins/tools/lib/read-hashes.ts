@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto'
 import type { Agent, Entry } from 'taploop'
 
 /** The version of a file that an agent last read or wrote. Results carry it as `details.seen`. */
-export type Seen = {
+export type ReadHash = {
   readonly realPath: string
   readonly sha256: string
   /** It wrote all of it, or changed a file that it had seen in full. Else the history tells. */
@@ -12,16 +12,21 @@ export type Seen = {
 /** How a file compares with what an agent last read or wrote. */
 export type Knowledge = 'current' | 'stale' | 'none'
 
-const versions = (): Map<string, Seen> => new Map()
+const versions = (): Map<string, ReadHash> => new Map()
 
 const sha256Of = (bytes: Uint8Array): string => createHash('sha256').update(bytes).digest('hex')
 
 /** Notes that the agent has read some of these contents or, with `whole`, that it knows them all. */
-export function markSeen(agent: Agent, realPath: string, bytes: Uint8Array, whole = false): Seen {
+export function recordRead(
+  agent: Agent,
+  realPath: string,
+  bytes: Uint8Array,
+  whole = false,
+): ReadHash {
   const sha256 = sha256Of(bytes)
   const last = agent.state(versions).get(realPath)
   const isWhole = whole || (last?.sha256 === sha256 && last.whole)
-  const seen: Seen = { realPath, sha256, ...(isWhole && { whole: true }) }
+  const seen: ReadHash = { realPath, sha256, ...(isWhole && { whole: true }) }
   agent.state(versions).set(realPath, seen)
   return seen
 }
@@ -48,7 +53,7 @@ export function restoreSeen(entries: readonly Entry[], agent: Agent): void {
   for (const entry of entries) {
     if (entry.type === 'splice' && entry.agentId === agent.id) forgetSeen(agent)
     if (entry.type !== 'result' || entry.agentId !== agent.id) continue
-    const seen = entry.result.details?.seen as Seen | undefined
+    const seen = entry.result.details?.seen as ReadHash | undefined
     if (seen?.realPath && seen.sha256) agent.state(versions).set(seen.realPath, seen)
   }
 }

@@ -2,7 +2,7 @@ import { type ActiveAgent, TaploopError } from 'taploop'
 import type { WorkspaceService } from 'taploop/kit'
 
 /** What one agent's commands hand on to each other. */
-export interface Place {
+export interface ShellState {
   /** A real path. */
   cwd: string
   changes: readonly Buffer[]
@@ -16,11 +16,11 @@ export interface Place {
  */
 export async function checkFolder(
   cwd: string,
-  place: Place,
+  state: ShellState,
   agent: ActiveAgent,
   workspace: WorkspaceService,
 ): Promise<void> {
-  if (place.lost && place.lost.step === stepOf(agent)) throw place.lost.error
+  if (state.lost && state.lost.step === stepOf(agent)) throw state.lost.error
   if (await isRealFolder(cwd, workspace)) return
 
   const { root } = workspace
@@ -30,8 +30,8 @@ export async function checkFolder(
       : `The shell is now in ${root}. Check the command's relative paths, and send it again.`
   const problem = `Not run: the folder ${cwd} is gone or cannot be entered.`
   const error = new TaploopError('folder_gone', `${problem} ${advice}`)
-  place.cwd = root
-  if (cwd !== root) place.lost = { step: stepOf(agent), error }
+  state.cwd = root
+  if (cwd !== root) state.lost = { step: stepOf(agent), error }
   throw error
 }
 

@@ -20,7 +20,7 @@ export interface Model {
 const kept = 256
 
 /** An engine's models. Sessions that make the same choice share its client and what it has learnt. */
-export class Roster {
+export class ModelRegistry {
   #configured: ReadonlyMap<string, ModelSettings>
   readonly #adapterOf: (provider: string) => Adapter
   readonly #models = new Map<string, Model>()

@@ -16,7 +16,7 @@ interface Pending extends Written {
 }
 
 /** The rules of one session. */
-export class RuleBook {
+export class SessionRules {
   /** Replaced on every change, so a holder can tell whether its copy is current. */
   all: readonly Rule[] = []
   /** The rules of each source, with those that its faulty ones are read as. */

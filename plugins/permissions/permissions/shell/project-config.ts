@@ -1,5 +1,5 @@
 import { dirname, join } from 'node:path'
-import type { Scene } from './accesses.ts'
+import type { CommandContext } from './accesses.ts'
 
 /** The listed programs that a version manager such as asdf or pyenv may stand in for. */
 const managed = /^(node|npm|python3?|go|cargo|jq|rg)$/
@@ -11,10 +11,10 @@ export function choosesVersion(name: string, program: string): boolean {
 }
 
 /** Whether the project chooses what a program runs: by a file in `names`, or a path for a version. */
-export async function isSteered(
+export async function isConfiguredByProject(
   program: string,
   names: readonly string[],
-  { places, folder }: Scene,
+  { places, folder }: CommandContext,
 ): Promise<boolean> {
   const candidates = [...names, ...(managed.test(program) ? versionFiles : [])]
   if (candidates.length === 0) return false

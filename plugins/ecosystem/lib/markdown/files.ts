@@ -22,7 +22,7 @@ const precedence = ['project', 'user', 'built-in']
 const rank = ({ scope }: Place): number => precedence.indexOf(scope)
 
 /** Keeps a session's files of one kind: finds them, settles clashes, and tells what happened. */
-export class Library<Item extends Named> implements MarkdownRegistry {
+export class MarkdownFiles<Item extends Named> implements MarkdownRegistry {
   readonly #context: SessionContext
   readonly #collection: Collection<Item>
   readonly #install: Install<Item>

@@ -4,28 +4,28 @@ import { textPart } from 'taploop/kit/models'
 
 /**
  * What is left out of the messages before a reply: all reasoning, all images, or the images since
- * the reply before. A reply's origin lists the cuts that got it accepted. So the history itself
+ * the reply before. A reply's `origin.cuts` lists the drops that got it accepted. So the history itself
  * remembers them, through a resume or a fork, and only those that worked.
  */
-export type Cut = 'reasoning' | 'images' | 'new_images'
+export type Drop = 'reasoning' | 'images' | 'new_images'
 
 const note = textPart('[An image was left out: this model cannot take it.]')
 
-/** Makes cuts in one conversation's requests. Each message is cut once, so that it keeps its identity. */
-export class Cutter {
+/** Drops content from one conversation's requests. Each message is changed once, so that it keeps its identity. */
+export class ContentDropper {
   readonly #withoutImages = cached(withoutImages)
   readonly #withoutReasoning = cached(withoutReasoning)
 
-  /** The messages with these cuts, and with those that this model's earlier replies needed. */
-  apply(messages: readonly Message[], cuts: readonly Cut[], model: ModelSettings): Message[] {
-    const active = new Set<unknown>(cuts)
+  /** The messages with these drops, and with those that this model's earlier replies needed. */
+  apply(messages: readonly Message[], drops: readonly Drop[], model: ModelSettings): Message[] {
+    const active = new Set<unknown>(drops)
     const result = [...messages]
     for (let index = messages.length - 1; index >= 0; index--) {
       const message = messages[index] as Message
       if (message.role === 'assistant') {
         if (active.has('reasoning')) result[index] = this.#withoutReasoning(message)
         active.delete('new_images')
-        for (const cut of cutsOf(message, model)) active.add(cut)
+        for (const drop of dropsOf(message, model)) active.add(drop)
       } else if (active.has('images') || active.has('new_images'))
         result[index] = this.#withoutImages(message)
     }
@@ -33,10 +33,12 @@ export class Cutter {
   }
 }
 
-/** The reply, marked with the cuts that its request needed. */
-export function marked(reply: Reply, cuts: readonly Cut[], settings: ModelSettings): Reply {
+/** The reply, marked with the drops that its request needed. */
+export function marked(reply: Reply, drops: readonly Drop[], settings: ModelSettings): Reply {
   const { provider, model } = settings
-  return cuts.length > 0 ? { ...reply, origin: { ...reply.origin, provider, model, cuts } } : reply
+  return drops.length > 0
+    ? { ...reply, origin: { ...reply.origin, provider, model, cuts: drops } }
+    : reply
 }
 
 /** Whether a message has a note in place of an image. */
@@ -45,7 +47,7 @@ export function lostImage(message: Message): boolean {
   return message.role === 'user' && message.content.includes(note)
 }
 
-function cutsOf({ origin }: Reply, { provider, model }: ModelSettings): readonly unknown[] {
+function dropsOf({ origin }: Reply, { provider, model }: ModelSettings): readonly unknown[] {
   const applies = origin?.cuts && origin.provider === provider && origin.model === model
   return applies && Array.isArray(origin.cuts) ? origin.cuts : []
 }
@@ -71,11 +73,11 @@ function withoutReasoning(message: Message): Message {
   return { ...message, content, origin: undefined }
 }
 
-function cached(cut: (message: Message) => Message): (message: Message) => Message {
+function cached(drop: (message: Message) => Message): (message: Message) => Message {
   const done = new WeakMap<Message, Message>()
   return message => {
-    if (!Object.isFrozen(message)) return cut(message)
-    const result = done.get(message) ?? Object.freeze(cut(message))
+    if (!Object.isFrozen(message)) return drop(message)
+    const result = done.get(message) ?? Object.freeze(drop(message))
     done.set(message, result)
     return result
   }
