@@ -18,7 +18,7 @@ export interface ApiParts {
 }
 
 /** One request or stream, from its arrival to its line in the log. */
-interface Visit {
+interface RequestTrace {
   /** Aborted when the client stops waiting, or its credential ends. */
   readonly signal: AbortSignal
   admit(params: JsonObject, kind: Held): Promise<Admitted>
@@ -39,7 +39,7 @@ export function createApi(parts: ApiParts): Api {
     return new TaploopError('internal', 'The server failed. The operator finds why in its log.')
   }
 
-  function visit(caller: Caller, name: string, given: AbortSignal | undefined): Visit {
+  function trace(caller: Caller, name: string, given: AbortSignal | undefined): RequestTrace {
     const method = Object.hasOwn(methods, name) ? name : 'unknown'
     const started = performance.now()
     const controller = new AbortController()
@@ -101,7 +101,7 @@ export function createApi(parts: ApiParts): Api {
     },
 
     async request(caller, name, params, signal) {
-      const request = visit(caller, name, signal)
+      const request = trace(caller, name, signal)
       try {
         const admitted = await request.admit(params, name === 'send' ? 'sends' : 'requests')
         const answer = methods[name]?.run?.(admitted, params as never)
@@ -115,7 +115,7 @@ export function createApi(parts: ApiParts): Api {
     },
 
     async *events(caller, params, signal) {
-      const stream = visit(caller, 'events', signal)
+      const stream = trace(caller, 'events', signal)
       try {
         const { session } = await stream.admit(params, 'streams')
         for await (const events of host.events(session, params.after, stream.signal)) {

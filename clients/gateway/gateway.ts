@@ -3,13 +3,13 @@ import { join } from 'node:path'
 import { TaploopError } from 'taploop'
 import { fileStore, type OpenLog } from 'taploop/plugins'
 import { traceOf } from 'taploop/server'
+import { ChannelRunner, type Log } from './channel-runner.ts'
 import { Chats } from './chats.ts'
-import { Line, type Log } from './line.ts'
 import { checkGateway } from './options.ts'
+import { AccessControl } from './people/access-control.ts'
 import { Accounts } from './people/accounts.ts'
 import { admissions } from './people/admissions.ts'
-import { Door } from './people/door.ts'
-import { type Contents, Register, userOf } from './people/register.ts'
+import { type Contents, UserStore, userOf } from './people/user-store.ts'
 import type { Gateway, GatewayOptions, Login } from './types.ts'
 import { webhooks } from './webhooks.ts'
 
@@ -23,20 +23,23 @@ export async function createGateway(options: GatewayOptions): Promise<Gateway> {
     options.log?.({ time: new Date().toISOString(), level, event, ...fields })
   const [receiving, sending] = [new AbortController(), new AbortController()]
   setMaxListeners(0, receiving.signal, sending.signal)
-  const around = { log, secrets, receiving: receiving.signal, sending: sending.signal }
-  const lines = new Map(
-    Object.entries(options.channels).map(([name, entry]) => [name, new Line(name, entry, around)]),
+  const context = { log, secrets, receiving: receiving.signal, sending: sending.signal }
+  const runners = new Map(
+    Object.entries(options.channels).map(([name, entry]) => [
+      name,
+      new ChannelRunner(name, entry, context),
+    ]),
   )
-  const register = new Register(home)
-  const door = new Door(register, pairingMs)
-  const accounts = new Accounts(options, register)
-  const operator = admissions(register, server.tenants)
+  const userStore = new UserStore(home)
+  const access = new AccessControl(userStore, pairingMs)
+  const accounts = new Accounts(options, userStore)
+  const operator = admissions(userStore, server.tenants)
   let login: Login | undefined
-  const chats = new Chats(home, door, {
+  const chats = new Chats(home, access, {
     api: server.api,
     accounts,
     async login(id) {
-      const person = register.find(id)
+      const person = userStore.find(id)
       return person && login?.(userOf(person))
     },
   })
@@ -47,11 +50,11 @@ export async function createGateway(options: GatewayOptions): Promise<Gateway> {
   function follow(): Promise<void> {
     following = following
       .then(async () => {
-        if (receiving.signal.aborted || seen === register.now) return
-        const contents = register.now
+        if (receiving.signal.aborted || seen === userStore.now) return
+        const contents = userStore.now
         for (const person of contents.users) {
-          const line = lines.get(person.channel)
-          if (line) await chats.review(line, person, register)
+          const runner = runners.get(person.channel)
+          if (runner) await chats.review(runner, person, userStore)
           else if (person.revoked) await chats.dismissOrphan(person)
         }
         seen = contents
@@ -61,7 +64,7 @@ export async function createGateway(options: GatewayOptions): Promise<Gateway> {
   }
 
   const lock = await lockFolder(home)
-  const removeRoute = server.route(webhooks(lines))
+  const removeRoute = server.route(webhooks(runners))
   let timer: NodeJS.Timeout | undefined
   let closed: Promise<void> | undefined
   async function close(flushMs: number): Promise<void> {
@@ -77,11 +80,11 @@ export async function createGateway(options: GatewayOptions): Promise<Gateway> {
   }
 
   try {
-    checkChannels(register.now, lines)
-    for (const person of register.now.users) await accounts.refresh(person)
-    chats.load(lines)
+    checkChannels(userStore.now, runners)
+    for (const person of userStore.now.users) await accounts.refresh(person)
+    chats.load(runners)
     await follow()
-    await Promise.all([...lines.values()].map(line => line.start(chats.handlers(line))))
+    await Promise.all([...runners.values()].map(runner => runner.start(chats.handlers(runner))))
     timer = setInterval(follow, pollMs).unref()
   } catch (error) {
     await close(0)
@@ -93,7 +96,7 @@ export async function createGateway(options: GatewayOptions): Promise<Gateway> {
     approve: code => operator.approve(code).finally(follow),
     revoke: id => operator.revoke(id).finally(follow),
     channels: () =>
-      [...lines.values()].map(line => ({ ...line.state, waiting: chats.waiting(line) })),
+      [...runners.values()].map(runner => ({ ...runner.state, waiting: chats.waiting(runner) })),
     offerLogin(offered) {
       login = offered
       return () => {
@@ -108,8 +111,8 @@ export async function createGateway(options: GatewayOptions): Promise<Gateway> {
 }
 
 /** Such users would keep their logins and schedules unseen, and a slip in a name must not end those. */
-function checkChannels({ users }: Contents, lines: ReadonlyMap<string, Line>): void {
-  const ids = users.filter(each => !each.revoked && !lines.has(each.channel)).map(({ id }) => id)
+function checkChannels({ users }: Contents, runners: ReadonlyMap<string, ChannelRunner>): void {
+  const ids = users.filter(each => !each.revoked && !runners.has(each.channel)).map(({ id }) => id)
   if (ids.length === 0) return
   throw new TaploopError(
     'channel_missing',

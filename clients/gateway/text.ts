@@ -11,7 +11,10 @@ export function escapeControls(text: string): string {
 }
 
 /** Text in which every character can be seen, for what a person is to approve. */
-export function exact(text: string, kind?: Parameters<typeof escapeInvisible>[1]): string {
+export function escapeInvisibleInChat(
+  text: string,
+  kind?: Parameters<typeof escapeInvisible>[1],
+): string {
   return escapeInvisible(text, kind).replace(dropped, spelledOut)
 }
 

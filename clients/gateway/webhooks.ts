@@ -1,17 +1,17 @@
 import type { IncomingMessage } from 'node:http'
 import { buffer } from 'node:stream/consumers'
 import type { Route } from 'taploop/server'
-import type { Line } from './line.ts'
+import type { ChannelRunner } from './channel-runner.ts'
 import type { WebhookResponse } from './types.ts'
 
 const maxBytes = 1024 * 1024
 
 /** Hands a POST to `/channels/NAME` to that channel. */
-export function webhooks(lines: ReadonlyMap<string, Line>): Route {
+export function webhooks(runners: ReadonlyMap<string, ChannelRunner>): Route {
   return async (request, response) => {
-    const line = lines.get(/^\/channels\/(\w+)(\?|$)/.exec(request.url ?? '')?.[1] ?? '')
-    if (!line?.entry.channel.webhook || request.method !== 'POST') return false
-    const { status, body = {} } = await answer(line, request)
+    const runner = runners.get(/^\/channels\/(\w+)(\?|$)/.exec(request.url ?? '')?.[1] ?? '')
+    if (!runner?.entry.channel.webhook || request.method !== 'POST') return false
+    const { status, body = {} } = await answer(runner, request)
     const headers = { 'content-type': 'application/json' }
     response.writeHead(status, request.complete ? headers : { ...headers, connection: 'close' })
     response.end(JSON.stringify(body))
@@ -19,15 +19,15 @@ export function webhooks(lines: ReadonlyMap<string, Line>): Route {
   }
 }
 
-async function answer(line: Line, request: IncomingMessage): Promise<WebhookResponse> {
-  if (!line.isStarted) return { status: 503 }
+async function answer(runner: ChannelRunner, request: IncomingMessage): Promise<WebhookResponse> {
+  if (!runner.isStarted) return { status: 503 }
   const { headers } = request
   try {
     const body = await buffer(limited(request))
     if (body.length > maxBytes) return { status: 413 }
-    return (await line.entry.channel.webhook?.({ headers, body })) ?? { status: 404 }
+    return (await runner.entry.channel.webhook?.({ headers, body })) ?? { status: 404 }
   } catch (error) {
-    if (request.complete) line.log('error', 'webhook.failed', { problem: line.explain(error) })
+    if (request.complete) runner.log('error', 'webhook.failed', { problem: runner.explain(error) })
     // The platform delivers it again.
     return { status: 503 }
   }

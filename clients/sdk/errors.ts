@@ -20,6 +20,6 @@ export function errorFrom({ code, message, plugin, hook }: ErrorInfo): ClientErr
 }
 
 /** Whether the server means "try again". A plugin's error with such a code is its last word. */
-export function isPassing({ code, plugin }: ClientError): boolean {
+export function isTransient({ code, plugin }: ClientError): boolean {
   return !plugin && ['rate_limited', 'draining', 'unavailable'].includes(code)
 }

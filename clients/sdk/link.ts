@@ -1,4 +1,4 @@
-import { ClientError, errorFrom, isPassing } from './errors.ts'
+import { ClientError, errorFrom, isTransient } from './errors.ts'
 import { Listeners } from './listeners.ts'
 import { backoff, type Settings } from './options.ts'
 import { Requests } from './requests.ts'
@@ -69,7 +69,8 @@ export class Link {
     else if (frame.id === pingId) this.#patience = 1
     else if (frame.id !== helloId) this.requests.receive(frame)
     else if (!error) this.#welcome(frame.result as unknown as Welcome)
-    else if (isPassing(error) || (this.state && error.code !== 'access_denied')) this.#retry(error)
+    else if (isTransient(error) || (this.state && error.code !== 'access_denied'))
+      this.#retry(error)
     else this.#fail(error)
   }
 

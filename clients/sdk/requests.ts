@@ -1,5 +1,5 @@
 import type { SessionEvent } from 'taploop'
-import { ClientError, errorFrom, isPassing } from './errors.ts'
+import { ClientError, errorFrom, isTransient } from './errors.ts'
 import { backoff } from './options.ts'
 import type { Frame, Socket } from './socket.ts'
 import type { Timing } from './types.ts'
@@ -135,7 +135,7 @@ export class Requests {
     const counted =
       error.code === 'limit_reached' && pending.attempts > 1 && pending.method !== 'openSession'
     if (error.code === pending.doneIf && pending.attempts > 1) pending.settle({ result: {} })
-    else if (!(counted || isPassing(error)) || Date.now() - since >= this.#timing.giveUpMs)
+    else if (!(counted || isTransient(error)) || Date.now() - since >= this.#timing.giveUpMs)
       pending.settle({ error })
     else {
       this.#forget(pending)

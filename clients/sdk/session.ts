@@ -22,7 +22,7 @@ export async function attach(
     return requests.ask<Result>(method, all, { signal: feed.signal, ...more })
   }
 
-  async function deliver(input: Input, given: Given, withdraw: AbortSignal) {
+  async function deliver(input: Input, given: SendOptions, withdraw: AbortSignal) {
     const { signal: abort, ...options } = given ?? {}
     if (abort !== undefined && !(abort instanceof AbortSignal))
       throw new ClientError('invalid_options', '"signal" must be an AbortSignal.')
@@ -93,7 +93,7 @@ export async function attach(
 }
 
 type Input = string | readonly Content[]
-type Given = Parameters<Session['send']>[1]
+type SendOptions = Parameters<Session['send']>[1]
 
 function unsent(input: Input): TurnResult {
   const usage = { inputTokens: 0, cacheReadTokens: 0, cacheWriteTokens: 0, outputTokens: 0 }

@@ -11,7 +11,7 @@ export interface Frame {
 }
 
 /** What the standard WebSocket and that of `ws` have in common. */
-interface Wire {
+interface WebSocketLike {
   onopen: (() => void) | null
   onmessage: ((event: { data: unknown }) => void) | null
   onerror: ((event: { message?: string }) => void) | null
@@ -21,7 +21,7 @@ interface Wire {
   terminate?(): void
 }
 
-type WireClass = new (url: string, options?: object) => Wire
+type WebSocketClass = new (url: string, options?: object) => WebSocketLike
 
 /** The ids of the two requests that are the socket's own. Others count from 1. */
 export const [helloId, pingId] = [0, -1]
@@ -46,17 +46,17 @@ export interface SocketOwner {
 }
 
 /** Gives the function that opens a connection. The standard WebSocket cannot be given a CA. */
-export async function dialerFor({ url, ca }: Settings): Promise<() => Wire> {
-  const standard = (globalThis as { WebSocket?: WireClass }).WebSocket
+export async function dialerFor({ url, ca }: Settings): Promise<() => WebSocketLike> {
+  const standard = (globalThis as { WebSocket?: WebSocketClass }).WebSocket
   if (standard && !ca) return () => new standard(url.href)
-  const { WebSocket } = (await import('ws')) as unknown as { WebSocket?: WireClass }
+  const { WebSocket } = (await import('ws')) as unknown as { WebSocket?: WebSocketClass }
   if (WebSocket) return () => new WebSocket(url.href, { ca, maxPayload: 0 })
   const message = 'A browser trusts its own certificates only. Leave `ca` out.'
   throw new ClientError('invalid_options', message)
 }
 
 /** Says hello on a new connection, pings it when it is silent, and reports when it is lost. */
-export function openSocket(wire: Wire, settings: Settings, owner: SocketOwner): Socket {
+export function openSocket(wire: WebSocketLike, settings: Settings, owner: SocketOwner): Socket {
   const { url, credential, heartbeatMs } = settings
   let greeted = false
   /** Heartbeats since the last frame. The first may come right after it, and so says nothing. */

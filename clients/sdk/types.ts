@@ -11,7 +11,7 @@ declare module 'taploop' {
   }
 }
 
-/** How patient a client is. All are in milliseconds. */
+/** How long a client waits. All are in milliseconds. */
 export interface Timing {
   /** The first wait before trying again. It doubles with each failure. Default: 250. */
   readonly minDelayMs: number

@@ -9,15 +9,15 @@ const maxLogins = 30
 const maxCounted = 10_000
 
 /** Who may use one half of the interface. */
-export interface Door {
+export interface Authenticator {
   readonly keys: Keys
   readonly loginMs: number
-  /** Whose a key or code is, if it opens this door. */
+  /** Whose a key or code is, if it is valid here. */
   admit(secret: string, from: string): Promise<Pick<Fields, 'tenant' | 'parent'> | undefined>
 }
 
 /** For a tenant's key, or the code of a link. A session's token opens nothing. */
-export function userDoor({ tenants, api }: Server): Door {
+export function userAuthenticator({ tenants, api }: Server): Authenticator {
   return {
     keys: tenants,
     loginMs: 7 * 24 * 60 * minuteMs,
@@ -34,7 +34,7 @@ export function userDoor({ tenants, api }: Server): Door {
 }
 
 /** For an operator's key, and nothing else. */
-export function operatorDoor(keys: Keys): Door {
+export function operatorAuthenticator(keys: Keys): Authenticator {
   return {
     keys,
     loginMs: 12 * 60 * minuteMs,
@@ -51,19 +51,19 @@ export function newCode(tenants: Keys, tenant: string): Promise<string> {
   return mintLasting(tenants, 'code', { tenant, label: 'web link', expires })
 }
 
-/** The logins at one door. Each is a stored key, so it outlasts a restart, and its tokens end with it. */
+/** The logins of one realm. Each is a stored key, so it outlasts a restart, and its tokens end with it. */
 export class Logins {
-  readonly door: Door
+  readonly authenticator: Authenticator
   /** For each source, when its minute ends and what it has done in it. */
   readonly #counts = new Map<string, { readonly until: number; count: number }>()
 
-  constructor(door: Door) {
-    this.door = door
+  constructor(authenticator: Authenticator) {
+    this.authenticator = authenticator
   }
 
   /** Gives the value of the new login's cookie. */
   async begin(secret: string, from: string): Promise<string> {
-    const { keys, admit, loginMs } = this.door
+    const { keys, admit, loginMs } = this.authenticator
     const id = idOf(secret)
     // By key as well, or behind a proxy one person's failures would lock everybody out.
     const claimed = id && (await keys.findKey(id))?.id
@@ -79,12 +79,12 @@ export class Logins {
   }
 
   find(cookie: string): Promise<StoredKey | undefined> {
-    return verify(this.door.keys, 'login', cookie)
+    return verify(this.authenticator.keys, 'login', cookie)
   }
 
   async end(cookie: string): Promise<void> {
     const login = await this.find(cookie)
-    if (login) await discard(this.door.keys, login.id)
+    if (login) await discard(this.authenticator.keys, login.id)
   }
 
   #count(source: string, limit: number): { count: number } {

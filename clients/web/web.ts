@@ -5,7 +5,7 @@ import { schemaProblem } from 'taploop/plugins'
 import { logTo, type Route, traceOf } from 'taploop/server'
 import { serveAssets } from './assets.ts'
 import { bodyOf, cookieOf, demandOwnPage, respond } from './http.ts'
-import { Logins, newCode, operatorDoor, userDoor } from './logins.ts'
+import { Logins, newCode, operatorAuthenticator, userAuthenticator } from './logins.ts'
 import { type Methods, takes, text } from './methods.ts'
 import { operatorMethods } from './operator.ts'
 import { operatorKeys } from './operator-keys.ts'
@@ -39,9 +39,9 @@ export function webInterface(options: WebOptions): WebInterface {
     )
   const log = logTo(options.log)
   const realms: Readonly<Record<string, Realm>> = {
-    user: { logins: new Logins(userDoor(server)), methods: userMethods(server) },
+    user: { logins: new Logins(userAuthenticator(server)), methods: userMethods(server) },
     operator: {
-      logins: new Logins(operatorDoor(operatorKeys(home))),
+      logins: new Logins(operatorAuthenticator(operatorKeys(home))),
       methods: operatorMethods(options),
     },
   }
@@ -65,7 +65,7 @@ export function webInterface(options: WebOptions): WebInterface {
       })
       await logins.end(cookie.value)
       log('info', 'web.login', { realm, from, keyId: value.split('_')[1] })
-      return cookie.set(value, logins.door.loginMs)
+      return cookie.set(value, logins.authenticator.loginMs)
     }
     if (name === 'logout') {
       await logins.end(cookie.value)

@@ -8,7 +8,7 @@ export type Sql = <Row>(text: string, values?: readonly unknown[]) => Promise<Ro
 
 /** Connects, and brings the cluster's tables up to date. */
 export function connect(url: string): Promise<Database> {
-  // Short, since `patient` tries again for as long as it is wanted.
+  // Short, since `retrying` tries again for as long as it is wanted.
   return openDatabase(url, { migrations: [{ name: 'cluster', steps }], retryMs: 2000 })
 }
 
@@ -16,7 +16,7 @@ export function connect(url: string): Promise<Database> {
  * The same database, which waits out an outage of any length, until `signal` is aborted. A failed
  * write would fail a turn, and a refused request could be overtaken by the one behind it.
  */
-export function patient(db: Database, signal: AbortSignal): Database {
+export function retrying(db: Database, signal: AbortSignal): Database {
   async function persist<Value>(work: () => Promise<Value>): Promise<Value> {
     for (; ; await sleep(100)) {
       signal.throwIfAborted()
@@ -35,6 +35,6 @@ export function patient(db: Database, signal: AbortSignal): Database {
 }
 
 /** Listens to hints. Those that were missed are made up for by a poll, or by the next timer. */
-export function onHint(db: Database, channel: string, heard: (instance: string) => void): void {
-  db.listen(channel, instance => instance !== undefined && heard(instance))
+export function onHint(db: Database, channel: string, take: (instance: string) => void): void {
+  db.listen(channel, instance => instance !== undefined && take(instance))
 }

@@ -2,37 +2,37 @@ import type { Sql } from './database.ts'
 
 const pollMs = 1000
 
-/** Says that a session's rows may have changed. A ring that nobody waits for is kept. */
-export class Bell {
-  #hasRung = false
+/** Says that a session's rows may have changed. It stays raised until it is taken. */
+export class ChangeFlag {
+  #isRaised = false
   #wake: (() => void) | undefined
 
-  readonly ring = (): void => {
-    this.#hasRung = true
+  readonly raise = (): void => {
+    this.#isRaised = true
     this.#wake?.()
   }
 
-  /** Whether it has rung since this was last asked. */
-  heard(): boolean {
-    const hasRung = this.#hasRung
-    this.#hasRung = false
-    return hasRung
+  /** Whether it was raised since this was last asked. */
+  take(): boolean {
+    const isRaised = this.#isRaised
+    this.#isRaised = false
+    return isRaised
   }
 
-  /** Resolves once it has rung, or any of the signals is aborted. */
-  async rung(...signals: AbortSignal[]): Promise<void> {
-    if (this.#hasRung || signals.some(({ aborted }) => aborted)) return
-    for (const signal of signals) signal.addEventListener('abort', this.ring)
+  /** Resolves once it is raised, or any of the signals is aborted. */
+  async raised(...signals: AbortSignal[]): Promise<void> {
+    if (this.#isRaised || signals.some(({ aborted }) => aborted)) return
+    for (const signal of signals) signal.addEventListener('abort', this.raise)
     await new Promise<void>(resolve => {
       this.#wake = resolve
     })
-    for (const signal of signals) signal.removeEventListener('abort', this.ring)
+    for (const signal of signals) signal.removeEventListener('abort', this.raise)
   }
 }
 
-/** Rings the bells of sessions at a hint, and, since hints get lost, when a poll shows a change. */
+/** Raises the flags of sessions at a hint, and, since hints get lost, when a poll shows a change. */
 export class Watch {
-  readonly #watched = new Map<string, { readonly bells: Set<Bell>; seen?: string }>()
+  readonly #watched = new Map<string, { readonly flags: Set<ChangeFlag>; seen?: string }>()
   readonly #timer: NodeJS.Timeout
   #isPolling = false
 
@@ -41,18 +41,18 @@ export class Watch {
     this.#timer = setInterval(() => void this.#poll(sql, column).catch(() => {}), pollMs)
   }
 
-  /** Returns a function that takes the bell away. */
-  add(instance: string, bell: Bell): () => void {
-    const watched = this.#watched.get(instance) ?? { bells: new Set() }
+  /** Returns a function that removes the flag. */
+  add(instance: string, changed: ChangeFlag): () => void {
+    const watched = this.#watched.get(instance) ?? { flags: new Set() }
     this.#watched.set(instance, watched)
-    watched.bells.add(bell)
+    watched.flags.add(changed)
     return () => {
-      if (watched.bells.delete(bell) && watched.bells.size === 0) this.#watched.delete(instance)
+      if (watched.flags.delete(changed) && watched.flags.size === 0) this.#watched.delete(instance)
     }
   }
 
   readonly hint = (instance: string): void => {
-    for (const bell of this.#watched.get(instance)?.bells ?? []) bell.ring()
+    for (const changed of this.#watched.get(instance)?.flags ?? []) changed.raise()
   }
 
   close(): void {

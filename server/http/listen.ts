@@ -10,7 +10,7 @@ import type { Api, Listening, ListenOptions } from '../types.ts'
 import { isLoopback } from './origins.ts'
 
 /** How long a client may take over its last answers once the sessions have closed. */
-const partingMs = 2000
+const closeGraceMs = 2000
 
 /** What answers the connections. */
 export interface Handlers {
@@ -43,7 +43,7 @@ export async function listen(
     closers.push(async () => {
       const late = setTimeout(() => {
         for (const socket of sockets) socket.destroy()
-      }, partingMs)
+      }, closeGraceMs)
       const closed = new Promise(resolve => server.close(resolve))
       part()
       await closed

@@ -26,7 +26,7 @@ export class Alarms {
   }
 
   /** The sessions whose time has come. Each comes again, until it is given another. */
-  ring(now: number): string[] {
+  takeDue(now: number): string[] {
     const due = [...this.#times].flatMap(([id, time]) => (time <= now ? id : []))
     for (const id of due) this.#times.set(id, now + retryMs)
     return due

@@ -16,7 +16,7 @@ import { Followers, losesRights } from './changes.ts'
 import { optionsFor, pluginsFor } from './composition.ts'
 import { folderIn } from './folders.ts'
 import type { SessionRecord } from './records.ts'
-import { Stay } from './residency.ts'
+import { SessionResidency } from './residency.ts'
 import { weightOf } from './weight.ts'
 
 /** What all engines are made with. */
@@ -30,7 +30,7 @@ export interface EngineSettings extends Pick<ServerOptions, 'home' | 'plugins'> 
 export interface Live {
   readonly session: Session
   readonly engine: TenantEngine
-  readonly stay: Stay
+  readonly residency: SessionResidency
   /** What its log weighed when it was loaded, and its input since. */
   weight: number
 }
@@ -61,7 +61,7 @@ export class TenantEngine {
   #followers: Followers | undefined
   readonly #given: EngineSettings
   /** What has been learnt of each session that is opening. */
-  readonly #opening = new Map<string, Pick<Live, 'stay' | 'weight'>>()
+  readonly #opening = new Map<string, Pick<Live, 'residency' | 'weight'>>()
 
   constructor(tenant: Tenant, given: EngineSettings) {
     this.tenant = tenant
@@ -107,7 +107,7 @@ export class TenantEngine {
   }: Omit<SessionRecord, 'instance' | 'created'>): Promise<Live> {
     const { engine, root } = await this.parts
     const { real } = await folderIn(root, cwd)
-    const learnt = { stay: new Stay(), weight: 0 }
+    const learnt = { residency: new SessionResidency(), weight: 0 }
     this.#opening.set(id, learnt)
     const options = { id, cwd: real, interactive, trusted: trusted && !!this.tenant.allow?.trust }
     const session = await engine.openSession(options).finally(() => this.#opening.delete(id))
@@ -188,8 +188,11 @@ export class TenantEngine {
             store = use(Store)
           },
           apply: ({ hooks, provide, session }) => {
-            const learnt = this.#opening.get(session.id) ?? { stay: new Stay(), weight: 0 }
-            provide(Residency, learnt.stay)
+            const learnt = this.#opening.get(session.id) ?? {
+              residency: new SessionResidency(),
+              weight: 0,
+            }
+            provide(Residency, learnt.residency)
             hooks.open.tap({ name: 'weigh', stage: 'last' }, ({ entries }) => {
               learnt.weight = weightOf(entries)
             })

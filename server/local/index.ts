@@ -13,7 +13,7 @@ import { follow } from './reader.ts'
 import { Recent } from './recent.ts'
 import { Records } from './records.ts'
 import * as requests from './requests.ts'
-import { type Place, Slot } from './slot.ts'
+import { Slot, type TenantSessions } from './slot.ts'
 import { Meter } from './usage.ts'
 
 /** Runs sessions in this process, on an engine for each tenant, with their state in `home`. */
@@ -23,7 +23,7 @@ export async function localHost(
   const { home, tenants, log, idleMs } = settings
   const lock = await lockHome(home)
   const memory = new Memory(settings)
-  const places = new Map<string, Place>()
+  const places = new Map<string, TenantSessions>()
   const allSlots = (): Slot[] => [...places.values()].flatMap(({ slots }) => [...slots.values()])
   let isClosed = false
 
@@ -34,7 +34,7 @@ export async function localHost(
     throw unauthenticated()
   }
 
-  function placeOf(name: string): Place {
+  function placeOf(name: string): TenantSessions {
     let place = places.get(name)
     if (!place) {
       const folder = tenantHome(home, name)
@@ -85,15 +85,15 @@ export async function localHost(
     }
   }
 
-  function wakeSessions({ name, alarms }: Place): void {
+  function wakeSessions({ name, alarms }: TenantSessions): void {
     if (memory.isDraining) return
-    for (const sessionId of alarms.ring(Date.now()))
+    for (const sessionId of alarms.takeDue(Date.now()))
       existing({ tenant: name, sessionId }, ({ slot, tenant, stored }) =>
         slot.load(tenant, stored),
       ).catch(failure('wake.failed', name, sessionId))
   }
 
-  function saveUsage({ name, meter }: Place): void {
+  function saveUsage({ name, meter }: TenantSessions): void {
     try {
       meter.save()
     } catch (error) {

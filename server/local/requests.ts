@@ -17,7 +17,7 @@ import type {
 import { checkFolder, folderIn } from './folders.ts'
 import { mark, markerOf } from './markers.ts'
 import { unsent } from './sends.ts'
-import type { Place, Slot, Stored } from './slot.ts'
+import type { Slot, Stored, TenantSessions } from './slot.ts'
 import { addWeight, weightOf } from './weight.ts'
 
 /** A request for a session that exists. */
@@ -83,7 +83,7 @@ async function create(slot: Slot, tenant: Tenant, params: OpenParams): Promise<S
 }
 
 /** A tenant's sessions, the most recently written first. */
-export async function list(place: Place, tenant: Tenant): Promise<SessionListing[]> {
+export async function list(place: TenantSessions, tenant: Tenant): Promise<SessionListing[]> {
   const listed = await withEngine(place, tenant, async ({ store }) => {
     const rows: SessionListing[] = []
     for (const id of place.records.ids()) {
@@ -198,7 +198,7 @@ async function once(
 }
 
 async function withEngine<Value>(
-  { memory }: Place,
+  { memory }: TenantSessions,
   tenant: Tenant,
   work: (parts: { readonly root: string; readonly store: SessionStore }) => Promise<Value>,
 ): Promise<Value> {

@@ -2,7 +2,7 @@ import { TaploopError } from 'taploop'
 import type { ResidencyService } from 'taploop/plugins'
 
 /** What the plugins of one loaded session have said of their work. */
-export class Stay implements ResidencyService {
+export class SessionResidency implements ResidencyService {
   /** Told when `wake` may have changed. */
   changed: (() => void) | undefined
   readonly #works = new Set<() => boolean>()

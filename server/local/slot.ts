@@ -14,7 +14,7 @@ import type { Meter } from './usage.ts'
 import { addWeight } from './weight.ts'
 
 /** What the sessions of one tenant share. */
-export interface Place {
+export interface TenantSessions {
   readonly name: string
   readonly records: Records
   readonly recent: Recent
@@ -35,7 +35,7 @@ export interface Stored {
 /** One session id, for as long as its session is in memory or anybody is asking about it. */
 export class Slot {
   readonly id: string
-  readonly place: Place
+  readonly place: TenantSessions
   stored: Stored | undefined
   live: Live | undefined
   lastUsed = Date.now()
@@ -46,7 +46,7 @@ export class Slot {
   #streams = 0
   #queue: Promise<unknown> = Promise.resolve()
 
-  constructor(id: string, place: Place) {
+  constructor(id: string, place: TenantSessions) {
     this.id = id
     this.place = place
   }
@@ -58,7 +58,9 @@ export class Slot {
   get isWorking(): boolean {
     const { stored, live, calls } = this
     if (!stored || !live) return false
-    return calls + stored.journal.turns.size + stored.sends.running.size > 0 || live.stay.hasWork
+    return (
+      calls + stored.journal.turns.size + stored.sends.running.size > 0 || live.residency.hasWork
+    )
   }
 
   /**
@@ -130,9 +132,9 @@ export class Slot {
       if (event.type === 'usage') this.place.meter.add(event.usage)
       journal.add(event)
     })
-    const { stay } = this.live
-    stay.changed = () => this.#keepWake(stored, stay.wake)
-    stay.changed()
+    const { residency } = this.live
+    residency.changed = () => this.#keepWake(stored, residency.wake)
+    residency.changed()
     addWeight(this, tenant, 0)
     log('info', 'session.loaded', { tenant: name, sessionId: this.id })
     return this.live.session
@@ -147,7 +149,7 @@ export class Slot {
     const failed = (error: unknown): void =>
       log('error', 'session.close_failed', { ...fields, ...traceOf(error) })
     // Plugins withdraw all that they have registered as they close.
-    live.stay.changed = undefined
+    live.residency.changed = undefined
     await live.session.close().catch(failed)
     await Promise.allSettled(stored.sends.running.values())
     // A plugin's stray timer must not write to a journal that another load has taken up.

@@ -4,7 +4,7 @@ import type { Database, Queries } from './database/types.ts'
 
 const channel = 'taploop_tenants'
 /** Every request waits for these reads, and so does `/readyz`. */
-const briefly = { retryMs: 5000 }
+const shortRetry = { retryMs: 5000 }
 const listed = 'SELECT body FROM taploop.tenants WHERE body IS NOT NULL ORDER BY name'
 
 interface Row {
@@ -23,7 +23,7 @@ export function postgresTenants(
 
   /** Answers in the order of asking, or a client's second input could overtake its first. */
   function read<Value>(text: string, ...values: string[]): Promise<Value[]> {
-    const asked = values.some(hasNul) ? [] : db.query<Row>(text, values, briefly)
+    const asked = values.some(hasNul) ? [] : db.query<Row>(text, values, shortRetry)
     const answer = Promise.allSettled([last, asked]).then(() => asked)
     last = answer
     return answer.then(rows => rows.map(({ body }) => JSON.parse(body)))
@@ -42,7 +42,7 @@ export function postgresTenants(
       changeTenants(db, async (tx, all) => {
         const added = tenantRules.checked(tenant, home, all)
         tenantRules.checkNew(added.name, home, all)
-        await checkNoHeir(tx, added.name)
+        await checkNoLeftoverRows(tx, added.name)
         await putTenant(tx, added)
       }),
     set: tenant =>
@@ -111,7 +111,7 @@ export async function putKey(tx: Queries, key: StoredKey): Promise<void> {
 }
 
 /** Refuses a name under which a removed tenant has left rows, also in another package's tables. */
-export async function checkNoHeir(tx: Queries, name: string): Promise<void> {
+export async function checkNoLeftoverRows(tx: Queries, name: string): Promise<void> {
   const [earlier] = await tx.query('SELECT FROM taploop.tenants WHERE name = $1', [name])
   if (!earlier) return
   // Entries go with their session, and a copy's ledger shows a tenant nothing.

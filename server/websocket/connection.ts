@@ -8,7 +8,7 @@ import { Outbox } from './outbox.ts'
 const helloMs = 10_000
 const helloBytes = 4096
 /** How long a connection that is to close may take over its last answers, and then over closing. */
-const partingMs = 2000
+const closeGraceMs = 2000
 const closeCodes = { goingAway: 1001, unreadable: 1003, refused: 1008 }
 
 type Id = string | number
@@ -72,7 +72,7 @@ export class Connection {
     if (this.#parting || this.#socket.readyState === this.#socket.CLOSED) return
     this.#parting = { code, reason }
     clearTimeout(this.#deadline)
-    this.#deadline = setTimeout(() => this.#socket.terminate(), partingMs)
+    this.#deadline = setTimeout(() => this.#socket.terminate(), closeGraceMs)
     this.#closeIfDone()
   }
 

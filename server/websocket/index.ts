@@ -7,7 +7,7 @@ import { Connection } from './connection.ts'
 
 const heartbeatMs = 30_000
 /** Connections that have not said `hello`. */
-const maxStrangers = 2048
+const maxUnauthenticated = 2048
 /** What a frame may hold beside its params. */
 const envelopeBytes = 1024
 
@@ -50,8 +50,8 @@ export class WebSockets {
   }
 
   #isCrowded(): boolean {
-    if (this.#connections.size < maxStrangers) return false
-    return [...this.#connections].filter(({ caller }) => !caller).length >= maxStrangers
+    if (this.#connections.size < maxUnauthenticated) return false
+    return [...this.#connections].filter(({ caller }) => !caller).length >= maxUnauthenticated
   }
 }
 

@@ -18,8 +18,8 @@ async function dialogue(answers, home = join(tempFolder(), 'home')) {
     if (next !== undefined) expect(Array.isArray(next), prompt).toBe(secret)
     return secret ? next?.[0] : next
   }
-  const person = { say: text => shown.push(text), ask: answer(false), askSecret: answer(true) }
-  const done = await setUp(home, {}, person)
+  const prompter = { say: text => shown.push(text), ask: answer(false), askSecret: answer(true) }
+  const done = await setUp(home, {}, prompter)
   expect(answers).toEqual([])
   return { done, home, path: join(home, 'settings.json'), shown: shown.join('\n') }
 }

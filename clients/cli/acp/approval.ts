@@ -14,7 +14,7 @@ import type { Calls } from './calls.ts'
 import { describeCall } from './describe.ts'
 import { changeOf } from './diffs.ts'
 import type { View } from './editor.ts'
-import { exhibit } from './markdown.ts'
+import { quoted } from './markdown.ts'
 import type { Answer } from './requests.ts'
 
 const withoutIt = 'Do not do this, in this way or another. Go on with the rest of the task.'
@@ -67,9 +67,9 @@ function evidenceOf(request: ApprovalRequest, calls: Calls): ToolCallContent[] {
   const original = calls.originals.get(call.input)
   const quotes = quotesOf(request, calls.cwd).flatMap(({ title, texts }) =>
     texts.length === 0
-      ? exhibit(title)
+      ? quoted(title)
       : texts.map(({ label, text }) =>
-          exhibit(label === undefined ? `${title}:` : `${title}, ${label}:`, text),
+          quoted(label === undefined ? `${title}:` : `${title}, ${label}:`, text),
         ),
   )
   const files = new Map(
@@ -81,10 +81,10 @@ function evidenceOf(request: ApprovalRequest, calls: Calls): ToolCallContent[] {
   )
   const reasons = reasonsOf(request).map(named)
   return [
-    ...(warning ? [exhibit('Warning:', warning)] : []),
+    ...(warning ? [quoted('Warning:', warning)] : []),
     ...quotes,
     ...[...files].flatMap(([title, operation]) => fileEvidence(title, operation, original)),
-    ...(reasons.length > 0 ? [exhibit('Why it asks:', reasons.join('\n'))] : []),
+    ...(reasons.length > 0 ? [quoted('Why it asks:', reasons.join('\n'))] : []),
   ]
 }
 
@@ -97,9 +97,9 @@ function fileEvidence(
   const { path, realPath } = operation
   const diff = wholeDiff(operation)
   const change = diff && changeOf(path, diff, original)
-  if (!diff || !change) return [exhibit(title, diff)]
+  if (!diff || !change) return [quoted(title, diff)]
   if (addsInvisible(diff))
-    return [exhibit(`${title}, with invisible characters:`, diff), ...change.content]
+    return [quoted(`${title}, with invisible characters:`, diff), ...change.content]
   const isPlain = path === realPath && named(path) === path
-  return isPlain ? change.content : [exhibit(title), ...change.content]
+  return isPlain ? change.content : [quoted(title), ...change.content]
 }

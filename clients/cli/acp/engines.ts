@@ -8,7 +8,7 @@ import type { Editor } from './editor.ts'
 import { type Originals, withEditorFiles } from './files.ts'
 
 /** How long closing waits for an engine that is still starting, as when it downloads a model. */
-const patienceMs = 3000
+const closeTimeoutMs = 3000
 
 /**
  * One engine for each distinct set of options. Most often that is one in all, but the settings may
@@ -42,7 +42,7 @@ export class Engines {
   async close(): Promise<void> {
     this.#closing.abort()
     const closing = [...this.#byOptions.values()].map(async starting => {
-      const engine = await abortable(starting, this.#closing.signal, patienceMs).catch(() => {})
+      const engine = await abortable(starting, this.#closing.signal, closeTimeoutMs).catch(() => {})
       await engine?.close()
     })
     await Promise.allSettled(closing)

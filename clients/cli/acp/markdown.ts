@@ -14,7 +14,7 @@ export function paragraph(text: string): ToolCallContent {
 }
 
 /** Something that a person decides on: whole, and with its hidden characters spelled out. */
-export function exhibit(heading: string, text?: string): ToolCallContent {
+export function quoted(heading: string, text?: string): ToolCallContent {
   const words = escapeInvisible(heading, 'line').replace(/[\\`*_[\]<>&#~]/g, '\\$&')
   if (text === undefined) return paragraph(words)
   return paragraph(`${words}\n\n${fenced(escapeInvisible(text, 'quote'))}`)

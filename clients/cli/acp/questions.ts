@@ -7,7 +7,7 @@ import type { JsonObject } from 'taploop'
 import type { Question } from 'taploop/plugins'
 import { oneLine } from '../io/print.ts'
 import type { View } from './editor.ts'
-import { exhibit } from './markdown.ts'
+import { quoted } from './markdown.ts'
 import type { Answer } from './requests.ts'
 
 const inChat: Answer = [
@@ -34,7 +34,7 @@ export async function askQuestions(
       toolCallId,
       title: oneLine(question),
       status: 'pending',
-      content: [exhibit('The choices:', rows.join('\n'))],
+      content: [quoted('The choices:', rows.join('\n'))],
     }
     const offered: PermissionOption[] = [
       ...options.map(

@@ -6,7 +6,7 @@ import { askPlan } from './plan.ts'
 import { askQuestions } from './questions.ts'
 
 /** What `Requests` works with. */
-export interface Parties {
+export interface RequestsOptions {
   readonly view: View
   readonly calls: Calls
   call(action: string, args: JsonObject): Promise<Json>
@@ -25,10 +25,10 @@ interface Waiting {
 
 /** Puts a session's approvals, questions and plans to the editor. */
 export class Requests {
-  readonly #parties: Parties
+  readonly #parties: RequestsOptions
   readonly #waiting = new Map<string, Waiting>()
 
-  constructor(parties: Parties) {
+  constructor(parties: RequestsOptions) {
     this.#parties = parties
   }
 

@@ -6,7 +6,7 @@ import { type ExecutableConfiguration, executableConfiguration } from 'taploop/p
 import { escapeInvisible } from '../../common/conversation/index.ts'
 import { decideTrust, trustLists } from '../setup/trust.ts'
 import { Cancelled, type View } from './editor.ts'
-import { exhibit } from './markdown.ts'
+import { quoted } from './markdown.ts'
 
 /** No `allow_once`, which is what an editor that approves calls by itself looks for. */
 const options: PermissionOption[] = [
@@ -59,6 +59,6 @@ async function agrees(
 function described(configuration: ExecutableConfiguration): ToolCallContent[] {
   const heading = 'This folder has configuration that can run code:'
   return trustLists(configuration, heading, Object.keys(configuration.files)).map(
-    ({ title, lines }) => exhibit(title, lines.join('\n')),
+    ({ title, lines }) => quoted(title, lines.join('\n')),
   )
 }

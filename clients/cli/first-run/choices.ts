@@ -1,10 +1,10 @@
 import type { ModelSettings } from 'taploop/plugins'
 import { embedded, embeddedId, providers } from '../setup/models.ts'
-import { demand, demandKey, type Person, pick } from './prompter.ts'
+import { demand, demandKey, type Prompter, pick } from './prompter.ts'
 
 /** Who chooses, and the main model of their settings, which may lack only its key. */
 export interface Offer {
-  readonly person: Person
+  readonly prompter: Prompter
   readonly saved?: ModelSettings
 }
 
@@ -19,49 +19,52 @@ export const choices: readonly (readonly [string, (offer: Offer) => Promise<Mode
   [`The embedded model: no key or server, a download of ${embedded.size}`, inProcess],
 ]
 
-async function withKey({ person, saved }: Offer): Promise<ModelSettings> {
-  const provider = await pick(person, 'Which provider?', hosted.map(named))
+async function withKey({ prompter, saved }: Offer): Promise<ModelSettings> {
+  const provider = await pick(prompter, 'Which provider?', hosted.map(named))
   const usual = providers.get(provider)
-  const address = await demandAddress(person, usual?.baseUrl)
+  const address = await demandAddress(prompter, usual?.baseUrl)
   const model = await demand(
-    person,
+    prompter,
     'Model',
     saved?.provider === provider ? saved.model : usual?.model,
   )
   const baseUrl = address === usual?.baseUrl ? undefined : address
-  return { provider, model, baseUrl, apiKey: await demandKey(person) }
+  return { provider, model, baseUrl, apiKey: await demandKey(prompter) }
 }
 
-async function onServer({ person }: Offer): Promise<ModelSettings> {
+async function onServer({ prompter }: Offer): Promise<ModelSettings> {
   const other = ['another, which speaks Chat Completions', 'openai-compatible'] as const
-  const provider = await pick(person, 'Which server?', [...servers.map(named), other])
+  const provider = await pick(prompter, 'Which server?', [...servers.map(named), other])
   const known = servers.includes(provider)
-  const baseUrl = await demandAddress(person, known ? providers.get(provider)?.baseUrl : undefined)
+  const baseUrl = await demandAddress(
+    prompter,
+    known ? providers.get(provider)?.baseUrl : undefined,
+  )
   // Without a key of its own, `openai-compatible` would be sent OPENAI_API_KEY once that is set.
   let apiKey = known ? undefined : 'none'
   let listing = await list(baseUrl)
   if (listing.status === 401 || listing.status === 403) {
-    apiKey = await demandKey(person)
+    apiKey = await demandKey(prompter)
     listing = await list(baseUrl, apiKey)
   }
-  if (listing.ids.length === 0) person.say('It lists no models, so type the name of one.')
+  if (listing.ids.length === 0) prompter.say('It lists no models, so type the name of one.')
   const model = await (listing.ids.length === 0
-    ? demand(person, 'Model')
-    : pick(person, 'Which model?', listing.ids.map(named)))
+    ? demand(prompter, 'Model')
+    : pick(prompter, 'Which model?', listing.ids.map(named)))
   return { provider, model, baseUrl, apiKey }
 }
 
-async function inProcess({ person }: Offer): Promise<ModelSettings> {
-  const model = await demand(person, 'A .gguf file, or hf:OWNER/REPO/FILE.gguf', embedded.model)
+async function inProcess({ prompter }: Offer): Promise<ModelSettings> {
+  const model = await demand(prompter, 'A .gguf file, or hf:OWNER/REPO/FILE.gguf', embedded.model)
   return { provider: embedded.provider, model: embeddedId(model) }
 }
 
-async function demandAddress(person: Person, usual?: string): Promise<string> {
+async function demandAddress(prompter: Prompter, usual?: string): Promise<string> {
   for (;;) {
-    const address = await demand(person, 'Address', usual)
+    const address = await demand(prompter, 'Address', usual)
     const url = URL.parse(address)
     if (url && /^https?:$/.test(url.protocol) && !url.username && !url.password) return address
-    person.say('Give a URL that starts with http:// or https://, with no user or password in it.')
+    prompter.say('Give a URL that starts with http:// or https://, with no user or password in it.')
   }
 }
 

@@ -4,10 +4,10 @@ import { oneLine } from '../io/print.ts'
 import { chooseModels, type Environment, embedded } from '../setup/models.ts'
 import { readSettings } from '../setup/settings.ts'
 import { choices, type Offer } from './choices.ts'
-import { atTerminal, GaveUp, type Person, pick } from './prompter.ts'
+import { atTerminal, Cancelled, type Prompter, pick } from './prompter.ts'
 import { isSameModel, remember } from './settings.ts'
 
-const patienceMs = 180_000
+const timeoutMs = 180_000
 
 /**
  * Has the person at the terminal choose a model, checks it and saves it. False if they gave up, or
@@ -24,26 +24,27 @@ export async function firstRun(home: string, env: Environment): Promise<boolean>
 }
 
 /** The dialogue of `firstRun`, with anybody. */
-export async function setUp(home: string, env: Environment, person: Person): Promise<boolean> {
+export async function setUp(home: string, env: Environment, prompter: Prompter): Promise<boolean> {
   const settings = await readSettings(home)
   if (settings.models === false)
     throw new Error(`The settings.json in ${home} has "models": false. Remove that to use a model.`)
   const saved = (settings.models as { main?: ModelSettings } | undefined)?.main
-  const offer: Offer = { person, saved }
-  person.say('Taploop needs a model. Ctrl-D leaves without one.')
+  const offer: Offer = { prompter, saved }
+  prompter.say('Taploop needs a model. Ctrl-D leaves without one.')
   for (;;) {
     try {
-      const choose = await pick(person, 'Which kind?', choices)
+      const choose = await pick(prompter, 'Which kind?', choices)
       const chosen = await choose(offer)
-      person.say(`Checking ${oneLine(chosen.model)} with a short request…`)
+      prompter.say(`Checking ${oneLine(chosen.model)} with a short request…`)
       const main = isSameModel(saved, chosen) ? { ...saved, ...chosen } : chosen
       await check({ ...settings, home, models: chooseModels({ main }, {}, env) }, env)
       const path = await remember(home, chosen, saved)
-      person.say(`It works. Saved in ${oneLine(path)}, which only you can read.`)
+      prompter.say(`It works. Saved in ${oneLine(path)}, which only you can read.`)
       return true
     } catch (error) {
-      if (error instanceof GaveUp || (error as { exitCode?: number }).exitCode === 130) return false
-      person.say(`That did not work, and nothing was saved. ${oneLine(messageOf(error))}`)
+      if (error instanceof Cancelled || (error as { exitCode?: number }).exitCode === 130)
+        return false
+      prompter.say(`That did not work, and nothing was saved. ${oneLine(messageOf(error))}`)
     }
   }
 }
@@ -59,7 +60,7 @@ async function check(
       ? await (await import('../setup/local.ts')).localPlugins(options, env)
       : [anthropic(), openai(), openaiCompatible()]
   const engine = await createEngine({ plugins: [models({ main }), ...adapters] })
-  const timer = setTimeout(() => void engine.close(), patienceMs)
+  const timer = setTimeout(() => void engine.close(), timeoutMs)
   try {
     const { status, error } = await (await engine.openSession({})).send('Say OK.')
     // A model that thinks first reaches the limit on output, which proves as much as an answer.

@@ -3,7 +3,7 @@ import { oneLine, say } from '../io/print.ts'
 import { question } from '../io/question.ts'
 
 /** Whoever answers the first run's questions. An answer is `undefined` if they have left. */
-export interface Person {
+export interface Prompter {
   say(text: string): void
   ask(prompt: string): Promise<string | undefined>
   /** What is typed is not shown. */
@@ -11,10 +11,10 @@ export interface Person {
 }
 
 /** The person left without choosing. */
-export class GaveUp extends Error {}
+export class Cancelled extends Error {}
 
 /** The person at this process's terminal. */
-export const atTerminal: Person = {
+export const atTerminal: Prompter = {
   say,
   async ask(prompt) {
     const answer = await question(prompt, line => line)
@@ -44,32 +44,32 @@ export const atTerminal: Person = {
 }
 
 /** Asks until there is an answer. Enter alone takes `usual`, if there is one. */
-export async function demand(person: Person, what: string, usual?: string): Promise<string> {
+export async function demand(prompter: Prompter, what: string, usual?: string): Promise<string> {
   for (;;) {
-    const answer = await person.ask(usual ? `${what} [${oneLine(usual)}]: ` : `${what}: `)
-    if (answer === undefined) throw new GaveUp()
+    const answer = await prompter.ask(usual ? `${what} [${oneLine(usual)}]: ` : `${what}: `)
+    if (answer === undefined) throw new Cancelled()
     if (answer || usual) return answer || `${usual}`
   }
 }
 
 /** Asks for a key, unseen. */
-export async function demandKey(person: Person): Promise<string> {
-  const key = await person.askSecret('API key (not shown): ')
-  if (key === undefined) throw new GaveUp()
+export async function demandKey(prompter: Prompter): Promise<string> {
+  const key = await prompter.askSecret('API key (not shown): ')
+  if (key === undefined) throw new Cancelled()
   if (key === '') throw new Error('No key was given.')
   return key
 }
 
 /** Shows a numbered list, and gives the value of the line that is chosen by number or by name. */
 export async function pick<Value>(
-  person: Person,
+  prompter: Prompter,
   title: string,
   options: readonly (readonly [label: string, value: Value])[],
 ): Promise<Value> {
   const lines = options.map(([label], index) => `  ${index + 1}. ${oneLine(label, 200)}`)
-  person.say(['', title, ...lines].join('\n'))
+  prompter.say(['', title, ...lines].join('\n'))
   for (;;) {
-    const answer = await demand(person, `Choose 1 to ${options.length}`)
+    const answer = await demand(prompter, `Choose 1 to ${options.length}`)
     const chosen = options[Number(answer) - 1] ?? options.find(([label]) => label === answer)
     if (chosen) return chosen[1]
   }

@@ -6,7 +6,7 @@ import { decodeText } from 'taploop/plugins'
 import { say } from '../io/print.ts'
 
 const maxBytes = 2_000_000
-const patienceMs = 2000
+const stdinWaitMs = 2000
 const cameLate = 'The input for that task came late, and follows. Give your answer with it in mind.'
 
 /** The task of a run. */
@@ -62,7 +62,7 @@ export async function readSchema(given: string): Promise<JsonObject> {
 
 function readPiped(): {
   readonly text: Promise<string>
-  /** Whether nothing at all came within `patienceMs`. */
+  /** Whether nothing at all came within `stdinWaitMs`. */
   readonly isSilent: Promise<boolean>
   hasBegun(): boolean
 } {
@@ -81,6 +81,6 @@ function readPiped(): {
   }
   const text = read()
   const hasBegun = (): boolean => chunks.length > 0
-  const silence = sleep(patienceMs, undefined, { ref: false }).then(() => !hasBegun())
+  const silence = sleep(stdinWaitMs, undefined, { ref: false }).then(() => !hasBegun())
   return { text, hasBegun, isSilent: Promise.race([text.then(() => false), silence]) }
 }

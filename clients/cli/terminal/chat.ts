@@ -14,7 +14,7 @@ import { tableRows } from './items.ts'
 import { route } from './keys.ts'
 import { type Option, Picker } from './picker.ts'
 import type { Screen, View } from './screen.ts'
-import { activityRows, footer, invitation, tickMs } from './status.ts'
+import { activityRows, footer, placeholderOf, tickMs } from './status.ts'
 import { accent, dim, yellow } from './style.ts'
 import { count, hang, inline, safe } from './text.ts'
 import { Transcript } from './transcript.ts'
@@ -193,7 +193,7 @@ export class Chat implements View, Controls {
 
   #inputRows(width: number): string[] {
     const { state, dialog, composer } = this
-    const placeholder = dialog ? '' : invitation(state, width)
+    const placeholder = dialog ? '' : placeholderOf(state, width)
     const hint =
       this.hint ||
       (dialog?.isListening ? 'Send or clear your message, or press Tab to answer first.' : '')

@@ -14,7 +14,7 @@ const restMs = 350
 const ofKnownWidth = /^[ -~\u00a1-\u024f│↪⋮]*$/
 
 /** What a dialog needs of the conversation around it. */
-export interface Surroundings {
+export interface DialogHost {
   readonly screen: Screen
   readonly cwd: string
   /** Prints to the scrollback. */
@@ -24,7 +24,7 @@ export interface Surroundings {
 
 /** One request in front of the person. It is deaf until they can have seen it. */
 export class Dialog {
-  readonly #around: Surroundings
+  readonly #around: DialogHost
   #request: Request
   #form: Form
   #menu: Menu
@@ -38,7 +38,7 @@ export class Dialog {
   #hint = ''
   #isAnswered = false
 
-  constructor(request: Request, around: Surroundings) {
+  constructor(request: Request, around: DialogHost) {
     this.#around = around
     this.#request = request
     this.#form = formOf(request, around.cwd)

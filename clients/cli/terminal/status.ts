@@ -80,7 +80,7 @@ export function footer({ mode, model, gauges }: Conversation, width: number): st
 }
 
 /** What the empty input says. */
-export function invitation({ turn, queued }: Conversation, width: number): string {
+export function placeholderOf({ turn, queued }: Conversation, width: number): string {
   if (turn) return 'Type to add a message'
   if (queued?.length) return 'Enter sends what is queued, ↑ edits it'
   return `Ask for anything. / lists commands${width < 60 ? '' : ', @ attaches files'}`

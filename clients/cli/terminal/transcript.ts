@@ -2,7 +2,7 @@ import {
   type Conversation,
   type Item,
   isOpen,
-  type SpeechItem,
+  type StreamedItem,
   type ToolItem,
 } from '../../common/conversation/index.ts'
 import { fullRows, indented, itemRows, runningRows, thinkingRows } from './items.ts'
@@ -11,7 +11,7 @@ import type { Screen } from './screen.ts'
 import { dim, yellow } from './style.ts'
 import { hang } from './text.ts'
 
-interface Speech {
+interface Streamed {
   readonly stream: MarkdownStream
   /** How many of its characters the stream has had, and whether any row is printed. */
   read: number
@@ -24,7 +24,7 @@ export class Transcript {
   /** Every item below this key is printed, except those in `#open`. */
   #nextKey: number
   readonly #open = new Set<number>()
-  #speech: Speech | undefined
+  #speech: Streamed | undefined
   /** The last thing printed was one row that others of its kind may follow without a gap. */
   #isTight = false
   #lastCall: ToolItem | undefined
@@ -81,7 +81,7 @@ export class Transcript {
     this.block(rows, item.type === 'tool' || item.type === 'notice')
   }
 
-  #speak({ text, skipped, status }: SpeechItem): void {
+  #speak({ text, skipped, status }: StreamedItem): void {
     const { width } = this.#screen
     const speech = this.#speech ?? { stream: new MarkdownStream(), read: 0, started: false }
     if (speech.read < skipped) this.block([dim('  … part of this reply is left out …')])

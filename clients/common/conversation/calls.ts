@@ -1,6 +1,6 @@
 import type { Call, Result } from 'taploop'
 import type { TaskDetails } from 'taploop/plugins'
-import { add, hush, isOpen, replace } from './items.ts'
+import { add, endStreaming, isOpen, replace } from './items.ts'
 import { clip, limits, line, shortPath, tail, wordsOf } from './text.ts'
 import type { Conversation, Item, ToolItem } from './types.ts'
 
@@ -45,7 +45,7 @@ export function itemOf(call: Call, cwd: string | undefined): ToolItem {
 export function withCall(state: Conversation, call: Call, fields: Partial<ToolItem>): Conversation {
   const item = openCall(state, call.id)
   if (item) return replace(state, { ...item, ...fields })
-  return add(hush(state), { ...itemOf(call, state.cwd), ...fields })
+  return add(endStreaming(state), { ...itemOf(call, state.cwd), ...fields })
 }
 
 export function withOutput(state: Conversation, callId: string, text: string): Conversation {

@@ -1,14 +1,14 @@
 import type { Content } from 'taploop'
-import { add, hush, notice } from './items.ts'
+import { add, endStreaming, notice } from './items.ts'
 import { clip, wordsOf } from './text.ts'
 import type { Change, Conversation } from './types.ts'
 
 const maxReturned = 100
 
-export function said(state: Conversation, content: readonly Content[]): Conversation {
+export function addUserMessage(state: Conversation, content: readonly Content[]): Conversation {
   const context = content.findIndex(part => part.type === 'text' && part.literal)
   const typed = context > 0 && { typed: wordsOf(content.slice(0, context)).length }
-  return add(hush(state), { type: 'user', text: clip(wordsOf(content)), ...typed })
+  return add(endStreaming(state), { type: 'user', text: clip(wordsOf(content)), ...typed })
 }
 
 function handBack(state: Conversation, content: readonly Content[]): Conversation {
@@ -21,9 +21,9 @@ function handBack(state: Conversation, content: readonly Content[]): Conversatio
  */
 function deliver(state: Conversation, id?: string): Conversation {
   const queued = state.queued?.find(input => input.id === id)
-  if (queued) return said(unqueue(state, queued.id), queued.content)
+  if (queued) return addUserMessage(unqueue(state, queued.id), queued.content)
   const [first, ...sending] = state.sending
-  return first ? said({ ...state, sending }, first.content) : state
+  return first ? addUserMessage({ ...state, sending }, first.content) : state
 }
 
 function unqueue(state: Conversation, id: string): Conversation {
@@ -40,7 +40,7 @@ export function reduceInput(state: Conversation, change: Change): Conversation {
       const lost = sending.find(({ token }) => token === change.token)
       if (!lost) return state
       const rest = { ...state, sending: sending.filter(input => input !== lost) }
-      if (change.problem === undefined) return said(rest, lost.content)
+      if (change.problem === undefined) return addUserMessage(rest, lost.content)
       return notice(handBack(rest, lost.content), 'error', change.problem)
     }
     case 'turn.started':

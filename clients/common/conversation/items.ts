@@ -1,5 +1,5 @@
 import { limits, tail } from './text.ts'
-import type { Conversation, Item, ItemDraft, NoticeItem, SpeechItem } from './types.ts'
+import type { Conversation, Item, ItemDraft, NoticeItem, StreamedItem } from './types.ts'
 
 /** Whether an item may still change. */
 export function isOpen(item: Item): boolean {
@@ -27,24 +27,35 @@ export function replace(state: Conversation, item: Item): Conversation {
   return { ...state, items: state.items.map(each => (each.key === item.key ? item : each)) }
 }
 
-function streaming({ items }: Conversation): (SpeechItem & Item) | undefined {
+function streaming({ items }: Conversation): (StreamedItem & Item) | undefined {
   return items.findLast(
-    (item): item is SpeechItem & Item => 'status' in item && item.status === 'streaming',
+    (item): item is StreamedItem & Item => 'status' in item && item.status === 'streaming',
   )
 }
 
 /** Ends the words that are streaming, if any are. */
-export function hush(state: Conversation, status: 'done' | 'withdrawn' = 'done'): Conversation {
+export function endStreaming(
+  state: Conversation,
+  status: 'done' | 'withdrawn' = 'done',
+): Conversation {
   const item = streaming(state)
   return item ? replace(state, { ...item, status }) : state
 }
 
 /** Adds to the words that are streaming, or starts new ones. */
-export function speak(state: Conversation, type: SpeechItem['type'], words: string): Conversation {
+export function appendStreamed(
+  state: Conversation,
+  type: StreamedItem['type'],
+  words: string,
+): Conversation {
   const item = streaming(state)
   if (item?.type !== type) {
     if (words.trim() === '') return state
-    return speak(add(hush(state), { type, text: '', skipped: 0, status: 'streaming' }), type, words)
+    return appendStreamed(
+      add(endStreaming(state), { type, text: '', skipped: 0, status: 'streaming' }),
+      type,
+      words,
+    )
   }
   const all = item.text + words
   // By half at a time, so that not every delta pays for a copy.

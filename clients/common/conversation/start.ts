@@ -1,7 +1,7 @@
 import type { Call, Message } from 'taploop'
 import { outcomeOf, withCall } from './calls.ts'
-import { said } from './input.ts'
-import { hush, notice, speak } from './items.ts'
+import { addUserMessage } from './input.ts'
+import { appendStreamed, endStreaming, notice } from './items.ts'
 import type { Conversation } from './types.ts'
 
 /** The conversation that a history shows. Plugins' notes are for the model, and are left out. */
@@ -15,7 +15,7 @@ export function startFrom(
   let calls: Call[] = []
   for (const message of messages) {
     if (message.role === 'user') {
-      if (message.source === undefined) state = said(state, message.content)
+      if (message.source === undefined) state = addUserMessage(state, message.content)
     } else if (message.role === 'tool') {
       for (const result of message.results) {
         const call = calls.find(({ id }) => id === result.callId)
@@ -25,9 +25,9 @@ export function startFrom(
       calls = message.content.filter(part => part.type === 'call')
       for (const part of message.content) {
         if (part.type === 'call') state = withCall(state, part, {})
-        else state = speak(state, part.type === 'text' ? 'text' : 'thinking', part.text)
+        else state = appendStreamed(state, part.type === 'text' ? 'text' : 'thinking', part.text)
       }
-      state = hush(state)
+      state = endStreaming(state)
       if (message.stop === 'interrupted') state = notice(state, 'info', 'Interrupted.')
     }
   }

@@ -20,7 +20,7 @@ export interface UserItem {
 }
 
 /** A model's words. Of a very long reply only the end is kept, after `skipped` characters. */
-export interface SpeechItem {
+export interface StreamedItem {
   readonly type: 'text' | 'thinking'
   readonly text: string
   readonly skipped: number
@@ -71,7 +71,8 @@ export interface CompactionItem extends Pick<CompactionReport, 'method' | 'befor
 }
 
 /** An item before it has a key. All of its text is as it came: making it harmless is the client's job. */
-export type ItemDraft = UserItem | SpeechItem | ToolItem | AnswerItem | NoticeItem | CompactionItem
+export type ItemDraft =
+  UserItem | StreamedItem | ToolItem | AnswerItem | NoticeItem | CompactionItem
 
 /** Keys rise. An item keeps its key as it changes, and is the same object until it does. */
 export type Item = ItemDraft & { readonly key: number }

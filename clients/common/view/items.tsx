@@ -1,13 +1,13 @@
 import { Component } from 'preact'
 import { useState } from 'preact/hooks'
-import type { Item, SpeechItem, UserItem } from '../conversation/index.ts'
+import type { Item, StreamedItem, UserItem } from '../conversation/index.ts'
 import { Icon } from './parts/icon.tsx'
 import { Markdown } from './parts/markdown.tsx'
 import { compact, counted, safe } from './text.ts'
 import { Tool } from './tool.tsx'
 
 /** What the person sent. Its context, and the rest of a long message, are folded. */
-export function Said({ text, typed }: Omit<UserItem, 'type'>) {
+export function UserMessage({ text, typed }: Omit<UserItem, 'type'>) {
   const [isWhole, setWhole] = useState(false)
   const start = text
     .slice(0, Math.min(700, typed ?? 700))
@@ -31,7 +31,7 @@ export function Said({ text, typed }: Omit<UserItem, 'type'>) {
   )
 }
 
-function Speech({ item }: { readonly item: SpeechItem }) {
+function Streamed({ item }: { readonly item: StreamedItem }) {
   return (
     <>
       {item.skipped > 0 && <p class="tl-rule">{counted(item.skipped, 'character')} left out</p>}
@@ -40,7 +40,7 @@ function Speech({ item }: { readonly item: SpeechItem }) {
   )
 }
 
-function Folded({ item, title }: { readonly item: SpeechItem; readonly title: string }) {
+function Folded({ item, title }: { readonly item: StreamedItem; readonly title: string }) {
   const [isOpen, setOpen] = useState(false)
   return (
     <div class="tl-thought">
@@ -49,7 +49,7 @@ function Folded({ item, title }: { readonly item: SpeechItem; readonly title: st
         <span>{title}</span>
         <Icon name="right" />
       </button>
-      {isOpen && <Speech item={item} />}
+      {isOpen && <Streamed item={item} />}
     </div>
   )
 }
@@ -57,7 +57,7 @@ function Folded({ item, title }: { readonly item: SpeechItem; readonly title: st
 function contentOf(item: Item) {
   switch (item.type) {
     case 'user':
-      return <Said text={item.text} typed={item.typed} />
+      return <UserMessage text={item.text} typed={item.typed} />
     case 'thinking':
       return <Folded item={item} title={item.status === 'streaming' ? 'Thinking…' : 'Thought'} />
     case 'text':
@@ -65,7 +65,7 @@ function contentOf(item: Item) {
       return (
         <div class="tl-reply">
           <span class="tl-hidden">Taploop: </span>
-          <Speech item={item} />
+          <Streamed item={item} />
         </div>
       )
     case 'tool':

@@ -2,7 +2,7 @@ import { useState } from 'preact/hooks'
 import type { Item, ToolItem } from '../conversation/index.ts'
 import { useStore } from './parts/context.tsx'
 import { Diff, DiffCounts } from './parts/diff.tsx'
-import { Exact } from './parts/exact.tsx'
+import { Escaped } from './parts/escaped.tsx'
 import { Icon, type IconName } from './parts/icon.tsx'
 import { Markdown } from './parts/markdown.tsx'
 import { counted, printed, safe } from './text.ts'
@@ -69,7 +69,7 @@ function Body({ item }: { readonly item: ToolItem }) {
       {subject && name === 'ExitPlanMode' && <Markdown text={subject} />}
       {subject && name !== 'ExitPlanMode' && (
         <pre class="tl-output tl-subject">
-          <Exact text={subject} />
+          <Escaped text={subject} />
         </pre>
       )}
       {output && <pre class="tl-output">{output}</pre>}

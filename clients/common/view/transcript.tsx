@@ -1,6 +1,6 @@
 import { useLayoutEffect, useMemo } from 'preact/hooks'
 import { type Conversation, isOpen, wordsOf } from '../conversation/index.ts'
-import { ItemView, Said } from './items.tsx'
+import { ItemView, UserMessage } from './items.tsx'
 import { useStore } from './parts/context.tsx'
 import { Icon } from './parts/icon.tsx'
 import { useFollowing } from './parts/scroll.tsx'
@@ -60,7 +60,7 @@ export function Transcript() {
           {items.length >= maxItems && <p class="tl-rule">Earlier items are not shown</p>}
           {list}
           {sending.map(({ token, content }) => (
-            <Said key={token} text={wordsOf(content)} />
+            <UserMessage key={token} text={wordsOf(content)} />
           ))}
           <Activity state={state} />
         </div>

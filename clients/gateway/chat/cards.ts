@@ -6,7 +6,7 @@ import {
   reasonsOf,
   wholeDiff,
 } from '../../common/conversation/approvals.ts'
-import { clip, escapeControls, exact, oneLine } from '../text.ts'
+import { clip, escapeControls, escapeInvisibleInChat, oneLine } from '../text.ts'
 import type { Outgoing } from '../types.ts'
 
 /** What an ask shows, before it is split into messages. */
@@ -45,12 +45,12 @@ export function approvalCard(request: ApprovalRequest): Card {
 
 /** On one line, so that a path or a name cannot add lines of its own. */
 function named(text: string): string {
-  return exact(text, 'line')
+  return escapeInvisibleInChat(text, 'line')
 }
 
 /** Behind a bar, no line of the model's can pass for a heading. */
 function barred(text: string, kind?: 'quote'): string {
-  return `│ ${exact(text, kind).replaceAll('\n', '\n│ ')}`
+  return `│ ${escapeInvisibleInChat(text, kind).replaceAll('\n', '\n│ ')}`
 }
 
 function quoteLines(request: ApprovalRequest): string[] {

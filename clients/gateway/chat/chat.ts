@@ -1,7 +1,7 @@
 import { EventEmitter, once, setMaxListeners } from 'node:events'
 import type { Json, JsonObject } from 'taploop'
 import { type Api, type Caller, traceOf } from 'taploop/server'
-import type { Line } from '../line.ts'
+import type { ChannelRunner } from '../channel-runner.ts'
 import type { Accounts } from '../people/accounts.ts'
 import { backOff, pause } from '../waits.ts'
 import { type ChatState, writeState } from './state.ts'
@@ -18,7 +18,7 @@ export interface Services {
 
 /** One person's side of one chat: its state, and the means that the loops which work on it share. */
 export class Chat {
-  readonly line: Line
+  readonly runner: ChannelRunner
   readonly path: string
   readonly state: ChatState
   readonly services: Services
@@ -34,12 +34,12 @@ export class Chat {
   #saving: Promise<unknown> = Promise.resolve()
   #nextSave: Promise<void> | undefined
 
-  constructor(line: Line, path: string, state: ChatState, services: Services) {
-    this.line = line
+  constructor(runner: ChannelRunner, path: string, state: ChatState, services: Services) {
+    this.runner = runner
     this.path = path
     this.state = state
     this.services = services
-    this.user = `${line.name}:${state.user}`
+    this.user = `${runner.name}:${state.user}`
     setMaxListeners(0, this.signal)
   }
 
@@ -65,12 +65,12 @@ export class Chat {
     if (this.signal.aborted) return
     this.#life.abort()
     await Promise.all(this.#loops)
-    await this.save().catch(error => this.line.log('error', 'chat.failed', traceOf(error)))
+    await this.save().catch(error => this.runner.log('error', 'chat.failed', traceOf(error)))
   }
 
   failed(error: unknown): void {
     if (this.signal.aborted) return
-    this.line.log('error', 'chat.failed', { user: this.user, ...traceOf(error) })
+    this.runner.log('error', 'chat.failed', { user: this.user, ...traceOf(error) })
   }
 
   /** Whether this is the first delivery of an event. */

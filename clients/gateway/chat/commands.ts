@@ -40,7 +40,7 @@ const commands: Readonly<Record<string, (chat: Chat) => Promise<void> | void>> =
     const url = await chat.services.login(chat.user)
     if (!url) return tell(chat, 'This gateway has no web interface.')
     const note = 'Open it in your browser, and show it to nobody.'
-    void chat.line.sendOnce(address, { title: 'Your login', text: url, code: true, note })
+    void chat.runner.sendOnce(address, { title: 'Your login', text: url, code: true, note })
   },
 }
 

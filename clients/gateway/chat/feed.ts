@@ -59,7 +59,7 @@ export async function follow(chat: Chat): Promise<void> {
 /** Leaves the session for a new one. */
 export function renew(chat: Chat, notice: string): void {
   expireAll(chat)
-  Object.assign(chat.state, newSession(chat.line.name))
+  Object.assign(chat.state, newSession(chat.runner.name))
   tell(chat, notice)
 }
 

@@ -129,7 +129,10 @@ function failed(chat: Chat, input: Input, error: unknown): void {
   // Only the server's own answers are fit to show. The rest may name its folders.
   const isFit = error instanceof TaploopError && !/^(invalid_root|tenant_|state_)/.test(error.code)
   if (!isFit)
-    chat.line.log('error', 'input.failed', { user: chat.user, problem: chat.line.explain(error) })
+    chat.runner.log('error', 'input.failed', {
+      user: chat.user,
+      problem: chat.runner.explain(error),
+    })
   const why = isFit ? error.message : 'The gateway failed. The operator finds why in its log.'
   if (input.stage !== 'received') notRun(chat, input, why)
   else remove(chat, input)

@@ -8,13 +8,13 @@ import type { Post } from './state.ts'
 
 /** Brings the platform's messages up to date with the posts, one call at a time. */
 export async function deliver(chat: Chat): Promise<void> {
-  const { line, state, signal } = chat
+  const { runner, state, signal } = chat
   let failures = 0
   for (;;) {
     await chat.until(() => chat.unsent > 0)
     let post: Post | undefined
     try {
-      const call = line.pacer.run(state.address, async () => {
+      const call = runner.limiter.run(state.address, async () => {
         // Chosen only now, so that a call carries all that came while it waited. A reply that is
         // streaming goes last, as it may never be up to date.
         const unsent = state.posts.filter(each => each.unsent)
@@ -27,7 +27,7 @@ export async function deliver(chat: Chat): Promise<void> {
     } catch (error) {
       signal.throwIfAborted()
       const { permanent, retryMs } = (error ?? {}) as ChannelFailure
-      line.log('warning', 'send.failed', { user: chat.user, problem: line.explain(error) })
+      runner.log('warning', 'send.failed', { user: chat.user, problem: runner.explain(error) })
       if (permanent && post) refused(chat, post)
       else if (retryMs === undefined) await pause(backOff(failures++), signal)
     }
@@ -43,7 +43,7 @@ export async function deliver(chat: Chat): Promise<void> {
  * can tell, a message is sent empty, and gets its words by an edit, which is safe to repeat.
  */
 async function advance(chat: Chat, post: Post): Promise<void> {
-  const { channel } = chat.line.entry
+  const { channel } = chat.runner.entry
   const { address } = chat.state
   const { message, id, tried, replyTo, refusals = 0 } = post
   post.tried = true

@@ -5,7 +5,7 @@ import { type Post, randomName } from './state.ts'
 
 /** The room for a message's text. */
 export function roomIn(chat: Chat): number {
-  return chat.line.entry.channel.limits.maxChars
+  return chat.runner.entry.channel.limits.maxChars
 }
 
 /** Adds a message to those that go out. */

@@ -5,19 +5,19 @@ import { type Caller, defaultLimits, issueKey, type Tenant } from 'taploop/serve
 import { sha256 } from '../checks.ts'
 import type { GatewayOptions } from '../types.ts'
 import { revokeKeys } from './admissions.ts'
-import { newPerson, type Person, type Register } from './register.ts'
+import { newUser, type StoredUser, type UserStore } from './user-store.ts'
 
 const label = 'gateway'
 
 /** Users' tenants, and the keys by which the gateway acts for them. Nobody is ever shown such a key. */
 export class Accounts {
   readonly #options: GatewayOptions
-  readonly #register: Register
+  readonly #userStore: UserStore
   readonly #callers = new Map<string, Promise<Caller>>()
 
-  constructor(options: GatewayOptions, register: Register) {
+  constructor(options: GatewayOptions, userStore: UserStore) {
     this.#options = options
-    this.#register = register
+    this.#userStore = userStore
   }
 
   /** For a user who has been let in. Makes whatever they lack. */
@@ -36,7 +36,7 @@ export class Accounts {
   }
 
   /** Gives a changed template to a tenant, unless the operator has changed that tenant. */
-  async refresh({ id, tenant: name, template: given }: Person): Promise<void> {
+  async refresh({ id, tenant: name, template: given }: StoredUser): Promise<void> {
     const { server, template = {} } = this.#options
     const tenant = await server.tenants.get(name)
     if (!tenant || hashOf(tenant) !== given || hashOf(template) === given) return
@@ -45,7 +45,7 @@ export class Accounts {
   }
 
   /** Ends all that a user has running or scheduled, and every way back in. */
-  async dismiss({ id, tenant }: Person): Promise<void> {
+  async dismiss({ id, tenant }: StoredUser): Promise<void> {
     const { sessions, tenants } = this.#options.server
     await this.#callers.get(id)?.catch(() => {})
     this.#callers.delete(id)
@@ -64,9 +64,9 @@ export class Accounts {
   async #enrol(id: string, name: string): Promise<Caller> {
     const { server, roots, template = {} } = this.#options
     const person =
-      this.#register.find(id) ??
-      (await this.#register.change(({ users }) => {
-        const added = { ...newPerson(id, name, 'listed'), template: hashOf(template) }
+      this.#userStore.find(id) ??
+      (await this.#userStore.change(({ users }) => {
+        const added = { ...newUser(id, name, 'listed'), template: hashOf(template) }
         users.push(added)
         return added
       }))
@@ -91,7 +91,7 @@ export class Accounts {
 
   #noteTemplate(id: string): Promise<void> {
     const template = hashOf(this.#options.template ?? {})
-    return this.#register.change(({ users }) => {
+    return this.#userStore.change(({ users }) => {
       for (const person of users) if (person.id === id) person.template = template
     })
   }

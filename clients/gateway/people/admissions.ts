@@ -1,37 +1,37 @@
 import { TaploopError } from 'taploop'
 import { fileTenants, type TenantStore } from 'taploop/server'
 import type { Admissions } from '../types.ts'
-import { type Contents, type Knock, newPerson, Register, userOf } from './register.ts'
+import { type Contents, newUser, type PendingPairing, UserStore, userOf } from './user-store.ts'
 
 /** Who gets in to the gateway whose server has the state folder `home`, whether or not it runs. */
 export function fileAdmissions(home: string, tenants: TenantStore = fileTenants(home)): Admissions {
-  return admissions(new Register(home), tenants)
+  return admissions(new UserStore(home), tenants)
 }
 
-/** The operator's side of a register. */
-export function admissions(register: Register, tenants: TenantStore): Admissions {
+/** The operator's side of the user store. */
+export function admissions(userStore: UserStore, tenants: TenantStore): Admissions {
   return {
     pairings: async () =>
-      register.now.pairings
+      userStore.now.pairings
         .filter(({ refused, expires }) => !refused && expires > Date.now())
         .map(({ address, refused, ...pairing }) => pairing),
     approve: code =>
-      register.change(contents => {
-        const knock = waiting(contents, code)
-        const { template } = contents.users.find(({ id }) => id === knock.user) ?? {}
-        const person = { ...newPerson(knock.user, knock.name, 'paired'), template }
-        contents.pairings = contents.pairings.filter(each => each !== knock)
+      userStore.change(contents => {
+        const pairing = waiting(contents, code)
+        const { template } = contents.users.find(({ id }) => id === pairing.user) ?? {}
+        const person = { ...newUser(pairing.user, pairing.name, 'paired'), template }
+        contents.pairings = contents.pairings.filter(each => each !== pairing)
         contents.users = contents.users.filter(({ id }) => id !== person.id)
-        contents.users.push({ ...person, greet: knock.address })
+        contents.users.push({ ...person, greet: pairing.address })
         return userOf(person)
       }),
     refuse: code =>
-      register.change(contents => {
+      userStore.change(contents => {
         waiting(contents, code).refused = true
       }),
-    users: async () => register.now.users.filter(({ revoked }) => !revoked).map(userOf),
+    users: async () => userStore.now.users.filter(({ revoked }) => !revoked).map(userOf),
     async revoke(id) {
-      const tenant = await register.change(({ users }) => {
+      const tenant = await userStore.change(({ users }) => {
         const person = users.find(each => each.id === id)
         if (!person)
           throw new TaploopError('unknown_user', `There is no user "${id}". Write CHANNEL:ID.`)
@@ -53,9 +53,9 @@ export async function revokeKeys(tenants: TenantStore, tenant: string): Promise<
   }
 }
 
-function waiting({ pairings }: Contents, code: string): Knock {
-  const knock = pairings.find(each => each.code === code.trim().toUpperCase() && !each.refused)
-  if (knock) return knock
+function waiting({ pairings }: Contents, code: string): PendingPairing {
+  const pairing = pairings.find(each => each.code === code.trim().toUpperCase() && !each.refused)
+  if (pairing) return pairing
   throw new TaploopError(
     'unknown_pairing',
     'No pairing has that code, or it has expired. The person can write to the bot for a new one.',

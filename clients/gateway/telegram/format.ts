@@ -27,11 +27,11 @@ export function format({ title, text: body, code, note, buttons = [] }: Outgoing
   const entities: MessageEntity[] = [
     ...(title && !linkable.test(title)
       ? [{ type: 'bold', offset: 0, length: title.length } as const]
-      : disarmed(head, 0)),
+      : unlinked(head, 0)),
     ...(code
       ? [{ type: 'pre', offset: head.length, length: body.length } as const]
-      : disarmed(body, head.length)),
-    ...disarmed(text.slice(head.length + body.length), head.length + body.length),
+      : unlinked(body, head.length)),
+    ...unlinked(text.slice(head.length + body.length), head.length + body.length),
   ]
   return {
     text,
@@ -44,7 +44,7 @@ export function format({ title, text: body, code, note, buttons = [] }: Outgoing
   }
 }
 
-function disarmed(text: string, start: number): MessageEntity[] {
+function unlinked(text: string, start: number): MessageEntity[] {
   return [...text.matchAll(/[^ \t\n]+/g)]
     .filter(([word]) => linkable.test(word))
     .map(({ 0: word, index }) => ({ type: 'code', offset: start + index, length: word.length }))

@@ -1,6 +1,6 @@
 import { errorInfo, type SessionEvent, TaploopError } from 'taploop'
 import { wordsOf } from '../../common/conversation/index.ts'
-import type { Absence, FromView, Methods, Panel, ToView } from './protocol.ts'
+import type { EmptyState, FromView, Methods, Panel, ToView } from './protocol.ts'
 import { checkRequest } from './requests.ts'
 import type { Open, Sessions } from './sessions.ts'
 
@@ -11,7 +11,7 @@ type OfSession = 'call' | 'send' | 'interrupt' | 'draft'
 
 /** What only the editor can do for a webview. */
 export interface Editor extends Handlers<Exclude<keyof Methods, OfSession>> {
-  absence(): Absence
+  absence(): EmptyState
   setUp(): unknown
 }
 

@@ -4,11 +4,11 @@ import { createEngine, type Session, TaploopError } from 'taploop'
 import { type ExternalAccess, marketplace, taploopFolder } from 'taploop/marketplace'
 import { defaultPlugins, executableConfiguration } from 'taploop/plugins'
 import { checkModels, type Environment, gatherModels, type Keys } from './models.ts'
-import { type Circumstances, optionsFor, sharedSettings } from './settings.ts'
+import { optionsFor, type SessionContext, sharedSettings } from './settings.ts'
 import { type ListUnsaved, respectingUnsaved } from './unsaved.ts'
 
 /** What the editor gives a session, as it is when the session opens. */
-export interface Host extends Circumstances {
+export interface Host extends SessionContext {
   /** Taploop's state folder. */
   readonly home: string
   /** The setting `taploop.models`. */

@@ -22,7 +22,8 @@ const labels: Readonly<Record<Decision, string>> = {
 }
 
 /** Text of a model's or a file's, in which a notification finds no link and no icon. */
-export const inert = (text: string): string => escapeInvisible(text).replace(/([\]$])\(/g, '$1 (')
+export const withoutLinks = (text: string): string =>
+  escapeInvisible(text).replace(/([\]$])\(/g, '$1 (')
 
 const named = (text: string): string => escapeInvisible(text, 'line')
 
@@ -109,5 +110,5 @@ export function notificationOf(request: ApprovalRequest, cwd: string, token: str
   const whole = withLinks(said, request.decisions, 'Review')
   if (whole.length <= maxChars && !misleading.test(said) && !misleading.test(always)) return whole
   const refusals = request.decisions.filter(each => each === 'reject' || each === 'redirect')
-  return withLinks(`${inert(said.slice(0, excerptChars))}…`, refusals, 'Review to allow')
+  return withLinks(`${withoutLinks(said.slice(0, excerptChars))}…`, refusals, 'Review to allow')
 }

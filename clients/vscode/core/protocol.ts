@@ -44,7 +44,7 @@ export type FromView =
     }
 
 /** Why no session is shown. */
-export interface Absence {
+export interface EmptyState {
   readonly text: string
   /** The label of the button that may help. */
   readonly remedy?: string
@@ -63,7 +63,7 @@ export interface Shown {
 /** To a webview. */
 export type ToView =
   | ({ readonly type: 'session' } & Shown)
-  | ({ readonly type: 'absent' } & Absence)
+  | ({ readonly type: 'absent' } & EmptyState)
   | { readonly type: 'event'; readonly event: SessionEvent; readonly last?: Message }
   | { readonly type: 'selection'; readonly selection?: Selection }
   | { readonly type: 'focus' }

@@ -5,7 +5,7 @@ import { type DefaultOptions, defaultPlugins, parseSettings, readIfPresent } fro
 import type { Environment } from './models.ts'
 
 /** Where a session runs. */
-export interface Circumstances {
+export interface SessionContext {
   readonly env: Environment
   readonly userHome: string
   /** The window is in Restricted Mode. */
@@ -39,7 +39,7 @@ export async function sharedSettings(home: string): Promise<DefaultOptions> {
 /** The user's settings, with what the editor adds to them. */
 export function optionsFor(
   settings: DefaultOptions,
-  { env, userHome, restricted }: Circumstances,
+  { env, userHome, restricted }: SessionContext,
   cwd: string,
 ): DefaultOptions {
   const { workspace = {}, permissions = {}, loader = {}, sandbox } = settings

@@ -24,7 +24,7 @@ export type ListUnsaved = () => readonly Unsaved[]
 type Reading = AsyncLocalStorage<{ readonly path: string; readonly bytes: Buffer }>
 
 /** These may come across files that their input does not name. */
-const roaming = ['Grep', 'Bash']
+const mayReadAnyFile = ['Grep', 'Bash']
 
 /** The same plugins, in which `Read` shows unsaved text, and nothing else touches its file. */
 export function respectingUnsaved(plugins: readonly Plugin[], list: ListUnsaved): Plugin[] {
@@ -89,7 +89,7 @@ function unsavedEdits(list: ListUnsaved, reading: Reading): Plugin {
         const path = await touched(list, gate, context)
         if (path !== undefined) throw new TaploopError('unsaved_edits', refusal(path))
         const output = await next(call)
-        const paths = roaming.includes(call.name) ? list().map(each => each.path) : []
+        const paths = mayReadAnyFile.includes(call.name) ? list().map(each => each.path) : []
         if (paths.length === 0) return output
         const names = await gate.visible({ paths, root: workspace.root, reveals: 'names' }, context)
         if (names.length === 0) return output

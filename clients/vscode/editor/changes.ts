@@ -4,7 +4,7 @@ import type { Checkpoint, FileVersions } from 'taploop/plugins'
 import * as vscode from 'vscode'
 import { shortPath } from '../../common/conversation/index.ts'
 import { type Change, checkpointsWithFiles, revert } from '../core/changes.ts'
-import { inert } from '../core/prompts.ts'
+import { withoutLinks } from '../core/prompts.ts'
 import type { Open, Sessions } from '../core/sessions.ts'
 import { commands, report } from './commands.ts'
 import { Documents } from './documents.ts'
@@ -74,7 +74,7 @@ export class Changes implements vscode.TreeDataProvider<Row>, vscode.Disposable 
 
   async revert(change: Change): Promise<void> {
     const { status, files } = await revert(this.#open(change).session, change)
-    const name = inert(basename(change.path))
+    const name = withoutLinks(basename(change.path))
     if (status === 'conflict') {
       const message = `${name} was not reverted, since it may hold changes that are not that turn's.`
       this.#offerComparison(change, message).catch(report)

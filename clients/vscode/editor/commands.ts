@@ -1,10 +1,10 @@
 import { messageOf } from 'taploop'
 import * as vscode from 'vscode'
-import { inert } from '../core/prompts.ts'
+import { withoutLinks } from '../core/prompts.ts'
 
 /** Shows a failure. Its message may quote a model or a server, so it gets to make no link. */
 export function report(error: unknown): void {
-  void vscode.window.showErrorMessage(inert(messageOf(error)))
+  void vscode.window.showErrorMessage(withoutLinks(messageOf(error)))
 }
 
 /** Registers commands under `taploop.`, whose failures are shown. */

@@ -2,7 +2,7 @@ import { messageOf } from 'taploop'
 import type { CurrentModel, ModelSettings } from 'taploop/plugins'
 import * as vscode from 'vscode'
 import { addressProblem, checkModels, keyName, providers, tryModel } from '../core/models.ts'
-import { inert } from '../core/prompts.ts'
+import { withoutLinks } from '../core/prompts.ts'
 import type { Sessions } from '../core/sessions.ts'
 
 const { window } = vscode
@@ -66,7 +66,7 @@ async function askForModel(): Promise<ModelSettings | undefined> {
 async function works(model: ModelSettings): Promise<boolean> {
   const stop = new AbortController()
   const location = vscode.ProgressLocation.Notification
-  const title = `Checking ${inert(model.model)} with a short request…`
+  const title = `Checking ${withoutLinks(model.model)} with a short request…`
   try {
     await window.withProgress({ location, title, cancellable: true }, (_, cancel) => {
       cancel.onCancellationRequested(() => stop.abort())
@@ -75,7 +75,7 @@ async function works(model: ModelSettings): Promise<boolean> {
     return true
   } catch (error) {
     if (!stop.signal.aborted)
-      void window.showErrorMessage(`Nothing was saved. ${inert(messageOf(error))}`)
+      void window.showErrorMessage(`Nothing was saved. ${withoutLinks(messageOf(error))}`)
     return false
   }
 }

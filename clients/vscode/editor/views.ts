@@ -6,13 +6,13 @@ import { selectionOf } from '../core/selection.ts'
 import type { Sessions } from '../core/sessions.ts'
 import { report } from './commands.ts'
 
-type Holder = vscode.WebviewView | vscode.WebviewPanel
+type WebviewHost = vscode.WebviewView | vscode.WebviewPanel
 
 /** The webviews: three in the side bar, and the marketplace in a tab. */
 export class Views implements vscode.Disposable {
   readonly #sessions: Sessions
-  readonly #live = new Map<Panel, Holder>()
-  readonly #fillMarketplace: (holder: Holder) => void
+  readonly #live = new Map<Panel, WebviewHost>()
+  readonly #fillMarketplace: (holder: WebviewHost) => void
   readonly #subscriptions: vscode.Disposable
   /** As JSON: the one that the chat was last told of. */
   #selection: string | undefined
@@ -22,7 +22,7 @@ export class Views implements vscode.Disposable {
     const folder = vscode.Uri.joinPath(extension, 'webview')
     const filler = (panel: Panel) => {
       const bridge = new Bridge(panel, sessions, editor, message => this.#post(panel, message))
-      return (holder: Holder): void => {
+      return (holder: WebviewHost): void => {
         const { webview } = holder
         this.#live.set(panel, holder)
         webview.options = { enableScripts: true, localResourceRoots: [folder] }

@@ -5,14 +5,14 @@ import { fileStore, type SessionStore } from 'taploop/plugins'
 import * as vscode from 'vscode'
 import { keepDrafts, takeDrafts } from '../core/drafts.ts'
 import { launch } from '../core/launch.ts'
-import type { Absence } from '../core/protocol.ts'
+import type { EmptyState } from '../core/protocol.ts'
 import { Sessions } from '../core/sessions.ts'
 import { listUnsaved } from './buffers.ts'
 import { Folders } from './folders.ts'
 import { modelsSetting } from './models.ts'
 
 const lastSession = 'lastSession/1'
-const opening: Absence = { text: 'Opening…' }
+const opening: EmptyState = { text: 'Opening…' }
 
 /** This window's sessions, and which of them it starts with. */
 export class Window {
@@ -83,7 +83,7 @@ export class Window {
     keepDrafts(this.#drafts, this.sessions.drafts)
   }
 
-  #explain(absence: Absence, needsModel: boolean): void {
+  #explain(absence: EmptyState, needsModel: boolean): void {
     this.absence = absence
     this.needsModel = needsModel
     this.sessions.emit('changed')

@@ -7,7 +7,7 @@ import {
   mountTasks,
   mountTodos,
 } from '../../common/view/index.ts'
-import type { Absence, FromView, Panel, Selection, Shown, ToView } from '../core/protocol.ts'
+import type { EmptyState, FromView, Panel, Selection, Shown, ToView } from '../core/protocol.ts'
 import { Link, Remote } from './remote.ts'
 
 declare function acquireVsCodeApi(): { postMessage(message: FromView): void }
@@ -57,7 +57,7 @@ function mountChat(remote: Remote, draft: string | undefined): ConversationHandl
   })
 }
 
-function explain({ text, remedy }: Absence): void {
+function explain({ text, remedy }: EmptyState): void {
   clear()
   const note = Object.assign(document.createElement('div'), { className: 'absence' })
   note.append(Object.assign(document.createElement('p'), { textContent: text }))

@@ -5,7 +5,7 @@ import { Problem } from './parts.tsx'
 import { ask } from './server.tsx'
 
 const retryMs = 2000
-const passing = /^(unreachable|connection_\w+|draining|unavailable|rate_limited|unauthenticated)$/
+const transient = /^(unreachable|connection_\w+|draining|unavailable|rate_limited|unauthenticated)$/
 
 interface Showing {
   readonly root: HTMLElement
@@ -63,7 +63,7 @@ export function Chat({ id, changed }: { readonly id: string; changed(): unknown 
       failure => {
         if (signal.aborted) return
         setError(failure)
-        if (passing.test(failure.code)) setTimeout(again, retryMs)
+        if (transient.test(failure.code)) setTimeout(again, retryMs)
       },
     )
     return () => leaving.abort()

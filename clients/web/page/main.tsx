@@ -19,7 +19,7 @@ function place(): Place {
   return { path: location.hash.split('/').slice(1), code }
 }
 
-function Gate(props: Place & { readonly realm: Realm; forgetCode(): void }) {
+function LoginRequired(props: Place & { readonly realm: Realm; forgetCode(): void }) {
   const { realm, path, code } = props
   const status = useAnswer<{ tenant: string } | null>(realm, 'status', 5000)
   const { value: login, reload } = status
@@ -46,7 +46,7 @@ function App() {
   const [now, setNow] = useState(place)
   useLayoutEffect(() => addEventListener('hashchange', () => setNow(place())), [])
   const realm = now.path[0] === 'operator' ? 'operator' : 'user'
-  return <Gate key={realm} realm={realm} {...now} forgetCode={() => setNow(place())} />
+  return <LoginRequired key={realm} realm={realm} {...now} forgetCode={() => setNow(place())} />
 }
 
 render(<App />, document.getElementById('app') as HTMLElement)

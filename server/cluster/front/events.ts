@@ -1,7 +1,7 @@
 import { type SessionEvent, TaploopError } from 'taploop'
 import { hosting } from 'taploop/server'
 import type { Sql } from '../database.ts'
-import { Bell, type Watch } from '../watch.ts'
+import { ChangeFlag, type Watch } from '../watch.ts'
 import type { Served } from './records.ts'
 
 /** No row: the session is gone. One row of nulls: it has no later event. */
@@ -31,12 +31,12 @@ export async function* follow(
 ): AsyncGenerator<readonly SessionEvent[]> {
   let cursor = after ?? lastEvent
   if (cursor > lastEvent) throw expired(`The session has only ${lastEvent} events.`)
-  const bell = new Bell()
-  const stop = watch.add(instance, bell)
+  const changed = new ChangeFlag()
+  const stop = watch.add(instance, changed)
   try {
     for (let isAccepted = false; !left.aborted; isAccepted = true) {
       closing.throwIfAborted()
-      bell.heard()
+      changed.take()
       const rows = await sql<Row>(page, [instance, cursor])
       const [head] = rows
       if (!head) throw hosting.unknownSession(id)
@@ -48,7 +48,7 @@ export async function* follow(
         .filter(({ seq }) => seq > cursor)
       cursor += events.length
       if (events.length > 0) yield events
-      if (cursor >= head.last) await bell.rung(left, closing)
+      if (cursor >= head.last) await changed.raised(left, closing)
     }
   } finally {
     stop()

@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events'
 import { postgresTenants } from 'taploop/postgres'
 import { hosting, type ServerOptions, type SessionHost, type TenantStore } from 'taploop/server'
-import { connect, onHint, patient } from '../database.ts'
+import { connect, onHint, retrying } from '../database.ts'
 import { channels } from '../schema.ts'
 import type { TemporalOptions } from '../types.ts'
 import { Watch } from '../watch.ts'
@@ -32,7 +32,7 @@ export async function startFront(options: FrontOptions): Promise<Front> {
   const closing = new AbortController()
   setMaxListeners(0, closing.signal)
   const plain = await connect(options.database)
-  const db = patient(plain, closing.signal)
+  const db = retrying(plain, closing.signal)
   const workflows = await connectWorkflows(temporal, { idleMs, takeoverMs }, db.query, log).catch(
     async error => {
       await plain.close()

@@ -4,7 +4,7 @@ import { hosting } from 'taploop/server'
 import type { Sql } from '../database.ts'
 import { channels } from '../schema.ts'
 import type { Answer, Ask } from '../types.ts'
-import { Bell, type Watch } from '../watch.ts'
+import { ChangeFlag, type Watch } from '../watch.ts'
 
 /** A request that is stored, and so will be handled. */
 export interface Receipt {
@@ -67,12 +67,12 @@ export class Mailbox {
 
   /** Waits through any takeovers. Throws the owner's error, `unknown_session` or `draining`. */
   async answerTo<Value = Json>({ sessionId, instance, position }: Receipt): Promise<Value> {
-    const bell = new Bell()
-    const stop = this.#answers.add(instance, bell)
+    const changed = new ChangeFlag()
+    const stop = this.#answers.add(instance, changed)
     try {
-      for (; ; await bell.rung(this.#closing)) {
+      for (; ; await changed.raised(this.#closing)) {
         this.#closing.throwIfAborted()
-        bell.heard()
+        changed.take()
         const [row] = await this.#sql<{ answer: string | null }>(
           'select answer from taploop.requests where instance = $1 and position = $2',
           [instance, position],

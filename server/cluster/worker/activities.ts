@@ -2,18 +2,18 @@ import { ApplicationFailure, Context } from '@temporalio/activity'
 import type { TaploopError } from 'taploop'
 import type { Database } from 'taploop/postgres'
 import { traceOf } from 'taploop/server'
-import { onHint, patient } from '../database.ts'
+import { onHint, retrying } from '../database.ts'
 import { channels } from '../schema.ts'
 import type { Activities } from '../types.ts'
 import { Watch } from '../watch.ts'
 import { Journal, sessionLost } from './journal.ts'
 import { Owner } from './owner.ts'
-import type { Site } from './resident.ts'
+import type { WorkerContext } from './resident.ts'
 
 /** Heartbeats within the time that an owner may be silent. */
-const beats = 3
+const heartbeatsPerTimeout = 3
 
-interface Stay {
+interface Attempt {
   readonly ownership: AbortController
   /** When Temporal scheduled it, in epoch milliseconds. */
   readonly scheduled: number
@@ -23,7 +23,7 @@ interface Stay {
 }
 
 /** What Temporal has a worker do, and how that worker stops. */
-export interface Duties {
+export interface WorkerActivities {
   readonly activities: Activities
   /** Hands every session on. Each waits for a good moment, until `grace` is aborted. */
   drain(grace: AbortSignal): void
@@ -31,30 +31,39 @@ export interface Duties {
 }
 
 /** `db` is the plain one, so that each use can choose how long to wait for it. */
-export function duties(db: Database, site: Site, drainMs: number, stopped: AbortSignal): Duties {
-  const stays = new Map<string, Stay>()
-  const requests = new Watch(patient(db, stopped).query, 'last_request')
+export function createActivities(
+  db: Database,
+  worker: WorkerContext,
+  drainMs: number,
+  stopped: AbortSignal,
+): WorkerActivities {
+  const attempts = new Map<string, Attempt>()
+  const requests = new Watch(retrying(db, stopped).query, 'last_request')
   let draining: AbortSignal | undefined
   onHint(db, channels.requests, requests.hint)
-  onHint(db, channels.expire, instance => stays.get(instance)?.owner?.expire())
+  onHint(db, channels.expire, instance => attempts.get(instance)?.owner?.expire())
   onHint(db, channels.move, instance =>
-    stays.get(instance)?.owner?.move(draining ?? AbortSignal.timeout(drainMs)),
+    attempts.get(instance)?.owner?.move(draining ?? AbortSignal.timeout(drainMs)),
   )
 
-  async function serve(instance: string, stay: Stay, earlier: Stay | undefined) {
+  async function serve(instance: string, entry: Attempt, earlier: Attempt | undefined) {
     const { attempt, heartbeatTimeoutMs = 0 } = Context.current().info
-    const { ownership, scheduled } = stay
+    const { ownership, scheduled } = entry
     // Temporal may give a session back to the very worker that it took it from.
     earlier?.ownership.abort(sessionLost())
     await earlier?.ended
     if (draining) return 0
-    const sql = patient(db, ownership.signal).query
+    const sql = retrying(db, ownership.signal).query
     const journal = await Journal.claim(sql, instance, scheduled, ownership)
     if (!journal) return null
-    const owner = new Owner(site, { journal, ownership, proofMs: heartbeatTimeoutMs / 2 }, attempt)
-    const stopWatching = requests.add(instance, owner.bell)
-    stay.owner = owner
-    stay.names = { tenant: journal.tenant, sessionId: journal.sessionId }
+    const owner = new Owner(
+      worker,
+      { journal, ownership, proofMs: heartbeatTimeoutMs / 2 },
+      attempt,
+    )
+    const stopWatching = requests.add(instance, owner.changed)
+    entry.owner = owner
+    entry.names = { tenant: journal.tenant, sessionId: journal.sessionId }
     if (draining) owner.move(draining)
     return owner.run().finally(stopWatching)
   }
@@ -62,27 +71,27 @@ export function duties(db: Database, site: Site, drainMs: number, stopped: Abort
   async function own(instance: string): Promise<number | null> {
     const { info, heartbeat, cancellationSignal } = Context.current()
     const scheduled = info.currentAttemptScheduledTimestampMs
-    if (scheduled < (stays.get(instance)?.scheduled ?? 0)) throw failure()
-    const stay: Stay = { ownership: new AbortController(), scheduled }
-    const lose = (): void => stay.ownership.abort(sessionLost())
+    if (scheduled < (attempts.get(instance)?.scheduled ?? 0)) throw failure()
+    const entry: Attempt = { ownership: new AbortController(), scheduled }
+    const lose = (): void => entry.ownership.abort(sessionLost())
     cancellationSignal.addEventListener('abort', lose)
     stopped.addEventListener('abort', lose)
-    const beating = setInterval(heartbeat, (info.heartbeatTimeoutMs ?? 0) / beats)
-    const served = serve(instance, stay, stays.get(instance))
-    stay.ended = served.catch(() => {})
-    stays.set(instance, stay)
+    const beating = setInterval(heartbeat, (info.heartbeatTimeoutMs ?? 0) / heartbeatsPerTimeout)
+    const served = serve(instance, entry, attempts.get(instance))
+    entry.ended = served.catch(() => {})
+    attempts.set(instance, entry)
     try {
       return await served
     } catch (error) {
       const { code, message } = error as TaploopError
       const isBroken = code === 'store_failed'
-      const fields = { ...stay.names, ...traceOf(error), ...(isBroken && { message }) }
-      site.log(isBroken ? 'error' : 'warning', 'session.lost', fields)
+      const fields = { ...entry.names, ...traceOf(error), ...(isBroken && { message }) }
+      worker.log(isBroken ? 'error' : 'warning', 'session.lost', fields)
       throw failure()
     } finally {
       clearInterval(beating)
       stopped.removeEventListener('abort', lose)
-      if (stays.get(instance) === stay) stays.delete(instance)
+      if (attempts.get(instance) === entry) attempts.delete(instance)
     }
   }
 
@@ -111,7 +120,7 @@ export function duties(db: Database, site: Site, drainMs: number, stopped: Abort
     },
     drain(grace) {
       draining = grace
-      for (const { owner } of stays.values()) owner?.move(grace)
+      for (const { owner } of attempts.values()) owner?.move(grace)
     },
     close: () => requests.close(),
   }

@@ -4,12 +4,12 @@ import { fileURLToPath } from 'node:url'
 import * as temporal from '@temporalio/worker'
 import { type Database, postgresStore, postgresTenants, storePostgres } from 'taploop/postgres'
 import { hosting, type Server, type ServerOptions, type Tenant, traceOf } from 'taploop/server'
-import { connect, patient } from '../database.ts'
+import { connect, retrying } from '../database.ts'
 import { placeIn, reach } from '../temporal.ts'
 import type { TemporalOptions } from '../types.ts'
-import { duties } from './activities.ts'
+import { createActivities } from './activities.ts'
 import { type Link, linked } from './link.ts'
-import type { Resident, Site } from './resident.ts'
+import type { Resident, WorkerContext } from './resident.ts'
 
 /** How long past its grace a worker waits for a database that is down. */
 const lastWritesMs = 5000
@@ -50,16 +50,21 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
   const db = await connect(options.database)
   const [grace, over] = [new AbortController(), new AbortController()]
   setMaxListeners(0, over.signal)
-  const site = siteOn(patient(db, over.signal), { ...options, maxOpenSessions }, sandbox.on, log)
-  const { activities, drain, close } = duties(db, site, drainMs, over.signal)
-  const sweeping = setInterval(() => site.memory.sweep(), 1000)
+  const context = workerContext(
+    retrying(db, over.signal),
+    { ...options, maxOpenSessions },
+    sandbox.on,
+    log,
+  )
+  const { activities, drain, close } = createActivities(db, context, drainMs, over.signal)
+  const sweeping = setInterval(() => context.memory.sweep(), 1000)
   let connection: temporal.NativeConnection | undefined
 
   async function cleanUp(): Promise<void> {
     over.abort(hosting.draining())
     clearInterval(sweeping)
     close()
-    await site.memory.closeEngines()
+    await context.memory.closeEngines()
     await Promise.all([connection?.close(), db.close()])
   }
 
@@ -112,18 +117,18 @@ function withQueue(tenant: Tenant): Tenant {
 }
 
 /** The server's own engines and limits, on the database's tenants and store. */
-function siteOn(
+function workerContext(
   db: Database,
   { home, plugins, maxOpenSessions }: WorkerOptions & { readonly maxOpenSessions: number },
   confined: boolean,
   log: hosting.Log,
-): Site {
+): WorkerContext {
   const stored = postgresTenants(db, { home })
-  const tenants: Site['tenants'] = {
+  const tenants: WorkerContext['tenants'] = {
     get: name => stored.get(name).then(tenant => tenant && withQueue(tenant)),
     list: stored.list,
   }
-  const places: Site['places'] = new Map()
+  const places: WorkerContext['places'] = new Map()
   const linkOf = (tenant: string, id: string) => places.get(tenant)?.slots.get(id)?.link
   const memory = new hosting.Memory<Resident>({
     ...{ home, tenants, confined, log, maxOpenSessions },
@@ -150,7 +155,7 @@ function siteOn(
   stored.watch(() =>
     compareTenants().catch(error => log('error', 'tenants.unreadable', traceOf(error))),
   )
-  const storeOf: Site['storeOf'] = journal =>
+  const storeOf: WorkerContext['storeOf'] = journal =>
     postgresStore(db, {
       tenant: journal.tenant,
       takeOver: () => journal.confirm().then(() => true),

@@ -4,7 +4,7 @@ import type { Sql } from '../database.ts'
 import type { Answer, Request, Setup } from '../types.ts'
 import { advance, noProgress, type Progress } from './progress.ts'
 import * as statements from './statements.ts'
-import { type Keeping, statementOf } from './write.ts'
+import { type Retention, statementOf } from './write.ts'
 
 /** The deltas of this long are one write. */
 const deltaMs = 20
@@ -34,7 +34,7 @@ export class Journal {
   #version: number
   #bytes: number
   #events: string[] = []
-  #answers: { position: number; text: string; keeping: Keeping }[] = []
+  #answers: { position: number; text: string; keeping: Retention }[] = []
   #usages: Usage[] = []
   #storedProgress: string
   /** The last request that any owner has read. */
@@ -98,7 +98,7 @@ export class Journal {
     else void this.flush()
   }
 
-  answer(position: number, answer: Answer, keeping: Keeping = 'recent'): void {
+  answer(position: number, answer: Answer, keeping: Retention = 'recent'): void {
     this.#answers.push({ position, text: JSON.stringify(answer), keeping })
     void this.flush()
   }

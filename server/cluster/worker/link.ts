@@ -13,8 +13,8 @@ import type { OpenLog, SessionStore } from 'taploop/plugins'
 import type { Answer } from '../types.ts'
 import type { Journal } from './journal.ts'
 
-/** What a link knows of the stay that it is part of. */
-export interface Tenure {
+/** What a link knows of its worker's ownership of the session. */
+export interface Lease {
   readonly journal: Journal
   /** Aborted when the session is lost or handed on. Nothing is written after that. */
   readonly ownership: AbortController
@@ -38,14 +38,14 @@ export class Link {
   isParked = false
   /** The main agent's calls that are running. */
   running = 0
-  readonly answerFor: Tenure['answerFor']
-  readonly #tenure: Tenure
+  readonly answerFor: Lease['answerFor']
+  readonly #lease: Lease
   #turn: ActiveAgent | undefined
   #appending: Promise<unknown> | undefined
 
-  constructor(tenure: Tenure) {
-    this.#tenure = tenure
-    this.answerFor = tenure.answerFor
+  constructor(lease: Lease) {
+    this.#lease = lease
+    this.answerFor = lease.answerFor
   }
 
   /** Resolves once no entry is on its way to the store. */
@@ -60,7 +60,7 @@ export class Link {
    */
   async mayTakeOver(): Promise<boolean> {
     if (!this.opening) return false
-    await this.#tenure.journal.confirm()
+    await this.#lease.journal.confirm()
     return true
   }
 
@@ -101,7 +101,7 @@ export class Link {
 
   /** The log, with the journal always ahead of it. */
   around(log: OpenLog): OpenLog {
-    const { journal, ownership } = this.#tenure
+    const { journal, ownership } = this.#lease
     this.opening = [...log.entries]
     journal.entries = log.entries.length
     return {
@@ -122,7 +122,7 @@ export class Link {
   }
 
   async #append(log: OpenLog, entry: Entry): Promise<void> {
-    const { journal, ownership } = this.#tenure
+    const { journal, ownership } = this.#lease
     const { progress } = journal
     ownership.signal.throwIfAborted()
     this.opening?.push(entry)
@@ -139,7 +139,7 @@ export class Link {
 
   /** An answer that was read late, as by a worker that had been frozen, proves nothing. */
   async #proveOwnership(): Promise<void> {
-    const { journal, ownership, proofMs } = this.#tenure
+    const { journal, ownership, proofMs } = this.#lease
     let asked: number
     do {
       asked = Date.now()

@@ -13,7 +13,7 @@ import { deliveredBy } from './sends.ts'
 type Draft = EventDraft & { readonly agentId?: string }
 
 /** Where the log leaves a turn that another worker began. */
-export type Stand =
+export type ResumePoint =
   /** Nothing of it is stored, so whatever turn comes next takes its place. */
   | { readonly type: 'blank' }
   /** It was ending, or was a command, which cannot go on. */
@@ -35,7 +35,7 @@ const endOfWait: Record<Waiting, (id: string) => EventDraft> = {
 }
 
 /** Reads a log in which the kernel has closed the open calls. */
-export function standOf({ turn, approvals }: Progress, log: readonly Entry[]): Stand {
+export function resumePointOf({ turn, approvals }: Progress, log: readonly Entry[]): ResumePoint {
   const own = log.slice(turn?.from).filter(({ agentId }) => agentId === 'main')
   const messages = own.flatMap(entry => (entry.type === 'message' ? entry.message : []))
   const command = own.find(entry => entry.type === 'input.started')
@@ -72,7 +72,7 @@ export function approvalOf(
  * The events that an earlier owner did not live to raise, and those that end what died with it.
  * The main agent's turn, and the approvals in `carried`, stay open.
  */
-export function looseEnds(
+export function unfinished(
   { turn, children, calls, approvals, waits, inputs }: Progress,
   log: readonly Entry[],
   carried: readonly OpenApproval[],

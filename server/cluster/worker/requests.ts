@@ -1,14 +1,14 @@
 import { type Json, TaploopError } from 'taploop'
 import { hosting } from 'taploop/server'
 import type { Request } from '../types.ts'
-import type { Tenure } from './link.ts'
-import type { Resident, Site } from './resident.ts'
+import type { Lease } from './link.ts'
+import type { Resident, WorkerContext } from './resident.ts'
 import type { Running } from './running.ts'
 import { answerSend } from './sends.ts'
 
 /** What handling a request needs. */
-export interface Handling extends Tenure {
-  readonly site: Site
+export interface RequestContext extends Lease {
+  readonly worker: WorkerContext
   readonly resident: Resident
   load(): Promise<Running>
 }
@@ -20,27 +20,30 @@ export const callsOff = (request: Request): boolean =>
   request.type === 'interrupt' ? !request.send : ['unload', 'delete'].includes(request.type)
 
 /** Starts on a request. It does not wait for a turn or an action. */
-export async function handle(handling: Handling, request: Request): Promise<void> {
-  const { journal, resident } = handling
-  if (request.type === 'send') return send(handling, request)
-  if (request.type === 'call') return call(handling, request)
-  if (request.type === 'open') return open(handling, request)
+export async function handle(context: RequestContext, request: Request): Promise<void> {
+  const { journal, resident } = context
+  if (request.type === 'send') return send(context, request)
+  if (request.type === 'call') return call(context, request)
+  if (request.type === 'open') return open(context, request)
   if (request.type === 'interrupt' && request.send) await resident.running?.abort(request.send)
   else await resident.running?.interrupt()
   if (request.type !== 'interrupt') await resident.unload()
-  if (request.type === 'delete') return remove(handling)
+  if (request.type === 'delete') return remove(context)
   journal.answer(request.position, { value: null })
 }
 
-async function send({ journal, resident, load }: Handling, request: Of<'send'>): Promise<void> {
+async function send(
+  { journal, resident, load }: RequestContext,
+  request: Of<'send'>,
+): Promise<void> {
   if (request.abort) return answerSend(journal, request.position, hosting.unsent(request.input))
   const { sends } = await load()
   hosting.addWeight(resident, resident.tenant, hosting.weightOf([request.input, request.options]))
   sends.add(request)
 }
 
-async function open(handling: Handling, request: Of<'open'>): Promise<void> {
-  const { journal, resident, load } = handling
+async function open(context: RequestContext, request: Of<'open'>): Promise<void> {
+  const { journal, resident, load } = context
   const { setup } = journal
   const { position, interactive = setup.interactive, trusted = setup.trusted } = request
   if (interactive !== setup.interactive || trusted !== setup.trusted) {
@@ -58,8 +61,11 @@ async function open(handling: Handling, request: Of<'open'>): Promise<void> {
   journal.answer(position, { value: state })
 }
 
-async function call(handling: Handling, { position, action, args }: Of<'call'>): Promise<void> {
-  const { journal, resident, load, answerFor } = handling
+async function call(
+  context: RequestContext,
+  { position, action, args }: Of<'call'>,
+): Promise<void> {
+  const { journal, resident, load, answerFor } = context
   const { progress } = journal
   const ended = (): void => {
     progress.actions = progress.actions.filter(each => each !== position)
@@ -89,8 +95,8 @@ async function call(handling: Handling, { position, action, args }: Of<'call'>):
     })
 }
 
-async function remove({ journal, site }: Handling): Promise<void> {
-  const store = site.storeOf(journal)
+async function remove({ journal, worker }: RequestContext): Promise<void> {
+  const store = worker.storeOf(journal)
   // The engine's log starts with the first entry.
   if (await store.find(journal.sessionId)) await store.delete(journal.sessionId)
   await journal.remove()

@@ -3,22 +3,22 @@ import type { SessionStore } from 'taploop/plugins'
 import { hosting, type Tenant, type TenantStore, traceOf } from 'taploop/server'
 import type { Setup } from '../types.ts'
 import type { Journal } from './journal.ts'
-import { Link, type Tenure } from './link.ts'
+import { type Lease, Link } from './link.ts'
 import { Running } from './running.ts'
 
 /** What the sessions of one tenant share. */
-interface Place {
+interface TenantSessions {
   readonly memory: hosting.Memory<Resident>
   /** By id: the sessions that are in memory, or on their way in or out. */
   readonly slots: Map<string, Resident>
 }
 
 /** What the sessions of one worker share. */
-export interface Site {
+export interface WorkerContext {
   readonly memory: hosting.Memory<Resident>
   readonly tenants: Pick<TenantStore, 'get' | 'list'>
   readonly log: hosting.Log
-  readonly places: Map<string, Place>
+  readonly places: Map<string, TenantSessions>
   /** The tenant's store, which takes a log from its writer only while the journal is the owner's. */
   storeOf(journal: Journal): SessionStore
 }
@@ -35,26 +35,26 @@ export class Resident implements hosting.Resident {
   calls = 0
   /** Set while its owner is handling requests. */
   isAttended = false
-  readonly place: Place
+  readonly place: TenantSessions
   readonly evict: () => Promise<void>
-  readonly #site: Site
-  readonly #tenure: Tenure
+  readonly #worker: WorkerContext
+  readonly #lease: Lease
 
   /** `evict` has the owner unload it. */
-  constructor(site: Site, tenure: Tenure, evict: () => Promise<void>) {
-    const { tenant } = tenure.journal
-    this.#site = site
-    this.#tenure = tenure
+  constructor(worker: WorkerContext, lease: Lease, evict: () => Promise<void>) {
+    const { tenant } = lease.journal
+    this.#worker = worker
+    this.#lease = lease
     this.evict = evict
-    this.place = site.places.get(tenant) ?? { memory: site.memory, slots: new Map() }
-    site.places.set(tenant, this.place)
+    this.place = worker.places.get(tenant) ?? { memory: worker.memory, slots: new Map() }
+    worker.places.set(tenant, this.place)
   }
 
   get isWorking(): boolean {
     const { running, live, link, calls } = this
     if (!running || !live) return false
     const hasInput = running.sends.areWaiting && !link?.isStopping
-    return calls > 0 || running.isBusy || hasInput || live.stay.hasWork
+    return calls > 0 || running.isBusy || hasInput || live.residency.hasWork
   }
 
   get isIdle(): boolean {
@@ -66,14 +66,14 @@ export class Resident implements hosting.Resident {
     const { link, live, running, calls } = this
     if (!link || !live || calls > 0) return calls === 0
     if (!live.session.busy) return !running?.sends.areOpen
-    const isAsking = this.#tenure.journal.progress.approvals.length > 0
+    const isAsking = this.#lease.journal.progress.approvals.length > 0
     return link.running === 0 && (link.isParked || isAsking)
   }
 
   /** The session, loaded if need be, on an engine that fits its tenant. */
   async load(isCalledOff: boolean): Promise<Running> {
-    const { journal, ownership } = this.#tenure
-    const { memory, tenants, log } = this.#site
+    const { journal, ownership } = this.#lease
+    const { memory, tenants, log } = this.#worker
     const tenant = await tenants.get(journal.tenant)
     if (!tenant) throw hosting.unauthenticated()
     this.tenant = tenant
@@ -83,7 +83,7 @@ export class Resident implements hosting.Resident {
     if (state === 'revoked' || (state === 'outdated' && !this.isWorking)) await this.unload()
     if (this.running) return this.running
 
-    const link = new Link(this.#tenure)
+    const link = new Link(this.#lease)
     const engine = memory.engineFor(tenant)
     this.link = link
     this.place.slots.set(journal.sessionId, this)
@@ -97,14 +97,14 @@ export class Resident implements hosting.Resident {
       this.#vacate(engine)
       throw error
     }
-    const { session, stay } = this.live
+    const { session, residency } = this.live
     journal.settle(setup)
     this.running = new Running(session, journal, link, isCalledOff)
-    stay.changed = () => {
-      journal.progress.wake = stay.wake
+    residency.changed = () => {
+      journal.progress.wake = residency.wake
       void journal.flush()
     }
-    stay.changed()
+    residency.changed()
     hosting.addWeight(this, tenant, 0)
     log('info', 'session.loaded', { tenant: tenant.name, sessionId: session.id })
     return this.running
@@ -114,12 +114,12 @@ export class Resident implements hosting.Resident {
   async unload(): Promise<void> {
     const { live } = this
     if (!live) return
-    const { journal } = this.#tenure
-    const { log } = this.#site
+    const { journal } = this.#lease
+    const { log } = this.#worker
     const fields = { tenant: journal.tenant, sessionId: journal.sessionId }
-    const { signal } = this.#tenure.ownership
+    const { signal } = this.#lease.ownership
     // Plugins withdraw all that they have registered as they close.
-    live.stay.changed = undefined
+    live.residency.changed = undefined
     if (!signal.aborted && this.running?.isBusy) await this.running.interrupt()
     await live.session.close().catch(error => {
       if (!signal.aborted) log('error', 'session.close_failed', { ...fields, ...traceOf(error) })
@@ -135,17 +135,17 @@ export class Resident implements hosting.Resident {
 
   /** A log that was copied in resumes in its own folder, if that is the tenant's. */
   async #firstSetup(root: string): Promise<Setup> {
-    const { journal } = this.#tenure
+    const { journal } = this.#lease
     const { sessionId, setup } = journal
-    const own = (await this.#site.storeOf(journal).find(sessionId))?.cwd
+    const own = (await this.#worker.storeOf(journal).find(sessionId))?.cwd
     const cwd = own && hosting.liesIn(root, own) ? own : setup.cwd
     return { ...setup, cwd: (await hosting.folderIn(root, cwd)).name }
   }
 
   #vacate(engine: hosting.Live['engine']): void {
     this.link = undefined
-    this.place.slots.delete(this.#tenure.journal.sessionId)
-    this.#site.memory.sessions.delete(this)
+    this.place.slots.delete(this.#lease.journal.sessionId)
+    this.#worker.memory.sessions.delete(this)
     engine.release()
   }
 }

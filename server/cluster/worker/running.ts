@@ -14,7 +14,7 @@ import { CarriedApprovals } from './approvals.ts'
 import type { Journal } from './journal.ts'
 import type { Link } from './link.ts'
 import type { OpenTurn } from './progress.ts'
-import { approvalOf, looseEnds, type Stand, standOf } from './recovery.ts'
+import { approvalOf, type ResumePoint, resumePointOf, unfinished } from './recovery.ts'
 import { interrupted, Sends } from './sends.ts'
 
 /** A turn that another worker began. Clients go on knowing it by its first id. */
@@ -53,23 +53,24 @@ export class Running {
 
     const { progress } = journal
     const { turn, approvals } = progress
-    const stand: Stand = turn && !isCalledOff ? standOf(progress, log) : { type: 'over' }
-    const again = stand.type === 'midway' ? stand.again : []
+    const point: ResumePoint =
+      turn && !isCalledOff ? resumePointOf(progress, log) : { type: 'over' }
+    const again = point.type === 'midway' ? point.again : []
     const carried = again.flatMap(call => approvalOf(approvals, call) ?? [])
-    for (const draft of looseEnds(progress, log, carried, hosting.lostTurn))
+    for (const draft of unfinished(progress, log, carried, hosting.lostTurn))
       this.#publish(draft as SessionEvent)
     progress.tasks = []
     this.#isPaused = progress.inputs.length > 0
-    if (turn && stand.type === 'over') this.#endTurn(isCalledOff ? interrupted : hosting.lostTurn)
+    if (turn && point.type === 'over') this.#endTurn(isCalledOff ? interrupted : hosting.lostTurn)
     else if (turn) {
-      const reply = stand.type === 'midway' && stand.reply
+      const reply = point.type === 'midway' && point.reply
       this.#resumed = { id: turn.id, usage: turn.usage, text: reply ? textOf(reply) : '' }
     }
 
     this.stop = session.on(event => this.#observe(event))
     this.#admit = this.sends.hold()
-    if (stand.type === 'midway') this.#goOn(stand)
-    if (!isCalledOff && (stand.type !== 'midway' || (again.length === 0 && !stand.isAlone)))
+    if (point.type === 'midway') this.#goOn(point)
+    if (!isCalledOff && (point.type !== 'midway' || (again.length === 0 && !point.isAlone)))
       this.#letInputIn()
   }
 
@@ -118,7 +119,7 @@ export class Running {
   }
 
   /** Starts the turn. Calls that never started come again as a reply, for which no model is asked. */
-  #goOn({ again, isAlone }: Extract<Stand, { type: 'midway' }>): void {
+  #goOn({ again, isAlone }: Extract<ResumePoint, { type: 'midway' }>): void {
     const content = again.map(({ native, ...call }) => {
       const id = `call_${randomBytes(12).toString('hex')}`
       const approval = approvalOf(this.#journal.progress.approvals, call)

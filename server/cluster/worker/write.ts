@@ -2,7 +2,7 @@ import type { Usage } from 'taploop'
 import { channels } from '../schema.ts'
 
 /** `kept`: for as long as the session exists. `void`: nothing ran, so its id may be used again. */
-export type Keeping = 'kept' | 'recent' | 'void'
+export type Retention = 'kept' | 'recent' | 'void'
 
 /** What an owner stores at once. */
 export interface Write {
@@ -15,7 +15,7 @@ export interface Write {
   readonly events?: { first: number; last: number; startByte: number; text: string }
   /** Events that end at or before this byte are dropped. */
   readonly dropBefore?: number
-  readonly answers: readonly { position: number; text: string; keeping: Keeping }[]
+  readonly answers: readonly { position: number; text: string; keeping: Retention }[]
   readonly usages: readonly Usage[]
 }
 

@@ -3,7 +3,7 @@ import type { Grant } from 'taploop/plugins'
 import { type StoredKey, type Tenant, tenantRules } from 'taploop/server'
 import type { Queries } from '../database/types.ts'
 import { changeGrants, hashOf } from '../grants.ts'
-import { checkNoHeir, putKey, putTenant, removeTenant } from '../tenants.ts'
+import { checkNoLeftoverRows, putKey, putTenant, removeTenant } from '../tenants.ts'
 import { changesIn, type Origin } from './ledger.ts'
 
 // Each of these carries over what has changed in the files since the last copy, and counts it. So a
@@ -65,7 +65,7 @@ export async function copyTenant(
       'The database has another tenant of this name, or both were changed since the last copy. ' +
         'If they are one, give them the same settings, and copy again.',
     )
-  if (!stored) await checkNoHeir(tx, tenant.name)
+  if (!stored) await checkNoLeftoverRows(tx, tenant.name)
   tenantRules.checked(tenant, origin.source, all)
   await putTenant(tx, tenant)
   return 1

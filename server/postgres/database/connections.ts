@@ -8,7 +8,7 @@ import type { Queries } from './types.ts'
  * A lost connection, a server that is stopping, starting, full or now a standby, a deadlock, and a
  * transaction that was silent too long.
  */
-const passing = /^(08...|57P0[1235]|53300|25006|40001|40P01|25P03)$/
+const transient = /^(08...|57P0[1235]|53300|25006|40001|40P01|25P03)$/
 const begin = `BEGIN ISOLATION LEVEL READ COMMITTED;
   SET LOCAL idle_in_transaction_session_timeout = 5000`
 
@@ -86,7 +86,7 @@ export class Connections {
   #fail(error: unknown): never {
     const isRefusal =
       error instanceof pg.DatabaseError
-        ? !passing.test(error.code ?? '')
+        ? !transient.test(error.code ?? '')
         : error instanceof TypeError
     if (!isRefusal) throw new Outage(error)
     throw new TaploopError('store_failed', `PostgreSQL refused: ${this.#address.explain(error)}.`)

@@ -5,7 +5,7 @@ import { TaploopError } from 'taploop'
 import { ignore } from './connections.ts'
 import { locks } from './schema.ts'
 
-type Heard = (payload: string | undefined) => void
+type Listener = (payload: string | undefined) => void
 
 const pingMs = 5000
 /** So that PostgreSQL notices a machine that has vanished in about 25 s, and not in two hours. */
@@ -19,7 +19,7 @@ const keepAlive = `SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5
 export class Presence {
   readonly holder = randomInt(1, 2 ** 31)
   readonly #config: pg.ClientConfig
-  readonly #channels = new Map<string, Set<Heard>>()
+  readonly #channels = new Map<string, Set<Listener>>()
   readonly #closing = new AbortController()
   #client: pg.Client | undefined
   #pinging: NodeJS.Timeout | undefined
@@ -52,10 +52,10 @@ export class Presence {
     for (const [channel, all] of this.#channels) this.#subscribe(channel, [...all])
   }
 
-  listen(channel: string, given: Heard): () => void {
+  listen(channel: string, given: Listener): () => void {
     if (!/^\w{1,63}$/.test(channel))
       throw new TaploopError('invalid_options', 'A channel has up to 63 letters, digits and "_".')
-    const heard: Heard = payload => given(payload)
+    const heard: Listener = payload => given(payload)
     const all = this.#channels.get(channel) ?? new Set()
     this.#channels.set(channel, all.add(heard))
     this.#subscribe(channel, [heard])
@@ -72,7 +72,7 @@ export class Presence {
     await this.#disconnect()
   }
 
-  #subscribe(channel: string, listeners: readonly Heard[]): void {
+  #subscribe(channel: string, listeners: readonly Listener[]): void {
     this.#send(`LISTEN ${pg.escapeIdentifier(channel)}`, () => {
       for (const heard of listeners) if (this.#channels.get(channel)?.has(heard)) tell(heard)
     })
@@ -104,6 +104,6 @@ export class Presence {
 }
 
 /** One listener's fault must not reach the connection, or the others. */
-function tell(heard: Heard, payload?: string): void {
+function tell(heard: Listener, payload?: string): void {
   void Promise.resolve(payload).then(heard)
 }

@@ -1,7 +1,7 @@
 import type { ComponentChildren } from 'preact'
 import { useLayoutEffect, useRef, useState } from 'preact/hooks'
 import { describePlan, type InstalledPackage, type SearchResult } from 'taploop/marketplace'
-import { Exact } from '../parts/exact.tsx'
+import { Escaped } from '../parts/escaped.tsx'
 import { Icon } from '../parts/icon.tsx'
 import { useArming } from '../requests/arming.tsx'
 import { safe } from '../text.ts'
@@ -20,7 +20,7 @@ function Confirmation({ offer, market }: { readonly offer: Offer; readonly marke
   return (
     <section class="tl-offer" aria-label={`${verb} ${safe(plan.name)}`}>
       <h2 ref={heading} tabIndex={-1}>
-        <Exact text={`${verb} ${[plan.name, plan.version].join(' ').trim()}?`} oneLine />
+        <Escaped text={`${verb} ${[plan.name, plan.version].join(' ').trim()}?`} oneLine />
       </h2>
       <p class="tl-muted">{safe(plan.description)}</p>
       <dl>
@@ -28,7 +28,7 @@ function Confirmation({ offer, market }: { readonly offer: Offer; readonly marke
           <>
             {label && <dt>{label}</dt>}
             <dd class={label === 'Runs code' && plan.runsCode ? 'tl-runs-code' : undefined}>
-              <Exact text={text} oneLine />
+              <Escaped text={text} oneLine />
             </dd>
           </>
         ))}

@@ -1,4 +1,4 @@
-import { Exact } from './exact.tsx'
+import { Escaped } from './escaped.tsx'
 
 interface Row {
   readonly kind: 'added' | 'removed' | 'same' | 'gap'
@@ -42,7 +42,7 @@ export function Diff({ diff }: { readonly diff: string }) {
             {number}
           </span>
           <span class="tl-sign">{signs[kind]}</span>
-          <Exact text={text} />
+          <Escaped text={text} />
         </div>
       ))}
     </div>

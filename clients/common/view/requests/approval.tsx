@@ -11,7 +11,7 @@ import {
 } from '../../conversation/index.ts'
 import { useStore } from '../parts/context.tsx'
 import { Diff } from '../parts/diff.tsx'
-import { Exact } from '../parts/exact.tsx'
+import { Escaped } from '../parts/escaped.tsx'
 import { Icon } from '../parts/icon.tsx'
 import { Card } from './card.tsx'
 
@@ -21,17 +21,17 @@ function Quoted({ title, texts }: Quote) {
   return (
     <div>
       <h3>
-        <Exact text={title} oneLine />
+        <Escaped text={title} oneLine />
       </h3>
       {texts.map(({ label, text }) => (
         <>
           {label !== undefined && (
             <p class="tl-muted">
-              <Exact text={`${label}:`} oneLine />
+              <Escaped text={`${label}:`} oneLine />
             </p>
           )}
           <pre class="tl-quote">
-            <Exact text={text} isQuote />
+            <Escaped text={text} isQuote />
           </pre>
         </>
       ))}
@@ -49,7 +49,7 @@ function File(props: { operation: Examined<'read' | 'edit'>; request: ApprovalRe
     <div>
       <div class="tl-row">
         <h3>
-          <Exact text={fileTitleOf(operation, store.state.cwd)} oneLine />
+          <Escaped text={fileTitleOf(operation, store.state.cwd)} oneLine />
         </h3>
         {edit && store.host.showDiff && (
           <button
@@ -87,7 +87,7 @@ function Subject({ request }: { readonly request: ApprovalRequest }) {
       ))}
       {reasonsOf(request).map(reason => (
         <p class="tl-muted">
-          <Exact text={reason} oneLine />
+          <Escaped text={reason} oneLine />
         </p>
       ))}
     </>
@@ -101,7 +101,7 @@ function Notes({ request }: { readonly request: ApprovalRequest }) {
       {warning && (
         <p class="tl-notice tl-error">
           <Icon name="warning" label="Warning" />
-          <Exact text={warning} oneLine />
+          <Escaped text={warning} oneLine />
         </p>
       )}
       {decisions.includes('always') && (
@@ -112,7 +112,7 @@ function Notes({ request }: { readonly request: ApprovalRequest }) {
               {index > 0 && ', and '}
               {grantKinds[kind]}
               <b>
-                <Exact text={subject} oneLine />
+                <Escaped text={subject} oneLine />
               </b>{' '}
               for this {scope}
             </>

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto'
 import { type Json, messageOf, TaploopError } from 'taploop'
 import type { LogRecord } from 'taploop/server'
-import { Pacer } from './pacer.ts'
+import { RateLimiter } from './rate-limiter.ts'
 import { oneLine } from './text.ts'
 import type {
   Address,
@@ -21,7 +21,7 @@ export type Log = (
 ) => void
 
 /** What all channels of a gateway share. */
-export interface Surroundings {
+export interface ChannelContext {
   readonly log: Log
   readonly secrets: readonly string[]
   /** Aborted when nothing more may be received, and later when nothing more may be sent. */
@@ -30,33 +30,33 @@ export interface Surroundings {
 }
 
 /** A channel at work: its pace, and how it is doing. */
-export class Line {
+export class ChannelRunner {
   readonly name: string
   readonly entry: ChannelEntry
-  readonly pacer: Pacer
+  readonly limiter: RateLimiter
   readonly log: Log
   isStarted = false
-  readonly #around: Surroundings
+  readonly #context: ChannelContext
   #problem: string | undefined
 
-  constructor(name: string, entry: ChannelEntry, around: Surroundings) {
+  constructor(name: string, entry: ChannelEntry, context: ChannelContext) {
     this.name = name
     this.entry = entry
-    this.#around = around
-    this.pacer = new Pacer(entry.channel.limits, around.sending)
-    this.log = (level, event, fields) => around.log(level, event, { channel: name, ...fields })
+    this.#context = context
+    this.limiter = new RateLimiter(entry.channel.limits, context.sending)
+    this.log = (level, event, fields) => context.log(level, event, { channel: name, ...fields })
   }
 
   get state(): Omit<ChannelState, 'waiting'> {
     const { name } = this
-    if (this.#around.receiving.aborted) return { name, status: 'stopped' }
+    if (this.#context.receiving.aborted) return { name, status: 'stopped' }
     if (this.#problem) return { name, status: 'failing', problem: this.#problem }
     return { name, status: this.isStarted ? 'running' : 'starting' }
   }
 
   /** Throws if the platform refuses the bot. If it is only out of reach, goes on trying. */
   async start(handlers: Pick<ChannelHost, 'message' | 'press'>): Promise<void> {
-    const signal = this.#around.receiving
+    const signal = this.#context.receiving
     const attempt = async (): Promise<void> => {
       await this.entry.channel.start({ ...handlers, signal, report: error => this.#report(error) })
       this.isStarted = true
@@ -82,7 +82,9 @@ export class Line {
   async sendOnce(to: Address, message: Outgoing): Promise<void> {
     for (let tries = 3; tries > 0; tries--) {
       try {
-        await this.pacer.run(to, () => this.entry.channel.send(to, message, { key: randomUUID() }))
+        await this.limiter.run(to, () =>
+          this.entry.channel.send(to, message, { key: randomUUID() }),
+        )
         return
       } catch (error) {
         this.log('warning', 'send.failed', { problem: this.explain(error) })
@@ -94,12 +96,12 @@ export class Line {
   /** An error's words, fit for the log. */
   explain(error: unknown): string {
     const blank = (text: string, secret: string): string => text.replaceAll(secret, '[secret]')
-    return oneLine(this.#around.secrets.reduce(blank, messageOf(error)), 300).replace(/\.$/, '')
+    return oneLine(this.#context.secrets.reduce(blank, messageOf(error)), 300).replace(/\.$/, '')
   }
 
   #report(error: unknown): void {
     const problem = error === undefined ? undefined : this.explain(error)
-    if (problem === this.#problem || this.#around.receiving.aborted) return
+    if (problem === this.#problem || this.#context.receiving.aborted) return
     this.#problem = problem
     if (problem) this.log('warning', 'channel.failing', { problem })
     else this.log('info', 'channel.recovered')

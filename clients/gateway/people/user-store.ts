@@ -7,7 +7,7 @@ import type { Address, GatewayUser, Pairing } from '../types.ts'
 const format = 'taploop-gateway-people'
 
 /** A user as stored. */
-export interface Person extends GatewayUser {
+export interface StoredUser extends GatewayUser {
   revoked?: true
   /** The chat that has yet to be told of the pairing. */
   greet?: Address
@@ -16,19 +16,19 @@ export interface Person extends GatewayUser {
 }
 
 /** A pairing as stored. */
-export interface Knock extends Pairing {
+export interface PendingPairing extends Pairing {
   readonly address: Address
   refused?: true
 }
 
 /** All that the register holds. */
 export interface Contents {
-  users: Person[]
-  pairings: Knock[]
+  users: StoredUser[]
+  pairings: PendingPairing[]
 }
 
 /** Users and pairings, in a file that processes can share. */
-export class Register {
+export class UserStore {
   readonly #folder: string
   readonly #path: string
   #known: { readonly stamp: string; readonly contents: Contents } | undefined
@@ -47,7 +47,7 @@ export class Register {
     return this.#known.contents
   }
 
-  find(id: string): Readonly<Person> | undefined {
+  find(id: string): Readonly<StoredUser> | undefined {
     return this.now.users.find(user => user.id === id)
   }
 
@@ -81,13 +81,13 @@ export class Register {
 }
 
 /** A new user. No two ids give one tenant, since only a hashed name has two dashes. */
-export function newPerson(id: string, name: string, by: Person['by']): Person {
+export function newUser(id: string, name: string, by: StoredUser['by']): StoredUser {
   const [, channel = '', own = ''] = /^(\w+):(.*)$/s.exec(id) ?? []
   const tenant = `${channel}-${/^[a-z0-9_]{1,40}$/.test(own) ? own : `-${sha256(own).slice(0, 32)}`}`
   return { id, channel, name, tenant, by, since: Date.now() }
 }
 
 /** What others may see of a user. */
-export function userOf({ id, channel, name, tenant, by, since }: Person): GatewayUser {
+export function userOf({ id, channel, name, tenant, by, since }: StoredUser): GatewayUser {
   return { id, channel, name, tenant, by, since }
 }

@@ -8,7 +8,7 @@ const sharedWaitMs = 5000
  * Keeps a channel's calls within its limits. Every pause counts from the end of a call, so that
  * delays on the way cannot bunch calls together at the platform.
  */
-export class Pacer {
+export class RateLimiter {
   readonly #limits: ChannelLimits
   readonly #signal: AbortSignal
   readonly #chats = new Map<string, Promise<void>>()

@@ -10,7 +10,7 @@ interface Props {
  * What a person agrees to: every character, in the order in which it is stored. With `oneLine`, a
  * name cannot pose as a further line of the request.
  */
-export function Exact({ text, oneLine, isQuote }: Props) {
+export function Escaped({ text, oneLine, isQuote }: Props) {
   const pieces = (oneLine ? text.replaceAll('\n', '\\n') : text).split(
     invisible[isQuote || oneLine ? 'quote' : 'text'],
   )
