@@ -1,38 +1,36 @@
-import { type Anthropic, BaseAnthropic } from '@anthropic-ai/sdk'
+import type { Anthropic } from '@anthropic-ai/sdk'
 import { Stream } from '@anthropic-ai/sdk/core/streaming'
 import type { ModelRequest, Reply } from 'taploop'
-import type { Endpoint, ModelClient, Send } from 'taploop/kit/models'
+import type { Endpoint, ModelClient, Protocol, Send } from 'taploop/kit/models'
 import {
-  clientOptions,
   exchangeWith,
   ModelError,
   outputLimit,
-  type Sdk,
+  parseJson,
+  refusalError,
   Transcript,
 } from 'taploop/kit/models'
 import { MessageAssembler } from './reply.ts'
 import { bodyOf, messagesFormat } from './request.ts'
 import { stylesFor, thinkingFields } from './thinking.ts'
+import { versionHeader } from './version.ts'
 
-/** Unlike `Anthropic`, `BaseAnthropic` loads none of the API's many resources. */
-function sdkFor(endpoint: Endpoint): Sdk<Anthropic.RawMessageStreamEvent> {
-  const client = new BaseAnthropic({
-    ...clientOptions(endpoint),
-    webhookKey: null,
-    openTelemetry: false,
-  })
-  // No option keeps the SDK from filling these in from ANTHROPIC_CUSTOM_HEADERS.
-  Reflect.get(client as object, '_options').defaultHeaders = undefined
+function messagesProtocol(endpoint: Endpoint): Protocol<Anthropic.RawMessageStreamEvent> {
   return {
-    client,
     path: '/v1/messages',
-    events: response => Stream.fromSSEResponse(response, new AbortController(), client),
+    headers: versionHeader,
+    async *events(response) {
+      for await (const { event, data } of Stream.rawEvents(response)) {
+        if (event === 'error') throw refusalError({ body: parseJson(data) ?? data }, endpoint)
+        if (event && event !== 'ping' && data) yield JSON.parse(data)
+      }
+    },
   }
 }
 
-/** Answers one model's requests through the SDK. */
-export async function connect(endpoint: Endpoint, send: Send): Promise<ModelClient> {
-  const exchange = await exchangeWith(sdkFor(endpoint), endpoint, send)
+/** Answers one model's requests, and keeps what it learns of the model. */
+export function connect(endpoint: Endpoint, send: Send): ModelClient {
+  const exchange = exchangeWith(messagesProtocol(endpoint), endpoint, send)
   const transcript = new Transcript(endpoint, messagesFormat(endpoint))
   const styles = stylesFor(endpoint)
   /** The first style that the server has not refused. */

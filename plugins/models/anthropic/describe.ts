@@ -1,5 +1,6 @@
 import type { ModelFacts } from 'taploop/kit'
 import { bareUrl, countOf, type Endpoint, lookUp } from 'taploop/kit/models'
+import { versionHeader } from './version.ts'
 
 interface Listed {
   readonly max_input_tokens?: unknown
@@ -14,7 +15,7 @@ export async function describe(
   signal: AbortSignal,
 ): Promise<ModelFacts> {
   const url = `${bareUrl(endpoint.baseUrl)}/v1/models/${encodeURIComponent(endpoint.model)}`
-  const headers = { 'anthropic-version': '2026-10-21', ...endpoint.headers }
+  const headers = { ...versionHeader, ...endpoint.headers }
   const listed = (await lookUp(url, { ...endpoint, headers }, fetch, signal)) as Listed | undefined
   return {
     contextWindow: countOf(listed?.max_input_tokens),

@@ -17,14 +17,20 @@ export function basicToken(url: string): string | undefined {
 /** A model whose URL is settled. */
 export type Endpoint = ModelSettings & { readonly baseUrl: string }
 
-/** The headers of each request, over the SDK's. `null` removes one. */
-export function requestHeaders(endpoint: Endpoint): Record<string, string | null> {
-  const basic = basicToken(endpoint.baseUrl)
-  const own = Object.entries(endpoint.headers ?? {})
+/** The headers of each request to a model's server. Those in its settings come last. */
+export function requestHeaders({
+  baseUrl,
+  apiKey,
+  headers = {},
+}: Endpoint): Record<string, string> {
+  const basic = basicToken(baseUrl)
+  const authorization = apiKey ? `Bearer ${apiKey}` : basic && `Basic ${basic}`
+  const own = Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value.trim()])
   return {
+    accept: 'application/json',
     'content-type': 'application/json',
-    'x-stainless-timeout': null,
-    ...(!endpoint.apiKey && { authorization: basic ? `Basic ${basic}` : null }),
-    ...Object.fromEntries(own.map(([name, value]) => [name.toLowerCase(), value])),
+    'user-agent': 'taploop',
+    ...(authorization && { authorization }),
+    ...Object.fromEntries(own),
   }
 }

@@ -3,6 +3,7 @@ export { type AdapterDefinition, type ModelClient, modelAdapter } from './adapte
 export { bareUrl, basicToken, type Endpoint } from './address.ts'
 export { atLevels, choicesIn, efforts, fieldsFor, levelFor } from './effort.ts'
 export { ModelError, type ModelErrorCode, type ModelErrorDetails, type Objection } from './error.ts'
+export { type Assembler, exchangeWith, type Protocol } from './exchange.ts'
 export { refusalError } from './failures.ts'
 export { lostNumber, mergeFields, parseJson, toJson } from './json.ts'
 export { countOf, lookUp } from './lookup.ts'
@@ -22,7 +23,6 @@ export { type NamedProvider, namedProviders, quirksOf, vendorOf } from './provid
 export { proxyFor } from './proxy-variables.ts'
 export { mustThink } from './refusal-causes.ts'
 export { RequestCache } from './request-cache.ts'
-export { type Assembler, clientOptions, exchangeWith, type Sdk } from './sdk.ts'
 export {
   bodyEnd,
   type Encoded,

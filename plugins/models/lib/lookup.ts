@@ -11,10 +11,8 @@ export async function lookUp(
   fetch: typeof globalThis.fetch,
   signal: AbortSignal,
 ): Promise<unknown> {
-  const { apiKey, baseUrl } = endpoint
-  const given = { authorization: `Bearer ${apiKey}`, ...requestHeaders(endpoint) }
-  const headers = Object.entries(given).filter((pair): pair is [string, string] => pair[1] !== null)
-  const response = await fetch(url + new URL(baseUrl).search, { headers, signal })
+  const headers = requestHeaders(endpoint)
+  const response = await fetch(url + new URL(endpoint.baseUrl).search, { headers, signal })
   const text = await response.text()
   if (response.status >= 500 || response.status === 429) throw new Error(`HTTP ${response.status}`)
   return response.ok ? parseJson(text) : undefined

@@ -1,7 +1,8 @@
+import type { OpenAI } from 'openai'
+import { Stream } from 'openai/core/streaming'
 import type { ModelRequest, Reply } from 'taploop'
-import type { Endpoint, ModelClient, Send } from 'taploop/kit/models'
+import type { Endpoint, ModelClient, Protocol, Send } from 'taploop/kit/models'
 import { exchangeWith, Transcript, vendorOf } from 'taploop/kit/models'
-import { openAiSdk } from 'taploop/kit/models/openai'
 import { adapted, type Dialect, dialectOf } from './dialect.ts'
 import { ChunkAssembler } from './reply.ts'
 import { bodyOf, chatFormat } from './request.ts'
@@ -12,10 +13,16 @@ interface Encoding {
   readonly transcript: Transcript
 }
 
-/** Answers one model's requests through the SDK, and keeps what it learns of the server. */
-export async function connect(endpoint: Endpoint, send: Send): Promise<ModelClient> {
-  const sdk = openAiSdk(endpoint, '/chat/completions')
-  const exchange = await exchangeWith(sdk, endpoint, send)
+const chatCompletions: Protocol<unknown> = {
+  path: '/chat/completions',
+  // Without a log level, the SDK prints a malformed event to the host's console.
+  events: response =>
+    Stream.fromSSEResponse(response, new AbortController(), { logLevel: 'off' } as OpenAI),
+}
+
+/** Answers one model's requests, and keeps what it learns of the server. */
+export function connect(endpoint: Endpoint, send: Send): ModelClient {
+  const exchange = exchangeWith(chatCompletions, endpoint, send)
   const isOpenRouter = vendorOf(endpoint) === 'openrouter'
   const encodingOf = (dialect: Dialect): Encoding => ({
     dialect,

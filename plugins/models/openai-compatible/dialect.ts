@@ -30,17 +30,17 @@ export function dialectOf(endpoint: Endpoint): Dialect {
   }
 }
 
-const unwanted = /unsupported|not supported|unrecognized|unknown|not permitted|extra_forbidden/i
+const unsupported = /unsupported|not supported|unrecognized|unknown|not permitted|extra_forbidden/i
 /** The bare word counts only as a field's name: models are named for it too. */
 const reasoningField = /reasoning_(content|details)|['"`.]reasoning['"`:]/
 
 /** What a refusal's words say about the server, in the order in which they are tried. */
-const lessons: readonly { field: RegExp; because: RegExp; change: Partial<Dialect> }[] = [
-  { field: /\bmax_tokens/, because: unwanted, change: { limitField: 'max_completion_tokens' } },
-  { field: /max_completion_tokens/, because: unwanted, change: { limitField: 'max_tokens' } },
+const adjustments: readonly { field: RegExp; because: RegExp; change: Partial<Dialect> }[] = [
+  { field: /\bmax_tokens/, because: unsupported, change: { limitField: 'max_completion_tokens' } },
+  { field: /max_completion_tokens/, because: unsupported, change: { limitField: 'max_tokens' } },
   { field: /reasoning_content/, because: /passed back|missing/i, change: { reasoning: 'always' } },
-  { field: reasoningField, because: unwanted, change: { reasoning: 'never' } },
-  { field: /stream_options/, because: unwanted, change: { streamOptions: false } },
+  { field: reasoningField, because: unsupported, change: { reasoning: 'never' } },
+  { field: /stream_options/, because: unsupported, change: { streamOptions: false } },
   { field: /tool.call.id/i, because: /length of 9/, change: { shortIds: true } },
   { field: /thought_signature/, because: /missing/i, change: { thoughtSignatures: true } },
 ]
@@ -56,11 +56,11 @@ export function adapted(dialect: Dialect, endpoint: Endpoint, error: unknown): D
     (Object.keys(change) as (keyof Dialect)[]).every(
       key => dialect[key] === initial[key] && dialect[key] !== change[key],
     )
-  const lesson = lessons.find(
+  const adjustment = adjustments.find(
     ({ field, because, change }) =>
       field.test(error.message) && because.test(error.message) && isNew(change),
   )
-  return lesson && { ...dialect, ...lesson.change }
+  return adjustment && { ...dialect, ...adjustment.change }
 }
 
 /** The levels that a refusal leaves to try, if any can stand in for the wanted one. */

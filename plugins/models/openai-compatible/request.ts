@@ -18,7 +18,7 @@ import {
 import type { Dialect } from './dialect.ts'
 
 /** What Gemini takes for the signature of a call that it did not make. */
-const standIn = {
+const skipSignature = {
   extra_content: { google: { thought_signature: 'skip_thought_signature_validator' } },
 }
 
@@ -63,7 +63,7 @@ export function chatFormat(dialect: Dialect): WireFormat {
         type: 'function',
         function: { name: portableName(name), arguments: toJson(input) },
         ...((replay && (native as JsonObject | undefined)) ||
-          (dialect.thoughtSignatures && standIn)),
+          (dialect.thoughtSignatures && skipSignature)),
       }))
       return [
         {

@@ -1,8 +1,8 @@
 import type { OpenAI } from 'openai'
+import { Stream } from 'openai/core/streaming'
 import type { ModelRequest, Reply } from 'taploop'
-import type { Endpoint, ModelClient, Send } from 'taploop/kit/models'
+import type { Endpoint, ModelClient, Protocol, Send } from 'taploop/kit/models'
 import { exchangeWith, ModelError, Transcript } from 'taploop/kit/models'
-import { openAiSdk } from 'taploop/kit/models/openai'
 import {
   type ReasoningOptions,
   reasoningFields,
@@ -12,10 +12,16 @@ import {
 import { ItemAssembler } from './reply.ts'
 import { bodyWriter, responsesFormat } from './request.ts'
 
-/** Answers one model's requests through the SDK, and keeps what it learns of the model. */
-export async function connect(endpoint: Endpoint, send: Send): Promise<ModelClient> {
-  const sdk = openAiSdk<OpenAI.Responses.ResponseStreamEvent>(endpoint, '/responses')
-  const exchange = await exchangeWith(sdk, endpoint, send)
+const responses: Protocol<OpenAI.Responses.ResponseStreamEvent> = {
+  path: '/responses',
+  // Without a log level, the SDK prints a malformed event to the host's console.
+  events: response =>
+    Stream.fromSSEResponse(response, new AbortController(), { logLevel: 'off' } as OpenAI),
+}
+
+/** Answers one model's requests, and keeps what it learns of the model. */
+export function connect(endpoint: Endpoint, send: Send): ModelClient {
+  const exchange = exchangeWith(responses, endpoint, send)
   const transcript = new Transcript(endpoint, responsesFormat)
   const bodyOf = bodyWriter(endpoint)
   const wanted = endpoint.effort ?? 'none'

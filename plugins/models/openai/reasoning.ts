@@ -12,7 +12,7 @@ export interface ReasoningOptions {
 }
 
 const levels = ['none', 'minimal', 'low', 'medium', 'high', 'xhigh', 'max']
-const unwanted = /unsupported|not support|unrecognized|unknown|not permitted|invalid|verified/i
+const unsupported = /unsupported|not support|unrecognized|unknown|not permitted|invalid|verified/i
 
 /** What to ask of a model until it says otherwise. */
 export function reasoningOptions(effort: Effort | undefined): ReasoningOptions {
@@ -37,7 +37,7 @@ export function reducedOptions(
   words: string,
 ): ReasoningOptions | undefined {
   const { effort, summary, encrypted } = options
-  if (!unwanted.test(words)) return undefined
+  if (!unsupported.test(words)) return undefined
   if (summary && /reasoning.summar/i.test(words)) return { ...options, summary: false }
   if (encrypted && /encrypted.content.{0,9} not supported|['"`]include\b/i.test(words))
     return { ...options, encrypted: false }

@@ -12,7 +12,7 @@ interface Draft {
 }
 
 /** The codes of failures that the same request would meet again. */
-const lasting = /^invalid_|image|policy|mismatch/
+const permanent = /^invalid_|image|policy|mismatch/
 
 /** Builds a reply from the events of a Responses stream. Unknown events and items are skipped. */
 export class ItemAssembler implements Assembler<Responses.ResponseStreamEvent> {
@@ -98,7 +98,7 @@ export class ItemAssembler implements Assembler<Responses.ResponseStreamEvent> {
   }
 
   #failure({ code, message }: { code: string | null; message: string }): ModelError {
-    const type = lasting.test(code ?? '') ? 'invalid_request_error' : undefined
+    const type = permanent.test(code ?? '') ? 'invalid_request_error' : undefined
     return refusalError({ body: { code, message, type } }, this.#endpoint)
   }
 }

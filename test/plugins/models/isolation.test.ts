@@ -40,6 +40,15 @@ describe.each(providers)('%s', provider => {
     for (const spy of [getTracer, ...logs]) expect(spy).not.toHaveBeenCalled()
   })
 
+  test("prints nothing to the host's console about a malformed event", async () => {
+    const printed = vi.spyOn(console, 'error')
+    onTestFinished(() => printed.mockRestore())
+    const chunks = ['event: message_start\ndata: {oops\n\n']
+    const { session } = await connected(provider, [{ type: 'raw', chunks }])
+    expect((await session.send('Go')).error.code).toBe('bad_stream')
+    expect(printed).not.toHaveBeenCalled()
+  })
+
   test("reuses connections, and leaves no listener on a turn's signal", async () => {
     const listeners = []
     const counter = tapping('counter', hooks =>

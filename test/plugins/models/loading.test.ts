@@ -9,8 +9,10 @@ const { loaded, noting } = vi.hoisted(() => {
   }
   return { loaded, noting }
 })
-vi.mock('@anthropic-ai/sdk', noting('@anthropic-ai/sdk'))
-vi.mock('openai', noting('openai'))
+vi.mock('@anthropic-ai/sdk', noting('the whole of @anthropic-ai/sdk'))
+vi.mock('@anthropic-ai/sdk/core/streaming', noting('@anthropic-ai/sdk'))
+vi.mock('openai', noting('the whole of openai'))
+vi.mock('openai/core/streaming', noting('openai'))
 vi.mock('https-proxy-agent', noting('https-proxy-agent'))
 
 test('an SDK loads at the first request that needs it, and no proxy agent without a proxy', async () => {

@@ -8,31 +8,14 @@ import { parseJson } from './json.ts'
 import { hasText } from './parts.ts'
 import { type Answer, headersOf, type Send } from './transport.ts'
 
-/** The client options that both SDKs share. What is left out, they take from the environment. */
-export function clientOptions({ baseUrl, apiKey }: Endpoint) {
-  return {
-    baseURL: bareUrl(baseUrl),
-    defaultQuery: Object.fromEntries(new URL(baseUrl).searchParams),
-    // Without a key, an SDK would look for the host's. `requestHeaders` keeps this one from going.
-    apiKey: apiKey || 'none',
-    logLevel: 'off' as const,
-  }
-}
-
 /**
- * The two things that an SDK knows: how to address a request, and how to read a stream. Its own
- * way between them, with retries, time limits and web streams, costs more than all else in a step.
+ * Where a protocol's requests go, and how its SDK reads their answers. No SDK's client is made: it
+ * takes headers from the host's environment, and to load it would double the time of a cold start.
  */
-export interface Sdk<Event> {
-  readonly client: {
-    buildRequest(options: {
-      method: 'post'
-      path: string
-      headers: Record<string, string | null>
-    }): Promise<{ readonly url: string; readonly req: { readonly headers: Headers } }>
-  }
+export interface Protocol<Event> {
+  /** Below the base URL. */
   readonly path: string
-  /** Of a `Response`, both SDKs need only a `body` that can be iterated. */
+  readonly headers?: Readonly<Record<string, string>>
   events(response: Response): AsyncIterable<Event>
 }
 
@@ -53,24 +36,22 @@ export type Exchange<Event> = (
 ) => Promise<Reply>
 
 /** The way to make one model's requests. They differ only in their bodies. */
-export async function exchangeWith<Event>(
-  sdk: Sdk<Event>,
+export function exchangeWith<Event>(
+  protocol: Protocol<Event>,
   endpoint: Endpoint,
   send: Send,
-): Promise<Exchange<Event>> {
+): Exchange<Event> {
   const unreachable = (error: unknown): never => {
     throw connectionError(error, endpoint)
   }
-  const built = await sdk.client
-    .buildRequest({ method: 'post', path: sdk.path, headers: requestHeaders(endpoint) })
-    .catch(unreachable)
-  const [url, headers] = [new URL(built.url), Object.fromEntries(built.req.headers)]
+  const url = new URL(bareUrl(endpoint.baseUrl) + protocol.path + new URL(endpoint.baseUrl).search)
+  const headers = { ...protocol.headers, ...requestHeaders(endpoint) }
 
   return async ({ signal, onDelta }, body, assembler) => {
     try {
       const answer = await send({ url, method: 'POST', headers, body, signal }).catch(unreachable)
       if (answer.status >= 300) throw await refusalIn(answer, endpoint)
-      await read(answer, sdk, endpoint, assembler, onDelta)
+      await read(answer, protocol, endpoint, assembler, onDelta)
     } finally {
       // An abort shows as a lost connection, or as a stream that ends quietly.
       signal.throwIfAborted()
@@ -98,7 +79,7 @@ function wholeReply(assembler: Pick<Assembler<unknown>, 'reply'>, endpoint: Endp
 
 async function read<Event>(
   answer: Answer,
-  sdk: Sdk<Event>,
+  protocol: Protocol<Event>,
   endpoint: Endpoint,
   assembler: Assembler<Event>,
   onDelta: ModelRequest['onDelta'],
@@ -109,7 +90,7 @@ async function read<Event>(
   const body = labelled ? answer.body : copied(answer.body, copy)
   let events = 0
   try {
-    for await (const event of sdk.events({ body } as Response)) {
+    for await (const event of protocol.events(new Response(ReadableStream.from(body)))) {
       events++
       // The ping of the Responses API, which its SDK passes on.
       if ((event as { type?: unknown }).type === 'keepalive') continue
@@ -120,7 +101,7 @@ async function read<Event>(
     if (events > 0 && endpoint.quirks?.finishMarker === false) return
   } catch (error) {
     if (error instanceof ModelError) throw error
-    // Both SDKs throw an error event with its body in `error`.
+    // OpenAI's SDK throws an error event with its body in `error`.
     const body = (error as { error?: unknown }).error
     if (body) throw refusalError({ body }, endpoint)
     if (error instanceof SyntaxError || error instanceof TypeError)
