@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto'
 import { isUsed } from './bus.ts'
-import { newCallId, runSideCall } from './calls.ts'
+import { runSideCall } from './calls.ts'
 import { fail } from './errors.ts'
 import { runTurn } from './loop.ts'
 import { callsOf, frozenJson } from './messages.ts'
@@ -86,7 +86,7 @@ export function createAgent(
       turnId: randomUUID(),
       signal,
       ask: async (prompt, purpose) => turn.ask(checkPrompt(prompt) as Prompt, purpose, () => {}),
-      run: call => runSideCall(turn, { ...call, id: newCallId() }),
+      run: call => runSideCall(turn, call),
       end: ending => void turn.end(ending),
     }
     return handleWith(verbs, turn)

@@ -61,8 +61,7 @@ export class Bus {
 
 function create(name: Name): Hook {
   const hook = new rules[name].kind(rules[name].args as never, name) as Hook
-  hook.intercept(interceptors.get(name) as never)
-  return hook
+  return Object.assign(hook, { interceptors: [interceptors.get(name)] })
 }
 
 /** The kernel's own interceptor does not count. */

@@ -4,8 +4,9 @@ import { frozenJson, textOutput } from './messages.ts'
 import { changedCallProblem } from './rules.ts'
 import type { Turn } from './turn.ts'
 import type { Call, CallPart, Output, Result } from './types/messages.ts'
+import type { EntryDraft } from './types/records.ts'
 
-/** How far a call got. */
+/** How far a call got: its prepared form, its output, and the plugin that refused or failed it. */
 interface Attempt {
   readonly call: Call
   readonly output: Output
@@ -20,47 +21,46 @@ export function newCallId(): string {
 /** Gives each call of a reply exactly one result, whatever `dispatch` and the tools do. */
 export async function runBatch(turn: Turn, parts: readonly CallPart[]): Promise<void> {
   const waiting = new Map(parts.map(part => [part.id, part]))
-  const running: Promise<void>[] = []
+  const answers: Promise<Result>[] = []
 
-  const answer = async (part: CallPart): Promise<void> => {
-    const recordStart = (): Promise<void> => turn.record({ type: 'call.started', callId: part.id })
-    const { call, output, endTurn, by } = await attempt(turn, part, recordStart)
-    if (endTurn) turn.end({ status: 'refused' })
-    const result = resultOf(call, output)
-    await turn.record({ type: 'result', result })
-    turn.agent.emit({ type: 'tool.ended', call, result, ...(by && { by }) })
-  }
-
-  const inOrder = async (calls: readonly Call[]): Promise<void> => {
+  /** What `dispatch` is given as `next`. A call that it repeats or invents is passed over. */
+  async function inOrder(calls: readonly Call[]): Promise<void> {
     for (const call of calls) {
       const part = waiting.get(call.id)
       if (!part) continue
       waiting.delete(call.id)
-      const invalid = part.invalid ?? changedCallProblem(part, call)
-      const answered = answer({ ...part, invalid })
-      running.push(answered)
-      await answered
+      answers.push(runCall(turn, part, part.invalid ?? changedCallProblem(part, call)))
+      await answers.at(-1)
     }
   }
 
-  try {
-    await turn.wait(turn.bus.wrap('dispatch', inOrder, turn.agent)(parts.map(callOf)))
-  } catch (error) {
-    turn.fail(error)
-  }
+  const dispatch = turn.bus.wrap('dispatch', inOrder, turn.agent)
+  await turn.wait(dispatch(parts.map(callOf))).catch(error => turn.fail(error))
   // What is left was never dispatched: the turn ended first, or a scheduler dropped it.
-  const invalid = 'Not run: it was never scheduled.'
-  const left = [...waiting.values()].map(part => ({ ...part, invalid }))
+  const left = [...waiting.values()]
   waiting.clear()
-  await Promise.all([...running, ...left.map(answer)])
+  for (const part of left) answers.push(runCall(turn, part, 'Not run: it was never scheduled.'))
+  await Promise.all(answers)
 }
 
 /** Runs a plugin's own call. It has events, but no place in the history. */
-export async function runSideCall(turn: Turn, side: Call): Promise<Result> {
+export async function runSideCall(turn: Turn, call: Omit<Call, 'id'>): Promise<Result> {
   turn.agent.signal.throwIfAborted()
-  const { call, output, endTurn, by } = await attempt(turn, frozenJson(side), async () => {})
+  return runCall(turn, frozenJson({ ...call, id: newCallId() }), undefined, async () => {})
+}
+
+/** Takes one call to its result, records that, and announces it. An `invalid` one does not run. */
+async function runCall(
+  turn: Turn,
+  given: Call,
+  invalid: string | undefined,
+  record = (entry: EntryDraft): Promise<void> => turn.record(entry),
+): Promise<Result> {
+  const recordStart = (): Promise<void> => record({ type: 'call.started', callId: given.id })
+  const { call, output, endTurn, by } = await attempt(turn, given, invalid, recordStart)
   if (endTurn) turn.end({ status: 'refused' })
   const result = resultOf(call, output)
+  await record({ type: 'result', result })
   turn.agent.emit({ type: 'tool.ended', call, result, ...(by && { by }) })
   return result
 }
@@ -68,28 +68,30 @@ export async function runSideCall(turn: Turn, side: Call): Promise<Result> {
 /** Takes a call through `prepareCall`, `guard` and `tool`. Never rejects. */
 async function attempt(
   turn: Turn,
-  part: Call & { readonly invalid?: string },
+  given: Call,
+  invalid: string | undefined,
   recordStart: () => Promise<void>,
 ): Promise<Attempt> {
   const { agent, bus } = turn
-  let call = callOf(part)
+  let call = callOf(given)
   let phase = 'preparing' as 'preparing' | 'guarding' | 'running'
   try {
     agent.signal.throwIfAborted()
-    if (part.invalid) return { call, output: textOutput('error', part.invalid) }
+    if (invalid) return { call, output: textOutput('error', invalid) }
     const denial = await turn.retryOnPluginChange(async () => {
       phase = 'preparing'
-      call = callOf(part)
+      call = callOf(given)
       const prepared = (await turn.wait(bus.run('prepareCall', call, agent))) ?? call
       if (prepared !== call) call = callOf({ ...call, input: frozenJson(prepared.input) })
       phase = 'guarding'
       return turn.wait(bus.run('guard', call, agent))
     })
-    if (denial) return { ...denial, call, output: textOutput('denied', denial.deny) }
+    if (denial) return { ...denial, call, output: textOutput('denied', String(denial.deny)) }
 
     await recordStart()
     agent.signal.throwIfAborted()
     agent.emit({ type: 'tool.started', call })
+    // A listener may have interrupted.
     agent.signal.throwIfAborted()
     phase = 'running'
     const noTool = async (): Promise<Output> =>

@@ -271,3 +271,29 @@ test('a hidden tool cannot be called, and comes back when the plugin that hid it
   expect(isOffered()).toBe(true)
   expect(textOf(resultsOf(session)[1])).toBe('one')
 })
+
+test('a plugin that wraps others cannot join live, where its wrap would do nothing', async () => {
+  const { plugins } = await live([])
+  const late = plugins.change({ add: [{ name: 'late', wrap: plugin => plugin }] })
+  await expect(late).rejects.toThrow('Give it to createEngine.')
+})
+
+test('an update that fails gives the old version its service back', async () => {
+  const Word = defineService('word')
+  const giver = apply => ({ name: 'giver', provides: [Word], apply })
+  let word
+  const reader = {
+    name: 'reader',
+    uses: [Word],
+    apply({ optional }) {
+      word = () => optional(Word)
+    },
+  }
+  const { plugins } = await live([], reader)
+  await plugins.change({ add: [giver(c => c.provide(Word, 'old'))] })
+  const broken = giver(c => c.provide(Word, 'new') ?? JSON.parse('{'))
+  await expect(plugins.change(update(broken))).rejects.toThrow('"giver" failed in apply')
+  expect(word()).toBe('old')
+  await plugins.change({ remove: ['giver'] })
+  expect(word()).toBeUndefined()
+})

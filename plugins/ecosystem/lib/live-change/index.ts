@@ -20,11 +20,16 @@ const isTracked = Symbol('tracked')
 export function trackPlugin(plugin: Plugin): Plugin {
   if (isTracked in plugin) return plugin
   const wrapped: Plugin<Setup> = {
-    ...plugin,
+    ...headOf(plugin),
     setup: context => setUp(plugin, context),
     apply: (context, setup) => changesOf(context).track(plugin, context, setup),
   }
   return Object.assign(wrapped, { [isTracked]: true })
+}
+
+/** Named one by one, since a class may have them as getters. */
+function headOf({ name, replaces, provides, needs, uses }: Plugin): Plugin {
+  return { name, replaces, provides, needs, uses }
 }
 
 /** The changes of the session that this context belongs to. */
@@ -55,7 +60,7 @@ export class PluginChanges {
 
   /** Applies one of the engine's own plugins. */
   track(plugin: Plugin, context: SessionContext, setup: Setup): Promise<void> {
-    const tracked = new TrackedPlugin(plugin, context.instance, this.#session)
+    const tracked = new TrackedPlugin(plugin, context, this.#session)
     this.#present.push(tracked)
     return this.#apply(tracked, context, setup)
   }
@@ -78,7 +83,10 @@ export class PluginChanges {
       for (const plugin of joining) {
         const apply = (context: SessionContext): Promise<void> =>
           this.#join(plugin, context, joined)
-        const mounted = this.#session.plugins.mount({ ...plugin, apply }, change.entries ?? [])
+        const mounted = this.#session.plugins.mount(
+          { ...headOf(plugin), apply },
+          change.entries ?? [],
+        )
         await this.#inTime(plugin, mounted)
       }
       this.#checkOpen()
@@ -93,13 +101,9 @@ export class PluginChanges {
   }
 
   async #join(plugin: Plugin, context: SessionContext, joined: TrackedPlugin[]): Promise<void> {
-    const tracked = new TrackedPlugin(plugin, context.instance, this.#session)
+    const tracked = new TrackedPlugin(plugin, context, this.#session)
     context.instance.removal = tracked.signal
     joined.push(tracked)
-    // Until it provides them, the kernel holds its services as pending.
-    const withdraw = (): void =>
-      plugin.provides?.forEach(key => void context.provide(key, undefined))
-    tracked.register(() => withdraw, [])
     const release = (): Promise<void> => this.setups.release(plugin)
     const setup = await this.setups
       .acquire(plugin, this.#engineServices(context))

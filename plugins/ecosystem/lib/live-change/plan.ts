@@ -16,6 +16,12 @@ export function planChange(
   const unknown = remove.find(name => !present.some(each => each.name === name))
   if (unknown !== undefined)
     throw new TaploopError('unknown_plugin', `This session has no plugin "${unknown}".`)
+  const wrapping = add.find(plugin => plugin?.wrap)?.name
+  if (wrapping !== undefined)
+    throw new TaploopError(
+      'plugin_not_allowed',
+      `"${wrapping}" wraps other plugins, and so cannot join a live session. Give it to createEngine.`,
+    )
   const kept = present.map(({ plugin }) => plugin).filter(({ name }) => !remove.includes(name))
   const listed = [...kept, ...add]
   const ordered = composePlugins([...listed, ...placeholders(listed, replaced)])

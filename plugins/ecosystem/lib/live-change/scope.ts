@@ -4,7 +4,7 @@ import { isObject, ownedHook } from 'taploop/kit'
 /** The plugin that uses a service, and owns what it adds to it. */
 export interface Consumer {
   /** Makes a registration, and keeps it so that it can be undone and made again. */
-  register(method: (...args: unknown[]) => unknown, args: readonly unknown[]): () => void
+  register(service: object, method: string, args: readonly unknown[]): () => void
   /** Told of each hook that it may tap. */
   taps(hook: never): void
 }
@@ -16,10 +16,8 @@ export function scopedService<Value>(key: Service<Value>, service: Value, owner:
   const { undoable = [] } = key
   if (!isObject(service) || (undoable.length === 0 && !areHooks(service.hooks))) return service
   const scoped = forwarding(service)
-  for (const name of undoable) {
-    const method = scoped[name] as (...args: unknown[]) => unknown
-    if (method) scoped[name] = (...args: unknown[]) => owner.register(method, args)
-  }
+  for (const name of undoable.filter(name => name in service))
+    scoped[name] = (...args: unknown[]) => owner.register(service, name, args)
   if (!areHooks(service.hooks)) return scoped as Value
   const hooks = Object.entries(service.hooks).map(([name, hook]) => {
     owner.taps(hook)

@@ -13,15 +13,16 @@ import type { Setup } from './setups.ts'
 
 /** Something that a plugin has added to a service, which can be undone and made again. */
 interface Registration {
-  readonly method: (...args: unknown[]) => unknown
+  readonly service: object
+  readonly method: string
   readonly args: readonly unknown[]
   undo: unknown
 }
 
 const none: readonly never[] = []
 
-/** The one getter of all contexts, since V8 would give each a shape of its own for its own. */
 const tracker = Symbol('tracker')
+/** One getter for all contexts, since V8 gives each object with a getter of its own a new shape. */
 const lazySignal = {
   enumerable: true,
   get(this: { readonly [tracker]: TrackedPlugin }): AbortSignal {
@@ -36,21 +37,25 @@ export class TrackedPlugin implements Consumer {
   /** The names of the services that it read in `setup` or `apply`, and may have kept. */
   holds: readonly string[] = none
   readonly #session: Pick<SessionContext, 'signal' | 'plugins'>
-  #state: 'applying' | 'applied' | 'removed' = 'applying'
+  #state: 'applying' | 'applied' | 'suspended' | 'removed' = 'applying'
   #registrations: readonly Registration[] = none
   /** The hooks of services that it may have tapped. */
   #hooks: readonly never[] = none
+  /** The kernel's `provide`, and what it gave for each key in `provides`, if it has any. */
+  readonly #provide: Services['provide'] | undefined
+  #provided: readonly unknown[] = none
   /** Made on first use, since it is large and few plugins want one. */
   #lifetime: AbortController | undefined
 
   constructor(
     plugin: Plugin,
-    instance: PluginInstance,
+    given: SessionContext,
     session: Pick<SessionContext, 'signal' | 'plugins'>,
   ) {
     this.plugin = plugin
-    this.instance = instance
+    this.instance = given.instance
     this.#session = session
+    this.#provide = plugin.provides && given.provide
   }
 
   get name(): string {
@@ -110,9 +115,10 @@ export class TrackedPlugin implements Consumer {
     if (this.#state === 'applying') this.#state = 'applied'
   }
 
-  register(method: Registration['method'], args: readonly unknown[]): () => void {
+  register(service: object, method: string, args: readonly unknown[]): () => void {
     if (this.removed) return () => {}
-    const registration = { method, args, undo: method(...args) }
+    const registration: Registration = { service, method, args, undo: undefined }
+    make(registration)
     this.#registrations = this.#registrations.concat(registration)
     return () => {
       this.#registrations = this.#registrations.filter(each => each !== registration)
@@ -126,19 +132,26 @@ export class TrackedPlugin implements Consumer {
 
   /** Withdraws its services and registrations, so that a new version can make the same ones. */
   suspend(): void {
-    for (const registration of this.#registrations) undo(registration)
+    // By now a new version may provide the same services.
+    if (this.#state !== 'suspended')
+      for (const key of this.plugin.provides ?? none) this.#provide?.(key, undefined)
+    this.#state = 'suspended'
+    this.#registrations.forEach(undo)
   }
 
   resume(): void {
-    for (const each of this.#registrations) each.undo ??= each.method(...each.args)
+    this.#state = 'applied'
+    for (const [at, key] of (this.plugin.provides ?? none).entries())
+      this.#provide?.(key, this.#provided[at])
+    this.#registrations.forEach(make)
   }
 
   /** Removes it with all that it added, and runs its `close` taps. */
   remove(): Promise<void> {
+    this.suspend()
     this.#state = 'removed'
     this.#session.signal.removeEventListener('abort', this)
     this.#abort()
-    this.suspend()
     for (const hook of this.#hooks) untap(hook, this)
     return this.#session.plugins.unmount(this.instance)
   }
@@ -150,8 +163,13 @@ export class TrackedPlugin implements Consumer {
 
   #services({ provide, use, optional, has }: Services): Services {
     return {
-      provide: (key, value) =>
-        void this.register(provideUntilUndone as never, [provide, key, value]),
+      provide: (key, value) => {
+        if (!this.removed) provide(key, value)
+        const keys = this.plugin.provides ?? none
+        this.#provided = keys.map(({ name }, at) =>
+          name === key.name ? value : this.#provided[at],
+        )
+      },
       use: key => scopedService(key, use(this.#hold(key)), this),
       optional: key => scopedService(key, optional(this.#hold(key)) as never, this),
       has: key => has(this.#hold(key)),
@@ -164,13 +182,9 @@ export class TrackedPlugin implements Consumer {
   }
 }
 
-function provideUntilUndone(
-  provide: Services['provide'],
-  key: Service,
-  value: unknown,
-): () => void {
-  provide(key, value)
-  return () => provide(key, undefined)
+function make(registration: Registration): void {
+  const { service, method, args } = registration
+  registration.undo ??= Reflect.apply(Reflect.get(service, method), service, args)
 }
 
 function undo(registration: Registration): void {
