@@ -6,7 +6,8 @@ import { cacheCompiledCode, homeFolder } from './setup/home.ts'
 
 async function main(): Promise<number> {
   const [name = '', ...rest] = process.argv.slice(2)
-  if (name === 'new') return (await import('./new.ts')).command(rest)
+  if (name === 'new') return (await import('./project/new.ts')).command(rest)
+  if (name === 'eject') return (await import('./project/eject.ts')).command(rest)
   if (name === 'acp') return (await import('./acp/index.ts')).command(rest)
   if (name === 'publish') return (await import('./packages/publish.ts')).command(rest)
   if (/^(serve|gateway|worker|tenant|key|operator|database)$/.test(name))

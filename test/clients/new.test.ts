@@ -3,8 +3,8 @@ import { join } from 'node:path'
 import { taploopVersion } from 'taploop/marketplace'
 import { extract } from 'tar'
 import { afterEach, expect, test, vi } from 'vitest'
-import { command } from '../../clients/cli/new.ts'
-import { createFolder, projectFiles } from '../../clients/cli/new-project.ts'
+import { createFolder, templateFiles } from '../../clients/cli/project/files.ts'
+import { command } from '../../clients/cli/project/new.ts'
 import { inspect } from '../../marketplace/inspect.ts'
 import { tempFolder } from '../support/fixtures.ts'
 import { taploop } from '../support/programs.ts'
@@ -42,8 +42,8 @@ test('a plugin gets its name, and a copy of Taploop that can make projects in tu
   expect(json(cwd, 'package/package.json')).toEqual({ ...json('package.json'), scripts: undefined })
 })
 
-test.each(readdirSync('templates'))('no placeholder is left in %s', async kind => {
-  const files = await projectFiles(kind, { name: '@acme/x', id: 'x' }, false)
+test.each(readdirSync('templates'))('no placeholder is left in %s', kind => {
+  const files = templateFiles(kind, { name: '@acme/x', id: 'x', factory: 'x' })
   expect([...files.values()].join()).not.toContain('{{')
 })
 

@@ -8,12 +8,13 @@ export const usage = `Usage: taploop run [options] "what to do"
        taploop search | install | list | update | enable | disable | remove | marketplace
        taploop serve | gateway | worker | tenant | key | operator | database
        taploop new KIND NAME
+       taploop eject NAME [DIR]
        taploop publish DIR --to REGISTRY
 
 Alone, or as taploop [options] ["what to do"], it opens a conversation in the terminal.
 "run" works on a task in the current folder. Piped input is added to the prompt.
 "acp" is for an editor to start, and speaks the Agent Client Protocol.
-The commands of the last four lines have their own --help.
+The commands of the last five lines have their own --help.
 
 Model
   --provider P         anthropic, openai, openai-compatible, deepseek, glm, qwen, gemini,

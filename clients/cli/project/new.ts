@@ -2,7 +2,7 @@ import { basename, resolve } from 'node:path'
 import { TaploopError } from 'taploop'
 import { checkName } from 'taploop/marketplace'
 import { defaultPlugins, namedProviders } from 'taploop/plugins'
-import { checkVacant, createFolder, projectFiles } from './new-project.ts'
+import { checkVacant, codeFiles, createFolder, printNextSteps, templateFiles } from './files.ts'
 
 interface Template {
   readonly about: string
@@ -59,9 +59,9 @@ export async function command(argv: string[]): Promise<number> {
   const id = basename(name)
   const folder = resolve(id)
   checkVacant(folder)
-  createFolder(folder, await projectFiles(kind, { name, id }, template.code !== undefined))
-  const next = [`cd ${id}`, ...template.next].map(line => `  ${line}`).join('\n')
-  console.log(`Made ${folder}. Its README says what is where. Next:\n\n${next}`)
+  const common = template.code ? await codeFiles() : []
+  createFolder(folder, new Map([...common, ...templateFiles(kind, { name, id })]))
+  printNextSteps(id, template.next)
   return 0
 }
 
