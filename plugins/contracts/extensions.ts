@@ -1,4 +1,20 @@
 import { defineService, type JsonObject } from 'taploop'
+import type { NoArguments } from './actions.ts'
+
+declare module 'taploop' {
+  interface Entries {
+    /** The model was given this text of a skill. */
+    'skill.loaded': { readonly name: string; readonly text: string }
+  }
+  interface Actions {
+    'skill.list': { args: NoArguments; result: readonly MarkdownListing[] }
+    'skill.reload': { args: NoArguments; result: readonly MarkdownListing[] }
+    'command-file.list': { args: NoArguments; result: readonly MarkdownListing[] }
+    'command-file.reload': { args: NoArguments; result: readonly MarkdownListing[] }
+    'agent-file.list': { args: NoArguments; result: readonly MarkdownListing[] }
+    'agent-file.reload': { args: NoArguments; result: readonly MarkdownListing[] }
+  }
+}
 
 /** A package of skills, commands, agents, hooks and servers, in the `.claude-plugin` layout. */
 export interface Bundle {
@@ -14,6 +30,18 @@ export interface Origin {
   readonly path: string
   readonly scope: 'user' | 'project'
   readonly bundle?: Bundle
+}
+
+/** A row of `skill.list`, `command-file.list` or `agent-file.list`. */
+export interface MarkdownListing {
+  readonly name?: string
+  readonly description?: string
+  readonly status: 'loaded' | 'shadowed' | 'skipped'
+  readonly path: string
+  readonly scope: Origin['scope'] | 'built-in'
+  readonly bundle?: string
+  /** Why it is not loaded or, if it is, which parts were repaired or have no effect. */
+  readonly reasons: readonly string[]
 }
 
 /** Takes in a Markdown file or a folder of them. They are there by the next input or step. */

@@ -1,10 +1,12 @@
 import {
   defineService,
+  type ErrorInfo,
   type JsonObject,
   type ModelRequest,
   type Reply,
   type Service,
 } from 'taploop'
+import type { NoArguments } from './actions.ts'
 
 declare module 'taploop' {
   interface Usage {
@@ -18,6 +20,31 @@ declare module 'taploop' {
   interface Events {
     /** The session has switched model or effort. */
     'model.changed': CurrentModel
+    /** An attempt has failed, and attempt number `attempt` starts in `waitMs`. */
+    'model.retrying': {
+      readonly model: string
+      readonly purpose: string
+      readonly attempt: number
+      readonly waitMs: number
+      readonly error: ErrorInfo
+    }
+    /** Requests for the model `from` go to `to`, for the next `forMs`. */
+    'model.fallback': {
+      readonly from: string
+      readonly to: string
+      readonly forMs: number
+      readonly error: ErrorInfo
+    }
+    /** A model that the fallback stood in for answers again. */
+    'model.recovered': { readonly model: string }
+  }
+  interface Entries {
+    'model.chosen': ModelChoice & { readonly provider: string }
+  }
+  interface Actions {
+    'model.list': { args: NoArguments; result: readonly CurrentModel[] }
+    'model.get': { args: NoArguments; result: CurrentModel | null }
+    'model.set': { args: ModelChange; result: CurrentModel }
   }
 }
 
@@ -94,6 +121,20 @@ export type ModelFacts = Pick<
 /** A model as clients see it. `name` is that of the configured model whose server it uses. */
 export type CurrentModel = Pick<ModelSettings, 'provider' | 'model' | 'effort'> & {
   readonly name: string
+}
+
+/** A configured model, with the id or effort that was chosen over its own, if any. */
+export interface ModelChoice {
+  readonly name: string
+  readonly model?: string
+  readonly effort?: Effort
+}
+
+/** What `model.set` takes. An `effort` of `null` goes back to the configured one. */
+export interface ModelChange {
+  readonly name?: string
+  readonly model?: string
+  readonly effort?: Effort | null
 }
 
 /** A model's settings without anything secret: no key, headers or quirks, and a bare `baseUrl`. */

@@ -1,4 +1,5 @@
 import { type ActiveAgent, type Awaitable, type Call, defineService } from 'taploop'
+import type { NoArguments } from './actions.ts'
 import type { Operation } from './operations.ts'
 import type { Examined, Grant, Mode, Verdict } from './permission-layers.ts'
 import type { ToolContext } from './tools.ts'
@@ -36,6 +37,14 @@ declare module 'taploop' {
     'grant.revoked': { readonly grant: Grant }
     'mode.chosen': { readonly mode: Mode }
   }
+  interface Actions {
+    'approval.list': { args: NoArguments; result: readonly ApprovalRequest[] }
+    'approval.respond': { args: ApprovalResponse; result: null }
+    'grant.list': { args: NoArguments; result: readonly Grant[] }
+    'grant.revoke': { args: Grant; result: null }
+    'mode.get': { args: NoArguments; result: { readonly mode: Mode } }
+    'mode.set': { args: { readonly mode: Mode }; result: { readonly mode: Mode } }
+  }
 }
 
 /** A person's answer to a request for approval. */
@@ -64,6 +73,15 @@ export interface ApprovalRequest {
   readonly grants: readonly Grant[]
   /** The decisions on offer. */
   readonly decisions: readonly Decision[]
+}
+
+/** What `approval.respond` takes. */
+export interface ApprovalResponse {
+  readonly id: string
+  /** The one that the person saw. Default: 0. */
+  readonly revision?: number
+  readonly decision: Decision
+  readonly feedback?: string
 }
 
 /** Rules from one place, such as a project's settings. */

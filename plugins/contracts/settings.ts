@@ -1,4 +1,11 @@
 import { defineService } from 'taploop'
+import type { NoArguments } from './actions.ts'
+
+declare module 'taploop' {
+  interface Actions {
+    'settings.list': { args: NoArguments; result: readonly SettingsListing[] }
+  }
+}
 
 /** Names an MCP server by one of these. A URL may hold `*`. */
 export interface ServerPattern {

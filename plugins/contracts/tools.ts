@@ -19,6 +19,12 @@ declare module 'taploop' {
     /** Output of a running tool, as it comes. The result is what counts. */
     'tool.output': { readonly callId: string; readonly text: string }
   }
+  interface Entries {
+    /** The main agent's shell has moved to `cwd`, in a session whose folder is `root`. */
+    'shell.moved': { readonly root: string; readonly cwd: string }
+    /** The variables that the main agent's shell has set or unset. Their values are never stored. */
+    'shell.exported': { readonly names: readonly string[] }
+  }
 }
 
 /** What a running tool is given besides its input. */

@@ -1,7 +1,7 @@
 import type { Json, JsonObject } from 'taploop'
-import { clip, isObject } from 'taploop/kit'
+import { clip, type HookEvent, isObject } from 'taploop/kit'
 import type { Exit } from './process.ts'
-import { type Answer, type HookEvent, isGuard } from './types.ts'
+import { type Answer, isGuard } from './types.ts'
 
 const maxChars = 10_000
 const decisions = ['allow', 'ask', 'defer', 'deny'] as const

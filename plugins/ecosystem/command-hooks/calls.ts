@@ -10,10 +10,10 @@ import {
   textOutput,
 } from 'taploop'
 import type { Advice, Adviser, PermissionsService } from 'taploop/kit'
-import { checkMs, schemaProblem, type Tool, Tools } from 'taploop/kit'
+import { checkMs, type HookEvent, schemaProblem, type Tool, Tools } from 'taploop/kit'
 import { joined } from './answer.ts'
 import { keepNote, type Runner } from './runner.ts'
-import type { Answer, Fit, Hook, HookEvent } from './types.ts'
+import type { Answer, Fit, Hook } from './types.ts'
 
 type Decision = Advice & { readonly endTurn?: boolean }
 

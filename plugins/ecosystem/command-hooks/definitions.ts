@@ -1,22 +1,16 @@
 import { type JsonObject, messageOf } from 'taploop'
+import type { HookEvent, SkippedHook } from 'taploop/kit'
 import { hooksIn, type WrittenHook } from 'taploop/kit/ecosystem'
 import { programOf, settingsOf } from './handler.ts'
 import { everything, matcherOf, matcherText } from './matcher.ts'
 import { nameMeant } from './spelling.ts'
-import {
-  type Hook,
-  type HookEvent,
-  isGuard,
-  matchedOn,
-  type Skipped,
-  type Source,
-} from './types.ts'
+import { type Hook, isGuard, matchedOn, type Source } from './types.ts'
 
 /** What one source comes to. */
 export interface Definitions {
   /** With those that cannot run, and so stand in the way of what they were to check. */
   readonly hooks: Hook[]
-  readonly skipped: Skipped[]
+  readonly skipped: SkippedHook[]
 }
 
 type IsRule = (text: string) => boolean

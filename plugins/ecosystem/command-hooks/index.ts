@@ -21,8 +21,6 @@ import { Registry } from './registry.ts'
 import { keepNote, Runner } from './runner.ts'
 import { tapStopping } from './stopping.ts'
 
-export type { HookEvent, HookList } from './types.ts'
-
 /** Options of `commandHooks`. */
 export interface CommandHooksOptions {
   /** `{ Event: [{ matcher, hooks: [handler] }] }`. These run in every folder, trusted or not. */

@@ -1,8 +1,8 @@
 import { setTimeout as delay } from 'node:timers/promises'
 import { abortable, type JsonObject } from 'taploop'
-import type { Launch, WorkspaceService } from 'taploop/kit'
+import type { HookEvent, Launch, WorkspaceService } from 'taploop/kit'
 import { argsWithOwnFiles, lineWithOwnFiles } from 'taploop/kit/permissions'
-import type { Hook, HookEvent } from './types.ts'
+import type { Hook } from './types.ts'
 
 /** What a hook's process left. */
 export interface Exit {

@@ -1,8 +1,8 @@
 import type { Agent, JsonObject } from 'taploop'
-import type { WorkspaceService } from 'taploop/kit'
+import type { HookEvent, HookList, WorkspaceService } from 'taploop/kit'
 import { hooksIn, projectSettingsFiles } from 'taploop/kit/ecosystem'
 import { type Definitions, definitionsIn, effectOfFault } from './definitions.ts'
-import { type Hook, type HookEvent, type HookList, isGuard, type Source } from './types.ts'
+import { type Hook, isGuard, type Source } from './types.ts'
 
 type Scope = 'user' | 'project'
 

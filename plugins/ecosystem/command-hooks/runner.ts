@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events'
 import { type ActiveAgent, type Agent, type Ending, type JsonObject, messageOf } from 'taploop'
 import type { WorkspaceService } from 'taploop/kit'
-import { appendNote } from 'taploop/kit'
+import { appendNote, type HookEvent } from 'taploop/kit'
 import { answerOf, joined } from './answer.ts'
 import { runProcess } from './process.ts'
 import type { Registry } from './registry.ts'
@@ -10,7 +10,6 @@ import {
   type Failure,
   type Fit,
   type Hook,
-  type HookEvent,
   isGuard,
   matchedOn,
   type Scope,

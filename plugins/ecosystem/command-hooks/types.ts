@@ -1,16 +1,8 @@
 import type { Agent, JsonObject } from 'taploop'
+import type { HookEvent } from 'taploop/kit'
 
-declare module 'taploop' {
-  interface Events {
-    /** A hook with a `statusMessage` begins. */
-    'hook.status': { readonly event: HookEvent; readonly text: string }
-    /** A hook has words for the user, which the model does not see. */
-    'hook.message': { readonly event: HookEvent; readonly text: string }
-  }
-}
-
-/** The events that hooks can name, each with the input field that its matchers are tried on. */
-export const matchedOn = {
+/** For each event, the input field that its matchers are tried on. */
+export const matchedOn: Readonly<Record<HookEvent, string | undefined>> = {
   PreToolUse: 'tool_name',
   PermissionRequest: 'tool_name',
   PostToolUse: 'tool_name',
@@ -24,10 +16,7 @@ export const matchedOn = {
   PostCompact: 'trigger',
   SessionEnd: 'reason',
   Notification: 'notification_type',
-} as const
-
-/** An event that hooks can name. */
-export type HookEvent = keyof typeof matchedOn
+}
 
 /** Whether an event's hooks decide if a call runs. */
 export function isGuard(event: HookEvent): boolean {
@@ -75,19 +64,6 @@ export interface Hook extends Handler, Source {
   /** What is wrong with it, although its meaning is plain. */
   readonly mistakes: readonly string[]
   fit(subject: string): Fit | undefined
-}
-
-/** What `hook.list` answers. */
-export interface HookList {
-  readonly hooks: readonly Pick<Hook, 'origin' | 'event' | 'matcher' | 'command' | 'args' | 'if'>[]
-  readonly skipped: readonly Skipped[]
-}
-
-/** Something in the settings that will not run. */
-export interface Skipped {
-  readonly origin: string
-  readonly event?: string
-  readonly reason: string
 }
 
 /** How a hook went wrong. */

@@ -1,10 +1,10 @@
 import { setTimeout as delay } from 'node:timers/promises'
 import { type JsonObject, messageOf, TaploopError } from 'taploop'
-import { tail } from 'taploop/kit'
+import { type McpServerState, tail } from 'taploop/kit'
 import { emptyCatalogue, readCatalogue } from './catalogue.ts'
 import type { Link } from './link.ts'
 import type { SignIn } from './oauth.ts'
-import type { Address, McpServerState, RequestOptions } from './types.ts'
+import type { Address, RequestOptions } from './types.ts'
 import { unlessAborted } from './waiting.ts'
 
 const refreshPauseMs = 1000

@@ -1,9 +1,8 @@
 import { type JsonObject, TaploopError } from 'taploop'
-import type { Actions, Command } from 'taploop/kit'
+import type { Actions, Command, McpServerInfo } from 'taploop/kit'
 import type { Connection } from './connection.ts'
 import { serverName } from './names.ts'
 import type { Servers } from './servers.ts'
-import type { McpServerInfo } from './types.ts'
 
 type Named = { readonly name: string }
 

@@ -20,7 +20,7 @@ import { declaredIn, duration } from './settings.ts'
 import type { McpOptions } from './types.ts'
 import { unlessAborted } from './waiting.ts'
 
-export type { McpOptions, McpServerInfo, McpServerState } from './types.ts'
+export type { McpOptions } from './types.ts'
 
 /** Connects to MCP servers, and offers their tools, resources and prompts. */
 export const mcp = configurable<McpOptions, Pool>({

@@ -1,6 +1,6 @@
 import { type Agent, type JsonObject, messageOf } from 'taploop'
 import type { CommandsService, ToolRegistry } from 'taploop/kit'
-import { head } from 'taploop/kit'
+import { head, type McpServerInfo, type McpServerState } from 'taploop/kit'
 import { emptyCatalogue } from './catalogue.ts'
 import type { Connection } from './connection.ts'
 import type { Name, Names } from './names.ts'
@@ -8,7 +8,7 @@ import type { Lease, Pool } from './pool.ts'
 import { commandOf } from './prompts.ts'
 import type { Declared, Place, Resolved } from './settings.ts'
 import { type Peer, toolOf } from './tools.ts'
-import type { Listed, McpServerInfo, McpServerState, RequestOptions } from './types.ts'
+import type { Listed, RequestOptions } from './types.ts'
 
 /** What servers need of their session. */
 export interface Host extends Place {

@@ -1,10 +1,9 @@
 import { messageOf, TaploopError } from 'taploop'
-import type { Tool } from 'taploop/kit'
+import type { McpServerInfo, Tool } from 'taploop/kit'
 import { resourceTools } from './resources.ts'
 import { searchTools } from './search.ts'
 import { type Host, Server } from './server.ts'
 import { type Declared, resolveServer } from './settings.ts'
-import type { McpServerInfo } from './types.ts'
 
 const precedence = ['session', 'options', 'project', 'user']
 const rank = ({ scope, bundle }: Declared): number => precedence.indexOf(scope) + (bundle ? 4 : 0)

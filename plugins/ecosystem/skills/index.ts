@@ -25,7 +25,7 @@ import { Offer } from './offer.ts'
 import { installOverridden } from './overrides.ts'
 import { type Skill, skillKind } from './skill.ts'
 
-export type { MarkdownListing, MarkdownOptions } from 'taploop/kit/ecosystem'
+export type { MarkdownOptions } from 'taploop/kit/ecosystem'
 
 /** Options of `skills`. */
 export interface SkillsOptions extends MarkdownOptions {

@@ -1,13 +1,6 @@
 import { type Agent, type Entries, type Hooks, textOf } from 'taploop'
 import { appendNote, followEntries, head } from 'taploop/kit'
 
-declare module 'taploop' {
-  interface Entries {
-    /** The model was given this text of a skill. */
-    'skill.loaded': { readonly name: string; readonly text: string }
-  }
-}
-
 type LoadedSkill = Entries['skill.loaded']
 
 const maxRestoredChars = 20_000

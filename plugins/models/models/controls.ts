@@ -1,8 +1,8 @@
 import { type JsonObject, TaploopError } from 'taploop'
 import type { Access, Command, CurrentModel } from 'taploop/kit'
-import { type Actions, noArguments } from 'taploop/kit'
+import { type Actions, type ModelChange, noArguments } from 'taploop/kit'
 import { efforts } from 'taploop/kit/models'
-import type { Change, Selection } from './selection.ts'
+import type { Selection } from './selection.ts'
 
 /** No provider, URL or header: a client must not be able to send a key elsewhere. */
 const changeSchema: JsonObject = {
@@ -17,7 +17,7 @@ const changeSchema: JsonObject = {
 }
 
 /** Another id spends the engine's key on a model that its host has not chosen. */
-const accessOf = ({ model }: Change): Access => (model === undefined ? 'use' : 'admin')
+const accessOf = ({ model }: ModelChange): Access => (model === undefined ? 'use' : 'admin')
 
 /** What a client can ask of `models`. */
 export function modelActions(selection: Selection): Actions {
@@ -36,7 +36,7 @@ export function modelActions(selection: Selection): Actions {
       schema: noArguments,
       run: () => selection.current,
     })
-    add<Change>({
+    add<ModelChange>({
       name: 'model.set',
       description: 'Switch model or effort. An id in place of a configured name is `admin`.',
       access: accessOf,
@@ -69,7 +69,7 @@ export function modelCommand(selection: Selection): Command {
   }
 }
 
-function changeIn(args: string, { configured }: Selection): Change {
+function changeIn(args: string, { configured }: Selection): ModelChange {
   const words = args.trim().split(/\s+/)
   const isName = configured.some(({ name }) => name === words[0])
   const last = isName && words.length === 1 ? undefined : words.at(-1)

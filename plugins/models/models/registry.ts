@@ -1,12 +1,5 @@
-import type { Adapter, Effort, ModelSettings } from 'taploop/kit'
+import type { Adapter, ModelChoice, ModelSettings } from 'taploop/kit'
 import { Profile } from './profile.ts'
-
-/** A configured model, perhaps with another id or effort. It holds nothing secret. */
-export interface Choice {
-  readonly name: string
-  readonly model?: string
-  readonly effort?: Effort
-}
 
 /** A model that is ready to be asked. */
 export interface Model {
@@ -46,7 +39,7 @@ export class ModelRegistry {
   }
 
   /** Whatever is chosen, the server and the credentials are those of the configured model. */
-  find(choice: Choice): Model | undefined {
+  find(choice: ModelChoice): Model | undefined {
     const base = this.#configured.get(choice.name)
     if (!base) return undefined
     const { name, model = base.model, effort = base.effort } = choice

@@ -1,20 +1,6 @@
 import { type Agent, type Entries, type Entry, TaploopError } from 'taploop'
-import type { CurrentModel, Effort } from 'taploop/kit'
-import type { Choice, Model, ModelRegistry } from './registry.ts'
-
-declare module 'taploop' {
-  interface Entries {
-    /** `model` and `effort` are there only if they were chosen over the configured ones. */
-    'model.chosen': Choice & { readonly provider: string }
-  }
-}
-
-/** What `model.set` takes. An `effort` of `null` goes back to the configured one. */
-export interface Change {
-  readonly name?: string
-  readonly model?: string
-  readonly effort?: Effort | null
-}
+import type { CurrentModel, ModelChange, ModelChoice } from 'taploop/kit'
+import type { Model, ModelRegistry } from './registry.ts'
 
 /** Ids hold all sorts of signs, but none is a URL, or a step up in a URL's path. */
 const modelId = /^(?!.*:\/\/)(?!\.+$)[!-~]{1,200}$/
@@ -52,7 +38,7 @@ export class Selection {
   }
 
   /** A `name` starts from that model's own settings; without one, the change is to the current. */
-  async change({ name, model, effort }: Change): Promise<CurrentModel> {
+  async change({ name, model, effort }: ModelChange): Promise<CurrentModel> {
     if (model !== undefined && (!modelId.test(model) || this.#registry.hasKeyIn(model)))
       throw new TaploopError(
         'invalid_arguments',
@@ -81,7 +67,7 @@ export class Selection {
   }
 
   /** What was chosen, if it still means what it meant. Otherwise it says so once, and gives `main`. */
-  #choice(): Choice {
+  #choice(): ModelChoice {
     if (!this.#chosen) return { name: 'main' }
     const { name, provider, model } = this.#chosen
     const found = this.#registry.find({ name })

@@ -1,32 +1,10 @@
-import { type ErrorInfo, TaploopError } from 'taploop'
+import { TaploopError } from 'taploop'
 import { configurable, Models } from 'taploop/kit'
 import { askWithRetries } from './attempts.ts'
 import { Fallback, type Route } from './fallback.ts'
 import { policyOf, properties, type RetryOptions } from './policy.ts'
 
 export type { RetryOptions } from './policy.ts'
-
-declare module 'taploop' {
-  interface Events {
-    /** An attempt has failed, and attempt number `attempt` starts in `waitMs`. */
-    'model.retrying': {
-      readonly model: string
-      readonly purpose: string
-      readonly attempt: number
-      readonly waitMs: number
-      readonly error: ErrorInfo
-    }
-    /** Requests for the model `from` go to `to`, for the next `forMs`. */
-    'model.fallback': {
-      readonly from: string
-      readonly to: string
-      readonly forMs: number
-      readonly error: ErrorInfo
-    }
-    /** A model that the fallback stood in for answers again. */
-    'model.recovered': { readonly model: string }
-  }
-}
 
 /** Asks again after a transient error, gives up on a silent model, and may turn to another one. */
 export const retry = configurable<RetryOptions, Set<string>>({

@@ -2,13 +2,6 @@ import { callsOf, type Message, type SessionContext, textOf } from 'taploop'
 import type { ModeControl } from 'taploop/kit'
 import { appendNote, clip, followEntries, isRewind, Models } from 'taploop/kit'
 
-declare module 'taploop' {
-  interface Entries {
-    /** The accepted plan from here on. Without `plan`, there is none. */
-    'plan.kept': { readonly plan?: string }
-  }
-}
-
 const source = 'plan-mode'
 
 /** A tenth of the window, at three characters a token. */

@@ -3,8 +3,6 @@ import { keepAccepted } from './accepted.ts'
 import { addProposals } from './proposals.ts'
 import { planTool } from './tool.ts'
 
-export type { PlanAnswer, PlanProposal } from './proposals.ts'
-
 /** Adds `ExitPlanMode` and `/plan`: the agent presents a plan, and goes on once it is accepted. */
 export const planMode = configurable<Record<never, never>>({
   name: 'plan-mode',

@@ -1,40 +1,17 @@
 import { type Hooks, type JsonObject, TaploopError } from 'taploop'
-import type { Mode, ModeControl } from 'taploop/kit'
-import { addActions, noArguments, Pending, type PendingOptions } from 'taploop/kit'
-
-declare module 'taploop' {
-  interface Events {
-    /** A plan waits for a person, who answers with `plan.respond`. */
-    'plan.proposed': PlanProposal & { readonly id: string }
-    /** A plan no longer waits. `cancelled`: the turn ended first. */
-    'plan.resolved': { readonly id: string } & (PlanAnswer | { readonly decision: 'cancelled' })
-  }
-}
-
-/** A plan that waits for a person. */
-export interface PlanProposal {
-  readonly callId: string
-  /** In Markdown. */
-  readonly plan: string
-  /** The mode that accepting goes on in, unless the answer names another. */
-  readonly mode: Mode
-}
-
-/** What a person said to a plan. */
-export type PlanAnswer = { readonly feedback?: string } & (
-  | { readonly decision: 'accept'; readonly mode: Mode }
-  | { readonly decision: 'revise' | 'reject' }
-)
+import type { ModeControl } from 'taploop/kit'
+import {
+  addActions,
+  noArguments,
+  Pending,
+  type PendingOptions,
+  type PlanAnswer,
+  type PlanProposal,
+  type PlanResponse,
+} from 'taploop/kit'
 
 /** One session's plans that wait for a person. */
 export type Proposals = Pending<PlanProposal, PlanAnswer>
-
-interface Response {
-  readonly id: string
-  readonly decision: PlanAnswer['decision']
-  readonly mode?: Mode
-  readonly feedback?: string
-}
 
 const responseSchema: JsonObject = {
   type: 'object',
@@ -73,7 +50,7 @@ export function addProposals(hooks: Hooks, modes: ModeControl): Proposals {
       schema: noArguments,
       run: () => proposals.list(),
     })
-    add<Response>({
+    add<PlanResponse>({
       name: 'plan.respond',
       description: 'Accept, revise or reject a plan. Accepting into a wider mode is `admin`.',
       access: ({ id, decision, mode }) =>

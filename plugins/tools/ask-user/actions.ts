@@ -1,7 +1,12 @@
 import { TaploopError } from 'taploop'
-import type { Pending } from 'taploop/kit'
+import type {
+  AskedQuestions,
+  Pending,
+  Question,
+  QuestionAnswer,
+  QuestionResponse,
+} from 'taploop/kit'
 import { type Actions, noArguments } from 'taploop/kit'
-import type { Asked, Question, QuestionAnswer, QuestionResponse } from './types.ts'
 
 const words = { type: 'string', maxLength: 20_000 }
 
@@ -29,7 +34,7 @@ const declineSchema = {
 }
 
 /** What a client can do with questions. */
-export function questionActions(pending: Pending<Asked, QuestionResponse>): Actions {
+export function questionActions(pending: Pending<AskedQuestions, QuestionResponse>): Actions {
   return add => {
     add({
       name: 'question.list',

@@ -1,11 +1,9 @@
+import type { AskedQuestions, QuestionResponse } from 'taploop/kit'
 import { addActions, configurable, Pending, type PendingOptions, Tools } from 'taploop/kit'
 import { questionActions } from './actions.ts'
 import { askTool } from './tool.ts'
-import type { Asked, QuestionResponse } from './types.ts'
 
-export type { Question, QuestionAnswer } from './types.ts'
-
-const wording: PendingOptions<Asked, QuestionResponse> = {
+const wording: PendingOptions<AskedQuestions, QuestionResponse> = {
   opened: request => ({ type: 'question.asked', ...request }),
   closed: (id, response) => ({
     type: 'question.resolved',

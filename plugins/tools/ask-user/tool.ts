@@ -1,6 +1,5 @@
 import { type Output, TaploopError, textOutput } from 'taploop'
-import type { Pending, Tool } from 'taploop/kit'
-import type { Asked, Question, QuestionResponse } from './types.ts'
+import type { AskedQuestions, Pending, Question, QuestionResponse, Tool } from 'taploop/kit'
 
 const option = {
   type: 'object',
@@ -30,7 +29,9 @@ const inputSchema = {
 }
 
 /** The tool `AskUserQuestion`. */
-export function askTool(pending: Pending<Asked, QuestionResponse>): Tool<Pick<Asked, 'questions'>> {
+export function askTool(
+  pending: Pending<AskedQuestions, QuestionResponse>,
+): Tool<Pick<AskedQuestions, 'questions'>> {
   return {
     name: 'AskUserQuestion',
     description:

@@ -2,13 +2,6 @@ import type { Agent, Hooks } from 'taploop'
 import { appendNote } from 'taploop/kit'
 import type { ShellState } from './state.ts'
 
-declare module 'taploop' {
-  interface Entries {
-    /** The variables that the main agent's shell has set or unset. Their values are never stored. */
-    'shell.exported': { readonly names: readonly string[] }
-  }
-}
-
 const maxNames = 50
 
 /** A server unloads an idle session unseen, and its model would go on relying on what it exported. */

@@ -12,13 +12,6 @@ import { tellOfLostVariables } from './exported.ts'
 import type { ShellState } from './state.ts'
 import { bashDescription, bashTool } from './tool.ts'
 
-declare module 'taploop' {
-  interface Entries {
-    /** The main agent's shell has moved to `cwd`, in a session whose folder is `root`. */
-    'shell.moved': { readonly root: string; readonly cwd: string }
-  }
-}
-
 /** Options of `shell`. */
 export interface ShellOptions {
   /** How long a command may run if its call does not say. Default: 120,000. */

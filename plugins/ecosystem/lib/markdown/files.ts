@@ -1,14 +1,22 @@
 import { sep } from 'node:path'
 import { type ActiveAgent, messageOf, type SessionContext } from 'taploop'
 import type { MarkdownRegistry, Origin } from 'taploop/kit'
-import { addActions, answersNone, noArguments, Permissions, Tools, Workspace } from 'taploop/kit'
+import {
+  addActions,
+  answersNone,
+  type MarkdownListing,
+  noArguments,
+  Permissions,
+  Tools,
+  Workspace,
+} from 'taploop/kit'
 import { repositoryRoot } from 'taploop/kit/workspace'
 import { projectFolderOf } from '../extension-folders.ts'
 import { Stamps } from '../stamps.ts'
 import type { ParsedFiles } from './parsed.ts'
 import { type MarkdownOptions, presentPlaces, usualPlaces } from './places.ts'
 import { type Kind, type Named, type Place, type Scan, scan } from './scan.ts'
-import { type Install, type MarkdownListing, settle } from './settle.ts'
+import { type Install, settle } from './settle.ts'
 import { hostSource, projectSource, type Source } from './sources.ts'
 
 /** What the sessions of an engine have in common for one kind of file. */

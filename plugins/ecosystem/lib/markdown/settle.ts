@@ -1,14 +1,5 @@
+import type { MarkdownListing } from 'taploop/kit'
 import type { Named, Place, Scan } from './scan.ts'
-
-/** A row of `skill.list`, `command-file.list` or `agent-file.list`. */
-export interface MarkdownListing extends Partial<Named> {
-  readonly status: 'loaded' | 'shadowed' | 'skipped'
-  readonly path: string
-  readonly scope: Place['scope']
-  readonly bundle?: string
-  /** Why it is not loaded or, if it is, which parts were repaired or have no effect. */
-  readonly reasons: readonly string[]
-}
 
 /** Puts the items in force to use, in place of the earlier ones. Returns what went wrong. */
 export type Install<Item> = (items: readonly Item[]) => ReadonlyMap<Item, InstallProblem>
