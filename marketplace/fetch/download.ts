@@ -1,14 +1,12 @@
 import { createReadStream } from 'node:fs'
 import { stat } from 'node:fs/promises'
-import type { Agent, IncomingMessage } from 'node:http'
 import { messageOf, TaploopError } from 'taploop'
-import { proxyFor } from 'taploop/plugins'
+import { followRedirects, httpRequest, proxyFor } from 'taploop/kit'
 import type { Job } from '../types.ts'
 import { redact } from './credentials.ts'
 import { limits, tooLarge } from './limits.ts'
 
 const idleTimeoutMs = 30_000
-const maxRedirects = 10
 
 /** The bytes at an `http:`, `https:` or `file:` URL. */
 export async function download(
@@ -41,6 +39,8 @@ export async function download(
       throw new TaploopError('timeout', `${shown} sent nothing for 30 seconds. Try again later.`)
     const { code } = error as NodeJS.ErrnoException
     if (code === 'ENOENT' || code === 'ENOTDIR') throw notFound(shown)
+    if (code === 'unsafe_redirect')
+      throw new TaploopError(code, `${shown} was not downloaded: ${messageOf(error)}.`)
     throw failed(shown, redact(messageOf(error)) || `${code}`)
   } finally {
     clearTimeout(timer)
@@ -77,44 +77,16 @@ async function read(url: URL, { signal }: Job): Promise<Opened> {
   return { body: createReadStream(url, { signal }), totalBytes: info.size }
 }
 
-async function get(first: URL, job: Job): Promise<Opened> {
-  const shown = redact(first.href)
-  for (let url = first, redirects = 0; redirects <= maxRedirects; redirects++) {
-    const body = await request(url, job)
-    const { statusCode: status = 0, headers } = body
-    if (status === 200) return { body, totalBytes: Number(headers['content-length']) || undefined }
-    body.destroy()
-    if (status === 404 || status === 410) throw notFound(shown)
-    if (status < 300 || status > 308 || !headers.location) throw failed(shown, `HTTP ${status}`)
-    url = redirected(url, headers.location)
-  }
-  throw failed(shown, `more than ${maxRedirects} redirects`)
-}
-
-/** Where a redirect leads, unless that is off the web or less secure. */
-export function redirected(from: URL, location: string): URL {
-  const to = new URL(location, from)
-  if (to.protocol === 'https:' || to.protocol === from.protocol) return to
-  throw new TaploopError(
-    'unsafe_redirect',
-    `${redact(from.href)} redirects to ${redact(to.href)}, which is less safe and is not followed.`,
-  )
-}
-
-async function request(url: URL, { env = {}, signal }: Job): Promise<IncomingMessage> {
-  const secure = url.protocol === 'https:'
-  const http = secure ? await import('node:https') : await import('node:http')
-  const proxy = proxyFor(url.href, env)
-  let agent: Agent | false = false
-  if (proxy && secure) {
-    agent = new (await import('https-proxy-agent')).HttpsProxyAgent(proxy, { signal })
-  } else if (proxy) {
-    agent = new (await import('http-proxy-agent')).HttpProxyAgent(proxy, { signal })
-  }
+async function get(first: URL, { env = {}, signal }: Job): Promise<Opened> {
   const headers = { 'user-agent': 'taploop' }
-  return new Promise((resolve, reject) => {
-    http.get(url, { agent, signal, headers }, resolve).on('error', reject)
-  })
+  const body = await followRedirects(first, url =>
+    httpRequest(url, { proxy: proxyFor(url.href, env), headers, signal }),
+  )
+  const status = body.statusCode
+  if (status === 200)
+    return { body, totalBytes: Number(body.headers['content-length']) || undefined }
+  const shown = redact(first.href)
+  throw status === 404 || status === 410 ? notFound(shown) : failed(shown, `HTTP ${status}`)
 }
 
 function notFound(shown: string): TaploopError {

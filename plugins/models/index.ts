@@ -1,3 +1,4 @@
+export { proxyFor } from 'taploop/kit'
 export {
   type AdapterDefinition,
   type ModelClient,
@@ -8,7 +9,6 @@ export {
   type NamedProvider,
   namedProviders,
   type Objection,
-  proxyFor,
 } from 'taploop/kit/models'
 export { anthropic } from './anthropic/index.ts'
 export { type ModelsOptions, models } from './models/index.ts'

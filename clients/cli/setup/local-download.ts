@@ -1,12 +1,11 @@
 import { createHash } from 'node:crypto'
 import { createReadStream, createWriteStream } from 'node:fs'
 import { readdir, rename, rm, stat } from 'node:fs/promises'
-import http, { type IncomingMessage } from 'node:http'
-import https from 'node:https'
+import type { IncomingMessage } from 'node:http'
 import { basename, dirname, join } from 'node:path'
 import { pipeline } from 'node:stream/promises'
 import { messageOf, TaploopError } from 'taploop'
-import { proxyFor } from 'taploop/plugins'
+import { followRedirects, httpRequest, proxyFor, RedirectError, safeRedirect } from 'taploop/kit'
 import { type Fetching, makeOnce } from './local-lock.ts'
 import type { Environment } from './models.ts'
 
@@ -18,8 +17,7 @@ export interface HubFile {
   readonly env: Environment
 }
 
-const patienceMs = 60_000
-const maxRedirects = 10
+const timeoutMs = 60_000
 
 /** Reads `hf:OWNER/REPO/FILE.gguf`. */
 export function hubFile(id: string, folder: string, env: Environment): HubFile {
@@ -40,6 +38,7 @@ export function download(file: HubFile, fetching: Fetching): Promise<void> {
     transfer(file, { ...fetching, signal }).catch(error => {
       signal.throwIfAborted()
       if (error instanceof TaploopError) throw error
+      if (error instanceof RedirectError) throw failed(file, error.message)
       throw failed(file, `${messageOf(error) || error.code}. Run the command again to go on`)
     }),
   )
@@ -102,41 +101,27 @@ async function open(
   headers: Record<string, string> = {},
 ): Promise<IncomingMessage> {
   const token = file.env.HF_TOKEN?.trim()
-  for (let url = file.url, redirects = 0; redirects <= maxRedirects; redirects++) {
+  const send = (url: URL): Promise<IncomingMessage> => {
     const login = token && url.origin === file.url.origin && { authorization: `Bearer ${token}` }
-    const answer = await send(url, file.env, { method, signal, headers: { ...headers, ...login } })
-    const { statusCode: status = 0, headers: { location, 'x-linked-etag': hash } = {} } = answer
-    if (status === 200 || status === 206 || (method === 'HEAD' && hash && status < 400))
-      return answer
-    answer.destroy()
-    if (status === 401 || status === 403 || status === 404)
-      throw failed(file, `HTTP ${status}. Check the name; a gated or private model needs HF_TOKEN`)
-    if (status >= 400 || !location) throw new Error(`HTTP ${status}`)
-    const next = new URL(location, url)
-    if (next.protocol !== 'https:' && next.protocol !== url.protocol)
-      throw failed(file, 'it redirects to an address that is less safe')
-    url = next
+    return httpRequest(url, {
+      method,
+      headers: { ...headers, ...login },
+      proxy: proxyFor(url.href, file.env),
+      connectTimeoutMs: timeoutMs,
+      idleTimeoutMs: timeoutMs,
+      signal,
+    })
   }
-  throw failed(file, 'it redirects in circles')
-}
-
-async function send(
-  url: URL,
-  env: Environment,
-  options: http.RequestOptions,
-): Promise<IncomingMessage> {
-  const secure = url.protocol === 'https:'
-  const proxy = proxyFor(url.href, env)
-  const agent = !proxy
-    ? false
-    : secure
-      ? new (await import('https-proxy-agent')).HttpsProxyAgent(proxy)
-      : new (await import('http-proxy-agent')).HttpProxyAgent(proxy)
-  return new Promise((resolve, reject) => {
-    const request = (secure ? https : http).request(url, { ...options, agent, timeout: patienceMs })
-    request.on('timeout', () => request.destroy(new Error('nothing came for a minute')))
-    request.on('response', resolve).on('error', reject).end()
-  })
+  const hasHash = (answer: IncomingMessage) => method === 'HEAD' && answer.headers['x-linked-etag']
+  const answer = await followRedirects(file.url, send, (location, from, redirect) =>
+    hasHash(redirect) ? undefined : safeRedirect(location, from),
+  )
+  const { statusCode: status = 0 } = answer
+  if (status === 200 || status === 206 || (hasHash(answer) && status < 400)) return answer
+  answer.destroy()
+  if (status === 401 || status === 403 || status === 404)
+    throw failed(file, `HTTP ${status}. Check the name; a gated or private model needs HF_TOKEN`)
+  throw new Error(`HTTP ${status}`)
 }
 
 function failed({ id }: HubFile, why: string): TaploopError {

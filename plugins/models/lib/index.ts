@@ -1,6 +1,6 @@
 // `taploop/kit/models`: what model adapters share. Unstable: it may change in any release.
 export { type AdapterDefinition, type ModelClient, modelAdapter } from './adapter.ts'
-export { bareUrl, basicToken, type Endpoint } from './address.ts'
+export { bareUrl, type Endpoint } from './address.ts'
 export { atLevels, choicesIn, efforts, fieldsFor, levelFor } from './effort.ts'
 export { ModelError, type ModelErrorCode, type ModelErrorDetails, type Objection } from './error.ts'
 export { type Assembler, exchangeWith, type Protocol } from './exchange.ts'
@@ -20,7 +20,6 @@ export {
 } from './parts.ts'
 export { costOf } from './price.ts'
 export { type NamedProvider, namedProviders, quirksOf, vendorOf } from './providers.ts'
-export { proxyFor } from './proxy-variables.ts'
 export { mustThink } from './refusal-causes.ts'
 export { RequestCache } from './request-cache.ts'
 export {

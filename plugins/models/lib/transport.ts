@@ -1,6 +1,15 @@
+import { setMaxListeners } from 'node:events'
 import type { AgentOptions, IncomingMessage } from 'node:http'
 import { pipeline, type Readable } from 'node:stream'
-import { type Outgoing, type Route, StaleConnection, sendOnce } from './http.ts'
+import {
+  type Outgoing,
+  openRoute,
+  ProxyError,
+  type Route,
+  StaleConnection,
+  sendOnce,
+} from 'taploop/kit'
+import { proxyFailure } from './proxy-errors.ts'
 
 /** A server's answer, without the cost of a `Response` and its web stream. */
 export interface Answer {
@@ -22,7 +31,7 @@ export interface Transport {
 }
 
 /** `timeout` ends only a connection that is idle or still opening: `sendOnce` lifts it. */
-const pooling: AgentOptions = { keepAlive: true, keepAliveMsecs: 60_000, timeout: 30_000 }
+const pool: AgentOptions = { keepAlive: true, keepAliveMsecs: 60_000, timeout: 30_000 }
 
 const decoders = new Map<unknown, 'createUnzip' | 'createBrotliDecompress'>([
   ['gzip', 'createUnzip'],
@@ -36,28 +45,25 @@ const bodiless = [204, 205, 304]
 export function createTransport(proxy?: string): Transport {
   const routes = new Map<string, Promise<Route>>()
   const closing = new AbortController()
+  const { signal } = closing
+  setMaxListeners(0, signal)
 
-  async function open(protocol: string): Promise<Route> {
-    const secure = protocol === 'https:'
-    // An import would read every export, and some of those load large parts of Node.
-    const { request, Agent } = secure
-      ? process.getBuiltinModule('node:https')
-      : process.getBuiltinModule('node:http')
-    const way = proxy
-      ? (await import('./proxy.ts')).proxied(proxy, secure, pooling, closing.signal)
-      : { agent: new Agent(pooling) }
-    closing.signal.addEventListener('abort', () => way.agent.destroy())
-    return { request, ...way }
+  async function open(url: URL): Promise<Route> {
+    const route = await openRoute(url, { proxy, pool, signal, connectTimeoutMs: 10_000 })
+    signal.addEventListener('abort', () => route.agent.destroy())
+    return route
   }
 
   async function send(outgoing: Outgoing): Promise<Answer> {
-    const { protocol } = outgoing.url
-    const opening = routes.get(protocol) ?? open(protocol)
-    routes.set(protocol, opening)
+    const { url } = outgoing
+    const opening = routes.get(url.protocol) ?? open(url)
+    routes.set(url.protocol, opening)
     const route = await opening
     const attempt = (): Promise<IncomingMessage> => {
-      if (closing.signal.aborted) throw new Error('The engine is closed.')
-      return sendOnce(route, outgoing)
+      if (signal.aborted) throw new Error('The engine is closed.')
+      return sendOnce(route, outgoing).catch(error => {
+        throw proxy && error instanceof ProxyError ? proxyFailure(error, proxy, url) : error
+      })
     }
     const incoming = await attempt().catch(error => {
       if (!(error instanceof StaleConnection)) throw error

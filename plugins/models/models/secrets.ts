@@ -1,8 +1,8 @@
 import { unescape as decode } from 'node:querystring'
 import { messageOf, TaploopError } from 'taploop'
 import type { ModelSettings } from 'taploop/kit'
-import { head } from 'taploop/kit'
-import { basicToken, ModelError } from 'taploop/kit/models'
+import { basicToken, head } from 'taploop/kit'
+import { ModelError } from 'taploop/kit/models'
 
 const maxLength = 600
 /** Anything shorter is as likely a plain word, or a placeholder for a server that takes any key. */

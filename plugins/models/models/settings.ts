@@ -1,7 +1,7 @@
 import type { JsonObject } from 'taploop'
 import type { ModelInfo, ModelSettings, Quirks } from 'taploop/kit'
-import { schemaProblem } from 'taploop/kit'
-import { bareUrl, basicToken, efforts } from 'taploop/kit/models'
+import { basicToken, schemaProblem } from 'taploop/kit'
+import { bareUrl, efforts } from 'taploop/kit/models'
 import type { Model } from './registry.ts'
 
 type Options = Readonly<Record<string, ModelSettings | undefined>>

@@ -1,8 +1,7 @@
-import { type IncomingMessage, request as plainRequest, type RequestOptions } from 'node:http'
-import { request as secureRequest } from 'node:https'
-import { isIP, type LookupFunction } from 'node:net'
+import type { IncomingMessage } from 'node:http'
+import { isIP } from 'node:net'
 import { TaploopError } from 'taploop'
-import { basicToken } from 'taploop/kit/models'
+import { httpRequest } from 'taploop/kit'
 import { checkAddress } from './addresses.ts'
 import type { Settings } from './options.ts'
 
@@ -20,22 +19,7 @@ export async function get(
 ): Promise<IncomingMessage> {
   const host = url.hostname.replace(/^\[|\]$/g, '')
   const addresses = await permitted(host, settings)
-  const route = proxy ? await tunnel(proxy, host, addresses, signal) : direct(addresses)
-  signal.throwIfAborted()
-  const send = url.protocol === 'https:' ? secureRequest : plainRequest
-  return new Promise((resolve, reject) => {
-    const request = send(
-      url,
-      { ...route, signal, headers: { ...headers, host: url.host } },
-      resolve,
-    )
-    request.on('error', reject)
-    request.once('close', () => reject(new Error('the connection closed without an answer')))
-    request.once('proxyConnect', ({ statusCode }: { statusCode: number }) => {
-      if (statusCode !== 200) reject(new Error(`the proxy gave no tunnel: HTTP ${statusCode}`))
-    })
-    request.end()
-  })
+  return httpRequest(url, { proxy, addresses, headers, signal })
 }
 
 async function permitted(host: string, { resolve, allowAddresses }: Settings): Promise<string[]> {
@@ -51,29 +35,4 @@ async function permitted(host: string, { resolve, allowAddresses }: Settings): P
     `${host} is not a public address (${[...kinds].join(', ')}), so nothing was sent. ` +
       'Only the option "allowAddresses" of web-fetch can allow it.',
   )
-}
-
-/** Node asks `lookup` in place of the resolver, so a second answer cannot lead elsewhere. */
-function direct(addresses: readonly string[]): RequestOptions & { autoSelectFamily: true } {
-  const all = addresses.map(address => ({ address, family: isIP(address) }))
-  const lookup: LookupFunction = (_name, _options, done) => process.nextTick(done, null, all)
-  return { agent: false, lookup, autoSelectFamily: true }
-}
-
-/** Plain HTTP is tunnelled too: a proxy that forwards would look the name up again. */
-async function tunnel(
-  proxy: string,
-  host: string,
-  addresses: readonly string[],
-  signal: AbortSignal,
-): Promise<RequestOptions & { servername: string }> {
-  const { HttpsProxyAgent } = await import('https-proxy-agent')
-  // The agent logs the URL that it is given, so the credentials go in a header.
-  const token = basicToken(proxy)
-  const login = token ? { 'Proxy-Authorization': `Basic ${token}` } : {}
-  return {
-    agent: new HttpsProxyAgent(new URL(proxy).origin, { headers: login, signal }),
-    hostname: addresses.find(address => isIP(address) === 4) ?? addresses[0],
-    servername: isIP(host) ? '' : host,
-  }
 }

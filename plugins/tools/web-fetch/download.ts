@@ -2,12 +2,10 @@ import type { IncomingMessage } from 'node:http'
 import { promisify } from 'node:util'
 import { brotliDecompress, unzip } from 'node:zlib'
 import { messageOf, TaploopError } from 'taploop'
+import { followRedirects, RedirectError } from 'taploop/kit'
 import { get } from './connect.ts'
 import type { Settings } from './options.ts'
 import { fetchableUrl } from './urls.ts'
-
-const maxRedirects = 10
-const redirects = new Set([301, 302, 303, 307, 308])
 
 const decoders = new Map([
   ['gzip', promisify(unzip)],
@@ -39,28 +37,29 @@ export async function download(
 ): Promise<Answer | Moved> {
   let url = first
   try {
-    for (let count = 0; count <= maxRedirects; count++) {
-      const response = await get(url, settings, signal)
-      const { statusCode: status = 0, headers } = response
-      if (!redirects.has(status) || headers.location === undefined) {
-        const bytes = await bodyOf(response, settings.maxBytes)
-        return { type: 'answer', url, status, contentType: headers['content-type'] ?? '', bytes }
-      }
-      response.destroy()
-      // Node reads headers as Latin-1, and servers send UTF-8.
-      url = fetchableUrl(Buffer.from(headers.location, 'latin1').toString(), url)
-      if (url.origin !== first.origin) return { type: 'moved', url }
-    }
+    const response = await followRedirects(
+      first,
+      target => get(target, settings, signal),
+      (location, from) => {
+        url = fetchableUrl(location, from)
+        return url.origin === first.origin ? url : undefined
+      },
+    )
+    if (url.origin !== first.origin) return { type: 'moved', url }
+    const { statusCode: status = 0, headers } = response
+    const bytes = await bodyOf(response, settings.maxBytes)
+    return { type: 'answer', url, status, contentType: headers['content-type'] ?? '', bytes }
   } catch (cause) {
     if (cause instanceof TaploopError) throw cause
+    if (cause instanceof RedirectError)
+      throw new TaploopError(
+        cause.code,
+        `${first} redirects over 10 times. It may need cookies, which are never sent.`,
+      )
     const way = settings.proxy ? ' through the proxy' : ''
     const message = `Could not fetch ${url}${way}: ${reasonOf(cause)}.`
     throw new TaploopError('fetch_failed', message, { cause })
   }
-  throw new TaploopError(
-    'too_many_redirects',
-    `${first} redirects over ${maxRedirects} times. It may need cookies, which are never sent.`,
-  )
 }
 
 async function bodyOf(response: IncomingMessage, maxBytes: number): Promise<Buffer> {

@@ -1,8 +1,8 @@
 import { once } from 'node:events'
 import { pathToFileURL } from 'node:url'
 import { inspect } from 'node:util'
+import { safeRedirect } from 'taploop/kit'
 import { expect, onTestFinished, test, vi } from 'vitest'
-import { redirected } from '../../../marketplace/fetch/download.ts'
 import { download } from '../../../marketplace/fetch/index.ts'
 import { fileServer, serve, testJob, writeFolder } from '../support.ts'
 
@@ -52,7 +52,7 @@ test('redirects are followed, but not with the login, to a file, to http or for 
   expect(other.requests[0].headers.authorization).toBeUndefined()
   expect((await failure(download(`${url}/file`, testJob()))).code).toBe('unsafe_redirect')
   expect((await failure(download(`${url}/loop`, testJob()))).message).toMatch('10 redirects')
-  expect(() => redirected(new URL(url.replace('http', 'https')), url)).toThrow('less safe')
+  expect(() => safeRedirect(url, new URL(url.replace('http', 'https')))).toThrow('less safe')
 })
 
 test('credentials appear in no error and no progress', async () => {

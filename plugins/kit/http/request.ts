@@ -1,5 +1,6 @@
-import type { Agent, ClientRequest, IncomingMessage, RequestOptions } from 'node:http'
+import type { IncomingMessage } from 'node:http'
 import type { Socket } from 'node:net'
+import { basicToken, openRoute, type Route, type RouteOptions } from './route.ts'
 
 /** One HTTP request. */
 export interface Outgoing {
@@ -11,18 +12,17 @@ export interface Outgoing {
   readonly signal: AbortSignal | null | undefined
 }
 
-/** The way to the servers of one URL scheme. */
-export interface Route {
-  readonly request: (url: string, options: RequestOptions) => ClientRequest
-  readonly agent: Agent
-  readonly proxy?: ProxyErrors
-}
+/** A failure of the proxy, as opposed to one of the server behind it. */
+export class ProxyError extends Error {
+  /** The status with which it refused, if it answered. */
+  readonly status: number | undefined
+  readonly code: string
 
-/** Tells a proxy's failures from those of the server behind it. */
-export interface ProxyErrors {
-  refused(status: number, target: URL): Error
-  /** `opened` says that the proxy had given a connection. */
-  failed(error: NodeJS.ErrnoException, opened: boolean): Error
+  constructor(message: string, code: string, status?: number) {
+    super(message)
+    this.code = code
+    this.status = status
+  }
 }
 
 /** A connection from the pool turned out to be closed, before any answer came. */
@@ -30,11 +30,23 @@ export class StaleConnection extends Error {
   readonly code = 'ECONNRESET'
 }
 
-const connectLimitMs = 10_000
+/**
+ * Makes one request without a body, on a connection of its own, and follows no redirect. A login
+ * in the URL is sent as basic authentication. Aborting `signal` also ends the answer's body.
+ */
+export async function httpRequest(
+  url: URL,
+  options: RouteOptions & Partial<Pick<Outgoing, 'method' | 'headers'>> = {},
+): Promise<IncomingMessage> {
+  const { method = 'GET', signal } = options
+  const token = basicToken(url.href)
+  const headers = { ...(token && { authorization: `Basic ${token}` }), ...options.headers }
+  return sendOnce(await openRoute(url, options), { url, method, headers, body: [], signal })
+}
 
-/** Resolves with the head of the answer. Only connecting has a time limit. */
+/** Resolves with the head of the answer. */
 export function sendOnce(route: Route, outgoing: Outgoing): Promise<IncomingMessage> {
-  const { agent, proxy } = route
+  const { agent, via, connectTimeoutMs, idleTimeoutMs } = route
   const { url, method, body, signal } = outgoing
   return new Promise((resolve, reject) => {
     signal?.throwIfAborted()
@@ -64,21 +76,31 @@ export function sendOnce(route: Route, outgoing: Outgoing): Promise<IncomingMess
       if (answer) return
       if (request.reusedSocket && /^(ECONNRESET|ECONNABORTED|EPIPE)$/.test(error.code ?? ''))
         stop(new StaleConnection('The server closed the connection.'))
-      else stop(proxy?.failed(error, request.socket !== null) ?? error)
+      else if (via === 'forwarding' || (via && !request.socket)) stop(unreachable(error))
+      else stop(error)
     }
-    const timer = setTimeout(() => {
-      fail(new Error(`no connection within ${connectLimitMs / 1000} s`))
-    }, connectLimitMs)
+    const timer =
+      connectTimeoutMs &&
+      setTimeout(() => {
+        fail(new Error(`no connection within ${connectTimeoutMs / 1000} s`))
+      }, connectTimeoutMs)
 
     signal?.addEventListener('abort', abort)
-    request.on('error', fail).once('close', release)
+    request.on('error', fail).once('close', () => {
+      if (answer) release()
+      else stop(new Error('the connection closed without an answer'))
+    })
     request.once('proxyConnect', ({ statusCode = 200 }: { statusCode?: number }) => {
-      if (proxy && statusCode !== 200) stop(proxy.refused(statusCode, url))
+      if (statusCode !== 200) stop(refused('tunnel', statusCode))
     })
     request.once('socket', socket => {
       whenConnected(socket, request.reusedSocket, () => {
         clearTimeout(timer)
         socket.setTimeout(0)
+        if (idleTimeoutMs)
+          request.setTimeout(idleTimeoutMs, () => {
+            stop(new Error(`nothing came for ${idleTimeoutMs / 1000} s`))
+          })
       })
       // Under DEBUG=*, a proxy agent prints what was written before it connected, key and all.
       for (const chunk of body) request.write(chunk)
@@ -86,10 +108,18 @@ export function sendOnce(route: Route, outgoing: Outgoing): Promise<IncomingMess
     })
     request.once('response', incoming => {
       answer = incoming
-      if (proxy && incoming.statusCode === 407) stop(proxy.refused(407, url))
+      if (via === 'forwarding' && incoming.statusCode === 407) stop(refused('connection', 407))
       else resolve(incoming)
     })
   })
+}
+
+function refused(what: string, status: number): ProxyError {
+  return new ProxyError(`the proxy gave no ${what}: HTTP ${status}`, 'proxy_refused', status)
+}
+
+function unreachable({ message, code = message }: NodeJS.ErrnoException): ProxyError {
+  return new ProxyError(`the proxy could not be reached: ${code}`, code)
 }
 
 function whenConnected(socket: Socket, reused: boolean, then: () => void): void {
