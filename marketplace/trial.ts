@@ -1,10 +1,10 @@
 import { mkdtemp } from 'node:fs/promises'
 import { join } from 'node:path'
-import { createEngine, type JsonObject, messageOf, type Plugin, TaploopError } from 'taploop'
+import { createEngine, type Engine, type JsonObject, messageOf, type Plugin, TaploopError } from 'taploop'
 import {
   CommandHooks,
   type DefaultOptions,
-  defaultPlugins,
+  enginePlugins,
   loadPlugins,
   McpServers,
   type PluginInfo,
@@ -53,17 +53,14 @@ export async function trialLoad(
   const cwd = await mkdtemp(join(scratch, 'trial-'))
   const left = Object.entries(settings).filter(([, value]) => value === false)
   const { options } = settings.loader || {}
-  const engine = await createEngine({
-    plugins: [
-      ...defaultPlugins({
-        ...Object.fromEntries(left),
-        ...{ home: join(cwd, 'home'), mcp: false, 'command-hooks': false },
-        loader: { plugins: paths, options, skipBroken: true },
-      }),
-      inert,
-    ],
-  })
+  const own = {
+    ...Object.fromEntries(left),
+    ...({ home: join(cwd, 'home'), mcp: false, 'command-hooks': false } as const),
+    loader: { plugins: paths, options, skipBroken: true },
+  }
+  let engine: Engine | undefined
   try {
+    engine = await createEngine({ plugins: await enginePlugins(own, [inert]) })
     const session = await engine.openSession({ cwd })
     const listed = (await session.call('plugin.list')) as unknown as PluginInfo[]
     return new Map(
@@ -72,6 +69,6 @@ export async function trialLoad(
   } catch (cause) {
     throw new TaploopError('plugin_load_failed', messageOf(cause), { cause })
   } finally {
-    await engine.close()
+    await engine?.close()
   }
 }

@@ -1,4 +1,4 @@
-import type { Plugin } from 'taploop'
+import type { JsonObject, Plugin } from 'taploop'
 import { misconfigured } from 'taploop/kit'
 import { background } from './agents/background/index.ts'
 import { cron } from './agents/cron/index.ts'
@@ -108,7 +108,8 @@ export type DefaultOptions = {
 } & { readonly [Name in keyof Preset]?: Parameters<Preset[Name]>[0] | false }
 
 /** The plugins of a complete coding agent. `sandbox` and `cron` are off unless they are given. */
-export function defaultPlugins({ home, userHome, ...byName }: DefaultOptions = {}): Plugin[] {
+export function defaultPlugins(options: DefaultOptions = {}): Plugin[] {
+  const { home: _home, userHome: _userHome, ...byName } = options
   const unknown = Object.keys(byName).find(name => !Object.hasOwn(preset, name))
   if (unknown !== undefined) {
     const names = Object.keys(preset).join(', ')
@@ -119,18 +120,31 @@ export function defaultPlugins({ home, userHome, ...byName }: DefaultOptions = {
       ),
     ]
   }
+  return [...presetOptions(options)].flatMap(([name, own]) =>
+    own === false ? [] : preset[name as keyof Preset](own as never),
+  )
+}
+
+/** What each default plugin is made with, or `false` for one that is left out. */
+export function presetOptions({ home, userHome, ...byName }: DefaultOptions): Map<string, unknown> {
   const { cron = false } = byName
   const chosen = { ...byName, cron, ...workspaceOrSandbox(byName), ...webUnlessConfined(byName) }
-  return Object.entries(preset).flatMap(([name, create]) => {
-    const options: unknown = chosen[name as keyof Preset]
-    if (options === false) return []
-    if (options !== undefined && options?.constructor !== Object) return create(options as never)
+  const optionsOf = (name: keyof Preset): unknown => {
+    const options: unknown = chosen[name]
+    if (options !== undefined && options?.constructor !== Object) return options
     const merged: Record<string, unknown> = { ...(options as object) }
     for (const [key, folder] of Object.entries({ home, userHome }))
-      if (key in (create.schema.properties as object)) merged[key] ??= folder
-    const given = Object.values(merged).some(value => value !== undefined)
-    return create((given || options ? merged : undefined) as never)
-  })
+      if (key in (preset[name].schema.properties as object)) merged[key] ??= folder
+    return options || Object.values(merged).some(value => value !== undefined) ? merged : undefined
+  }
+  return new Map(Object.keys(preset).map(name => [name, optionsOf(name as keyof Preset)]))
+}
+
+/** For `loadPlugins`: the options that a replacement takes over from the plugin of a name. */
+export function inheritedOptions(options: DefaultOptions): (replaced: string) => JsonObject {
+  const { home, userHome, workspace } = options
+  const byName = presetOptions(options).set('workspace', workspace)
+  return name => ({ home, userHome, ...(byName.get(name) as object) }) as JsonObject
 }
 
 /** `sandbox` is off unless it is given. Then it takes the place of `workspace`, and its options. */

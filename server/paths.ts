@@ -1,10 +1,6 @@
-import { isAbsolute, join, relative, sep } from 'node:path'
+import { join } from 'node:path'
 
-/** Whether `path` is `folder` or lies in it. Follows no links. */
-export function liesIn(folder: string, path: string): boolean {
-  const way = relative(folder, path)
-  return way.split(sep, 1)[0] !== '..' && !isAbsolute(way)
-}
+export { liesIn } from 'taploop/kit/workspace'
 
 /** A tenant's state folder: the `home` of its engine, where the marketplace installs for it. */
 export function tenantHome(home: string, name: string): string {

@@ -1,9 +1,8 @@
 import { createEngine, type Plugin, TaploopError } from 'taploop'
-import { type DefaultOptions, defaultPlugins, sandbox } from 'taploop/plugins'
+import { type DefaultOptions, enginePlugins, fence, sandbox } from 'taploop/plugins'
 import { tenantHome } from '../paths.ts'
 import { limitsOf } from '../tenants/limits.ts'
 import type { Server, Tenant } from '../types.ts'
-import { fence } from './folders.ts'
 
 /** Whether the sandbox is to be used: `wanted`, or else whether a trial of it works. */
 export async function chooseSandbox(wanted: boolean | undefined): Promise<Server['sandbox']> {
@@ -29,14 +28,16 @@ export function optionsFor(tenant: Tenant, home: string, confined: boolean): Def
   }
 }
 
-/** A tenant's default plugins. */
-export function pluginsFor(tenant: Tenant, root: string, options: DefaultOptions): Plugin[] {
+/** A tenant's default and installed plugins, with the server's own, confined to its root. */
+export function pluginsFor(
+  tenant: Tenant,
+  root: string,
+  options: DefaultOptions,
+  given: readonly Plugin[],
+): Promise<Plugin[]> {
   // A repository around the tenant's root is the operator's.
   if (options.sandbox)
-    return defaultPlugins({ ...options, sandbox: { ...options.sandbox, ceiling: root } })
-  if (tenant.allow?.unconfinedShell) return defaultPlugins(options)
-  return [
-    fence(root, options.workspace || undefined),
-    ...defaultPlugins({ ...options, workspace: false, shell: false }),
-  ]
+    return enginePlugins({ ...options, sandbox: { ...options.sandbox, ceiling: root } }, given)
+  if (tenant.allow?.unconfinedShell) return enginePlugins(options, given)
+  return enginePlugins({ ...options, shell: false }, [fence({ root }), ...given])
 }

@@ -4,6 +4,7 @@ import {
   createEngine,
   type Engine,
   messageOf,
+  type Plugin,
   type Session,
   TaploopError,
 } from 'taploop'
@@ -161,9 +162,7 @@ export class TenantEngine {
     const root = realRoot(tenant, home, await tenants.list())
     let store: SessionStore | undefined
     const followers = new Followers()
-    const engine = await createEngine({
-      plugins: [
-        {
+    const liveOptions: Plugin = {
           name: 'live-options',
           provides: [LiveOptions],
           setup: ({ provide }) => provide(LiveOptions, followers),
@@ -177,10 +176,8 @@ export class TenantEngine {
               return next(request)
             })
           },
-        },
-        ...pluginsFor(tenant, root, optionsFor(tenant, home, confined)),
-        ...((await plugins?.(tenant)) ?? []),
-        {
+        }
+    const server: Plugin = {
           name: 'server',
           needs: [Store],
           provides: [Residency],
@@ -197,9 +194,11 @@ export class TenantEngine {
               learnt.weight = weightOf(entries)
             })
           },
-        },
-      ],
-    })
+        }
+    const given = [liveOptions, ...((await plugins?.(tenant)) ?? []), server]
+    const listed = await pluginsFor(tenant, root, optionsFor(tenant, home, confined), given)
+    // First, since the others' taps must see the settings that it has caught up with.
+    const engine = await createEngine({ plugins: [...new Set([liveOptions, ...listed])] })
     this.#followers = followers
     return { engine, root, store: store as SessionStore }
   }

@@ -50,7 +50,7 @@ export class Engines {
   }
 
   async #create(options: DefaultOptions): Promise<Engine> {
-    const plugins = await assemble(options, await loadPlugins(this.#flags.plugin ?? []))
+    const plugins = await assemble(options, await loadPlugins(this.#flags.plugin ?? [], options))
     return createEngine({ plugins: withEditorFiles(plugins, this.#editor, this.originals) })
   }
 }

@@ -53,7 +53,7 @@ async function examine(
   const loader = options.loader && { loader: { ...options.loader, skipBroken: true } }
   let given: Plugin[] = []
   for (const source of flags.plugin ?? [])
-    await loadPlugins([source]).then(
+    await loadPlugins([source], options).then(
       loaded => given.push(...loaded),
       error => note('error', errorInfo(error)),
     )

@@ -21,7 +21,7 @@ export async function run({ prompt, flags }: RunCommand): Promise<number> {
   const verb = isStored ? 'Resuming' : 'Starting the new'
   if (flags.session !== undefined) say(`${verb} session ${flags.session} in ${oneLine(cwd)}`, 'dim')
   const options = await loadOptions(flags, process.env, cwd)
-  const plugins = await assemble(options, await loadPlugins(flags.plugin ?? []))
+  const plugins = await assemble(options, await loadPlugins(flags.plugin ?? [], options))
   const engine = await createEngine({ plugins })
   try {
     if (flags.schema && options['structured-output'] === false)

@@ -50,9 +50,6 @@ export const providers = new Map<string | undefined, Provider>([
   ],
 ])
 
-/** The providers that need no plugin of the user's. */
-export const builtInProviders = [...providers.keys()].sort() as string[]
-
 /** What the command was not told about its model. */
 export class ModelMissing extends Error {}
 

@@ -33,7 +33,7 @@ export async function converse({ prompt, flags }: ConversationCommand): Promise<
     return loadOptions(flags, process.env, cwd)
   })
   const trusted = await decideTrust(home, cwd, { flag: flags.trust === true, canAsk: true })
-  const plugins = await assemble(options, await loadPlugins(flags.plugin ?? []))
+  const plugins = await assemble(options, await loadPlugins(flags.plugin ?? [], options))
   const engine = await createEngine({ plugins })
   try {
     const { runInterface } = await import('./program.ts')

@@ -2,19 +2,38 @@ import { realpath } from 'node:fs/promises'
 import { join, resolve } from 'node:path'
 import type { JsonObject } from 'taploop'
 import type { Stamps } from 'taploop/kit/ecosystem'
-import { localFiles } from 'taploop/kit/workspace'
-import { locate } from './code.ts'
-import { type Found, labelOf, liesIn, pluginsIn } from './folders.ts'
+import { liesIn, localFiles } from 'taploop/kit/workspace'
+import { defaultTimeoutMs, type LoadOptions, locate } from './code.ts'
+import { type Found, labelOf, pluginsIn } from './folders.ts'
 import { Source } from './source.ts'
 
 /** A path or a package's name, alone or with options. */
 export type PluginSource = string | { readonly source: string; readonly options?: JsonObject }
 
+/** Options of `loader`. */
+export interface LoaderOptions {
+  /** Taploop's state folder, whose `plugins` folder holds the user's plugins. */
+  readonly home?: string
+  /** More plugins and bundles: paths, absolute or from `home`, or the names of packages. */
+  readonly plugins?: readonly PluginSource[]
+  /** The options of each plugin, by the name of its file or folder, as it was installed. */
+  readonly options?: Readonly<Record<string, JsonObject>>
+  /** Names in `home`'s `plugins` folder to leave alone, as when the engine's own list has them. */
+  readonly except?: readonly string[]
+  /** Run the code in a trusted project's `.taploop/plugins`, in this process. Default: false. */
+  readonly projectCode?: boolean
+  /** How long reading one plugin may take. Default: 30,000. */
+  readonly timeoutMs?: number
+  /** Report a plugin that fails and open without it, though it may be a guard. Default: false. */
+  readonly skipBroken?: boolean
+}
+
 const disk = localFiles('/', {})
 const real = (path: string): Promise<string> => realpath(path).catch(() => path)
 
 /** The loader's options, with their defaults filled in. */
-export interface Policy {
+export interface Policy extends Pick<LoadOptions, 'inherit'> {
+  readonly plugins: readonly PluginSource[]
   readonly home: string | undefined
   readonly projectCode: boolean
   readonly timeoutMs: number
@@ -30,12 +49,19 @@ export class PluginCache {
   readonly workspaces = new Set<string>()
   readonly #sources = new Map<string, Source>()
 
-  constructor(policy: Policy) {
-    this.policy = policy
+  constructor(given: LoaderOptions, inherit?: LoadOptions['inherit']) {
+    const { home, plugins = [], options = {}, except = [], projectCode = false } = given
+    const { timeoutMs = defaultTimeoutMs, skipBroken = false } = given
+    this.policy = { home, plugins, options, except, projectCode, timeoutMs, skipBroken, inherit }
   }
 
-  async configure(listed: readonly PluginSource[]): Promise<void> {
-    for (const each of listed) {
+  get sources(): Source[] {
+    return [...this.#sources.values()]
+  }
+
+  /** Loads those that the option `plugins` names. */
+  async configure(): Promise<void> {
+    for (const each of this.policy.plugins) {
       const { source, options } =
         typeof each === 'string' ? { source: each, options: undefined } : each
       const added = this.#add({ path: this.#locate(source), origin: 'configured', options })
@@ -45,7 +71,7 @@ export class PluginCache {
   }
 
   /** The configured ones, and those that are in the user's folder now. */
-  async scan(stamps: Stamps): Promise<Source[]> {
+  async scan(stamps?: Stamps): Promise<Source[]> {
     const { home, except } = this.policy
     const paths = (home ? await pluginsIn(disk, join(home, 'plugins'), stamps) : []).filter(
       path => !except.includes(labelOf(path)),
@@ -56,7 +82,7 @@ export class PluginCache {
       this.#sources.delete(path)
       await source.dispose()
     }
-    return [...this.#sources.values()]
+    return this.sources
   }
 
   /** Whether an agent could have written one of these, and would so have its own code run. */
@@ -87,7 +113,7 @@ export class PluginCache {
   }
 
   async close(): Promise<void> {
-    await disposeAll([...this.#sources.values()])
+    await disposeAll(this.sources)
   }
 }
 

@@ -1,8 +1,9 @@
 import { existsSync } from 'node:fs'
 import { createRequire } from 'node:module'
 import { isAbsolute, join, resolve } from 'node:path'
+import { isDeepStrictEqual } from 'node:util'
 import { abortable, type JsonObject, messageOf, type Plugin, TaploopError } from 'taploop'
-import { schemaProblem } from 'taploop/kit'
+import { isObject, schemaProblem } from 'taploop/kit'
 import { Stamps } from 'taploop/kit/ecosystem'
 import { importFresh } from './modules.ts'
 
@@ -14,6 +15,8 @@ export interface LoadOptions {
   readonly options?: JsonObject
   /** Becomes the option `home` of a plugin whose schema has one. */
   readonly home?: string
+  /** The options of a plugin that it replaces. It gets those that its schema has, under its own. */
+  readonly inherit?: (replaced: string) => JsonObject
 }
 
 /**
@@ -59,7 +62,7 @@ export function locate(source: string, from: string | undefined): string {
 
 export async function loadCode(
   path: string,
-  { options, home }: LoadOptions,
+  { options, home, inherit }: LoadOptions,
   stamps: Stamps,
 ): Promise<Plugin[]> {
   const module = await importFresh(path, stamps)
@@ -68,14 +71,32 @@ export async function loadCode(
   if (options && typeof make !== 'function')
     throw new Error('it takes no options, since its default export is not a function')
   const schema = exported?.schema ?? (module?.schema as JsonObject | undefined)
-  const all = { ...(home && 'home' in Object(schema?.properties) && { home }), ...options }
-  const problem = typeof make === 'function' && schema && schemaProblem(schema, all)
-  if (problem) throw new Error(`its options are wrong: ${problem}`)
-  const made: Plugin[] = [typeof make === 'function' ? await make(all) : exported].flat()
+  const create = async (all: JsonObject): Promise<Plugin[]> => {
+    if (typeof make !== 'function') return [exported].flat()
+    const problem = schema && schemaProblem(schema, all)
+    if (problem) throw new Error(`its options are wrong: ${problem}`)
+    return [await make(all)].flat()
+  }
+  const own = { ...optionsIn(schema, { home }), ...options }
+  let made = await create(own)
+  // Only the plugin tells what it replaces, so it is made again if there is something to inherit.
+  const offered = made.map(plugin => plugin?.replaces !== undefined && inherit?.(plugin.replaces))
+  const all = { ...own, ...optionsIn(schema, Object.assign({}, ...offered)), ...options }
+  if (!isDeepStrictEqual(all, own)) made = await create(all)
   if (!made.every(plugin => typeof plugin === 'object' && typeof plugin?.name === 'string'))
     throw new Error('it must end with: export default definePlugin({ name, apply })')
   for (const plugin of made) plugin.check?.()
   return made
+}
+
+/** The options that a schema has a place for. One with open names, as `models` has, takes objects. */
+function optionsIn(schema: JsonObject | undefined, offered: object): JsonObject {
+  const fitting = Object.entries(offered).filter(
+    ([key, value]) =>
+      (value !== undefined && key in Object(schema?.properties)) ||
+      (isObject(value) && isObject(schema?.additionalProperties)),
+  )
+  return Object.fromEntries(fitting)
 }
 
 /** Names the plugin, and the line of its own files that an error came from. */

@@ -1,4 +1,4 @@
-import { basename, dirname, isAbsolute, join, relative, sep } from 'node:path'
+import { basename, dirname, join, sep } from 'node:path'
 import type { JsonObject } from 'taploop'
 import type { WorkspaceService } from 'taploop/kit'
 import type { Stamps } from 'taploop/kit/ecosystem'
@@ -56,9 +56,4 @@ async function isPlugin(files: Files, folder: string): Promise<boolean> {
 export function labelOf(path: string): string {
   const scope = basename(dirname(path))
   return (scope.startsWith('@') ? `${scope}/` : '') + basename(path).replace(script, '')
-}
-
-export function liesIn(folder: string, path: string): boolean {
-  const way = relative(folder, path)
-  return way.split(sep)[0] !== '..' && !isAbsolute(way)
 }

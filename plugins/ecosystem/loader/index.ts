@@ -1,9 +1,8 @@
-import type { JsonObject } from 'taploop'
 import { answersNone, Commands, configurable, Store, Workspace } from 'taploop/kit'
 import { trackPlugin } from 'taploop/kit/ecosystem'
 import { checkAbsolute } from 'taploop/kit/workspace'
-import { PluginCache, type PluginSource } from './cache.ts'
-import { defaultTimeoutMs } from './code.ts'
+import { PluginCache, type LoaderOptions, type PluginSource } from './cache.ts'
+import { Preloaded } from './preload.ts'
 import { addControls } from './controls.ts'
 import { Faults, watchFaults } from './faults.ts'
 import { updateOnInput } from './input.ts'
@@ -15,25 +14,7 @@ export { type LoadOptions, loadPlugins } from './code.ts'
 export type { PluginInfo } from './controls.ts'
 export { labelOf as pluginLabel } from './folders.ts'
 export { type BundleSurvey, type SurveyedFile, surveyBundle } from './survey.ts'
-export type { PluginSource }
-
-/** Options of `loader`. */
-export interface LoaderOptions {
-  /** Taploop's state folder, whose `plugins` folder holds the user's plugins. */
-  readonly home?: string
-  /** More plugins and bundles: paths, absolute or from `home`, or the names of packages. */
-  readonly plugins?: readonly PluginSource[]
-  /** The options of each plugin, by the name of its file or folder, as it was installed. */
-  readonly options?: Readonly<Record<string, JsonObject>>
-  /** Names in `home`'s `plugins` folder to leave alone, as when the engine's own list has them. */
-  readonly except?: readonly string[]
-  /** Run the code in a trusted project's `.taploop/plugins`, in this process. Default: false. */
-  readonly projectCode?: boolean
-  /** How long reading one plugin may take. Default: 30,000. */
-  readonly timeoutMs?: number
-  /** Report a plugin that fails and open without it, though it may be a guard. Default: false. */
-  readonly skipBroken?: boolean
-}
+export type { LoaderOptions, PluginSource }
 
 /** The actions that tell what packages have brought, such as the commands for a client's menu. */
 const listings = /^(command|skill|command-file|agent-file|mcp|action)\.(list|access)$/
@@ -59,23 +40,16 @@ export const loader = configurable<LoaderOptions, PluginCache>({
     timeoutMs: { type: 'integer', minimum: 1, maximum: 2 ** 31 - 1 },
     skipBroken: { type: 'boolean' },
   },
-  create: ({
-    home,
-    plugins = [],
-    options = {},
-    except = [],
-    projectCode = false,
-    timeoutMs = defaultTimeoutMs,
-    skipBroken = false,
-  }) => ({
+  create: options => ({
     wrap: trackPlugin,
     provides: [Faults],
-    uses: [Workspace, Store, Commands],
-    check: () => checkAbsolute('loader', { home }),
-    async setup({ onClose }) {
-      const cache = new PluginCache({ home, options, except, projectCode, timeoutMs, skipBroken })
+    uses: [Workspace, Store, Commands, Preloaded],
+    check: () => checkAbsolute('loader', { home: options.home }),
+    async setup({ onClose, optional }) {
+      const preloaded = optional(Preloaded)
+      const cache = preloaded?.cache ?? new PluginCache(options)
       onClose(() => cache.close())
-      await cache.configure(plugins)
+      if (!preloaded) await cache.configure()
       return cache
     },
     apply(context, cache) {

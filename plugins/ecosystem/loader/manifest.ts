@@ -2,7 +2,8 @@ import { basename, join, resolve } from 'node:path'
 import type { JsonObject } from 'taploop'
 import { schemaProblem } from 'taploop/kit'
 import type { Stamps } from 'taploop/kit/ecosystem'
-import { type Files, liesIn } from './folders.ts'
+import { liesIn } from 'taploop/kit/workspace'
+import type { Files } from './folders.ts'
 import { readObject } from './json.ts'
 
 /** Hooks or servers, with the file that they stand in. */

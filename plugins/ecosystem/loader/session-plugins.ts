@@ -6,6 +6,7 @@ import { disposeAll, type PluginCache } from './cache.ts'
 import { loadFailure } from './code.ts'
 import { labelOf } from './folders.ts'
 import { joinTogether } from './opening.ts'
+import { Preloaded } from './preload.ts'
 import { projectCodeRefusal, projectPlugins } from './project.ts'
 import type { PluginRecord } from './record.ts'
 import { Source } from './source.ts'
@@ -64,15 +65,38 @@ export class SessionPlugins {
     await this.#find(false)
     for (const record of this.records) await this.#refresh(record)
     await this.#disableShadowed()
+    const preloaded = optional(Preloaded)
+    if (preloaded) this.#adopt(preloaded)
     const { skipBroken } = this.#cache.policy
     const required = this.records.filter(
       record => !record.disabled && (session.trusted || !ofProject(record)),
     )
     const broken = required.find(({ source }) => !source.plugins && !source.skipped)
     if (broken && !skipBroken) throw broken.source.problem
-    await joinTogether(required, plugins, entries).catch(error => {
-      if (!skipBroken) throw error
-    })
+    const joining = required.filter(({ active }) => !active)
+    await joinTogether(joining, plugins, entries)
+      .catch(error => {
+        if (!preloaded || error.cause?.code !== 'service_in_use') throw error
+        // It was installed since the engine started. `opened` offers it again, and tells the user.
+        const adding = joining.filter(({ source }) => !source.plugins?.some(each => each.replaces))
+        return joinTogether(adding, plugins, entries)
+      })
+      .catch(error => {
+        if (!skipBroken) throw error
+      })
+  }
+
+  /** Takes note of what the engine's own list has, or has no place for. */
+  #adopt({ inEngine, whyLeftOut }: Preloaded): void {
+    for (const record of this.records) {
+      const { found, plugins = [] } = record.source
+      record.active = record.offered = inEngine.get(found.path)
+      const reason = !record.active && plugins.map(whyLeftOut).find(Boolean)
+      if (!reason) continue
+      record.disabled = true
+      const message = `The plugin ${found.path} is left out, since ${reason}.`
+      this.#emit('warning', 'plugin_left_out', message)
+    }
   }
 
   /** Those that were left out of the opening, or joined in an older version, have their turn. */
@@ -234,8 +258,16 @@ export class SessionPlugins {
     if (plugins === record.active) return
     record.refusal = await this.#swap(record, plugins, withLog).then(
       () => undefined,
-      error => loadFailure(found.path, error, stamps),
+      error => this.#untilRestart(record, error) ?? loadFailure(found.path, error, stamps),
     )
+  }
+
+  /** Only an engine that `enginePlugins` made takes up installed plugins when it starts. */
+  #untilRestart(record: PluginRecord, cause: TaploopError): TaploopError | undefined {
+    const isInUse = cause.code === 'service_in_use'
+    if (!isInUse || ofProject(record) || !this.#context.has(Preloaded)) return undefined
+    const message = `The plugin ${record.source.found.path} cannot join an open session, and holds from the next start.`
+    return new TaploopError('restart_needed', message, { cause })
   }
 
   async #swap(
@@ -243,7 +275,7 @@ export class SessionPlugins {
     add: PluginRecord['active'],
     withLog = this.#withLog,
   ): Promise<void> {
-    const { plugins } = this.#context
+    const { plugins, optional } = this.#context
     const remove = (record.active ?? [])
       .map(({ name }) => name)
       .filter(name => plugins.names().includes(name))
@@ -252,10 +284,12 @@ export class SessionPlugins {
         replaces && remove.includes(name) && !add?.some(next => next.replaces === replaces),
     )
     // The session would have neither, and the one that was replaced may be a guard.
+    const isEngines = optional(Preloaded)?.inEngine.has(record.source.found.path)
+    const repair = isEngines ? 'Remove it and start Taploop again' : 'Open the session again'
     if (replacing)
       throw new TaploopError(
         'plugin_not_allowed',
-        `"${replacing.name}" took the place of "${replacing.replaces}", which cannot come back into an open session. Open the session again to go without it.`,
+        `"${replacing.name}" took the place of "${replacing.replaces}", which cannot come back into an open session. ${repair} to go without it.`,
       )
     if (add || remove.length > 0) await withLog(entries => plugins.change({ add, remove, entries }))
     record.active = add
@@ -271,7 +305,8 @@ export class SessionPlugins {
     if (!problem || problem.message === record.reported) return
     record.reported = problem.message
     const message = problem.message + (record.active ? '\nThe old version stays in use.' : '')
-    this.#emit(record.source.skipped ? 'warning' : 'error', problem.code, message)
+    const isFault = !record.source.skipped && problem.code !== 'restart_needed'
+    this.#emit(isFault ? 'error' : 'warning', problem.code, message)
   }
 
   #emit(level: 'info' | 'warning' | 'error', code: string, message: string): void {

@@ -1,13 +1,13 @@
 import { abortable, type JsonObject, type Plugin, TaploopError } from 'taploop'
 import { Stamps } from 'taploop/kit/ecosystem'
 import { bundlePlugin } from './bundle.ts'
-import { inTime, loadCode, loadFailure } from './code.ts'
+import { inTime, type LoadOptions, loadCode, loadFailure } from './code.ts'
 import { type Files, type Found, kindOf, labelOf } from './folders.ts'
 import { type Contents, readBundle } from './manifest.ts'
 import { confined, keepingSetup } from './wrappers.ts'
 
 /** What a source is read with. */
-export interface Reading {
+export interface Reading extends Pick<LoadOptions, 'inherit'> {
   readonly files: Files
   readonly home: string | undefined
   readonly timeoutMs: number
@@ -137,6 +137,7 @@ export class Source {
     const { path, origin } = this.found
     // Options may hold secrets, which a project must not get by taking a plugin's name.
     const named = new Map(origin === 'project' ? [] : Object.entries(byName))
+    const inherit = origin === 'project' ? undefined : this.#reading.inherit
     const options = this.found.options ?? named.get(labelOf(path))
     const kind = await kindOf(files, path)
     this.isBundle = kind === 'bundle'
@@ -153,7 +154,7 @@ export class Source {
         `${path} is not TypeScript, JavaScript or a folder, and is skipped.`,
       )
     if (barred) return new TaploopError(barred.code, `The plugin ${path} ${barred.message}`)
-    return loadCode(path, { options, home }, stamps)
+    return loadCode(path, { options, home, inherit }, stamps)
   }
 }
 

@@ -1,5 +1,5 @@
 import { lstatSync, readlinkSync, realpathSync } from 'node:fs'
-import { basename, dirname, isAbsolute, join, parse, resolve } from 'node:path'
+import { basename, dirname, isAbsolute, join, parse, relative, resolve, sep } from 'node:path'
 import { TaploopError } from 'taploop'
 import { fileError, unlessMissing } from './errors.ts'
 import { runSyncYielding } from './run-sync.ts'
@@ -87,4 +87,10 @@ function resolvePlain(path: string): string | undefined {
 function namesOf(path: string): string[] {
   const names = path.slice(parse(path).root.length).split(separator)
   return names.filter(name => name !== '' && name !== '.')
+}
+
+/** Whether `path` is `folder` or lies in it. Follows no links. */
+export function liesIn(folder: string, path: string): boolean {
+  const way = relative(folder, path)
+  return way.split(sep, 1)[0] !== '..' && !isAbsolute(way)
 }

@@ -1,0 +1,143 @@
+import { composePlugins, type Plugin, type Service, TaploopError } from 'taploop'
+import { adapterService } from 'taploop/kit'
+import { PluginCache } from './ecosystem/loader/cache.ts'
+import type { LoaderOptions } from './ecosystem/loader/index.ts'
+import { Preloaded } from './ecosystem/loader/preload.ts'
+import { type DefaultOptions, defaultPlugins, inheritedOptions, presetOptions } from './preset.ts'
+import { fence } from './workspace/fence/index.ts'
+
+/** The plugins of one file or package, which join and leave together. */
+type Package = readonly Plugin[]
+
+/**
+ * The list for one engine: the default plugins, the `given` ones, and those of the user's installed
+ * plugins that replace one of these or that they depend on. The loader adds the rest to each session.
+ */
+export async function enginePlugins(
+  options: DefaultOptions = {},
+  given: readonly Plugin[] = [],
+): Promise<Plugin[]> {
+  const defaults = defaultPlugins(options)
+  // Wrong options are reported before any of the user's code is run.
+  for (const plugin of defaults) plugin.check?.()
+  const cache = await preload(options)
+  const sources = cache?.sources ?? []
+  const installed = sources.flatMap(({ plugins }) => (plugins ? [plugins] : []))
+
+  const own = [...placeWorkspace(defaults, options, [...given, ...installed.flat()]), ...given]
+  const whyLeftOut = (plugin: Plugin): string | undefined => lacksPlace(plugin, own, options)
+  const usable = installed.filter(plugins => !plugins.some(whyLeftOut))
+  const chosen = choose(own, usable)
+  const plugins = [...own, ...chosen.flat()]
+  const problems = sources.flatMap(({ problem, skipped }) => (skipped ? [] : (problem ?? [])))
+  checkProviders(plugins, options, problems)
+  if (!cache) return plugins
+
+  const inEngine = new Map<string, Package>()
+  for (const { found, plugins } of sources)
+    if (plugins && chosen.includes(plugins)) inEngine.set(found.path, plugins)
+  const handOver: Plugin = {
+    name: 'preloaded',
+    provides: [Preloaded],
+    setup: ({ provide }) => provide(Preloaded, { cache, inEngine, whyLeftOut }),
+  }
+  return [...plugins, handOver]
+}
+
+async function preload(options: DefaultOptions): Promise<PluginCache | undefined> {
+  const loader = presetOptions(options).get('loader') as LoaderOptions | false | undefined
+  if (loader === false) return undefined
+  const cache = new PluginCache(loader ?? {}, inheritedOptions(options))
+  await cache.configure()
+  for (const source of await cache.scan()) if (source.unread) await source.load()
+  return cache
+}
+
+/**
+ * A replacement for `workspace` also takes the place of the sandbox. It is then fenced in, so that
+ * a confinement which the options ask for is never simply gone.
+ */
+function placeWorkspace(
+  defaults: readonly Plugin[],
+  { sandbox }: DefaultOptions,
+  others: readonly Plugin[],
+): Plugin[] {
+  const isReplaced = (name: string): boolean => others.some(({ replaces }) => replaces === name)
+  if (!sandbox || !isReplaced('workspace') || isReplaced('sandbox')) return [...defaults]
+  const renamed = defaults.map(each =>
+    each.name === 'sandbox' ? { ...each, name: 'workspace' } : each,
+  )
+  return [...renamed, fence({ root: sandbox.ceiling, readable: sandbox.readable })]
+}
+
+/** An installed replacement follows the plugin that it replaces, and yields to a given one. */
+function lacksPlace(
+  { replaces }: Plugin,
+  own: readonly Plugin[],
+  options: DefaultOptions,
+): string | undefined {
+  if (replaces === undefined) return undefined
+  const rival = own.find(other => other.replaces === replaces)
+  if (rival) return `"${rival.name}" replaces "${replaces}" here`
+  const isOff = presetOptions(options).has(replaces) && !own.some(({ name }) => name === replaces)
+  return isOff ? `it replaces "${replaces}", which is turned off` : undefined
+}
+
+/** One that does not fit stays with the loader, which names its file and the repair. */
+function choose(own: readonly Plugin[], installed: readonly Package[]): Package[] {
+  const offered = new Set(own.flatMap(providedBy))
+  const wanted = (plugin: Plugin): string[] =>
+    namesOf(plugin.needs, plugin.uses).filter(name => !offered.has(name))
+  const serves = (plugins: Package, users: readonly Plugin[]): boolean =>
+    plugins.some(plugin =>
+      users.some(
+        user =>
+          user.replaces === plugin.name || providedBy(plugin).some(n => wanted(user).includes(n)),
+      ),
+    )
+  const withDependencies = (packages: readonly Package[]): Package[] => {
+    const users = [...own, ...packages.flat()]
+    const all = installed.filter(each => packages.includes(each) || serves(each, users))
+    return all.length === packages.length ? all : withDependencies(all)
+  }
+
+  let chosen = withDependencies([])
+  for (const plugins of installed) {
+    if (!plugins.some(({ replaces, wrap }) => replaces !== undefined || wrap)) continue
+    const more = withDependencies([...new Set([...chosen, plugins])])
+    if (fits([...own, ...more.flat()]) || !fits([...own, ...chosen.flat()])) chosen = more
+  }
+  return chosen
+}
+
+function fits(plugins: readonly Plugin[]): boolean {
+  try {
+    composePlugins(plugins)
+    return true
+  } catch {
+    return false
+  }
+}
+
+/** A package that failed to load may be the adapter, so its problem is told too. */
+function checkProviders(
+  plugins: readonly Plugin[],
+  { models }: DefaultOptions,
+  problems: readonly Error[],
+): void {
+  const provided = plugins.flatMap(providedBy)
+  const unknown = Object.values(models || {}).find(
+    model => model && !provided.includes(adapterService(model.provider).name),
+  )
+  if (!unknown) return
+  const prefix = adapterService('').name
+  const known = provided.flatMap(name => (name.startsWith(prefix) ? name.slice(prefix.length) : []))
+  const advice = `Use one of: ${[...new Set(known)].sort().join(', ')}. Or install its adapter.`
+  const lines = [`There is no provider "${unknown.provider}".`, advice]
+  throw new TaploopError('missing_service', [...lines, ...problems.map(p => p.message)].join(' '))
+}
+
+const providedBy = ({ provides }: Plugin): string[] => namesOf(provides)
+
+const namesOf = (...lists: (readonly Service[] | undefined)[]): string[] =>
+  lists.flatMap(services => services ?? []).map(({ name }) => name)
