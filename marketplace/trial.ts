@@ -1,6 +1,13 @@
 import { mkdtemp } from 'node:fs/promises'
 import { join } from 'node:path'
-import { createEngine, type Engine, type JsonObject, messageOf, type Plugin, TaploopError } from 'taploop'
+import {
+  createEngine,
+  type Engine,
+  type JsonObject,
+  messageOf,
+  type Plugin,
+  TaploopError,
+} from 'taploop'
 import {
   CommandHooks,
   type DefaultOptions,

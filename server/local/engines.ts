@@ -163,38 +163,38 @@ export class TenantEngine {
     let store: SessionStore | undefined
     const followers = new Followers()
     const liveOptions: Plugin = {
-          name: 'live-options',
-          provides: [LiveOptions],
-          setup: ({ provide }) => provide(LiveOptions, followers),
-          apply: ({ hooks }) => {
-            hooks.prepareCall.tap({ name: 'catch-up', stage: 'first' }, (_call, { signal }) =>
-              this.#catchUp(signal),
-            )
-            // Inside `retry`, so that no further attempt has a removed key.
-            hooks.model.tap({ name: 'catch-up', stage: 'default' }, next => async request => {
-              await this.#catchUp(request.signal)
-              return next(request)
-            })
-          },
-        }
+      name: 'live-options',
+      provides: [LiveOptions],
+      setup: ({ provide }) => provide(LiveOptions, followers),
+      apply: ({ hooks }) => {
+        hooks.prepareCall.tap({ name: 'catch-up', stage: 'first' }, (_call, { signal }) =>
+          this.#catchUp(signal),
+        )
+        // Inside `retry`, so that no further attempt has a removed key.
+        hooks.model.tap({ name: 'catch-up', stage: 'default' }, next => async request => {
+          await this.#catchUp(request.signal)
+          return next(request)
+        })
+      },
+    }
     const server: Plugin = {
-          name: 'server',
-          needs: [Store],
-          provides: [Residency],
-          setup({ use }) {
-            store = use(Store)
-          },
-          apply: ({ hooks, provide, session }) => {
-            const learnt = this.#opening.get(session.id) ?? {
-              residency: new SessionResidency(),
-              weight: 0,
-            }
-            provide(Residency, learnt.residency)
-            hooks.open.tap({ name: 'weigh', stage: 'last' }, ({ entries }) => {
-              learnt.weight = weightOf(entries)
-            })
-          },
+      name: 'server',
+      needs: [Store],
+      provides: [Residency],
+      setup({ use }) {
+        store = use(Store)
+      },
+      apply: ({ hooks, provide, session }) => {
+        const learnt = this.#opening.get(session.id) ?? {
+          residency: new SessionResidency(),
+          weight: 0,
         }
+        provide(Residency, learnt.residency)
+        hooks.open.tap({ name: 'weigh', stage: 'last' }, ({ entries }) => {
+          learnt.weight = weightOf(entries)
+        })
+      },
+    }
     const given = [liveOptions, ...((await plugins?.(tenant)) ?? []), server]
     const listed = await pluginsFor(tenant, root, optionsFor(tenant, home, confined), given)
     // First, since the others' taps must see the settings that it has caught up with.

@@ -60,7 +60,7 @@ export const mcp = configurable<McpOptions, Pool>({
           settings: optional(Settings),
           // Any other workspace may confine, and has no way to start a program with an input stream.
           get local() {
-            return plugins.names().includes('workspace')
+            return plugins.names().includes('workspace') && !plugins.names().includes('fence')
           },
           commands: () => optional(Commands),
         })

@@ -67,7 +67,10 @@ function fenced(
     async spawn(launch) {
       const { program, args, cwd } = launch
       if (program !== 'ripgrep')
-        throw new TaploopError('shell_off', 'This workspace has no sandbox, so it runs no commands.')
+        throw new TaploopError(
+          'shell_off',
+          'This workspace has no sandbox, so it runs no commands.',
+        )
       // ripgrep follows no link but those that it is given.
       const paths = args.includes('--') ? args.slice(args.indexOf('--') + 1) : []
       await Promise.all([cwd, ...paths].map(path => inside(files.resolve(path, cwd))))
