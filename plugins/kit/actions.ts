@@ -1,6 +1,7 @@
 import {
   type Agent,
   type Awaitable,
+  type Actions as Contracts,
   type Hooks,
   type Json,
   type JsonObject,
@@ -22,6 +23,22 @@ export interface Action<Args> {
   readonly schema: JsonObject
   /** Returns plain JSON, or nothing. `agent` is the main agent. */
   run(args: Args, agent: Agent): Awaitable<unknown>
+}
+
+type ArgsOf<Name extends keyof Contracts> = Contracts[Name]['args']
+/** A client gets `null` from an action that returns nothing. */
+type ResultOf<Name extends keyof Contracts> = Contracts[Name]['result'] extends null
+  ? unknown
+  : Contracts[Name]['result']
+
+/** Defines an action whose arguments and result are checked against the interface `Actions`. */
+export function defineAction<Name extends keyof Contracts>(
+  action: Omit<Action<ArgsOf<Name>>, 'run'> & {
+    readonly name: Name
+    run(args: ArgsOf<Name>, agent: Agent): Awaitable<ResultOf<Name>>
+  },
+): Action<ArgsOf<Name>> {
+  return action
 }
 
 /** The schema of an action that takes nothing. */

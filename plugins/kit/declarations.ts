@@ -2,7 +2,7 @@ import type { Plugin, Service } from 'taploop'
 import { type Command, Commands } from '../contracts/commands.ts'
 import { type Tool, Tools } from '../contracts/tools.ts'
 import { type Action, addActions } from './actions.ts'
-import type { State } from './state.ts'
+import { applyReversibly, type State } from './state.ts'
 
 /**
  * What a plugin adds to every session. Each exists once for the whole engine, and finds its
@@ -21,7 +21,6 @@ export function declarePlugin<Setup = undefined>(
   definition: Plugin<Setup> & Declarations,
 ): Plugin<Setup> {
   const { state = [], tools = [], commands = [], actions = [], ...plugin } = definition
-  if (state.length + tools.length + commands.length + actions.length === 0) return plugin
   const needs = including(plugin.needs, tools.length > 0 && Tools)
   const uses = including(plugin.uses, commands.length > 0 && Commands)
   return {
@@ -35,7 +34,8 @@ export function declarePlugin<Setup = undefined>(
       const commandRegistry = commands.length > 0 ? context.optional(Commands) : undefined
       for (const command of commands) commandRegistry?.register(command)
       if (actions.length > 0) addActions(context.hooks, actions)
-      return plugin.apply?.(context, setup)
+      if (!context.instance.removal) return plugin.apply?.(context, setup)
+      return applyReversibly(context, () => plugin.apply?.(context, setup))
     },
   }
 }

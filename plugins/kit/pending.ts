@@ -19,7 +19,7 @@ interface OpenRequest<Request, Answer> {
 
 /** One session's requests of one kind that wait for a person. */
 export class Pending<Request extends object, Answer> {
-  readonly #open = new Map<string, OpenRequest<Request, Answer>>()
+  #open: readonly OpenRequest<Request, Answer>[] = []
   readonly #options: PendingOptions<Request, Answer>
 
   constructor(options: PendingOptions<Request, Answer>) {
@@ -35,7 +35,7 @@ export class Pending<Request extends object, Answer> {
     agent.emit({ type: 'wait.started', id })
     return new Promise((resolve, reject) => {
       const close = (answer?: Answer): void => {
-        this.#open.delete(id)
+        this.#open = this.#open.filter(each => each.request !== request)
         signal.removeEventListener('abort', cancel)
         agent.emit(this.#options.closed(id, answer))
         agent.emit({ type: 'wait.ended', id })
@@ -50,7 +50,7 @@ export class Pending<Request extends object, Answer> {
       }
       if (signal.aborted) return cancel()
       // Before the event, whose listener may answer or interrupt at once.
-      this.#open.set(id, { request, answer })
+      this.#open = [...this.#open, { request, answer }]
       signal.addEventListener('abort', cancel)
       agent.emit(this.#options.opened(request))
     })
@@ -58,7 +58,7 @@ export class Pending<Request extends object, Answer> {
 
   /** The requests that wait, oldest first. */
   list(): Waiting<Request>[] {
-    return [...this.#open.values()].map(({ request }) => request)
+    return this.#open.map(({ request }) => request)
   }
 
   /** The request with this id, to check an answer against. Throws if it is not pending. */
@@ -72,7 +72,7 @@ export class Pending<Request extends object, Answer> {
   }
 
   #find(id: string): OpenRequest<Request, Answer> {
-    const open = this.#open.get(id)
+    const open = this.#open.find(({ request }) => request.id === id)
     if (open) return open
     const { code, message } = this.#options.unknown
     throw new TaploopError(code, message)

@@ -34,24 +34,24 @@ export function addRedactor(
   })
 }
 
-/** A value without the secrets that the session's redactors find. `main` is the agent of `apply`. */
-export function redact<Value>(main: Agent, value: Value): Value {
-  return main.state(redactors).reduce((clean, redactor) => redactor.json(clean), value)
+/** A value without the secrets that the session's redactors find. */
+export function redact<Value>(agent: Agent, value: Value): Value {
+  return agent.main.state(redactors).reduce((clean, redactor) => redactor.json(clean), value)
 }
 
 /** Whether the session's redactors find a secret in these bytes. */
-export function holdsSecret(main: Agent, bytes: Buffer): boolean {
-  if (main.state(redactors).length === 0) return false
+export function holdsSecret(agent: Agent, bytes: Buffer): boolean {
+  if (agent.main.state(redactors).length === 0) return false
   const text = bytes.toString()
-  return redact(main, text) !== text
+  return redact(agent, text) !== text
 }
 
 /** Like `redact`, for a text in pieces. A redactor that is added meanwhile takes part from then. */
-export function redactStream(main: Agent): TextStream {
+export function redactStream(agent: Agent): TextStream {
   const streams = new Map<Redactor, TextStream>()
   return {
     add(text) {
-      for (const redactor of main.state(redactors))
+      for (const redactor of agent.main.state(redactors))
         if (!streams.has(redactor)) streams.set(redactor, redactor.stream())
       return [...streams.values()].reduce((passed, stream) => stream.add(passed), text)
     },

@@ -1,4 +1,4 @@
-import type { Agent, Entry, Hooks, StoredLog } from 'taploop'
+import type { Agent, Entry, Hooks, SessionContext, StoredLog } from 'taploop'
 import { isRewind } from './rewind.ts'
 
 /** How a value follows from the log. */
@@ -75,17 +75,41 @@ export interface SessionValue<Value> {
   set(agent: Agent, value: Value): Value
 }
 
+const sessionValues = (): Map<object, unknown> => new Map()
+
 /** Defines a place for data that each session has for itself, and that is not in the log. */
 export function defineSessionValue<Value>(): SessionValue<Value> {
-  const values = new WeakMap<Agent, Value>()
-  return {
+  const key: SessionValue<Value> = {
     of(agent) {
-      if (values.has(agent.main)) return values.get(agent.main) as Value
+      const values = agent.main.state(sessionValues)
+      if (values.has(key)) return values.get(key) as Value
       throw new Error('this session has no such value. Set it in apply.')
     },
     set(agent, value) {
-      values.set(agent.main, value)
+      agent.main.state(sessionValues).set(key, value)
       return value
     },
+  }
+  return key
+}
+
+/**
+ * Applies a plugin to a live session. If that change is undone, the version that it was to replace
+ * goes on, and so gets its session values back.
+ */
+export async function applyReversibly(
+  { agent, instance }: SessionContext,
+  apply: () => unknown,
+): Promise<void> {
+  const values = agent.state(sessionValues)
+  const before = new Map(values)
+  try {
+    await apply()
+  } finally {
+    const own = [...values].filter(([key, value]) => before.has(key) && before.get(key) !== value)
+    instance.removal?.addEventListener('abort', () => {
+      for (const [key, value] of own)
+        if (!instance.active && values.get(key) === value) values.set(key, before.get(key))
+    })
   }
 }

@@ -100,3 +100,24 @@ test("taps of a service's hook are awaited, named in errors, and go with their p
   await plugins.change({ remove: ['clumsy'] })
   expect(await greeting.promise('Hi')).toBe('Hi you')
 })
+
+test('a live change that fails gives the old version its session value back', async () => {
+  const version = defineSessionValue()
+  let plugins
+  const versioned = number =>
+    declarePlugin({
+      name: 'versioned',
+      actions: [{ name: 'version', schema: {}, run: (_args, agent) => version.of(agent) }],
+      apply(context) {
+        plugins = context.plugins
+        version.set(context.agent, number)
+      },
+    })
+  const session = await testSession([versioned(1), liveChange()])
+  const change = (...add) => plugins.change({ remove: ['versioned'], add })
+
+  await change(versioned(2))
+  await change(versioned(3))
+  await expect(change(versioned(4), { name: 'clumsy', apply: JSON.parse })).rejects.toThrow()
+  expect(await session.call('version')).toBe(3)
+})
