@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { createRequire } from 'node:module'
-import { oneLine } from './io/print.ts'
+import { oneLine } from '../common/wording/index.ts'
 import { parseCommand, usage } from './setup/arguments.ts'
 import { cacheCompiledCode, homeFolder } from './setup/home.ts'
 

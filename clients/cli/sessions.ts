@@ -1,6 +1,6 @@
 import { callsOf, type Message, messagesOf, textOf } from 'taploop'
 import { fileStore, forkSession } from 'taploop/plugins'
-import { escapeControls, oneLine } from './io/print.ts'
+import { escapeControls, oneLine } from '../common/wording/index.ts'
 import type { SessionsCommand } from './setup/arguments.ts'
 import { homeFolder } from './setup/home.ts'
 

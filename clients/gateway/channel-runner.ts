@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto'
 import { type Json, messageOf, TaploopError } from 'taploop'
 import type { LogRecord } from 'taploop/server'
+import { oneLine } from '../common/wording/index.ts'
 import { RateLimiter } from './rate-limiter.ts'
-import { oneLine } from './text.ts'
 import type {
   Address,
   ChannelEntry,

@@ -1,15 +1,15 @@
 import type { PermissionOption, ToolCallContent } from '@agentclientprotocol/sdk'
-import type { ApprovalRequest, Decision, Examined } from 'taploop/plugins'
+import type { ApprovalRequest, Decision } from 'taploop/plugins'
 import {
+  type ApprovalText,
   addsInvisible,
+  decisionLabels,
+  describeApproval,
   escapeInvisible,
-  fileTitleOf,
-  grantText,
-  quotesOf,
-  reasonsOf,
-  wholeDiff,
-} from '../../common/conversation/index.ts'
-import { oneLine } from '../io/print.ts'
+  type FileText,
+  headedQuotes,
+  oneLine,
+} from '../../common/wording/index.ts'
 import type { Calls } from './calls.ts'
 import { describeCall } from './describe.ts'
 import { changeOf } from './diffs.ts'
@@ -19,8 +19,6 @@ import type { Answer } from './requests.ts'
 
 const withoutIt = 'Do not do this, in this way or another. Go on with the rest of the task.'
 
-const named = (text: string): string => escapeInvisible(text, 'line')
-
 /** Asks whether a call may run. */
 export async function askApproval(
   view: View,
@@ -28,16 +26,18 @@ export async function askApproval(
   request: ApprovalRequest,
   signal: AbortSignal,
 ): Promise<Answer> {
-  const { agentId, call, warning, revision } = request
+  const { agentId, call, decisions, revision } = request
+  const text = describeApproval(request, calls.cwd)
+  const { warning } = text
   const described = describeCall(call, calls.cwd)
   const toolCall = calls.show(agentId, {
     ...described,
     // Some editors show nothing but the title.
-    title: warning ? `${described.title} (Warning: ${oneLine(named(warning))})` : described.title,
+    title: warning ? `${described.title} (Warning: ${oneLine(warning)})` : described.title,
     status: 'pending',
-    content: evidenceOf(request, calls),
+    content: contentOf(text, calls.originals.get(call.input)),
   })
-  const decision = await view.choose(toolCall, optionsOf(request, view.hasForms), signal)
+  const decision = await view.choose(toolCall, optionsOf(decisions, text, view.hasForms), signal)
   if (decision !== 'redirect') return ['approval.respond', { decision, revision }]
   const feedback = view.hasForms
     ? await view.words(toolCall.toolCallId, 'What should be done instead?', signal)
@@ -45,61 +45,40 @@ export async function askApproval(
   return ['approval.respond', feedback ? { decision, feedback } : { decision: 'reject' }]
 }
 
-function optionsOf({ decisions, grants }: ApprovalRequest, hasForms: boolean): PermissionOption[] {
+function optionsOf(
+  decisions: readonly Decision[],
+  { grants }: ApprovalText,
+  hasForms: boolean,
+): PermissionOption[] {
+  const { once, always, reject, redirect } = decisionLabels
   const all: Record<Decision, Omit<PermissionOption, 'optionId'>> = {
-    once: { kind: 'allow_once', name: 'Yes, this once' },
-    always: {
-      kind: 'allow_always',
-      name: `Always allow ${grants.map(grantText).map(named).join(', and ')}`,
-    },
-    reject: { kind: 'reject_once', name: 'No, and stop' },
+    once: { kind: 'allow_once', name: once.answer },
+    always: { kind: 'allow_always', name: `${always.answer} ${grants.join(', and ')}` },
+    reject: { kind: 'reject_once', name: reject.answer },
     redirect: {
       kind: 'reject_once',
-      name: hasForms ? 'No, and say what to do instead' : 'No, but go on without it',
+      name: hasForms ? redirect.answer : 'No, but go on without it',
     },
   }
   return decisions.map(optionId => ({ optionId, ...all[optionId] }))
 }
 
-/** What the call would do, in full, and why it asks: this is what the person agrees to. */
-function evidenceOf(request: ApprovalRequest, calls: Calls): ToolCallContent[] {
-  const { call, asks, warning } = request
-  const original = calls.originals.get(call.input)
-  const quotes = quotesOf(request, calls.cwd).flatMap(({ title, texts }) =>
-    texts.length === 0
-      ? quoted(title)
-      : texts.map(({ label, text }) =>
-          quoted(label === undefined ? `${title}:` : `${title}, ${label}:`, text),
-        ),
-  )
-  const files = new Map(
-    asks.flatMap(({ operation }) =>
-      operation?.kind === 'read' || operation?.kind === 'edit'
-        ? [[fileTitleOf(operation, calls.cwd), operation] as const]
-        : [],
-    ),
-  )
-  const reasons = reasonsOf(request).map(named)
+function contentOf(text: ApprovalText, original: string | undefined): ToolCallContent[] {
+  const { warning, files, reasons } = text
   return [
     ...(warning ? [quoted('Warning:', warning)] : []),
-    ...quotes,
-    ...[...files].flatMap(([title, operation]) => fileEvidence(title, operation, original)),
+    ...headedQuotes(text).map(quote => quoted(quote.heading, quote.text)),
+    ...files.flatMap(file => fileContent(file, original)),
     ...(reasons.length > 0 ? [quoted('Why it asks:', reasons.join('\n'))] : []),
   ]
 }
 
 /** An editor's own diff names the file, but may hide a character, and where a link leads. */
-function fileEvidence(
-  title: string,
-  operation: Examined<'read' | 'edit'>,
-  original: string | undefined,
-): ToolCallContent[] {
-  const { path, realPath } = operation
-  const diff = wholeDiff(operation)
-  const change = diff && changeOf(path, diff, original)
-  if (!diff || !change) return [quoted(title, diff)]
-  if (addsInvisible(diff))
+function fileContent({ title, diff, raw }: FileText, original?: string): ToolCallContent[] {
+  const change = raw.diff && changeOf(raw.path, raw.diff, original)
+  if (!raw.diff || !change) return [quoted(title, diff)]
+  if (addsInvisible(raw.diff))
     return [quoted(`${title}, with invisible characters:`, diff), ...change.content]
-  const isPlain = path === realPath && named(path) === path
+  const isPlain = raw.path === raw.realPath && escapeInvisible(raw.path, 'line') === raw.path
   return isPlain ? change.content : [quoted(title), ...change.content]
 }

@@ -1,7 +1,6 @@
 import type { ToolCall } from '@agentclientprotocol/sdk'
 import type { Call, SessionEvent } from 'taploop'
-import { limits, tail } from '../../common/conversation/text.ts'
-import { oneLine } from '../io/print.ts'
+import { displayOf, limits, oneLine, tail } from '../../common/wording/index.ts'
 import { describeCall, describeResult } from './describe.ts'
 import type { View } from './editor.ts'
 import type { Originals } from './files.ts'
@@ -91,6 +90,6 @@ export class Calls {
 }
 
 /** The main agent's todos are shown as the plan, and need no call beside that. */
-function isPlan({ name }: Call, agentId: string): boolean {
-  return name === 'TodoWrite' && agentId === 'main'
+function isPlan(call: Call, agentId: string): boolean {
+  return displayOf(call).shownAs === 'Todos' && agentId === 'main'
 }

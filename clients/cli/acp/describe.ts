@@ -1,48 +1,39 @@
 import { resolve } from 'node:path'
-import type { ToolCall, ToolCallContent, ToolKind } from '@agentclientprotocol/sdk'
+import type { ToolCall, ToolCallContent } from '@agentclientprotocol/sdk'
 import type { Call, Result } from 'taploop'
-import { summaryOf } from '../../common/conversation/calls.ts'
-import { clip, escapeInvisible, limits } from '../../common/conversation/text.ts'
-import { oneLine } from '../io/print.ts'
+import {
+  clip,
+  displayOf,
+  escapeInvisible,
+  limits,
+  oneLine,
+  summaryOf,
+} from '../../common/wording/index.ts'
 import { changeOf } from './diffs.ts'
 import { fenced, paragraph } from './markdown.ts'
 
-const kinds = new Map<string, ToolKind>([
-  ['Read', 'read'],
-  ['ReadMcpResource', 'read'],
-  ['TaskOutput', 'read'],
-  ['Edit', 'edit'],
-  ['Write', 'edit'],
-  ['NotebookEdit', 'edit'],
-  ['Glob', 'search'],
-  ['Grep', 'search'],
-  ['McpSearch', 'search'],
-  ['Bash', 'execute'],
-  ['WebFetch', 'fetch'],
-  ['Agent', 'think'],
-  ['TodoWrite', 'think'],
-  ['ExitPlanMode', 'switch_mode'],
-])
-
 /** The one file that a call reads or changes, if it is of a tool for that. */
-export function fileOf({ name, input }: Call): string | undefined {
-  const path = input.file_path ?? input.notebook_path
-  return /^(read|edit)$/.test(kinds.get(name) ?? '') && typeof path === 'string' ? path : undefined
+export function fileOf(call: Call): string | undefined {
+  const path = call.input.file_path ?? call.input.notebook_path
+  return /^(read|edit)$/.test(displayOf(call).kind ?? '') && typeof path === 'string'
+    ? path
+    : undefined
 }
 
 /** What is known of a call before it runs. */
 export function describeCall(call: Call, cwd: string): ToolCall {
   const { id: toolCallId, name, input } = call
+  const { kind = 'other' } = displayOf(call)
   const summary = summaryOf(call, cwd)
   // On one line, a comment would seem to take in the commands after it.
   const title =
-    name === 'Bash' && typeof input.command === 'string' && summary
+    kind === 'execute' && typeof input.command === 'string' && summary
       ? oneLine(escapeInvisible(input.command.trim(), 'line'), limits.summary)
       : oneLine(escapeInvisible(`${name} ${summary}`))
   const file = fileOf(call)
   const line = Number.isInteger(input.offset) && Number(input.offset) > 0 ? input.offset : undefined
   const locations = file ? [{ path: resolve(cwd, file), line: line as number | undefined }] : []
-  return { toolCallId, name, title, kind: kinds.get(name) ?? 'other', locations, rawInput: input }
+  return { toolCallId, name, title, kind, locations, rawInput: input }
 }
 
 /** A call that has ended. `original` is its file as the call found it. */
@@ -56,7 +47,7 @@ export function describeResult(
   const { diff, exitCode } = result.details ?? {}
   const path = described.locations?.[0]?.path
   const change = path && typeof diff === 'string' ? changeOf(path, diff, original) : undefined
-  const plan = call.name === 'ExitPlanMode' ? [paragraph(String(call.input.plan))] : []
+  const plan = displayOf(call).shownAs === 'Plan' ? [paragraph(String(call.input.plan))] : []
   return {
     ...described,
     status: result.status === 'ok' ? 'completed' : 'failed',

@@ -1,5 +1,6 @@
 import type { ToolCallContent } from '@agentclientprotocol/sdk'
 import { applyPatch, parsePatch, type StructuredPatchHunk } from 'diff'
+import { isAbridged } from '../../common/wording/index.ts'
 
 /** A change to a file, as an editor shows it. */
 export interface Change {
@@ -13,7 +14,7 @@ export interface Change {
  * made from, and else of each hunk. `undefined` if the diff is empty, or too long to have come whole.
  */
 export function changeOf(path: string, diff: string, original?: string): Change | undefined {
-  if (/^\[… \d+ characters left out …\]$/m.test(diff)) return undefined
+  if (isAbridged(diff)) return undefined
   const patch = parsed(diff)
   const [first] = patch?.hunks ?? []
   if (!patch || !first) return undefined

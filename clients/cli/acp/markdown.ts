@@ -1,5 +1,5 @@
 import type { ToolCallContent } from '@agentclientprotocol/sdk'
-import { escapeInvisible } from '../../common/conversation/index.ts'
+import { escapeInvisible } from '../../common/wording/index.ts'
 
 /** Text that an editor shows as it is, whatever Markdown it holds. */
 export function fenced(text: string): string {

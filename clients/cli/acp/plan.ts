@@ -1,9 +1,9 @@
 import type { PermissionOption, ToolCallUpdate } from '@agentclientprotocol/sdk'
 import type { PlanProposal } from 'taploop/plugins'
+import { modes } from '../../common/wording/index.ts'
 import type { View } from './editor.ts'
 import { paragraph } from './markdown.ts'
 import type { Answer } from './requests.ts'
-import { modes } from './settings.ts'
 
 /** Asks whether to carry a plan out, as the protocol has an agent ask to switch its mode. */
 export async function askPlan(
@@ -19,7 +19,7 @@ export async function askPlan(
     content: [paragraph(plan)],
   }
   const options: PermissionOption[] = [
-    { optionId: 'accept', kind: 'allow_once', name: `Yes, in the mode "${modes[mode][0]}"` },
+    { optionId: 'accept', kind: 'allow_once', name: `Yes, in the mode "${modes[mode].label}"` },
     { optionId: 'accept-edits', kind: 'allow_always', name: 'Yes, and accept edits' },
     { optionId: 'reject', kind: 'reject_once', name: 'No, stay in plan mode' },
     { optionId: 'revise', kind: 'reject_once', name: 'No, and say what to change' },

@@ -1,6 +1,6 @@
 import type { ContentBlock } from '@agentclientprotocol/sdk'
 import { type Content, TaploopError } from 'taploop'
-import { takesNoContext } from '../../common/conversation/index.ts'
+import { takesNoContext } from '../../common/wording/index.ts'
 import { pathOf } from './attachments.ts'
 
 /**

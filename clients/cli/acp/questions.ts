@@ -5,7 +5,7 @@ import type {
 } from '@agentclientprotocol/sdk'
 import type { JsonObject } from 'taploop'
 import type { Question } from 'taploop/plugins'
-import { oneLine } from '../io/print.ts'
+import { oneLine } from '../../common/wording/index.ts'
 import type { View } from './editor.ts'
 import { quoted } from './markdown.ts'
 import type { Answer } from './requests.ts'

@@ -1,6 +1,7 @@
 import type { ContentBlock, SessionUpdate } from '@agentclientprotocol/sdk'
 import type { Call, Content, Entry, Reply } from 'taploop'
 import { isRewind } from 'taploop/plugins'
+import { displayOf } from '../../common/wording/index.ts'
 import { describeResult } from './describe.ts'
 import { aside } from './editor.ts'
 import { fenced } from './markdown.ts'
@@ -16,7 +17,7 @@ export function replay(entries: readonly Entry[], cwd: string): SessionUpdate[] 
     }
     if (entry.type === 'result') {
       const call = calls.get(entry.result.callId)
-      if (!call || (call.name === 'TodoWrite' && entry.result.status === 'ok')) return []
+      if (!call || (displayOf(call).shownAs === 'Todos' && entry.result.status === 'ok')) return []
       return [{ sessionUpdate: 'tool_call', ...describeResult(call, entry.result, cwd) }]
     }
     if (entry.type !== 'message') return []

@@ -5,16 +5,8 @@ import type {
 } from '@agentclientprotocol/sdk'
 import type { Session } from 'taploop'
 import type { CurrentModel, Effort, Mode } from 'taploop/plugins'
+import { modes } from '../../common/wording/index.ts'
 import { invalid } from './errors.ts'
-
-/** The name and the description of each mode. */
-export const modes: Readonly<Record<Mode, readonly [string, string]>> = {
-  default: ['Ask', 'Asks before edits, and before commands that do more than read.'],
-  'accept-edits': ['Accept edits', 'Edits files in the project without asking.'],
-  plan: ['Plan', 'Only reads, until you accept a plan.'],
-  auto: ['Auto', 'Accepts edits, and lets a model allow commands.'],
-  bypass: ['Bypass', 'Runs everything without asking, apart from your deny and ask rules.'],
-}
 
 const efforts: readonly Effort[] = ['none', 'low', 'medium', 'high', 'xhigh', 'max']
 
@@ -63,7 +55,11 @@ export async function changeSetting(
 }
 
 function modeOptions(): SessionConfigSelectOption[] {
-  return Object.entries(modes).map(([value, [name, description]]) => ({ value, name, description }))
+  return Object.entries(modes).map(([value, { label, detail }]) => ({
+    value,
+    name: label,
+    description: detail,
+  }))
 }
 
 async function choicesOf(session: Session): Promise<Choice[]> {

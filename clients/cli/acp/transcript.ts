@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto'
 import type { SessionEvent } from 'taploop'
 import { noticeOf } from '../../common/conversation/notices.ts'
-import { line, wordsOf } from '../../common/conversation/text.ts'
+import { startOf, wordsOf } from '../../common/wording/index.ts'
 import { Calls } from './calls.ts'
 import { aside, type View } from './editor.ts'
 import type { Originals } from './files.ts'
@@ -69,7 +69,7 @@ export class Transcript {
         break
       case 'input.queued':
         if (event.recovered)
-          view.tell('info', `This still waits, and goes first: ${line(wordsOf(event.content))}`)
+          view.tell('info', `This still waits, and goes first: ${startOf(wordsOf(event.content))}`)
     }
   }
 

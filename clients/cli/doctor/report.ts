@@ -5,7 +5,7 @@ import type {
   PluginInfo,
   SettingsListing,
 } from 'taploop/plugins'
-import { oneLine } from '../io/print.ts'
+import { oneLine } from '../../common/wording/index.ts'
 
 /** What `taploop doctor` has seen. A part is absent if no plugin answers for it. */
 export interface Findings {

@@ -1,6 +1,6 @@
 import { createEngine, messageOf } from 'taploop'
 import { anthropic, type ModelSettings, models, openai, openaiCompatible } from 'taploop/plugins'
-import { oneLine } from '../io/print.ts'
+import { oneLine } from '../../common/wording/index.ts'
 import { chooseModels, type Environment, embedded } from '../setup/models.ts'
 import { readSettings } from '../setup/settings.ts'
 import { choices, type Offer } from './choices.ts'

@@ -1,5 +1,6 @@
 import { createInterface } from 'node:readline'
-import { oneLine, say } from '../io/print.ts'
+import { oneLine } from '../../common/wording/index.ts'
+import { say } from '../io/print.ts'
 import { question } from '../io/question.ts'
 
 /** Whoever answers the first run's questions. An answer is `undefined` if they have left. */

@@ -1,7 +1,8 @@
 import { createRequire } from 'node:module'
 import { dirname } from 'node:path'
 import type { ExternalAccess, JobOptions, Progress } from 'taploop/marketplace'
-import { oneLine, say } from './print.ts'
+import { oneLine } from '../../common/wording/index.ts'
+import { say } from './print.ts'
 
 /** This process's environment, and the user's own npm settings. */
 export async function outside(): Promise<ExternalAccess> {

@@ -6,8 +6,9 @@ import {
   openMarketplace,
   type Plan,
 } from 'taploop/marketplace'
+import { oneLine } from '../../common/wording/index.ts'
 import { Interrupted, outside, withProgress } from '../io/outside.ts'
-import { escapedJson, oneLine, say } from '../io/print.ts'
+import { escapedJson, say } from '../io/print.ts'
 import { question } from '../io/question.ts'
 import { homeFolder, readSettings, repositoryAbove } from '../setup/settings.ts'
 import { parseRequest, type Request, usage } from './arguments.ts'

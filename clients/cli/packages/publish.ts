@@ -2,8 +2,9 @@ import { resolve } from 'node:path'
 import { parseArgs } from 'node:util'
 import { type JsonObject, messageOf } from 'taploop'
 import { type Address, type Published, parseAddress, publish } from 'taploop/marketplace'
+import { oneLine } from '../../common/wording/index.ts'
 import { outside, withProgress } from '../io/outside.ts'
-import { oneLine, say } from '../io/print.ts'
+import { say } from '../io/print.ts'
 
 const usage = `Usage: taploop publish DIR --to REGISTRY [--version VERSION] [--options JSON]
 

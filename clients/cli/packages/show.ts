@@ -1,6 +1,5 @@
 import { describePlan, type Plan } from 'taploop/marketplace'
-import { escapeInvisible } from '../../common/conversation/text.ts'
-import { oneLine } from '../io/print.ts'
+import { escapeInvisible, oneLine } from '../../common/wording/index.ts'
 
 /** Prints rows in columns. In a terminal, the last one is cut to fit. */
 export function printTable(rows: readonly (readonly (string | undefined)[])[]): void {

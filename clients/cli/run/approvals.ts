@@ -1,13 +1,6 @@
 import type { Session } from 'taploop'
 import type { ApprovalRequest } from 'taploop/plugins'
-import {
-  fileTitleOf,
-  grantText,
-  quotesOf,
-  reasonsOf,
-  wholeDiff,
-} from '../../common/conversation/approvals.ts'
-import { escapeInvisible } from '../../common/conversation/text.ts'
+import { describeApproval, subjectLines } from '../../common/wording/index.ts'
 import { say } from '../io/print.ts'
 import { isInstruction, question } from '../io/question.ts'
 import type { PromptQueue } from './prompt-queue.ts'
@@ -48,30 +41,10 @@ function answerIn(line: string): Answer | undefined {
   return isInstruction(line) ? { decision: 'redirect', feedback: line } : undefined
 }
 
-const named = (text: string): string => `  ${escapeInvisible(text, 'line')}`
-
-/** Behind a bar, no line of the model's can pass for a part of the request. */
-const barred = (text: string): string => `  │ ${text.replaceAll('\n', '\n  │ ')}`
-
-/** In full, never shortened: this is what the person agrees to. */
 function show(request: ApprovalRequest, cwd: string | undefined): void {
-  const { agentId, asks, warning, grants, decisions } = request
-  if (agentId !== 'main') say('  A sub-agent asks:')
-  for (const { title, texts } of quotesOf(request, cwd)) {
-    say(named(title))
-    for (const { label, text } of texts) {
-      if (label !== undefined) say(named(`${label}:`), 'dim')
-      say(barred(escapeInvisible(text, 'quote')))
-    }
-  }
-  const files = asks.flatMap(({ operation }) => {
-    if (operation?.kind !== 'read' && operation?.kind !== 'edit') return []
-    const diff = wholeDiff(operation)?.replaceAll('\r\n', '\n').replace(/\n$/, '')
-    return named(fileTitleOf(operation, cwd)) + (diff ? `\n${barred(escapeInvisible(diff))}` : '')
-  })
-  for (const file of new Set(files)) say(file)
-  for (const reason of reasonsOf(request)) say(named(reason))
-  if (warning) say(named(`Warning: ${warning}`), 'red')
-  for (const grant of decisions.includes('always') ? grants : [])
-    say(named(`"Always" allows ${grantText(grant)}`), 'dim')
+  const text = describeApproval(request, cwd)
+  if (text.asker) say(`  ${text.asker}:`)
+  for (const line of [...subjectLines(text), ...text.reasons]) say(`  ${line}`)
+  if (text.warning) say(`  Warning: ${text.warning}`, 'red')
+  if (text.always) say(`  ${text.always}`, 'dim')
 }

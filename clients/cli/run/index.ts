@@ -1,6 +1,7 @@
 import { constants } from 'node:os'
 import { addUsage, createEngine, type Session, type TextPart, type TurnResult } from 'taploop'
-import { oneLine, say } from '../io/print.ts'
+import { oneLine } from '../../common/wording/index.ts'
+import { say } from '../io/print.ts'
 import type { RunCommand } from '../setup/arguments.ts'
 import { homeFolder } from '../setup/home.ts'
 import { assemble, loadPlugins } from '../setup/load-plugins.ts'

@@ -1,5 +1,6 @@
 import type { Session, TurnResult } from 'taploop'
-import { escapeControls, oneLine, say } from '../io/print.ts'
+import { escapeControls, oneLine } from '../../common/wording/index.ts'
+import { say } from '../io/print.ts'
 import { showProgress } from './progress.ts'
 
 /** Starts to report a session in one of the formats. Returns the function that reports its end. */

@@ -1,7 +1,8 @@
 import { sep } from 'node:path'
 import { type Call, type Result, type Session, type SessionEvent, textOf } from 'taploop'
-import { escapeInvisible } from '../../common/conversation/text.ts'
-import { escapeControls, oneLine, say } from '../io/print.ts'
+import { noticeOf } from '../../common/conversation/notices.ts'
+import { escapeControls, escapeInvisible, oneLine, subjectOf } from '../../common/wording/index.ts'
+import { say } from '../io/print.ts'
 
 /** Tells on stderr what the agent is doing. With `live`, its words stream to stdout. */
 export function showProgress(session: Session, live: boolean): void {
@@ -20,7 +21,8 @@ export function showProgress(session: Session, live: boolean): void {
   let lastStarted: string | undefined
   const announce = (call: Call, key: string, label: string): void => {
     if (label === '') endWords(true)
-    if (!started.has(key)) say(`• ${brief(label + escapeInvisible(describe(call)))}`, 'cyan')
+    const title = escapeInvisible(`${call.name} ${subjectOf(call, session.cwd)}`)
+    if (!started.has(key)) say(`• ${brief(label + title)}`, 'cyan')
     started.add(key)
     lastStarted = key
   }
@@ -41,7 +43,7 @@ export function showProgress(session: Session, live: boolean): void {
       const style = result.status === 'ok' ? 'dim' : 'yellow'
       for (const line of summary(result)) say(`  ${brief(name + line)}`, style)
     } else if (event.agentId !== 'main') {
-      const notice = noticeOf(event)
+      const notice = lineOf(event)
       if (notice) say(oneLine(label + notice), 'yellow')
     } else if (event.type === 'text.delta') {
       words += event.text
@@ -54,14 +56,14 @@ export function showProgress(session: Session, live: boolean): void {
       endWords(false)
       if (wasShown && event.type === 'reply.withdrawn') say('(That reply broke off.)', 'yellow')
     } else {
-      const notice = noticeOf(event)
+      const notice = lineOf(event)
       if (notice) endWords(true)
       if (notice) say(oneLine(notice), 'yellow')
     }
   })
 }
 
-function noticeOf(event: SessionEvent): string | undefined {
+function lineOf(event: SessionEvent): string | undefined {
   switch (event.type) {
     case 'diagnostic':
       return `${event.level}: ${event.message}`
@@ -71,42 +73,19 @@ function noticeOf(event: SessionEvent): string | undefined {
       )
     case 'input.returned':
       return `Handed back: ${textOf(event)}`
-    case 'hook.message':
-      return `${event.event} hook: ${event.text}`
     case 'task.updated':
       return `${event.task.id} is ${event.task.status}: ${oneLine(event.task.description, 80)}`
-    case 'model.retrying':
-      if (event.purpose === 'shell-analysis') return undefined
-      return `Attempt ${event.attempt} in ${Math.ceil(event.waitMs / 1000)} s, after: ${event.error.message}`
-    case 'model.fallback':
-      return `${event.to} stands in for ${event.from}, after: ${event.error.message}`
-    case 'model.recovered':
-      return `${event.model} answers again.`
     case 'compaction.started':
       return `Compacting ${event.before} tokens…`
     case 'compaction.ended':
       return `Now ${event.after} tokens (${event.method}). ${event.error?.message ?? ''}`
-    default:
+    // The end has a report of its own, and one run cannot finish a sign-in.
+    case 'turn.ended':
+    case 'mcp.authorization':
       return undefined
+    default:
+      return noticeOf(event)?.[1]
   }
-}
-
-const subjects = [
-  'command',
-  'pattern',
-  'file_path',
-  'notebook_path',
-  'url',
-  'skill',
-  'description',
-  'task_id',
-]
-
-function describe({ name, input }: Call): string {
-  // What these hold is shown in full by the events that follow.
-  if (['TodoWrite', 'ExitPlanMode', 'AskUserQuestion'].includes(name)) return name
-  const subject = subjects.map(key => input[key]).find(value => typeof value === 'string')
-  return `${name} ${subject ?? JSON.stringify(input)}`
 }
 
 function summary(result: Result): string[] {

@@ -1,5 +1,6 @@
 import { messageOf, type Session } from 'taploop'
-import { oneLine, say } from '../io/print.ts'
+import { oneLine } from '../../common/wording/index.ts'
+import { say } from '../io/print.ts'
 
 /** One thing to settle with the person. It gives up when the signal aborts. */
 export type Exchange = (signal: AbortSignal) => Promise<unknown>

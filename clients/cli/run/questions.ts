@@ -1,6 +1,7 @@
 import type { Session } from 'taploop'
 import type { Question, QuestionAnswer } from 'taploop/plugins'
-import { escapeControls, oneLine, say } from '../io/print.ts'
+import { escapeControls, oneLine } from '../../common/wording/index.ts'
+import { say } from '../io/print.ts'
 import { isInstruction, question } from '../io/question.ts'
 import type { PromptQueue } from './prompt-queue.ts'
 

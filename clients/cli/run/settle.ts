@@ -7,7 +7,8 @@ import {
   type TurnResult,
 } from 'taploop'
 import type { TaskInfo } from 'taploop/plugins'
-import { oneLine, say } from '../io/print.ts'
+import { oneLine } from '../../common/wording/index.ts'
+import { say } from '../io/print.ts'
 
 const askAgain = 'The background tasks have ended. Give your final answer.'
 

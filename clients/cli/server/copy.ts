@@ -1,6 +1,7 @@
 import { resolve } from 'node:path'
 import { copyHome, copyServer, openDatabase } from 'taploop/postgres'
-import { escapedJson, oneLine, say } from '../io/print.ts'
+import { oneLine } from '../../common/wording/index.ts'
+import { escapedJson, say } from '../io/print.ts'
 import { homeFolder } from '../setup/home.ts'
 import type { Request } from './arguments.ts'
 

@@ -1,6 +1,7 @@
 import { join, resolve } from 'node:path'
 import { type Admissions, createGateway, fileAdmissions } from 'taploop/gateway'
-import { oneLine, say } from '../io/print.ts'
+import { oneLine } from '../../common/wording/index.ts'
+import { say } from '../io/print.ts'
 import type { Request } from './arguments.ts'
 import { log } from './daemon.ts'
 import { readGatewaySettings } from './gateway-settings.ts'

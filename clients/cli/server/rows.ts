@@ -1,4 +1,5 @@
-import { escapedJson, oneLine } from '../io/print.ts'
+import { oneLine } from '../../common/wording/index.ts'
+import { escapedJson } from '../io/print.ts'
 import type { Request } from './arguments.ts'
 
 /** Prints a list as JSON, or else each row's cells on a line. */

@@ -5,8 +5,9 @@ import {
   type WebOptions,
   webInterface,
 } from 'taploop/web'
+import { oneLine } from '../../common/wording/index.ts'
 import { outside } from '../io/outside.ts'
-import { escapedJson, oneLine, say } from '../io/print.ts'
+import { escapedJson, say } from '../io/print.ts'
 import type { Request } from './arguments.ts'
 import { log } from './daemon.ts'
 

@@ -1,5 +1,6 @@
 import { collectSooner } from 'taploop/server'
-import { oneLine, say } from '../io/print.ts'
+import { oneLine } from '../../common/wording/index.ts'
+import { say } from '../io/print.ts'
 import { type Request, wholeNumber } from './arguments.ts'
 import { connectionsOf, loadCluster } from './cluster.ts'
 import { closeOnSignal, log } from './daemon.ts'

@@ -8,8 +8,8 @@ import {
   readIfPresent,
   replaceFile,
 } from 'taploop/plugins'
-import { escapeInvisible } from '../../common/conversation/text.ts'
-import { oneLine, say } from '../io/print.ts'
+import { escapeInvisible, oneLine } from '../../common/wording/index.ts'
+import { say } from '../io/print.ts'
 import { question } from '../io/question.ts'
 
 const version = 1

@@ -5,6 +5,7 @@ import {
   follow,
   type ItemDraft,
 } from '../../common/conversation/index.ts'
+import { counted } from '../../common/wording/index.ts'
 import { allCommands, type Controls, localCommand } from './commands.ts'
 import { completion } from './completion.ts'
 import { Composer } from './composer.ts'
@@ -16,7 +17,7 @@ import { type Option, Picker } from './picker.ts'
 import type { Screen, View } from './screen.ts'
 import { activityRows, footer, placeholderOf, tickMs } from './status.ts'
 import { accent, dim, yellow } from './style.ts'
-import { count, hang, inline, safe } from './text.ts'
+import { hang, inline, safe } from './text.ts'
 import { Transcript } from './transcript.ts'
 
 /** How many items of a resumed session are printed. */
@@ -186,7 +187,7 @@ export class Chat implements View, Controls {
     const request = requests.find(({ id }) => id === this.dialog?.id)
     const agent = agents.find(({ agentId }) => agentId === request?.agentId)
     const titles = { approval: 'Allow this?', question: 'Question', plan: 'Carry out this plan?' }
-    const others = requests.length > 1 && `${count(requests.length - 1, 'other')} waiting`
+    const others = requests.length > 1 && `${counted(requests.length - 1, 'other')} waiting`
     const from = agent && `sub-agent: ${inline(agent.description)}`
     return [titles[request?.type ?? 'approval'], from, others].filter(Boolean).join(' · ')
   }

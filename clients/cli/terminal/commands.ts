@@ -1,16 +1,10 @@
 import type { Session } from 'taploop'
-import type {
-  Checkpoint,
-  CurrentModel,
-  Mode,
-  SessionSummary,
-  TaskInfo,
-  TaskPage,
-} from 'taploop/plugins'
+import type { Checkpoint, CurrentModel, SessionSummary, TaskInfo, TaskPage } from 'taploop/plugins'
 import type { Conversation } from '../../common/conversation/index.ts'
+import { counted, modes } from '../../common/wording/index.ts'
 import type { Listed } from './completion.ts'
 import type { Option } from './picker.ts'
-import { ago, count } from './text.ts'
+import { ago } from './text.ts'
 
 /** What the terminal's own commands can do. */
 export interface Controls {
@@ -32,14 +26,6 @@ interface Local extends Listed {
   /** The session has a command of this name, which gets any arguments. */
   readonly fronts?: true
   run(controls: Controls, args: string): unknown
-}
-
-const modes: Readonly<Record<Mode, string>> = {
-  default: 'Ask before edits and commands',
-  'accept-edits': 'Edit files in this folder without asking',
-  plan: 'Only read, until you accept a plan',
-  auto: 'Accept edits, and let a model judge commands',
-  bypass: 'Ask nothing, except where a rule says so',
 }
 
 const keys = [
@@ -88,7 +74,7 @@ async function rewind(controls: Controls): Promise<void> {
   const options = checkpoints.toReversed().map(({ number, text, files, time }) => ({
     value: String(number),
     label: `${number}. ${text}`,
-    detail: `${files.length > 0 ? `${count(files.length, 'file')}, ` : ''}${ago(time)}`,
+    detail: `${files.length > 0 ? `${counted(files.length, 'file')}, ` : ''}${ago(time)}`,
   }))
   const number = await controls.pick('Go back to before…', options)
   const what =
@@ -117,7 +103,11 @@ async function model(controls: Controls): Promise<void> {
 }
 
 async function mode(controls: Controls, args: string): Promise<void> {
-  const options = Object.entries(modes).map(([value, detail]) => ({ value, label: value, detail }))
+  const options = Object.entries(modes).map(([value, { detail }]) => ({
+    value,
+    label: value,
+    detail,
+  }))
   if (args && !Object.hasOwn(modes, args))
     throw new Error(`The modes are: ${Object.keys(modes).join(', ')}.`)
   const chosen = args || (await controls.pick('Permission mode', options, controls.state.mode))

@@ -1,5 +1,5 @@
 import type { Content, TextPart } from 'taploop'
-import { escapeControls } from '../io/print.ts'
+import { escapeControls } from '../../common/wording/index.ts'
 import { Field } from './field.ts'
 import type { Screen } from './screen.ts'
 

@@ -2,11 +2,12 @@ import { stripVTControlCharacters } from 'node:util'
 import { matchesKey } from '@earendil-works/pi-tui'
 import type { TextPart } from 'taploop'
 import type { Request } from '../../common/conversation/index.ts'
+import { counted } from '../../common/wording/index.ts'
 import { type Answer, type Form, formOf } from './forms.ts'
 import { Menu } from './menu.ts'
 import type { Screen } from './screen.ts'
 import { dim, yellow } from './style.ts'
-import { count, cut, hang } from './text.ts'
+import { cut, hang } from './text.ts'
 
 /** How long the keyboard must rest, with a request in sight, before keys go to it. */
 const restMs = 350
@@ -151,7 +152,10 @@ export class Dialog {
     if (!this.#printed.has('choices') && choices.length > room) this.#print('choices', choices)
 
     const rule = yellow(cut(`── ${title} ${'─'.repeat(width)}`, width + 1).replace(/…$/, ''))
-    const above = cut(`  ↑ Its ${count(body.length, 'line')} are above. Scroll up to read.`, width)
+    const above = cut(
+      `  ↑ Its ${counted(body.length, 'line')} are above. Scroll up to read.`,
+      width,
+    )
     const isOutOfSight = body.length + choices.length > room
     const top = !this.#printed.has('body') ? [...body, ''] : isOutOfSight ? [yellow(above), ''] : []
     return [

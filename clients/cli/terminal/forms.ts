@@ -1,6 +1,7 @@
 import type { JsonObject } from 'taploop'
 import type { ApprovalRequest, QuestionAnswer } from 'taploop/plugins'
 import type { Request } from '../../common/conversation/index.ts'
+import { describeApproval } from '../../common/wording/index.ts'
 import { isInstruction } from '../io/question.ts'
 import { approvalChoices, approvalRows, reasonRows } from './approval.ts'
 import { indented } from './items.ts'
@@ -39,10 +40,11 @@ function approvalForm(request: ApprovalRequest, cwd: string): Form {
     action: 'approval.respond',
     args: { decision, feedback },
   })
+  const described = describeApproval(request, cwd)
   return {
-    body: width => approvalRows(request, cwd, width),
-    notes: width => reasonRows(request, width),
-    choices: approvalChoices(request),
+    body: width => approvalRows(described, width),
+    notes: width => reasonRows(described, width),
+    choices: approvalChoices(described),
     placeholder: 'Choose, or say what to do instead',
     read({ keys: [key], text = '' }) {
       if (key) return answer(key === 'y' ? 'once' : key === 'a' ? 'always' : 'reject')

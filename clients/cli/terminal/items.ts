@@ -1,14 +1,13 @@
 import { visibleWidth } from '@earendil-works/pi-tui'
 import type { Item, RunningAgent, ToolItem } from '../../common/conversation/index.ts'
-import { diffCounts, diffRows, diffStyle } from './diff.ts'
+import { counted, displayOf, type ToolDisplay } from '../../common/wording/index.ts'
+import { diffRows, diffStyle, diffSummary } from './diff.ts'
 import { markdownRows } from './markdown.ts'
 import { accent, bold, dim, green, italic, red, yellow } from './style.ts'
-import { count, cut, fold, hang, inline, safe } from './text.ts'
+import { cut, fold, hang, inline, safe } from './text.ts'
 
 const maxOutputRows = 5
 const maxDiffRows = 40
-/** Their results are for the model: a person needs only the size. */
-const counted = ['Read', 'Grep', 'Glob', 'WebFetch', 'Skill', 'Agent', 'ReadMcpResource']
 
 export const indented = (rows: readonly string[]): string[] => rows.map(row => `  ${row}`)
 
@@ -35,7 +34,7 @@ function heading(
 }
 
 const more = (lines: number, width: number): string =>
-  dim(cut(`  … ${count(lines, 'more line')} (Ctrl-O)`, width))
+  dim(cut(`  … ${counted(lines, 'more line')} (Ctrl-O)`, width))
 
 /** A call that has not ended, with the end of its output or what its sub-agent is doing. */
 export function runningRows(
@@ -48,7 +47,7 @@ export function runningRows(
     ? [inline(agent.activity)]
     : printedLines(item.output).slice(-maxOutputRows)
   const note =
-    item.status === 'waiting' ? 'waiting' : agent?.calls ? count(agent.calls, 'call') : ''
+    item.status === 'waiting' ? 'waiting' : agent?.calls ? counted(agent.calls, 'call') : ''
   const shown = lines.filter(line => line !== '').map(line => dim(cut(`  ${line}`, width)))
   return [heading(mark, item, dim(note), width), ...shown]
 }
@@ -64,28 +63,29 @@ export function fullRows(item: ToolItem, width: number): string[] {
   ]
 }
 
-function sizeOf({ name, lines = 0, output }: ToolItem): string {
-  if (name === 'Agent') return 'done'
+function sizeOf({ lines = 0, output }: ToolItem, { kind, result }: ToolDisplay): string {
+  if (result === 'done') return 'done'
   // A search's one line may say that nothing was found.
-  return lines === 1 && /^G(rep|lob)$/.test(name) ? cut(inline(output), 30) : count(lines, 'line')
+  return lines === 1 && kind === 'search' ? cut(inline(output), 30) : counted(lines, 'line')
 }
 
 function toolRows(item: ToolItem, width: number): string[] {
-  const { name, status, diff, exitCode } = item
+  const { status, diff, exitCode } = item
+  const display = displayOf(item)
   const isOk = status === 'ok'
   const mark = isOk ? green('✓') : status === 'error' ? red('✗') : yellow('⊘')
   if (diff) {
     const rows = diffRows(safe(diff), width - 2)
     const rest = rows.length > maxDiffRows ? [more(rows.length - maxDiffRows, width)] : []
     return [
-      heading(mark, item, diffCounts(diff), width),
+      heading(mark, item, diffSummary(diff), width),
       ...indented(rows.slice(0, maxDiffRows)),
       ...rest,
     ]
   }
-  if (isOk && name === 'TodoWrite') return []
+  if (isOk && display.shownAs === 'Todos') return []
   if (item.taskId) return [heading(mark, item, dim(`goes on as ${inline(item.taskId)}`), width)]
-  if (isOk && counted.includes(name)) return [heading(mark, item, dim(sizeOf(item)), width)]
+  if (isOk && display.result) return [heading(mark, item, dim(sizeOf(item, display)), width)]
 
   const note = exitCode
     ? red(`exit code ${exitCode}`)
@@ -160,9 +160,11 @@ export function itemRows(item: Item, width: number): string[] {
 function abridged(text: string): string {
   const lines = text.split('\n')
   if (lines.length <= 14) return text
-  return [...lines.slice(0, 8), `… ${count(lines.length - 11, 'line')} …`, ...lines.slice(-3)].join(
-    '\n',
-  )
+  return [
+    ...lines.slice(0, 8),
+    `… ${counted(lines.length - 11, 'line')} …`,
+    ...lines.slice(-3),
+  ].join('\n')
 }
 
 /** Names in one column, and what they mean in another. A narrow window puts them on two rows. */

@@ -1,8 +1,9 @@
 import { visibleWidth } from '@earendil-works/pi-tui'
 import type { Todo } from 'taploop/plugins'
-import { type Conversation, wordsOf } from '../../common/conversation/index.ts'
+import type { Conversation } from '../../common/conversation/index.ts'
+import { counted, wordsOf } from '../../common/wording/index.ts'
 import { accent, bold, dim, green, red, yellow } from './style.ts'
-import { count, cut, inline } from './text.ts'
+import { cut, inline } from './text.ts'
 
 const maxListed = 6
 const frames = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏'
@@ -68,7 +69,7 @@ export function footer({ mode, model, gauges }: Conversation, width: number): st
   const left = mode ? modeStyle[mode](`${mode} mode`) : ''
   const share = gauges?.window ? Math.round((100 * gauges.tokens) / gauges.window) : undefined
   const context =
-    share === undefined ? gauges && count(gauges.tokens, 'token') : `${share}% context`
+    share === undefined ? gauges && counted(gauges.tokens, 'token') : `${share}% context`
   const facts = [
     model && dim(inline(`${model.model} ${model.effort ?? ''}`)),
     context && ((share ?? 0) >= 65 ? yellow : dim)(context),

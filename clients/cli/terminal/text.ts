@@ -1,15 +1,12 @@
 import { truncateToWidth, visibleWidth, wrapTextWithAnsi } from '@earendil-works/pi-tui'
-import { spelledOut } from '../../common/conversation/index.ts'
-import { escapeControls } from '../io/print.ts'
+import { counted, escapeControls } from '../../common/wording/index.ts'
 import { plain, type Style } from './style.ts'
 
 const graphemes = new Intl.Segmenter()
 
 /** Text from outside, with nothing in it that a terminal would act on. */
 export function safe(text: string): string {
-  return escapeControls(text)
-    .replace(/\p{Bidi_Control}/gu, spelledOut)
-    .replaceAll('\t', '    ')
+  return escapeControls(text).replaceAll('\t', '    ')
 }
 
 /** Safe text on one line. */
@@ -52,10 +49,6 @@ export function fold(line: string, width: number): string[] {
   return [...rows, row]
 }
 
-export function count(number: number, noun: string): string {
-  return `${number.toLocaleString('en')} ${noun}${number === 1 ? '' : 's'}`
-}
-
 /** How long ago a time was, roughly. */
 export function ago(time: number): string {
   const minutes = Math.floor((Date.now() - time) / 60_000)
@@ -63,5 +56,5 @@ export function ago(time: number): string {
   if (minutes < 60) return `${minutes} min ago`
   return minutes < 1440
     ? `${Math.floor(minutes / 60)} h ago`
-    : `${count(Math.floor(minutes / 1440), 'day')} ago`
+    : `${counted(Math.floor(minutes / 1440), 'day')} ago`
 }

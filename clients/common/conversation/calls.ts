@@ -1,21 +1,8 @@
 import type { Call, Result } from 'taploop'
 import type { TaskDetails } from 'taploop/plugins'
+import { clip, limits, startOf, summaryOf, tail, wordsOf } from '../wording/index.ts'
 import { add, endStreaming, isOpen, replace } from './items.ts'
-import { clip, limits, line, shortPath, tail, wordsOf } from './text.ts'
 import type { Conversation, Item, ToolItem } from './types.ts'
-
-/** The inputs that say most about a call, best first. */
-const subjects = 'command pattern file_path notebook_path url skill description task_id query'
-/** What these hold is shown in full as the todo list or a request. */
-const shownElsewhere = ['TodoWrite', 'ExitPlanMode', 'AskUserQuestion']
-
-/** What a call works on, in one line, with paths from the working folder. */
-export function summaryOf({ name, input }: Call, cwd: string | undefined): string {
-  if (shownElsewhere.includes(name) || Object.keys(input).length === 0) return ''
-  const key = subjects.split(' ').find(each => typeof input[each] === 'string')
-  const subject = key ? String(input[key]) : JSON.stringify(input)
-  return line(key?.endsWith('path') ? shortPath(subject, cwd) : subject)
-}
 
 function openCall({ items }: Conversation, callId: string): (ToolItem & Item) | undefined {
   return items.findLast(
@@ -32,7 +19,7 @@ export function itemOf(call: Call, cwd: string | undefined): ToolItem {
   return {
     type: 'tool',
     callId: call.id,
-    name: line(call.name),
+    name: startOf(call.name),
     summary,
     ...(typeof path === 'string' && { path }),
     ...(typeof subject === 'string' && subject !== summary && { subject: clip(subject) }),

@@ -1,8 +1,8 @@
 import type { Content, Session, SessionEvent, TurnResult } from 'taploop'
+import { clip, wordsOf } from '../wording/index.ts'
 import { type Reading, readings } from './readings.ts'
 import { reduce } from './reduce.ts'
 import { startFrom } from './start.ts'
-import { clip, wordsOf } from './text.ts'
 import type { Change, Conversation } from './types.ts'
 
 /** A session, or a stand-in for one across a network, whose errors keep their `code`. */

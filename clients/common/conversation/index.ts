@@ -1,24 +1,6 @@
 // One conversation as a person sees it. It needs no Node, DOM or terminal, so any client can use it.
-export {
-  addsInvisible,
-  fileTitleOf,
-  grantKinds,
-  grantText,
-  type Quote,
-  quotesOf,
-  reasonsOf,
-  wholeDiff,
-} from './approvals.ts'
 export { type Follower, follow, type Source } from './follow.ts'
 export { isOpen } from './items.ts'
 export { reduce } from './reduce.ts'
 export { startFrom } from './start.ts'
-export {
-  escapeInvisible,
-  invisible,
-  shortPath,
-  spelledOut,
-  takesNoContext,
-  wordsOf,
-} from './text.ts'
 export type * from './types.ts'

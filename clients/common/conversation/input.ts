@@ -1,6 +1,6 @@
 import type { Content } from 'taploop'
+import { clip, wordsOf } from '../wording/index.ts'
 import { add, endStreaming, notice } from './items.ts'
-import { clip, wordsOf } from './text.ts'
 import type { Change, Conversation } from './types.ts'
 
 const maxReturned = 100

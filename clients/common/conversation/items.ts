@@ -1,4 +1,4 @@
-import { limits, tail } from './text.ts'
+import { limits, tail } from '../wording/index.ts'
 import type { Conversation, Item, ItemDraft, NoticeItem, StreamedItem } from './types.ts'
 
 /** Whether an item may still change. */

@@ -1,5 +1,5 @@
 import type { SessionEvent } from 'taploop'
-import { line } from './text.ts'
+import { startOf } from '../wording/index.ts'
 import type { NoticeItem } from './types.ts'
 
 const endings = {
@@ -27,7 +27,7 @@ export function noticeOf(event: SessionEvent): readonly [NoticeItem['level'], st
       const { id, status, description } = event.task
       if (status === 'running') return undefined
       const level = status === 'failed' || status === 'lost' ? 'warning' : 'info'
-      return [level, `${id} ${status}: ${line(description)}`]
+      return [level, `${id} ${status}: ${startOf(description)}`]
     }
     case 'model.retrying': {
       if (event.purpose === 'shell-analysis') return undefined

@@ -1,9 +1,9 @@
 import type { SessionEvent } from 'taploop'
-import { itemOf, outcomeOf, summaryOf, withCall, withOutput } from './calls.ts'
+import { clip, limits, startOf, summaryOf } from '../wording/index.ts'
+import { itemOf, outcomeOf, withCall, withOutput } from './calls.ts'
 import { reduceInput } from './input.ts'
 import { add, appendStreamed, endStreaming, notice } from './items.ts'
 import { noticeOf } from './notices.ts'
-import { clip, limits, line } from './text.ts'
 import type { Change, Conversation, Request } from './types.ts'
 
 /** The conversation after a change. It is the same object if nothing that it shows has changed. */
@@ -105,13 +105,13 @@ function ofSubagent(state: Conversation, event: SessionEvent): Conversation {
   const agent = state.agents.find(each => each.agentId === agentId)
   if (event.type === 'subagent.started' && !agent) {
     const { callId, taskId, description } = event
-    const started = { agentId, callId, taskId, description: line(description), calls: 0 }
+    const started = { agentId, callId, taskId, description: startOf(description), calls: 0 }
     return { ...state, agents: [...state.agents, started] }
   }
   if (event.type === 'subagent.ended')
     return { ...state, agents: state.agents.filter(each => each !== agent) }
   if (event.type === 'tool.started' && agent) {
-    const activity = `${line(event.call.name)} ${summaryOf(event.call, state.cwd)}`.trim()
+    const activity = `${startOf(event.call.name)} ${summaryOf(event.call, state.cwd)}`.trim()
     const next = { ...agent, calls: agent.calls + 1, activity }
     return { ...state, agents: state.agents.map(each => (each === agent ? next : each)) }
   }

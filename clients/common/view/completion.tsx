@@ -1,7 +1,7 @@
 import { useEffect, useId, useLayoutEffect, useState } from 'preact/hooks'
 import type { CommandInfo } from 'taploop/plugins'
+import { escapeControls } from '../wording/index.ts'
 import { useStore } from './parts/context.tsx'
-import { safe } from './text.ts'
 
 /** The commands that fit what is typed, as a list for the input to steer. */
 export function useCompletion(text: string, write: (text: string) => void) {
@@ -55,9 +55,9 @@ export function useCompletion(text: string, write: (text: string) => void) {
           onClick={() => write(`/${name} `)}
         >
           <b>
-            /{safe(name)} <small>{safe(argumentHint)}</small>
+            /{escapeControls(name)} <small>{escapeControls(argumentHint)}</small>
           </b>
-          <span class="tl-muted tl-cut">{safe(description)}</span>
+          <span class="tl-muted tl-cut">{escapeControls(description)}</span>
         </button>
       ))}
     </div>

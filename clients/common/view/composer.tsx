@@ -2,12 +2,12 @@ import type { Ref } from 'preact'
 import { useReducer } from 'preact/hooks'
 import type { CurrentModel } from 'taploop/plugins'
 import type { Gauges } from '../conversation/index.ts'
+import { escapeControls, modes } from '../wording/index.ts'
 import { useCompletion } from './completion.tsx'
-import { modes } from './modes.ts'
 import { useStore } from './parts/context.tsx'
 import { Icon } from './parts/icon.tsx'
 import { Picker } from './parts/picker.tsx'
-import { compact, safe } from './text.ts'
+import { compact } from './text.ts'
 
 function Gauge({ gauges: { tokens, window, cost } }: { readonly gauges: Gauges }) {
   const share = window ? Math.min(100, Math.round((100 * tokens) / window)) : undefined
@@ -106,13 +106,16 @@ export function Composer(props: { readonly input: Ref<HTMLTextAreaElement>; focu
       {draft.chips.length > 0 && (
         <ul class="tl-chips" aria-label="Context">
           {draft.chips.map(({ id, label, part }) => (
-            <li key={id} title={part.type === 'text' ? safe(part.text.slice(0, 500)) : undefined}>
+            <li
+              key={id}
+              title={part.type === 'text' ? escapeControls(part.text.slice(0, 500)) : undefined}
+            >
               <Icon name="file" />
-              <span class="tl-cut">{safe(label)}</span>
+              <span class="tl-cut">{escapeControls(label)}</span>
               <button
                 type="button"
                 class="tl-quiet"
-                aria-label={`Remove ${safe(label)}`}
+                aria-label={`Remove ${escapeControls(label)}`}
                 onClick={thenFocus(() => draft.remove(id))}
               >
                 <Icon name="cross" />

@@ -1,6 +1,7 @@
 import type { RefObject } from 'preact'
 import { useLayoutEffect, useRef } from 'preact/hooks'
 import type { Conversation, Request } from '../conversation/index.ts'
+import { escapeControls } from '../wording/index.ts'
 import { Composer } from './composer.tsx'
 import { Panels, Problems, Queue } from './dock.tsx'
 import { useStore } from './parts/context.tsx'
@@ -8,7 +9,6 @@ import { Approval } from './requests/approval.tsx'
 import { Plan } from './requests/plan.tsx'
 import { Questions } from './requests/question.tsx'
 import { revisionOf } from './store.ts'
-import { safe } from './text.ts'
 import { Transcript } from './transcript.tsx'
 
 const calls = { approval: 'Approval needed', question: 'A question', plan: 'A plan to review' }
@@ -65,7 +65,7 @@ export function ConversationView(props: { readonly input: RefObject<HTMLTextArea
         <Composer input={props.input} focus={focus} />
       </div>
       <div class="tl-hidden" role="status">
-        <span key={key}>{safe(newsOf(state))}</span>
+        <span key={key}>{escapeControls(newsOf(state))}</span>
       </div>
     </div>
   )

@@ -1,10 +1,9 @@
 import { useRef, useState } from 'preact/hooks'
-import { wordsOf } from '../conversation/index.ts'
+import { escapeControls, wordsOf } from '../wording/index.ts'
 import { TaskPanel } from './panels/tasks.tsx'
 import { progressOf, TodoList } from './panels/todos.tsx'
 import { useStore } from './parts/context.tsx'
 import { Icon } from './parts/icon.tsx'
-import { safe } from './text.ts'
 
 /** Input that waits for its turn. */
 export function Queue({ focus }: { focus(): void }) {
@@ -14,7 +13,7 @@ export function Queue({ focus }: { focus(): void }) {
   return (
     <ul class="tl-queue" aria-label="Queued messages">
       {queued.map(({ id, content }, index) => {
-        const text = safe(wordsOf(content).slice(0, 300))
+        const text = escapeControls(wordsOf(content).slice(0, 300))
         return (
           <li key={id}>
             <Icon name="clock" />
@@ -62,7 +61,7 @@ export function Panels() {
           <button type="button" class="tl-quiet tl-wide" {...opener('todos', 'openTodos')}>
             <Icon name="list" />
             <b>Todos {progressOf(todos)}</b>
-            <span class="tl-cut">{safe(doing?.content ?? '')}</span>
+            <span class="tl-cut">{escapeControls(doing?.content ?? '')}</span>
           </button>
         )}
         {hadTasks.current && (
@@ -95,14 +94,14 @@ export function Problems() {
         <div class={`tl-notice ${type === 'reconnecting' ? 'tl-warning' : 'tl-error'}`}>
           <Icon name={type === 'reconnecting' ? 'spin' : 'warning'} />
           <span>
-            {connectionWords[type]} {type === 'failed' && safe(error?.message ?? '')}
+            {connectionWords[type]} {type === 'failed' && escapeControls(error?.message ?? '')}
           </span>
         </div>
       )}
       {problem && (
         <div class="tl-notice tl-error">
           <Icon name="warning" />
-          <span>{safe(problem)}</span>
+          <span>{escapeControls(problem)}</span>
           <button
             type="button"
             class="tl-quiet"

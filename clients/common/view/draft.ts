@@ -1,6 +1,5 @@
 import type { Content } from 'taploop'
-import { takesNoContext } from '../conversation/index.ts'
-import { counted } from './text.ts'
+import { counted, takesNoContext } from '../wording/index.ts'
 import type { InputContext } from './types.ts'
 
 /** A part of the next message that the person did not type. */

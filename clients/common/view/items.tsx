@@ -1,9 +1,10 @@
 import { Component } from 'preact'
 import { useState } from 'preact/hooks'
 import type { Item, StreamedItem, UserItem } from '../conversation/index.ts'
+import { counted, escapeControls } from '../wording/index.ts'
 import { Icon } from './parts/icon.tsx'
 import { Markdown } from './parts/markdown.tsx'
-import { compact, counted, safe } from './text.ts'
+import { compact } from './text.ts'
 import { Tool } from './tool.tsx'
 
 /** What the person sent. Its context, and the rest of a long message, are folded. */
@@ -16,7 +17,7 @@ export function UserMessage({ text, typed }: Omit<UserItem, 'type'>) {
   return (
     <div class="tl-said">
       <span class="tl-hidden">You: </span>
-      <div dir="auto">{safe(isWhole ? text : start)}</div>
+      <div dir="auto">{escapeControls(isWhole ? text : start)}</div>
       {start !== text && (
         <button
           type="button"
@@ -71,12 +72,12 @@ function contentOf(item: Item) {
     case 'tool':
       return <Tool item={item} />
     case 'answer':
-      return <pre class="tl-answer">{safe(item.text)}</pre>
+      return <pre class="tl-answer">{escapeControls(item.text)}</pre>
     case 'notice':
       return (
         <div class={`tl-notice tl-${item.level}`}>
           <Icon name={item.level === 'info' ? 'info' : 'warning'} label={item.level} />
-          <span>{safe(item.text)}</span>
+          <span>{escapeControls(item.text)}</span>
         </div>
       )
     case 'compaction':

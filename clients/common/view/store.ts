@@ -1,12 +1,7 @@
 import type { Content, Json, JsonObject, SessionEvent } from 'taploop'
 import type {} from 'taploop/client'
-import {
-  type Conversation,
-  type Follower,
-  follow,
-  startFrom,
-  wordsOf,
-} from '../conversation/index.ts'
+import { type Conversation, type Follower, follow, startFrom } from '../conversation/index.ts'
+import { wordsOf } from '../wording/index.ts'
 import { Draft } from './draft.ts'
 import { isUnavailable, problemOf } from './problems.ts'
 import type { Connection, ConversationOptions, ViewSession } from './types.ts'

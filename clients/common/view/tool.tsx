@@ -1,11 +1,12 @@
 import { useState } from 'preact/hooks'
 import type { Item, ToolItem } from '../conversation/index.ts'
+import { counted, displayOf, escapeControls } from '../wording/index.ts'
 import { useStore } from './parts/context.tsx'
 import { Diff, DiffCounts } from './parts/diff.tsx'
 import { Escaped } from './parts/escaped.tsx'
 import { Icon, type IconName } from './parts/icon.tsx'
 import { Markdown } from './parts/markdown.tsx'
-import { counted, printed, safe } from './text.ts'
+import { printed } from './text.ts'
 
 const looks: Readonly<Record<ToolItem['status'], readonly [IconName, string]>> = {
   waiting: ['clock', 'Waits for approval'],
@@ -15,11 +16,6 @@ const looks: Readonly<Record<ToolItem['status'], readonly [IconName, string]>> =
   denied: ['barred', 'Denied'],
   cancelled: ['barred', 'Cancelled'],
   unknown: ['warning', 'Outcome unknown'],
-}
-const names: Readonly<Record<string, string>> = {
-  TodoWrite: 'Todos',
-  ExitPlanMode: 'Plan',
-  AskUserQuestion: 'Question',
 }
 const liveLines = 8
 
@@ -48,7 +44,7 @@ function FileActions({ item }: { readonly item: ToolItem & Item }) {
             <button
               type="button"
               class="tl-quiet"
-              aria-label={`${name} ${safe(summary)}`}
+              aria-label={`${name} ${escapeControls(summary)}`}
               onClick={() => store.attempt(run)}
             >
               {name}
@@ -60,14 +56,15 @@ function FileActions({ item }: { readonly item: ToolItem & Item }) {
 }
 
 function Body({ item }: { readonly item: ToolItem }) {
-  const { name, subject, diff, status } = item
+  const { subject, diff, status } = item
+  const isPlan = displayOf(item).shownAs === 'Plan'
   if (diff) return <Diff diff={diff} />
   const all = printed(item.output).trimEnd()
   const output = status === 'running' ? all.split('\n').slice(-liveLines).join('\n') : all
   return (
     <>
-      {subject && name === 'ExitPlanMode' && <Markdown text={subject} />}
-      {subject && name !== 'ExitPlanMode' && (
+      {subject && isPlan && <Markdown text={subject} />}
+      {subject && !isPlan && (
         <pre class="tl-output tl-subject">
           <Escaped text={subject} />
         </pre>
@@ -99,13 +96,13 @@ export function Tool({ item }: { readonly item: ToolItem & Item }) {
         class="tl-fold"
         aria-expanded={hasBody ? isOpen : undefined}
         disabled={!hasBody}
-        title={safe(summary)}
+        title={escapeControls(summary)}
         onClick={() => choose(!isOpen)}
       >
         <Icon name={icon} label={label} />
-        <b class="tl-cut">{Object.hasOwn(names, name) ? names[name] : safe(name)}</b>
-        <code class="tl-cut">{safe(summary)}</code>
-        {diff ? <DiffCounts diff={diff} /> : <small>{safe(noteOf(item))}</small>}
+        <b class="tl-cut">{displayOf(item).shownAs ?? escapeControls(name)}</b>
+        <code class="tl-cut">{escapeControls(summary)}</code>
+        {diff ? <DiffCounts diff={diff} /> : <small>{escapeControls(noteOf(item))}</small>}
         {hasBody && <Icon name="right" />}
       </button>
       {isOpen && (
@@ -113,7 +110,7 @@ export function Tool({ item }: { readonly item: ToolItem & Item }) {
           <div class="tl-scrolls">
             <Body item={item} />
           </div>
-          {agent && <div class="tl-byline">By the sub-agent “{safe(agent)}”</div>}
+          {agent && <div class="tl-byline">By the sub-agent “{escapeControls(agent)}”</div>}
           <FileActions item={item} />
         </div>
       )}

@@ -1,11 +1,11 @@
 import { useLayoutEffect, useMemo } from 'preact/hooks'
-import { type Conversation, isOpen, wordsOf } from '../conversation/index.ts'
+import { type Conversation, isOpen } from '../conversation/index.ts'
+import { counted, escapeControls, wordsOf } from '../wording/index.ts'
 import { ItemView, UserMessage } from './items.tsx'
 import { useStore } from './parts/context.tsx'
 import { Icon } from './parts/icon.tsx'
 import { useFollowing } from './parts/scroll.tsx'
 import { maxItems } from './store.ts'
-import { counted, safe } from './text.ts'
 
 function Welcome() {
   return (
@@ -29,9 +29,9 @@ function Activity({ state }: { readonly state: Conversation }) {
       {agents.map(({ agentId, description, calls, activity }) => (
         <div key={agentId} class="tl-agent">
           <Icon name="spin" label="Sub-agent at work" />
-          <b class="tl-cut">{safe(description)}</b>
+          <b class="tl-cut">{escapeControls(description)}</b>
           <small>{counted(calls, 'call')}</small>
-          {activity && <code class="tl-cut">{safe(activity)}</code>}
+          {activity && <code class="tl-cut">{escapeControls(activity)}</code>}
         </div>
       ))}
       {isSilent && (

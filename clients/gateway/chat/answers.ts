@@ -1,5 +1,5 @@
 import { type JsonObject, messageOf } from 'taploop'
-import { oneLine } from '../text.ts'
+import { oneLine } from '../../common/wording/index.ts'
 import type { Press } from '../types.ts'
 import { buttonsOf, close, lastOf, showQuestion } from './asks.ts'
 import { questionCard } from './cards.ts'

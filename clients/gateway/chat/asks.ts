@@ -1,5 +1,6 @@
 import type { SessionEvent } from 'taploop'
 import type { Question } from 'taploop/plugins'
+import { decisionLabels } from '../../common/wording/index.ts'
 import { split } from '../text.ts'
 import type { Button } from '../types.ts'
 import { approvalCard, type Card, planCard, questionCard } from './cards.ts'
@@ -24,8 +25,8 @@ const outcomes: Readonly<Record<string, string>> = {
 /** What can be said to something unseen. */
 const refusals = {
   approval: [
-    ['reject', 'No, and stop'],
-    ['redirect', 'No, I will say what to do'],
+    ['reject', decisionLabels.reject.answer],
+    ['redirect', decisionLabels.redirect.answer],
   ],
   plan: [['reject', 'Reject']],
   question: [['decline', 'Skip']],

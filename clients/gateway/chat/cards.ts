@@ -1,12 +1,13 @@
 import type { ApprovalRequest, PlanProposal, Question } from 'taploop/plugins'
 import {
-  fileTitleOf,
-  grantText,
-  quotesOf,
-  reasonsOf,
-  wholeDiff,
-} from '../../common/conversation/approvals.ts'
-import { clip, escapeControls, escapeInvisibleInChat, oneLine } from '../text.ts'
+  decisionLabels,
+  describeApproval,
+  escapeControls,
+  oneLine,
+  subjectLines,
+  truncate,
+} from '../../common/wording/index.ts'
+import { escapeInvisibleInChat } from '../text.ts'
 import type { Outgoing } from '../types.ts'
 
 /** What an ask shows, before it is split into messages. */
@@ -16,60 +17,23 @@ export interface Card extends Omit<Outgoing, 'buttons'> {
 }
 
 const maxNote = 800
-const decisions = {
-  once: 'Yes, this once',
-  always: 'Always',
-  reject: 'No, and stop',
-  redirect: 'No, I will say what to do',
-}
 
 /** What a call would do, in full, and why it asks: this is what the person agrees to. */
 export function approvalCard(request: ApprovalRequest): Card {
-  const { call, warning, grants, agentId } = request
-  const reasons = reasonsOf(request).map(named)
-  const warned = warning ? [`Warning: ${clip(named(warning), 400)}`] : []
-  const lasting = `Always allows ${named(grants.map(grantText).join('; '))}`
+  const described = describeApproval(request, undefined, escapeInvisibleInChat)
+  const { asker, warning, always = '', reasons } = described
+  const warned = warning ? [`Warning: ${truncate(warning, 400)}`] : []
   // A grant that there is no room to spell out is not offered.
-  const mayLast =
-    request.decisions.includes('always') && [...warned, lasting].join('\n').length < maxNote
+  const mayLast = always !== '' && [...warned, always].join('\n').length < maxNote
   return {
-    title: `Allow ${oneLine(call.name, 50)}${agentId === 'main' ? '' : ', for a sub-agent'}?`,
-    text: [...quoteLines(request), ...fileLines(request)].join('\n'),
+    title: `Allow ${oneLine(request.call.name, 50)}${asker ? ', for a sub-agent' : ''}?`,
+    text: subjectLines(described).join('\n'),
     code: true,
-    note: clip([...warned, ...(mayLast ? [lasting] : []), ...reasons].join('\n'), maxNote),
+    note: truncate([...warned, ...(mayLast ? [always] : []), ...reasons].join('\n'), maxNote),
     choices: request.decisions
       .filter(decision => decision !== 'always' || mayLast)
-      .map(decision => [decision, decisions[decision]]),
+      .map(decision => [decision, decisionLabels[decision].answer]),
   }
-}
-
-/** On one line, so that a path or a name cannot add lines of its own. */
-function named(text: string): string {
-  return escapeInvisibleInChat(text, 'line')
-}
-
-/** Behind a bar, no line of the model's can pass for a heading. */
-function barred(text: string, kind?: 'quote'): string {
-  return `│ ${escapeInvisibleInChat(text, kind).replaceAll('\n', '\n│ ')}`
-}
-
-function quoteLines(request: ApprovalRequest): string[] {
-  return quotesOf(request, undefined).flatMap(({ title, texts }) => [
-    named(title),
-    ...texts.flatMap(({ label, text }) => [
-      ...(label === undefined ? [] : [`${named(label)}:`]),
-      barred(text, 'quote'),
-    ]),
-  ])
-}
-
-function fileLines({ asks }: ApprovalRequest): Set<string> {
-  const files = asks.flatMap(({ operation }) => {
-    if (operation?.kind !== 'read' && operation?.kind !== 'edit') return []
-    const diff = wholeDiff(operation)?.replace(/\n$/, '')
-    return named(fileTitleOf(operation, undefined)) + (diff ? `\n${barred(diff)}` : '')
-  })
-  return new Set(files)
 }
 
 /** One question. Its options are spelled out in the text, since a button has little room. */

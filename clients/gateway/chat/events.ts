@@ -1,14 +1,11 @@
 import { type SessionEvent, textOf } from 'taploop'
 import type { Todo } from 'taploop/plugins'
-import { summaryOf } from '../../common/conversation/calls.ts'
 import { noticeOf } from '../../common/conversation/notices.ts'
-import { clip, oneLine } from '../text.ts'
+import { displayOf, oneLine, summaryOf, truncate } from '../../common/wording/index.ts'
 import { applyToAsks } from './asks.ts'
 import type { Chat } from './chat.ts'
 import { find, post, revise, roomIn, stream, tell } from './posts.ts'
 
-/** What these do is shown as a message of its own. */
-const shownElsewhere = ['TodoWrite', 'ExitPlanMode', 'AskUserQuestion']
 const marks = { pending: '☐', in_progress: '▶', completed: '☑' }
 
 /** Brings the state up to date with one event. It awaits nothing, so no half of it is ever stored. */
@@ -62,7 +59,7 @@ function applyToReply(chat: Chat, event: SessionEvent): void {
       if (event.purpose === 'step') turn.streamed = 0
       break
     case 'tool.started':
-      if (shownElsewhere.includes(event.call.name)) break
+      if (displayOf(event.call).shownAs) break
       startLine(chat)
       stream(chat, oneLine(`▸ ${event.call.name} ${summaryOf(event.call, undefined)}`, 120))
       turn.streamed = 0
@@ -107,7 +104,7 @@ function withdraw(chat: Chat): void {
 function showTodos(chat: Chat, todos: readonly Todo[]): void {
   const { turn } = chat.state
   const lines = todos.map(({ status, content }) => `${marks[status]} ${oneLine(content, 200)}`)
-  const text = clip(lines.join('\n'), roomIn(chat)) || 'None are left.'
+  const text = truncate(lines.join('\n'), roomIn(chat)) || 'None are left.'
   const shown = find(chat, turn.todos)
   if (shown) revise(chat, shown, { text })
   else if (todos.length > 0) {

@@ -1,7 +1,7 @@
 import { type Message, TaploopError, textOf } from 'taploop'
 import type { SendResult } from 'taploop/server'
+import { oneLine } from '../../common/wording/index.ts'
 import { sha256 } from '../checks.ts'
-import { oneLine } from '../text.ts'
 import type { Incoming } from '../types.ts'
 import { answerInWords } from './answers.ts'
 import type { Chat } from './chat.ts'

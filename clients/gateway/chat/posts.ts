@@ -1,4 +1,5 @@
-import { clip, escapeControls, split } from '../text.ts'
+import { escapeControls, truncate } from '../../common/wording/index.ts'
+import { split } from '../text.ts'
 import type { Outgoing } from '../types.ts'
 import type { Chat } from './chat.ts'
 import { type Post, randomName } from './state.ts'
@@ -31,7 +32,7 @@ export function revise(chat: Chat, target: Post | undefined, fields: Partial<Out
 
 /** Says something in the gateway's own voice. Notices that wait together share a message. */
 export function tell(chat: Chat, words: string): void {
-  const text = clip(words, roomIn(chat))
+  const text = truncate(words, roomIn(chat))
   const last = chat.state.posts.at(-1)
   const joined = `${last?.message.text}\n${text}`
   if (last?.notice && !last.tried && joined.length <= roomIn(chat))
@@ -43,7 +44,9 @@ export function tell(chat: Chat, words: string): void {
 export function stream(chat: Chat, words: string): void {
   const { turn } = chat.state
   const open = find(chat, turn.reply)
-  const added = open ? escapeControls(words) : escapeControls(words).replace(/^\s*\n/, '')
+  // The two halves of a CRLF can come in different deltas.
+  const escaped = escapeControls(words.replaceAll('\r', ''))
+  const added = open ? escaped : escaped.replace(/^\s*\n/, '')
   turn.streamed = (turn.streamed ?? 0) + added.length
   const parts = split((open?.message.text ?? '') + added, roomIn(chat))
   if (open) revise(chat, open, { text: parts.shift() })

@@ -1,6 +1,6 @@
 import { randomInt } from 'node:crypto'
+import { oneLine } from '../../common/wording/index.ts'
 import type { ChannelRunner } from '../channel-runner.ts'
-import { oneLine } from '../text.ts'
 import type { Address, Incoming } from '../types.ts'
 import type { UserStore } from './user-store.ts'
 

@@ -1,5 +1,5 @@
 import { errorInfo, type SessionEvent, TaploopError } from 'taploop'
-import { wordsOf } from '../../common/conversation/index.ts'
+import { wordsOf } from '../../common/wording/index.ts'
 import type { EmptyState, FromView, Methods, Panel, ToView } from './protocol.ts'
 import { checkRequest } from './requests.ts'
 import type { Open, Sessions } from './sessions.ts'

@@ -1,5 +1,5 @@
 import { sep } from 'node:path'
-import { shortPath } from '../../common/conversation/index.ts'
+import { shortPath } from '../../common/wording/index.ts'
 import type { Selection } from './protocol.ts'
 
 /** Lines of a document, from 1. */

@@ -54,7 +54,7 @@ test('a command that is too long to show has no yes, not even a forged one', asy
   const { chat } = await startGateway({ template: shell, script })
   await chat.say('ann', 'run')
   const card = await chat.shown('ann', 'too many to show')
-  expect(labels(card)).toEqual(['No, and stop', 'No, I will say what to do'])
+  expect(labels(card)).toEqual(['No, and stop', 'No, and say what to do instead'])
   const forged = { label: 'Yes', data: card.buttons[0].data.replace('reject', 'once') }
   expect(await chat.press('ann', { ...card, buttons: [forged] }, 'Yes')).toMatch(stale)
   await chat.press('ann', card, 'say what')

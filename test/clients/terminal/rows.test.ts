@@ -8,6 +8,7 @@ import { completion } from '../../../clients/cli/terminal/completion.ts'
 import { History } from '../../../clients/cli/terminal/history.ts'
 import { itemRows } from '../../../clients/cli/terminal/items.ts'
 import { MarkdownStream, markdownRows } from '../../../clients/cli/terminal/markdown.ts'
+import { describeApproval } from '../../../clients/common/wording/index.ts'
 import { tempFolder } from '../../support/fixtures.ts'
 
 const seeded = { seed: 1, numRuns: 100 }
@@ -99,7 +100,10 @@ test('a command can be read back from its approval, to the last character', () =
   fc.assert(
     fc.property(textOf(pieces), width, (command, columns) => {
       const request = { call: { name: 'Bash', input: { command } }, asks: [{}] }
-      const rows = approvalRows(request, '/p', columns).slice(1)
+      const rows = approvalRows(
+        describeApproval({ ...request, decisions: [] }, '/p'),
+        columns,
+      ).slice(1)
       for (const row of rows) {
         expect(row).not.toMatch(/[\p{Cc}\p{Cf}\u00a0]/u)
         expect(visibleWidth(row)).toBeLessThanOrEqual(columns)
@@ -119,7 +123,10 @@ test('an edit whose diff was cut short shows what would be written', () => {
   const diff = '@@ -0,0 +1,3 @@\n+start\n[… 9 characters left out …]\n+end\n'
   const operation = { kind: 'edit', path: '/p/a', realPath: '/etc/a', diff }
   const call = { name: 'Write', input: { content: 'start\nmiddle\nend' } }
-  const rows = approvalRows({ call, asks: [{ operation }] }, '/p', 80)
+  const rows = approvalRows(
+    describeApproval({ call, asks: [{ operation }], decisions: [] }, '/p'),
+    80,
+  )
   expect(rows).toContain('  │ middle')
   expect(rows).toContain('  Edit a, which leads to /etc/a')
 })

@@ -33,7 +33,7 @@ test('an edit shows its diff, and the host can open and revert it', async () => 
   await it.say('Change it')
   await it.click('Open diff')
   expect(it.texts('.tl-card .tl-line')).toEqual(['1−one', '1+two'])
-  expect(it.texts('.tl-card-notes')[0]).toMatch(/“Always” allows edits to .* for this session/)
+  expect(it.texts('.tl-card-notes')[0]).toMatch(/“Always” allows edits to .*, for this session/)
   const [[request]] = host.onWaiting.mock.lastCall
   expect(host.showDiff.mock.lastCall).toMatchObject([{ approvalId: request.id }])
 

@@ -1,10 +1,10 @@
 import type { ComponentChildren } from 'preact'
 import { useLayoutEffect, useRef, useState } from 'preact/hooks'
 import { describePlan, type InstalledPackage, type SearchResult } from 'taploop/marketplace'
+import { escapeControls } from '../../wording/index.ts'
 import { Escaped } from '../parts/escaped.tsx'
 import { Icon } from '../parts/icon.tsx'
 import { useArming } from '../requests/arming.tsx'
-import { safe } from '../text.ts'
 import type { MarketplaceSession } from '../types.ts'
 import { type Offer, useMarket } from './market.tsx'
 
@@ -18,11 +18,11 @@ function Confirmation({ offer, market }: { readonly offer: Offer; readonly marke
   useLayoutEffect(() => heading.current?.focus(), [])
   const verb = offer.action === 'package.update' ? 'Update' : 'Install'
   return (
-    <section class="tl-offer" aria-label={`${verb} ${safe(plan.name)}`}>
+    <section class="tl-offer" aria-label={`${verb} ${escapeControls(plan.name)}`}>
       <h2 ref={heading} tabIndex={-1}>
         <Escaped text={`${verb} ${[plan.name, plan.version].join(' ').trim()}?`} oneLine />
       </h2>
-      <p class="tl-muted">{safe(plan.description)}</p>
+      <p class="tl-muted">{escapeControls(plan.description)}</p>
       <dl>
         {describePlan(plan).map(([label, text]) => (
           <>
@@ -62,17 +62,17 @@ function Package(props: {
   return (
     <li class="tl-package">
       <div class="tl-row">
-        <b>{safe(name)}</b>
+        <b>{escapeControls(name)}</b>
         {props.children}
       </div>
-      <p>{safe(description)}</p>
-      <small>{safe([version, kind, ...props.facts].filter(Boolean).join(' · '))}</small>
+      <p>{escapeControls(description)}</p>
+      <small>{escapeControls([version, kind, ...props.facts].filter(Boolean).join(' · '))}</small>
       <div class="tl-buttons">
         {Object.entries(props.actions).map(([label, run]) => (
           <button
             type="button"
             class="tl-button"
-            aria-label={`${label} ${safe(name)}`}
+            aria-label={`${label} ${escapeControls(name)}`}
             aria-disabled={props.market.isBusy}
             onClick={run}
           >
@@ -176,11 +176,12 @@ export function MarketplacePanel({ session }: { readonly session: MarketplaceSes
         )}
         <div role="status" class={error ? 'tl-notice tl-error' : 'tl-notice'}>
           {(error ?? status) && <Icon name={isBusy ? 'spin' : error ? 'warning' : 'check'} />}
-          <span>{safe(error ?? status ?? '')}</span>
+          <span>{escapeControls(error ?? status ?? '')}</span>
         </div>
       </div>
       {offer ? <Confirmation offer={offer} market={market} /> : <Lists market={market} />}
-      {!offer && problems.map(problem => <p class="tl-notice tl-warning">{safe(problem)}</p>)}
+      {!offer &&
+        problems.map(problem => <p class="tl-notice tl-warning">{escapeControls(problem)}</p>)}
     </div>
   )
 }

@@ -1,9 +1,10 @@
 import { useLayoutEffect, useState } from 'preact/hooks'
 import type { TaskInfo, TaskPage } from 'taploop/plugins'
+import { escapeControls } from '../../wording/index.ts'
 import { Icon } from '../parts/icon.tsx'
 import { useFollowing } from '../parts/scroll.tsx'
 import { problemOf } from '../problems.ts'
-import { printed, safe } from '../text.ts'
+import { printed } from '../text.ts'
 import type { PanelSession } from '../types.ts'
 import { useList } from './reading.tsx'
 
@@ -86,12 +87,12 @@ function Task({ session, task }: Props) {
         <button
           type="button"
           class="tl-fold"
-          title={`${id}: ${safe(description)}`}
+          title={`${id}: ${escapeControls(description)}`}
           aria-expanded={isOpen}
           onClick={() => setOpen(!isOpen)}
         >
           <Icon name={icons[status]} />
-          <code class="tl-cut">{safe(description)}</code>
+          <code class="tl-cut">{escapeControls(description)}</code>
           <small>{status === 'failed' && exitCode ? `exit ${exitCode}` : status}</small>
           <Icon name="right" />
         </button>
@@ -103,7 +104,7 @@ function Task({ session, task }: Props) {
       </div>
       {problem && (
         <p role="alert" class="tl-notice tl-error">
-          {safe(problem)}
+          {escapeControls(problem)}
         </p>
       )}
       {isOpen && <Output session={session} task={task} />}

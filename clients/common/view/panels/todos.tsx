@@ -1,6 +1,6 @@
 import type { Todo } from 'taploop/plugins'
+import { escapeControls } from '../../wording/index.ts'
 import { Icon } from '../parts/icon.tsx'
-import { safe } from '../text.ts'
 import type { PanelSession } from '../types.ts'
 import { useList } from './reading.tsx'
 
@@ -23,7 +23,7 @@ export function TodoList({ todos }: { readonly todos: readonly Todo[] }) {
       {todos.map(({ id, content, status }) => (
         <li key={id} class={`tl-is-${status}`}>
           <Icon {...looks[status]} />
-          <span>{safe(content)}</span>
+          <span>{escapeControls(content)}</span>
         </li>
       ))}
     </ol>

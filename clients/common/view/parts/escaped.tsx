@@ -1,4 +1,4 @@
-import { invisible, spelledOut } from '../../conversation/index.ts'
+import { invisible, spelledOut } from '../../wording/index.ts'
 
 interface Props {
   readonly text: string

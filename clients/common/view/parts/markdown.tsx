@@ -1,7 +1,8 @@
 import MarkdownIt, { type Token } from 'markdown-it'
 import { type ComponentChild, type ComponentChildren, h } from 'preact'
 import { useRef, useState } from 'preact/hooks'
-import { safe, webAddress } from '../text.ts'
+import { escapeControls } from '../../wording/index.ts'
+import { webAddress } from '../text.ts'
 import { useStore } from './context.tsx'
 
 const maxNesting = 40
@@ -38,7 +39,7 @@ function Code({ text, language }: { readonly text: string; readonly language: st
   const store = useStore()
   const [copied, setCopied] = useState<string>()
   // What is copied is what is shown: a hidden control character could act in a terminal.
-  const shown = safe(text.replace(/\n$/, ''))
+  const shown = escapeControls(text.replace(/\n$/, ''))
   const copy = () =>
     store.attempt(async () => {
       await (store.host.copy ? store.host.copy(shown) : navigator.clipboard.writeText(shown))
@@ -47,7 +48,7 @@ function Code({ text, language }: { readonly text: string; readonly language: st
   return (
     <div class="tl-code">
       <div class="tl-code-head">
-        <span>{safe(language)}</span>
+        <span>{escapeControls(language)}</span>
         <button type="button" class="tl-quiet" onClick={copy} onBlur={() => setCopied(undefined)}>
           {copied === shown ? 'Copied' : 'Copy'}
         </button>
@@ -69,16 +70,16 @@ function leafOf(token: Token): ComponentChild {
     case 'code_block':
       return <Code text={token.content} language={token.info.trim().split(/\s/)[0] ?? ''} />
     case 'code_inline':
-      return <code>{safe(token.content)}</code>
+      return <code>{escapeControls(token.content)}</code>
     case 'softbreak':
     case 'hardbreak':
       return <br />
     case 'hr':
       return <hr />
     case 'image':
-      return <Link href={attribute(token, 'src')}>[image: {safe(token.content)}]</Link>
+      return <Link href={attribute(token, 'src')}>[image: {escapeControls(token.content)}]</Link>
     default:
-      return safe(token.content)
+      return escapeControls(token.content)
   }
 }
 
@@ -131,7 +132,7 @@ export function Markdown(props: { readonly text: string; readonly isStreaming?: 
   const tokens = parser.parse(rest, {})
   // The parser drops what lies deeper.
   if (tokens.some(({ level }) => level >= maxNesting - 1))
-    return <pre class="tl-answer">{safe(text)}</pre>
+    return <pre class="tl-answer">{escapeControls(text)}</pre>
   const blocks = [...start.blocks, ...nodesOf(tokens)]
   const line = tokens.filter(token => token.level === 0 && token.nesting >= 0).at(-2)?.map?.[0]
   if (props.isStreaming && line)

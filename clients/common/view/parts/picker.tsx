@@ -1,5 +1,5 @@
 import { useLayoutEffect, useRef, useState } from 'preact/hooks'
-import { safe } from '../text.ts'
+import { escapeControls } from '../../wording/index.ts'
 import { Icon } from './icon.tsx'
 
 /** One entry of a picker. */
@@ -57,12 +57,12 @@ export function Picker({ name, shown, value, tone = '', choices, onPick }: Props
         type="button"
         ref={button}
         class={`tl-quiet ${tone}`}
-        aria-label={`${name}: ${safe(shown)}`}
+        aria-label={`${name}: ${escapeControls(shown)}`}
         aria-haspopup="menu"
         aria-expanded={Boolean(open)}
         onClick={toggle}
       >
-        <span class="tl-cut">{safe(shown)}</span>
+        <span class="tl-cut">{escapeControls(shown)}</span>
         <Icon name="right" />
       </button>
       {open && (
@@ -80,8 +80,8 @@ export function Picker({ name, shown, value, tone = '', choices, onPick }: Props
                 onPick(choice.value)
               }}
             >
-              <b>{safe(choice.label)}</b>
-              <span class="tl-muted">{safe(choice.detail)}</span>
+              <b>{escapeControls(choice.label)}</b>
+              <span class="tl-muted">{escapeControls(choice.detail)}</span>
               {choice.value === value && <Icon name="check" />}
             </button>
           ))}

@@ -1,21 +1,18 @@
 import { useMemo } from 'preact/hooks'
-import type { ApprovalRequest, Examined } from 'taploop/plugins'
+import type { ApprovalRequest } from 'taploop/plugins'
+import type { Request } from '../../conversation/index.ts'
 import {
-  fileTitleOf,
-  grantKinds,
+  type ApprovalText,
+  decisionLabels,
+  describeApproval,
+  type FileText,
   type Quote,
-  quotesOf,
-  type Request,
-  reasonsOf,
-  wholeDiff,
-} from '../../conversation/index.ts'
+} from '../../wording/index.ts'
 import { useStore } from '../parts/context.tsx'
 import { Diff } from '../parts/diff.tsx'
 import { Escaped } from '../parts/escaped.tsx'
 import { Icon } from '../parts/icon.tsx'
 import { Card } from './card.tsx'
-
-const labels = { once: 'Allow once', always: 'Always allow', reject: 'Reject' } as const
 
 function Quoted({ title, texts }: Quote) {
   return (
@@ -25,7 +22,7 @@ function Quoted({ title, texts }: Quote) {
       </h3>
       {texts.map(({ label, text }) => (
         <>
-          {label !== undefined && (
+          {label && (
             <p class="tl-muted">
               <Escaped text={`${label}:`} oneLine />
             </p>
@@ -39,17 +36,15 @@ function Quoted({ title, texts }: Quote) {
   )
 }
 
-function File(props: { operation: Examined<'read' | 'edit'>; request: ApprovalRequest }) {
+function File({ title, raw, request }: FileText & { request: ApprovalRequest }) {
   const store = useStore()
-  const { operation, request } = props
-  const { path } = operation
-  const diff = wholeDiff(operation)
+  const { path, diff } = raw
   const edit = diff && { callId: request.call.id, approvalId: request.id, path, diff }
   return (
     <div>
       <div class="tl-row">
         <h3>
-          <Escaped text={fileTitleOf(operation, store.state.cwd)} oneLine />
+          <Escaped text={title} oneLine />
         </h3>
         {edit && store.host.showDiff && (
           <button
@@ -67,25 +62,16 @@ function File(props: { operation: Examined<'read' | 'edit'>; request: ApprovalRe
 }
 
 /** What a call would do, in full, and why it asks. */
-function Subject({ request }: { readonly request: ApprovalRequest }) {
-  const { cwd } = useStore().state
-  const { asks } = request
-  const files = new Map(
-    asks.flatMap(({ operation }) =>
-      operation?.kind === 'read' || operation?.kind === 'edit'
-        ? [[`${operation.kind} ${operation.path}`, operation] as const]
-        : [],
-    ),
-  )
+function Subject({ quotes, files, reasons, request }: ApprovalText & { request: ApprovalRequest }) {
   return (
     <>
-      {quotesOf(request, cwd).map(quote => (
+      {quotes.map(quote => (
         <Quoted {...quote} />
       ))}
-      {[...files.values()].map(operation => (
-        <File operation={operation} request={request} />
+      {files.map(file => (
+        <File {...file} request={request} />
       ))}
-      {reasonsOf(request).map(reason => (
+      {reasons.map(reason => (
         <p class="tl-muted">
           <Escaped text={reason} oneLine />
         </p>
@@ -94,8 +80,7 @@ function Subject({ request }: { readonly request: ApprovalRequest }) {
   )
 }
 
-function Notes({ request }: { readonly request: ApprovalRequest }) {
-  const { warning, grants, decisions } = request
+function Notes({ warning, always }: ApprovalText) {
   return (
     <div class="tl-card-notes">
       {warning && (
@@ -104,20 +89,9 @@ function Notes({ request }: { readonly request: ApprovalRequest }) {
           <Escaped text={warning} oneLine />
         </p>
       )}
-      {decisions.includes('always') && (
+      {always && (
         <p class="tl-muted">
-          “Always” allows{' '}
-          {grants.map(({ kind, subject, scope }, index) => (
-            <>
-              {index > 0 && ', and '}
-              {grantKinds[kind]}
-              <b>
-                <Escaped text={subject} oneLine />
-              </b>{' '}
-              for this {scope}
-            </>
-          ))}
-          .
+          <Escaped text={always} oneLine />
         </p>
       )}
     </div>
@@ -127,10 +101,17 @@ function Notes({ request }: { readonly request: ApprovalRequest }) {
 export function Approval({ request }: { readonly request: Request & { type: 'approval' } }) {
   const { decisions, revision } = request
   const action = 'approval.respond'
-  const subject = useMemo(() => <Subject request={request} />, [request])
+  const { cwd } = useStore().state
+  // `Escaped` spells characters out itself, so that it can mark them.
+  const text = useMemo(() => describeApproval(request, cwd, raw => raw), [request, cwd])
+  const subject = useMemo(() => <Subject {...text} request={request} />, [text])
   const answers = (['once', 'always', 'reject'] as const)
     .filter(decision => decisions.includes(decision))
-    .map(decision => ({ label: labels[decision], action, args: { decision, revision } }))
+    .map(decision => ({
+      label: decisionLabels[decision].button,
+      action,
+      args: { decision, revision },
+    }))
   const words = {
     prompt: 'Or say what to do instead',
     action,
@@ -141,7 +122,7 @@ export function Approval({ request }: { readonly request: Request & { type: 'app
       request={request}
       icon="shield"
       title="Approval needed"
-      notes={<Notes request={request} />}
+      notes={<Notes {...text} />}
       answers={answers}
       words={decisions.includes('redirect') ? words : undefined}
     >

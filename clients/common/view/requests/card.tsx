@@ -2,11 +2,11 @@ import type { ComponentChildren } from 'preact'
 import { useLayoutEffect, useRef, useState } from 'preact/hooks'
 import type { JsonObject } from 'taploop'
 import type { Request } from '../../conversation/index.ts'
+import { escapeControls } from '../../wording/index.ts'
 import { useStore } from '../parts/context.tsx'
 import { Icon, type IconName } from '../parts/icon.tsx'
 import { codeOf } from '../problems.ts'
 import { revisionOf } from '../store.ts'
-import { safe } from '../text.ts'
 import { useArming } from './arming.tsx'
 
 /** A button that answers. */
@@ -90,7 +90,7 @@ export function Card({ request, icon, title, children, notes, answers, words }: 
         <Icon name={icon} />
         <h2>{title}</h2>
         {request.agentId !== 'main' && (
-          <small class="tl-cut">Sub-agent{agent && `: ${safe(agent.description)}`}</small>
+          <small class="tl-cut">Sub-agent{agent && `: ${escapeControls(agent.description)}`}</small>
         )}
         {requests.length > 1 && <span class="tl-badge">1 of {requests.length}</span>}
       </header>

@@ -1,6 +1,6 @@
 import { useMemo } from 'preact/hooks'
 import type { Request } from '../../conversation/index.ts'
-import { modes } from '../modes.ts'
+import { modes } from '../../wording/index.ts'
 import { Markdown } from '../parts/markdown.tsx'
 import { Card } from './card.tsx'
 

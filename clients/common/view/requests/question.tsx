@@ -1,7 +1,7 @@
 import { useId, useState } from 'preact/hooks'
 import type { Question } from 'taploop/plugins'
 import type { Request } from '../../conversation/index.ts'
-import { safe } from '../text.ts'
+import { escapeControls } from '../../wording/index.ts'
 import { Card } from './card.tsx'
 
 interface Reply {
@@ -20,8 +20,8 @@ function Field(props: { question: Question; reply: Reply; onReply(reply: Reply):
   return (
     <fieldset>
       <legend>
-        {question.header && <span class="tl-badge">{safe(question.header)}</span>}{' '}
-        {safe(question.question)}
+        {question.header && <span class="tl-badge">{escapeControls(question.header)}</span>}{' '}
+        {escapeControls(question.question)}
       </legend>
       {question.options.map(({ label, description }) => (
         <label class="tl-option">
@@ -31,8 +31,8 @@ function Field(props: { question: Question; reply: Reply; onReply(reply: Reply):
             checked={selected.includes(label)}
             onClick={() => toggle(label)}
           />
-          <span>{safe(label)}</span>
-          {description && <small>{safe(description)}</small>}
+          <span>{escapeControls(label)}</span>
+          {description && <small>{escapeControls(description)}</small>}
         </label>
       ))}
       <div class="tl-field">

@@ -25,7 +25,7 @@ export function clip(text: string, limit: number = limits.text): string {
 }
 
 /** The start of a text, on one line. */
-export function line(text: string): string {
+export function startOf(text: string): string {
   const start = structuredClone(text.slice(0, limits.summary)).replace(/\s+/g, ' ').trim()
   return text.length > limits.summary ? `${start}…` : start
 }
@@ -36,30 +36,12 @@ export function shortPath(path: string, cwd: string | undefined): string {
   return isInside ? path.slice(cwd.length + 1) : path
 }
 
-const inQuote = /( $|(?![ \n])[\p{Cc}\p{Cf}\p{Cs}\p{Z}\p{DI}\u2800])/gmu
-
-/** Each character that is invisible, is a false space, or moves others, by the kind of text. */
-export const invisible = {
-  /** Tabs and line breaks stay, as in a diff. */
-  text: /((?![ \n\t])[\p{Cc}\p{Cf}\p{Cs}\p{Z}\p{DI}\u2800])/gu,
-  /** Also a tab, which can end a here-document, and a space that ends a line. */
-  quote: inQuote,
-  /** Also a line break, so that a name cannot pose as a further line of a request. */
-  line: inQuote,
-} as const
-
-/** For what a person agrees to: the text with every character in sight. */
-export function escapeInvisible(text: string, kind: keyof typeof invisible = 'text'): string {
-  const escaped = text.replace(invisible[kind], spelledOut)
-  return kind === 'line' ? escaped.replaceAll('\n', '\\n') : escaped
-}
-
-/** A character by its number. */
-export function spelledOut(character: string): string {
-  return `\\u{${character.codePointAt(0)?.toString(16)}}`
-}
-
 /** Whether this is a command that would take attached context for its arguments. */
 export function takesNoContext(typed: string): boolean {
   return /^\/(clear|compact|cron|diff|help|mcp|model|plugins|rewind|todos|usage)(\s|$)/.test(typed)
+}
+
+/** Such as "3 lines". */
+export function counted(number: number, noun: string): string {
+  return `${number.toLocaleString('en')} ${noun}${number === 1 ? '' : 's'}`
 }

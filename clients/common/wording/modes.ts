@@ -1,10 +1,10 @@
 import type { Mode } from 'taploop/plugins'
 
-/** The permission modes in words, narrowest first. */
+/** The permission modes in words. */
 export const modes: Readonly<Record<Mode, { readonly label: string; readonly detail: string }>> = {
-  plan: { label: 'Plan', detail: 'Only reads, until you accept a plan' },
   default: { label: 'Ask first', detail: 'Asks before edits and commands' },
   'accept-edits': { label: 'Accept edits', detail: 'Edits files in this folder unasked' },
+  plan: { label: 'Plan', detail: 'Only reads, until you accept a plan' },
   auto: { label: 'Auto', detail: 'Accepts edits, and lets a model judge commands' },
   bypass: { label: 'Bypass', detail: 'Asks nothing, except where a rule says so' },
 }

@@ -1,0 +1,154 @@
+import type { ApprovalRequest, Decision, Examined, Grant } from 'taploop/plugins'
+import { diffText, isAbridged } from './diff.ts'
+import { escapeInvisible } from './escape.ts'
+import { shortPath } from './text.ts'
+
+/** What a person agrees to, in full. No client may shorten it and still offer to allow it. */
+export interface ApprovalText {
+  /** Who asks, unless it is the main agent. */
+  readonly asker?: string
+  /** The call itself, unless the files that it asks about say it all. */
+  readonly quotes: readonly Quote[]
+  readonly files: readonly FileText[]
+  /** Why it asks, each reason once, less the one that is its warning. */
+  readonly reasons: readonly string[]
+  readonly warning?: string
+  /** What `always` stores, if it is on offer: "the command make, for this project". */
+  readonly grants: readonly string[]
+  /** The same as a sentence. */
+  readonly always?: string
+}
+
+export interface Quote {
+  readonly title: string
+  /** A label is the name of a field of the call's input. */
+  readonly texts: readonly { readonly label?: string; readonly text: string }[]
+}
+
+export interface FileText {
+  /** Such as "Edit a.txt", with where a link leads. */
+  readonly title: string
+  readonly diff?: string
+  /** Not escaped, for an editor's own view of the change. */
+  readonly raw: { readonly path: string; readonly realPath: string; readonly diff?: string }
+}
+
+/** Each decision as a button, and as an answer in a list. */
+export const decisionLabels: Readonly<Record<Decision, { button: string; answer: string }>> = {
+  once: { button: 'Allow once', answer: 'Yes, this once' },
+  always: { button: 'Always allow', answer: 'Always allow' },
+  reject: { button: 'Reject', answer: 'No, and stop' },
+  redirect: { button: 'Redirect…', answer: 'No, and say what to do instead' },
+}
+
+const grantKinds: Readonly<Record<Grant['kind'], string>> = {
+  read: 'reading ',
+  edit: 'edits to ',
+  shell: 'the command ',
+  skill: 'the skill ',
+  mcp: '',
+  web: 'fetching from ',
+}
+
+/** Any part may hold a model's text, so each goes through `spell`. */
+export function describeApproval(
+  request: ApprovalRequest,
+  cwd: string | undefined,
+  spell = escapeInvisible,
+): ApprovalText {
+  const { agentId, asks, warning, decisions } = request
+  const line = (text: string): string => spell(text, 'line')
+  const quotes = quotesOf(request, cwd).map(({ title, texts }) => ({
+    title: line(title),
+    texts: texts.map(({ label, text }) => ({
+      label: label && line(label),
+      text: spell(text, 'quote'),
+    })),
+  }))
+  const files = new Map<string, FileText>()
+  for (const { operation } of asks) {
+    if (operation?.kind !== 'read' && operation?.kind !== 'edit') continue
+    const raw = { path: operation.path, realPath: operation.realPath, diff: wholeDiff(operation) }
+    const title = line(fileTitleOf(operation, cwd))
+    files.set(`${title}\n${raw.diff}`, { title, diff: raw.diff && spell(diffText(raw.diff)), raw })
+  }
+  const reasons = asks.flatMap(({ reason }) => (reason && reason !== warning ? line(reason) : []))
+  const grants = (decisions.includes('always') ? request.grants : []).map(
+    grant => `${grantKinds[grant.kind]}${line(grant.subject)}, for this ${grant.scope}`,
+  )
+  return {
+    asker: agentId === 'main' ? undefined : 'A sub-agent asks',
+    quotes,
+    files: [...files.values()],
+    reasons: [...new Set(reasons)],
+    warning: warning && line(warning),
+    grants,
+    always: grants.length > 0 ? `“Always” allows ${grants.join(', and ')}.` : undefined,
+  }
+}
+
+/** The call and its files as plain lines. Behind a bar, no line of the model's can pass for a title. */
+export function subjectLines({ quotes, files }: ApprovalText): string[] {
+  const barred = (text: string): string[] => text.split('\n').map(line => `│ ${line}`)
+  return [
+    ...quotes.flatMap(({ title, texts }) => [
+      title,
+      ...texts.flatMap(({ label, text }) => [...(label ? [`${label}:`] : []), ...barred(text)]),
+    ]),
+    ...files.flatMap(({ title, diff }) => [title, ...(diff ? barred(diff) : [])]),
+  ]
+}
+
+/** Each quoted text under a heading of its own. */
+export function headedQuotes({ quotes }: ApprovalText): { heading: string; text?: string }[] {
+  return quotes.flatMap(({ title, texts }) =>
+    texts.length === 0
+      ? { heading: title }
+      : texts.map(({ label, text }) => ({
+          heading: `${title}${label ? `, ${label}` : ''}:`,
+          text,
+        })),
+  )
+}
+
+/** Whether a diff adds a character that an editor's own view of it may not show. */
+export function addsInvisible(diff: string): boolean {
+  return diff.split(/\r?\n/).some(line => line.startsWith('+') && escapeInvisible(line) !== line)
+}
+
+/** An edit's diff, if it says it all. */
+function wholeDiff(operation: Examined | undefined): string | undefined {
+  const diff = operation?.kind === 'edit' ? operation.diff : undefined
+  return diff && !isAbridged(diff) ? diff : undefined
+}
+
+function quotesOf({ call, asks }: ApprovalRequest, cwd: string | undefined): Quote[] {
+  const operations = asks.map(({ operation }) => operation)
+  const lines = operations.filter(operation => operation?.kind === 'shell')
+  const how = call.input.run_in_background === true ? ', in the background' : ''
+  const run = (text: string, folder = cwd): Quote => ({
+    title: `Run a command${folder && folder !== cwd ? ` in ${shortPath(folder, cwd)}` : ''}${how}`,
+    texts: [{ text }],
+  })
+  if (call.name === 'Bash') return [run(String(call.input.command), lines[0]?.cwd)]
+  const { skill, allowWithoutAsking: rules } = call.input
+  if (Array.isArray(rules) && /^(Skill|Approve\w+Tools)$/.test(call.name)) {
+    const title = `Let ${skill} use these unasked, until your next message`
+    return [{ title, texts: [{ text: rules.join('\n') }] }]
+  }
+  const isShown = (each: Examined | undefined) =>
+    wholeDiff(each) || (each?.kind === 'read' && call.name === 'Read')
+  if (operations.length > 0 && operations.every(isShown)) return []
+  const texts = Object.entries(call.input).map(([label, value]) => ({
+    label,
+    text: typeof value === 'string' ? value : JSON.stringify(value, null, 2),
+  }))
+  return [{ title: `Use ${call.name}`, texts }, ...lines.map(line => run(line.command, line.cwd))]
+}
+
+function fileTitleOf(operation: Examined<'read' | 'edit'>, cwd: string | undefined): string {
+  const { kind, path, realPath } = operation
+  const isNew = wholeDiff(operation)?.startsWith('--- /dev/null')
+  const verb = kind === 'read' ? 'Read' : isNew ? 'Create' : 'Edit'
+  return `${verb} ${shortPath(path, cwd)}${realPath === path ? '' : `, which leads to ${realPath}`}`
+}

@@ -1,0 +1,52 @@
+import type { Call } from 'taploop'
+import { shortPath, startOf } from './text.ts'
+
+/** How the calls of one tool are shown. */
+export interface ToolDisplay {
+  /** What it does, in the terms of the Agent Client Protocol. */
+  readonly kind?: 'read' | 'edit' | 'search' | 'execute' | 'fetch' | 'think' | 'switch_mode'
+  /** Its input is shown in full elsewhere, under this name. */
+  readonly shownAs?: 'Todos' | 'Plan' | 'Question'
+  /** Its result is for the model. A person needs only its size, or to know that it is done. */
+  readonly result?: 'size' | 'done'
+}
+
+const tools: Readonly<Record<string, ToolDisplay>> = {
+  Read: { kind: 'read', result: 'size' },
+  ReadMcpResource: { kind: 'read', result: 'size' },
+  TaskOutput: { kind: 'read' },
+  Edit: { kind: 'edit' },
+  Write: { kind: 'edit' },
+  NotebookEdit: { kind: 'edit' },
+  Glob: { kind: 'search', result: 'size' },
+  Grep: { kind: 'search', result: 'size' },
+  McpSearch: { kind: 'search' },
+  Bash: { kind: 'execute' },
+  WebFetch: { kind: 'fetch', result: 'size' },
+  Skill: { result: 'size' },
+  Agent: { kind: 'think', result: 'done' },
+  TodoWrite: { kind: 'think', shownAs: 'Todos' },
+  ExitPlanMode: { kind: 'switch_mode', shownAs: 'Plan' },
+  AskUserQuestion: { shownAs: 'Question' },
+}
+
+/** The inputs that say most about a call, best first. */
+const subjects = 'command pattern file_path notebook_path url skill description task_id query'
+
+export function displayOf({ name }: { readonly name: string }): ToolDisplay {
+  return (Object.hasOwn(tools, name) && tools[name]) || {}
+}
+
+/** What a call works on, whole, with paths from the working folder. */
+export function subjectOf(call: Call, cwd: string | undefined): string {
+  const { input } = call
+  if (displayOf(call).shownAs || Object.keys(input).length === 0) return ''
+  const key = subjects.split(' ').find(each => typeof input[each] === 'string')
+  const subject = key ? String(input[key]) : JSON.stringify(input)
+  return key?.endsWith('path') ? shortPath(subject, cwd) : subject
+}
+
+/** The start of that, on one line. */
+export function summaryOf(call: Call, cwd: string | undefined): string {
+  return startOf(subjectOf(call, cwd))
+}
