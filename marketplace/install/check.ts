@@ -3,6 +3,7 @@ import { join, resolve } from 'node:path'
 import { abortable, type Plugin, TaploopError } from 'taploop'
 import {
   adapterService,
+  type DefaultOptions,
   defaultPlugins,
   loadPlugins,
   type PluginSource,
@@ -11,8 +12,17 @@ import {
   userPlugins,
 } from 'taploop/plugins'
 import { inspect } from '../inspect.ts'
+import type { Place } from '../installed/place.ts'
 import { checkCode, trialLoad } from '../trial.ts'
-import type { Target } from './index.ts'
+import type { Job } from '../types.ts'
+
+/** Where packages go, and who agrees to each. */
+export interface Target {
+  readonly place: Place
+  readonly home: string
+  readonly settings: DefaultOptions
+  readonly job: Job
+}
 
 /** Loads a package beside the user's others, since one that fails stops every session. */
 export function check(name: string, folder: string, target: Target): Promise<void> {

@@ -1,11 +1,10 @@
 import { isDeepStrictEqual } from 'node:util'
 import { type Awaitable, TaploopError } from 'taploop'
-import type { DefaultOptions } from 'taploop/plugins'
 import { installDependencies } from '../fetch/index.ts'
 import type { Locked } from '../installed/lock-file.ts'
 import type { Place } from '../installed/place.ts'
 import { filesIn, hashOf } from '../installed/tree.ts'
-import type { Job } from '../types.ts'
+import type { Target } from './check.ts'
 import { check } from './check.ts'
 import type { Choice } from './choose.ts'
 import { type Plan, pinnedOrigin, planOf } from './plan.ts'
@@ -15,14 +14,6 @@ import { type Staged, stage } from './stage.ts'
 export interface Outcome {
   readonly status: 'installed' | 'unconfirmed' | 'unchanged'
   readonly plan: Plan
-}
-
-/** Where packages go, and who agrees to each. */
-export interface Target {
-  readonly place: Place
-  readonly home: string
-  readonly settings: DefaultOptions
-  readonly job: Job
 }
 
 /** Decides on a plan, before any of the package's code or dependencies is touched. */

@@ -1,24 +1,17 @@
 import { isAbsolute, resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
-import { type JsonObject, TaploopError } from 'taploop'
+import { TaploopError } from 'taploop'
 import { describeAddress, parseAddress } from '../catalogues/address.ts'
-import { type JobOptions, withJob } from '../job.ts'
+import { withJob } from '../job.ts'
 import { addVersion } from '../registry/add.ts'
 import { pageFile } from '../registry/page.ts'
-import type { Address, ExternalAccess, Kind } from '../types.ts'
+import type { Address, Kind } from '../types.ts'
 import { linksBeside } from './pack.ts'
+import type { PublishOptions } from './prepare.ts'
 import { prepare } from './prepare.ts'
 import { pushVersion } from './push.ts'
 
 type Target = Extract<Address, { type: 'folder' | 'git' }>
-
-/** How `publish` checks a package and reaches its registry. */
-export interface PublishOptions extends ExternalAccess, JobOptions {
-  /** For a package whose own files give no version like `1.2.3`. */
-  readonly version?: string
-  /** For a plugin that does not load without options. They are not published. */
-  readonly pluginOptions?: JsonObject
-}
 
 /** A version that a registry now has. */
 export interface Published {

@@ -6,13 +6,21 @@ import semver from 'semver'
 import { type JsonObject, messageOf, TaploopError } from 'taploop'
 import { fetchRelease, installDependencies } from '../fetch/index.ts'
 import { type Contents, inspect } from '../inspect.ts'
+import type { JobOptions } from '../job.ts'
 import { checkName } from '../names.ts'
 import type { PackedVersion } from '../registry/add.ts'
 import { checkCode, trialLoad } from '../trial.ts'
-import type { Job } from '../types.ts'
-import type { PublishOptions } from './index.ts'
+import type { ExternalAccess, Job } from '../types.ts'
 import { pack } from './pack.ts'
 import { checkNoSecrets } from './secrets.ts'
+
+/** How `publish` checks a package and reaches its registry. */
+export interface PublishOptions extends ExternalAccess, JobOptions {
+  /** For a package whose own files give no version like `1.2.3`. */
+  readonly version?: string
+  /** For a plugin that does not load without options. They are not published. */
+  readonly pluginOptions?: JsonObject
+}
 
 /** Packs a folder, and checks the packed files by unpacking them as an install does. */
 export async function prepare(

@@ -22,7 +22,7 @@ export async function localHost(
 ): Promise<SessionHost> {
   const { home, tenants, log, idleMs } = settings
   const lock = await lockHome(home)
-  const memory = new Memory(settings)
+  const memory = new Memory<Slot>(settings)
   const places = new Map<string, TenantSessions>()
   const allSlots = (): Slot[] => [...places.values()].flatMap(({ slots }) => [...slots.values()])
   let isClosed = false

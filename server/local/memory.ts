@@ -3,7 +3,6 @@ import { traceOf } from '../log.ts'
 import { limitsOf } from '../tenants/limits.ts'
 import type { Tenant } from '../types.ts'
 import { type EngineSettings, type Live, TenantEngine } from './engines.ts'
-import type { Slot } from './slot.ts'
 
 /** How much stays in memory, and for how long. */
 export interface MemorySettings extends EngineSettings {
@@ -23,7 +22,7 @@ export interface Resident {
 }
 
 /** The engines and sessions that are in memory, and the choice of which leave. */
-export class Memory<Held extends Resident = Slot> {
+export class Memory<Held extends Resident> {
   readonly sessions = new Set<Held>()
   readonly engines = new Set<TenantEngine>()
   isDraining = false

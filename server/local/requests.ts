@@ -15,10 +15,11 @@ import type {
   Tenant,
 } from '../types.ts'
 import { checkFolder, folderIn } from './folders.ts'
+import { addWeight } from './history-limit.ts'
 import { mark, markerOf } from './markers.ts'
 import { unsent } from './sends.ts'
 import type { Slot, Stored, TenantSessions } from './slot.ts'
-import { addWeight, weightOf } from './weight.ts'
+import { weightOf } from './weight.ts'
 
 /** A request for a session that exists. */
 export interface Request {

@@ -5,13 +5,13 @@ import { limitsOf } from '../tenants/limits.ts'
 import type { Tenant } from '../types.ts'
 import type { Alarms } from './alarms.ts'
 import type { Live } from './engines.ts'
+import { addWeight } from './history-limit.ts'
 import { Journal } from './journal.ts'
 import type { Memory } from './memory.ts'
 import type { Recent } from './recent.ts'
 import type { Records, SessionRecord } from './records.ts'
 import { Sends } from './sends.ts'
 import type { Meter } from './usage.ts'
-import { addWeight } from './weight.ts'
 
 /** What the sessions of one tenant share. */
 export interface TenantSessions {
@@ -21,7 +21,7 @@ export interface TenantSessions {
   readonly alarms: Alarms
   readonly meter: Meter
   readonly slots: Map<string, Slot>
-  readonly memory: Memory
+  readonly memory: Memory<Slot>
   readonly log: Log
 }
 

@@ -13,9 +13,8 @@ import {
 import type { Calls } from './calls.ts'
 import { describeCall } from './describe.ts'
 import { changeOf } from './diffs.ts'
-import type { View } from './editor.ts'
+import type { Answer, View } from './editor.ts'
 import { quoted } from './markdown.ts'
-import type { Answer } from './requests.ts'
 
 const withoutIt = 'Do not do this, in this way or another. Go on with the rest of the task.'
 

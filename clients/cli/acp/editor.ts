@@ -12,6 +12,9 @@ import type {
 } from '@agentclientprotocol/sdk'
 import type { JsonObject } from 'taploop'
 
+/** An action, and its arguments apart from the request's id. */
+export type Answer = readonly [action: string, args: JsonObject]
+
 /** The other end of the connection. */
 export interface Editor {
   readonly client: AgentContext

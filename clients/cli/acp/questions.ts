@@ -6,9 +6,8 @@ import type {
 import type { JsonObject } from 'taploop'
 import type { Question } from 'taploop/plugins'
 import { oneLine } from '../../common/wording/index.ts'
-import type { View } from './editor.ts'
+import type { Answer, View } from './editor.ts'
 import { quoted } from './markdown.ts'
-import type { Answer } from './requests.ts'
 
 const inChat: Answer = [
   'question.decline',

@@ -1,6 +1,7 @@
 import { type Json, type JsonObject, messageOf, type SessionEvent } from 'taploop'
 import { askApproval } from './approval.ts'
 import { type Calls, toolCallIdOf } from './calls.ts'
+import type { Answer } from './editor.ts'
 import { Cancelled, type View } from './editor.ts'
 import { askPlan } from './plan.ts'
 import { askQuestions } from './questions.ts'
@@ -13,9 +14,6 @@ export interface RequestsOptions {
   cancel(): Promise<void>
 }
 
-/** An action, and its arguments apart from the request's id. */
-export type Answer = readonly [action: string, args: JsonObject]
-
 interface Waiting {
   ask(signal: AbortSignal): Promise<Answer>
   /** The answer if the editor gives none. Never a yes. */
@@ -25,15 +23,15 @@ interface Waiting {
 
 /** Puts a session's approvals, questions and plans to the editor. */
 export class Requests {
-  readonly #parties: RequestsOptions
+  readonly #options: RequestsOptions
   readonly #waiting = new Map<string, Waiting>()
 
-  constructor(parties: RequestsOptions) {
-    this.#parties = parties
+  constructor(options: RequestsOptions) {
+    this.#options = options
   }
 
   take(event: SessionEvent): void {
-    const { view, calls } = this.#parties
+    const { view, calls } = this.#options
     switch (event.type) {
       case 'approval.requested':
       // An update asks afresh, so that the answer is always to what was shown.
@@ -70,7 +68,7 @@ export class Requests {
   }
 
   async #put(id: string, waiting: Waiting): Promise<void> {
-    const { view, call, cancel } = this.#parties
+    const { view, call, cancel } = this.#options
     const asking = new AbortController()
     this.#waiting.get(id)?.asking?.abort()
     this.#waiting.set(id, { ...waiting, asking })

@@ -1,6 +1,22 @@
 import { type KeyId, matchesKey } from '@earendil-works/pi-tui'
+import type { Session } from 'taploop'
 import type { Mode } from 'taploop/plugins'
-import type { Chat } from './chat.ts'
+import type { Conversation } from '../../common/conversation/index.ts'
+import type { Composer } from './composer.ts'
+import type { Dialog } from './dialog.ts'
+
+/** What keys act on. */
+interface Chat {
+  readonly session: Session
+  readonly state: Conversation
+  readonly composer: Composer
+  readonly transcript: { expand(): void }
+  readonly dialog: Dialog | undefined
+  hasFocus: boolean
+  hint: string
+  attempt(work: Promise<unknown>): void
+  quit(code: number): void
+}
 
 /** The modes that one key may lead to. The wider ones take a command. */
 const cycle: readonly Mode[] = ['default', 'accept-edits', 'plan']

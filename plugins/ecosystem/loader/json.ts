@@ -1,9 +1,11 @@
 import type { JsonObject } from 'taploop'
-import { decodeText } from 'taploop/kit'
-import type { Files } from './folders.ts'
+import { decodeText, type WorkspaceService } from 'taploop/kit'
 
 /** Not `parseSettings`, to which `version` is the version of Taploop's own format. */
-export async function readObject(files: Files, path: string): Promise<JsonObject> {
+export async function readObject(
+  files: Pick<WorkspaceService, 'read'>,
+  path: string,
+): Promise<JsonObject> {
   const { parseTree, getNodeValue } = await import('jsonc-parser')
   const text = decodeText(await files.read(path, 1_000_000), path)
   const errors: import('jsonc-parser').ParseError[] = []

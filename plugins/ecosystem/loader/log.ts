@@ -1,6 +1,8 @@
 import type { Entry, SessionContext } from 'taploop'
 import { Store } from 'taploop/kit'
-import type { WithLog } from './session-plugins.ts'
+
+/** Runs a change with the log as it stands, for the `open` taps of the plugins that join. */
+export type WithLog = (change: (entries: readonly Entry[]) => Promise<void>) => Promise<void>
 
 /** Reads the log from the store, and keeps it up while the change waits for a step to end. */
 export function followLog({ hooks, optional, session }: SessionContext): WithLog {

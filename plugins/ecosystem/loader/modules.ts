@@ -5,6 +5,7 @@ import type { Jiti } from 'jiti'
 import { decodeText } from 'taploop/kit'
 import type { Stamps } from 'taploop/kit/ecosystem'
 import { checkRegular } from 'taploop/kit/workspace'
+import { ownEntries } from './entries.ts'
 
 /** Gives a module the `require` and `import` below. It is one line, so line numbers stay true. */
 const prelude = `"use strict";[require, jitiImport] = require('taploop:imports')(require, __dirname);`
@@ -15,20 +16,6 @@ const uncached = { fsCache: false, moduleCache: false, tryNative: false }
 function readText(path: string): string {
   checkRegular('read', path, statSync(path))
   return decodeText(readFileSync(path), path)
-}
-
-/** What a plugin can import wherever it lies: the very modules that this engine runs on. */
-async function ownEntries(): Promise<Record<string, unknown>> {
-  return {
-    taploop: await import('taploop'),
-    'taploop/plugins': await import('taploop/plugins'),
-    'taploop/kit': await import('taploop/kit'),
-    'taploop/kit/models': await import('taploop/kit/models'),
-    'taploop/kit/permissions': await import('taploop/kit/permissions'),
-    'taploop/kit/tools': await import('taploop/kit/tools'),
-    'taploop/kit/workspace': await import('taploop/kit/workspace'),
-    'taploop/kit/ecosystem': await import('taploop/kit/ecosystem'),
-  }
 }
 
 /**

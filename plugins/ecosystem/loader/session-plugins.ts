@@ -5,14 +5,12 @@ import { Stamps } from 'taploop/kit/ecosystem'
 import { disposeAll, type PluginCache } from './cache.ts'
 import { loadFailure } from './code.ts'
 import { labelOf } from './folders.ts'
+import type { WithLog } from './log.ts'
 import { joinTogether } from './opening.ts'
 import { Preloaded } from './preload.ts'
 import { projectCodeRefusal, projectPlugins } from './project.ts'
 import type { PluginRecord } from './record.ts'
 import { Source } from './source.ts'
-
-/** Runs a change with the log as it stands, for the `open` taps of the plugins that join. */
-export type WithLog = (change: (entries: readonly Entry[]) => Promise<void>) => Promise<void>
 
 /** Keeps one session's loaded plugins in step with the disk, and with what its user asks. */
 export class SessionPlugins {

@@ -3,7 +3,8 @@ import { messageOf } from 'taploop'
 import type { WorkspaceService } from 'taploop/kit'
 import { parseSettings } from 'taploop/kit'
 import { localFiles, projectFolders } from 'taploop/kit/workspace'
-import { type Declared, declaredIn } from './settings.ts'
+import type { Declared } from './policy.ts'
+import { declaredIn } from './settings.ts'
 
 const maxBytes = 1_000_000
 

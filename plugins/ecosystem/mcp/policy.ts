@@ -1,10 +1,29 @@
 import { isDeepStrictEqual } from 'node:util'
-import type { ServerPattern } from 'taploop/kit'
+import type { Bundle, ServerPattern, SettingsService, WorkspaceService } from 'taploop/kit'
 import { matchesWildcard } from 'taploop/kit'
 import { serverName } from './names.ts'
-import type { Declared, Place } from './settings.ts'
 import type { Address } from './types.ts'
 import { expandVariables } from './variables.ts'
+
+/** The session that a server is to run for. */
+export interface Place {
+  readonly workspace: Pick<WorkspaceService, 'root' | 'env' | 'resolve'>
+  readonly trusted: boolean
+  /** The workspace is this machine, unconfined. */
+  readonly local: boolean
+  readonly settings?: SettingsService
+}
+
+/** One server's entry, and where it is from. */
+export interface Declared {
+  readonly name: string
+  readonly entry: unknown
+  readonly origin: string
+  readonly scope: 'user' | 'project' | 'options' | 'session'
+  readonly bundle?: Bundle
+  /** Why its file could not be read. It then stands for all of that file's servers. */
+  readonly unreadable?: string
+}
 
 /** Why the settings files keep a server from running. Without an address, only by its name. */
 export function refusalOf(

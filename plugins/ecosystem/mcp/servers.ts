@@ -1,9 +1,10 @@
 import { messageOf, TaploopError } from 'taploop'
 import type { McpServerInfo, Tool } from 'taploop/kit'
+import type { Declared } from './policy.ts'
 import { resourceTools } from './resources.ts'
 import { searchTools } from './search.ts'
 import { type Host, Server } from './server.ts'
-import { type Declared, resolveServer } from './settings.ts'
+import { resolveServer } from './settings.ts'
 
 const precedence = ['session', 'options', 'project', 'user']
 const rank = ({ scope, bundle }: Declared): number => precedence.indexOf(scope) + (bundle ? 4 : 0)

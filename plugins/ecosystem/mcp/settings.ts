@@ -1,31 +1,11 @@
 import { dirname, isAbsolute } from 'node:path'
 import { type JsonObject, TaploopError } from 'taploop'
-import type { Bundle, SettingsService, WorkspaceService } from 'taploop/kit'
 import { schemaProblem } from 'taploop/kit'
 import { serverName } from './names.ts'
+import type { Declared, Place } from './policy.ts'
 import { refusalOf } from './policy.ts'
 import type { Address, Remote } from './types.ts'
 import { expandVariables } from './variables.ts'
-
-/** One server's entry, and where it is from. */
-export interface Declared {
-  readonly name: string
-  readonly entry: unknown
-  readonly origin: string
-  readonly scope: 'user' | 'project' | 'options' | 'session'
-  readonly bundle?: Bundle
-  /** Why its file could not be read. It then stands for all of that file's servers. */
-  readonly unreadable?: string
-}
-
-/** The session that a server is to run for. */
-export interface Place {
-  readonly workspace: Pick<WorkspaceService, 'root' | 'env' | 'resolve'>
-  readonly trusted: boolean
-  /** The workspace is this machine, unconfined. */
-  readonly local: boolean
-  readonly settings?: SettingsService
-}
 
 /** An entry that can be used. */
 export interface Resolved {
