@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs'
 import { isBuiltin } from 'node:module'
-import { posix } from 'node:path'
+import { posix, relative } from 'node:path'
 import { expect, test } from 'vitest'
 import { entries } from '../scripts/entries.mjs'
 
@@ -30,13 +30,59 @@ const imports = sources.flatMap(({ path, text }) =>
 )
 
 const under = (path, ...folders) => folders.some(folder => path.startsWith(`${folder}/`))
-const offenders = (folder, allowed) =>
-  imports
-    .filter(edge => under(edge.from, folder) && !isBuiltin(edge.to) && !allowed(edge))
-    .map(({ from, to }) => `${from} imports ${to}`)
 const packageOf = target => target.split('/', target.startsWith('@') ? 2 : 1).join('/')
-const isDependency = ({ to, local }) =>
-  !local && [...Object.keys(dependencies), ...inlinedDependencies].includes(packageOf(to))
+const entryFiles = Object.fromEntries(
+  Object.entries(entries).map(([name, file]) => [name, relative('.', file).replaceAll('\\', '/')]),
+)
+
+/** Code may import the entries of its own layer, and of those before it. */
+const layers = ['kernel', 'plugins', 'marketplace', 'server', 'clients', 'test']
+const layerOf = path => layers.indexOf(path.split('/')[0])
+
+const installed = [...Object.keys(dependencies), ...inlinedDependencies]
+const bundled = Object.keys(devDependencies)
+const common = ['clients/common']
+const page = ['preact', 'markdown-it']
+
+/**
+ * A file is in the first part that it lies under, where `*` is any one folder. Besides entries, it
+ * may import the files of that part, and the folders and packages that are listed.
+ */
+const parts = [
+  ['kernel', [], ['tapable']],
+  ['plugins/contracts', [], []],
+  ['plugins/kit', ['plugins/contracts'], installed],
+  ['plugins/*/*', [], installed],
+  ['plugins', ['plugins'], []],
+  ['marketplace/first-party/*', [], bundled],
+  ['marketplace', [], installed],
+  ['server/cluster', [], [...installed, '@temporalio']],
+  ['server', [], installed],
+  ['clients/common/wording', [], []],
+  ['clients/common/conversation', ['clients/common/wording'], []],
+  ['clients/common/view', common, page],
+  ['clients/web/page', ['clients/web', ...common], page],
+  ['clients/vscode/core', common, installed],
+  ['clients/vscode', ['clients/vscode/core', ...common], [...installed, 'vscode']],
+  ['clients/*', common, installed],
+  ['test/kit', [], installed],
+].map(([part, folders, packages]) => ({
+  pattern: new RegExp(`^${part.replaceAll('*', '[^/]+')}(?=/)`),
+  folders,
+  packages,
+}))
+
+const rowOf = path => parts.find(({ pattern }) => pattern.test(path))
+const partOf = path => rowOf(path)?.pattern.exec(path)[0]
+
+function isAllowed({ from, to, local }) {
+  const { folders, packages } = rowOf(from)
+  if (local) return partOf(to) === partOf(from) || under(to, ...folders)
+  if (to in entryFiles) return layerOf(entryFiles[to]) <= layerOf(from)
+  return isBuiltin(to) || packages.some(name => under(`${to}/`, name))
+}
+
+const listed = edges => edges.map(({ from, to }) => `${from} imports ${to}`)
 
 test('the scan finds static, type and dynamic imports', () => {
   expect(imports).toContainEqual({
@@ -50,76 +96,63 @@ test('the scan finds static, type and dynamic imports', () => {
   expect(imports.find(({ to }) => to === 'kernel/types/hooks.ts').eager).toBe(false)
 })
 
-test('the kernel imports tapable, and nothing that reaches a file, process or network', () => {
-  expect(offenders('kernel', ({ to }) => to === 'tapable' || under(to, 'kernel'))).toEqual([])
+test('each part imports only what the table lets it', () => {
+  expect(listed(imports.filter(edge => !isAllowed(edge)))).toEqual([])
+})
+
+test.each([
+  ['kernel/loop.ts', 'taploop/kit'],
+  ['plugins/agents/todos/index.ts', 'plugins/agents/subagents/index.ts'],
+  ['marketplace/index.ts', 'taploop/server'],
+  ['marketplace/index.ts', 'marketplace/first-party/review/index.ts'],
+  ['server/api.ts', 'taploop/client'],
+  ['clients/cli/main.ts', 'server/index.ts'],
+  ['clients/cli/main.ts', 'clients/gateway/index.ts'],
+  ['clients/vscode/core/bridge.ts', 'vscode'],
+])('the table does not let %s import %s', (from, to) => {
+  expect(isAllowed({ from, to, local: to.endsWith('.ts') })).toBe(false)
+})
+
+test('the kernel imports nothing that reaches a file, process or network', () => {
   const builtins = imports.filter(({ from, to }) => under(from, 'kernel') && isBuiltin(to))
-  expect(builtins.filter(({ to }) => !/^node:(crypto|events|util)$/.test(to))).toEqual([])
+  expect(listed(builtins.filter(({ to }) => !/^node:(crypto|events|util)$/.test(to)))).toEqual([])
 })
 
-test('a plugin imports only its own files, entries that the package exports, and packages', () => {
-  const allowed = edge => {
-    const { from, to } = edge
-    if (/^taploop(\/kit(\/.*)?)?$/.test(to) || isDependency(edge)) return true
-    // A package of its own, and the loader, which hands this entry to the code that it loads.
-    if (to === 'taploop/plugins') return under(from, 'plugins/models/local') || !edge.eager
-    if (under(from, 'plugins/kit')) return under(to, 'plugins/kit', 'plugins/contracts')
-    // Above a plugin's own folder there are only the preset and lists of exports.
-    return under(to, posix.dirname(from).split('/', 3).join('/'))
-  }
-  expect(offenders('plugins', allowed)).toEqual([])
+test('the conversation and its wording run anywhere: from outside they import only types', () => {
+  const own = ['clients/common/conversation', 'clients/common/wording']
+  const outside = imports.filter(({ from, local }) => under(from, ...own) && !local)
+  expect(listed(outside.filter(({ eager }) => eager))).toEqual([])
 })
 
-test('the marketplace, a client and the test kit use only what the package exports', () => {
-  for (const folder of ['marketplace', 'server', 'clients', 'test/kit']) {
-    const own = from => from.split('/', /^(marketplace|server)$/.test(folder) ? 1 : 2).join('/')
-    const allowed = edge =>
-      under(edge.from, 'marketplace/first-party') ||
-      packageOf(edge.to) === 'taploop' ||
-      isDependency(edge) ||
-      (under(edge.from, 'clients') && under(edge.to, 'clients/common/conversation')) ||
-      (under(edge.from, 'clients/vscode/webview') && edge.to === 'clients/common/view/index.ts') ||
-      // Pages are bundled with their libraries.
-      (under(edge.from, 'clients/common/view') &&
-        /^(preact|markdown-it)$/.test(packageOf(edge.to))) ||
-      (under(edge.from, 'clients/web/page') &&
-        (packageOf(edge.to) === 'preact' || edge.to === 'clients/common/view/index.ts')) ||
-      // A package of its own, with dependencies of its own.
-      (under(edge.from, 'server/cluster') && edge.to.startsWith('@temporalio/')) ||
-      // The extension's logic runs, and is tested, without the editor.
-      (edge.to === 'vscode' && /^clients\/vscode\/(editor\/|extension\.ts)/.test(edge.from)) ||
-      // The terminal is one of the command's faces, and shares its flags and settings.
-      (under(edge.from, 'clients/cli/terminal') && under(edge.to, 'clients/cli')) ||
-      (edge.from === 'clients/cli/main.ts' &&
-        under(edge.to, 'clients/cli/terminal') &&
-        !edge.eager) ||
-      // The server for editors is a face of the command too.
-      (under(edge.from, 'clients/cli/acp') && under(edge.to, 'clients/cli')) ||
-      (edge.from === 'clients/cli/main.ts' && under(edge.to, 'clients/cli/acp') && !edge.eager) ||
-      (under(edge.to, own(edge.from)) && !under(edge.to, 'marketplace/first-party'))
-    expect(offenders(folder, allowed)).toEqual([])
-  }
+test("the command's folders import each other one way", () => {
+  const order = ['io', 'setup', 'first-run', 'run']
+  const folderOf = path => path.split('/')[2]
+  // The rest are commands, which only `main.ts` imports.
+  const rank = path => (order.includes(folderOf(path)) ? order.indexOf(folderOf(path)) : Infinity)
+  const across = imports.filter(
+    ({ from, to }) =>
+      under(from, 'clients/cli') && under(to, 'clients/cli') && folderOf(from) !== folderOf(to),
+  )
+  const against = across.filter(({ from, to }) => rank(to) >= rank(from))
+  expect(listed(against.filter(({ from }) => from !== 'clients/cli/main.ts'))).toEqual([])
 })
 
-test('the conversation runs anywhere: it imports only types from outside its folder', () => {
-  const own = 'clients/common/conversation'
-  const outside = imports.filter(({ from, to }) => under(from, own) && !under(to, own))
-  expect(outside.filter(({ eager }) => eager)).toEqual([])
-})
-
-test('a catalogue entry uses the public API, its own folder, and packages that it bundles', () => {
-  const allowed = ({ from, to, local, eager }) => {
-    if (local) return under(to, posix.dirname(from))
-    if (to === 'taploop' || to === 'taploop/plugins') return true
-    return packageOf(to) in devDependencies && (!eager || from.endsWith('/libraries.ts'))
-  }
-  expect(offenders('marketplace/first-party', allowed)).toEqual([])
+test('a catalogue entry uses the stable API, and loads what it bundles on first use', () => {
+  const outside = imports.filter(
+    ({ from, to, local }) => under(from, 'marketplace/first-party') && !local && !isBuiltin(to),
+  )
+  const isFine = ({ from, to, eager }) =>
+    to in entries
+      ? /^taploop(\/plugins|\/kit)?$/.test(to)
+      : !eager || from.endsWith('/libraries.ts')
+  expect(listed(outside.filter(edge => !isFine(edge)))).toEqual([])
 })
 
 test('large packages load on first use', () => {
   const loaded = new Set(['kernel/index.ts', 'plugins/index.ts', 'clients/cli/run/index.ts'])
   for (const file of loaded) {
     for (const { from, to, eager } of imports)
-      if (from === file && eager) loaded.add(entries[to] ? posix.relative('.', entries[to]) : to)
+      if (from === file && eager) loaded.add(entryFiles[to] ?? to)
   }
   const large = [
     '@anthropic-ai/sdk',
