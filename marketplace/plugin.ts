@@ -17,7 +17,7 @@ export interface MarketplacePluginOptions {
   readonly home?: string
   /** The environment of `git`, and where proxy variables are looked for. Default: none. */
   readonly env?: ExternalAccess['env']
-  /** npm's settings, flat: `registry`, tokens and so on. Default: npm's own. */
+  /** npm's settings, as in an `.npmrc`, or `'user'` for the user's own. Default: none. */
   readonly npm?: ExternalAccess['npm']
   /** The options of `defaultPlugins`, so that a package is tried with the plugins it will meet. */
   readonly settings?: DefaultOptions
@@ -51,7 +51,12 @@ const schemas = {
 /** Gives a session's client the marketplace, as actions. The model gets no tool from it. */
 export const marketplace = configurable<MarketplacePluginOptions>({
   name: 'marketplace',
-  properties: { home: text, env: object, npm: object, settings: object },
+  properties: {
+    home: text,
+    env: object,
+    npm: { anyOf: [object, { const: 'user' }] },
+    settings: object,
+  },
   create: ({ home = '', ...options }) => ({
     check: () => void openMarketplace({ home }),
     apply({ hooks, session, agent }) {

@@ -83,10 +83,13 @@ export interface Progress {
 
 /** How the marketplace reaches the outside. It reads no variable or settings file by itself. */
 export interface ExternalAccess {
-  /** The environment of `git`, and where proxy variables are looked for. Default: none. */
+  /** The environment of `git` and `npm`, and where proxy variables are looked for. Default: none. */
   readonly env?: Readonly<Record<string, string | undefined>>
-  /** npm's settings, flat, as `@npmcli/config` gives them: `registry`, tokens and so on. */
-  readonly npm?: Readonly<Record<string, unknown>>
+  /**
+   * npm's settings, as in an `.npmrc`: `registry`, tokens and so on. With `'user'`, npm reads the
+   * user's own, and never a project's. Default: none.
+   */
+  readonly npm?: Readonly<Record<string, unknown>> | 'user'
 }
 
 /** What one piece of work is given. */

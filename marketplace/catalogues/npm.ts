@@ -1,7 +1,6 @@
 import semver from 'semver'
-import { TaploopError } from 'taploop'
-import { npmOptions, withNpm } from '../fetch/npm.ts'
 import { checkName, namePattern } from '../names.ts'
+import { NpmRegistry } from '../npm/registry.ts'
 import type { Catalogue, Job, Listing, Release } from '../types.ts'
 import { attempt, describeUnusable, matches, usable, validated } from './listed.ts'
 
@@ -12,16 +11,15 @@ interface Manifest {
   readonly keywords?: string | readonly string[]
   readonly peerDependencies?: { readonly taploop?: string }
   readonly dist?: { readonly integrity?: string }
-}
-
-interface Packument {
   readonly 'dist-tags'?: { readonly latest?: string }
-  readonly versions?: Readonly<Record<string, Manifest | undefined>>
+  readonly versions?: readonly string[]
 }
 
 const keyword = 'taploop-plugin'
-const pageSize = 250
-const maxPages = 4
+/** The most that npm's search gives. */
+const maxResults = 250
+const maxPrereleases = 200
+const fields = ['description', 'keywords', 'peerDependencies', 'dist']
 
 const text = { type: 'string' }
 const manifestSchema = {
@@ -38,6 +36,11 @@ const manifestSchema = {
 /** The packages of an npm registry that are for Taploop. */
 export function npmCatalogue(registry: string | undefined, job: Job): Catalogue {
   const skipped = new Set<string>()
+  const npm = new NpmRegistry(job, registry)
+  async function searchFor(text: string): Promise<Manifest[]> {
+    const found = await npm.search<Manifest>(text, maxResults)
+    return found.map(each => ({ ...each, version: each.version ?? each['dist-tags']?.latest }))
+  }
   return {
     name: 'npm',
     get skipped() {
@@ -45,13 +48,10 @@ export function npmCatalogue(registry: string | undefined, job: Job): Catalogue 
     },
     async search(words) {
       job.onProgress({ stage: 'catalogue', message: `Searching ${registry ?? 'npm'}` })
-      const all: Manifest[] = []
-      for (let page = 0; all.length === page * pageSize && page < maxPages; page++)
-        all.push(...(await searchPage(`keywords:${keyword}`, all.length, registry, job)))
-      if (all.length === maxPages * pageSize)
-        skipped.add(`Only the first ${all.length} packages were read.`)
+      const all = await searchFor(`keywords:${keyword}`)
+      if (all.length >= maxResults) skipped.add(`Only the first ${all.length} packages were read.`)
       // Verdaccio matches names only, and npm refuses a text that is too short.
-      const named = await searchPage(words[0] ?? '', 0, registry, job).catch(() => [])
+      const named = words[0] ? await searchFor(words[0]).catch(() => []) : []
       job.signal.throwIfAborted()
       const found = new Map<string, Listing>()
       for (const manifest of [...all, ...named].filter(isForTaploop)) {
@@ -63,58 +63,25 @@ export function npmCatalogue(registry: string | undefined, job: Job): Catalogue 
     },
     async find(name) {
       if (!new RegExp(namePattern).test(name)) return undefined
-      // A scope's own registry would beat the one that the address names.
-      const packument = await ask<Packument>(
-        name.replace('/', '%2f'),
-        registry ? {} : { spec: name },
-        registry,
-        job,
-      )
-      const { versions = {}, 'dist-tags': tags } = packument ?? {}
-      const numbers = semver.rsort(Object.keys(versions).filter(each => semver.valid(each)))
-      const latest = versions[tags?.latest ?? numbers[0] ?? '']
+      const [latest] = await npm.view<Manifest>(name, '*', [...fields, 'versions']).catch(error => {
+        if (error.code !== 'not_found') throw error
+        return []
+      })
       // A slip of the finger must not load just any package as a plugin.
       if (!latest || !isForTaploop(latest)) return undefined
-      const read = (manifest?: Manifest) =>
+      const read = (manifest: Manifest) =>
         attempt(name, () => listingOf({ ...manifest, name }, registry))
-      const all = await Promise.all(numbers.map(number => read(versions[number])))
+      // A range takes in a pre-release only if it names it.
+      const prereleases = [latest.versions ?? []].flat().filter(each => semver.prerelease(each))
+      const range = ['0.0.0', '>0.0.0', ...prereleases.slice(-maxPrereleases)].join(' || ')
+      const versions = (await npm.view<Manifest>(name, range, fields))
+        .filter(({ version }) => semver.valid(version))
+        .sort((a, b) => semver.rcompare(a.version, b.version))
+      const all = await Promise.all(versions.map(read))
       const releases = all.flatMap(each => ('reason' in each ? [] : each.releases))
       return { ...usable(await read(latest)), releases }
     },
   }
-}
-
-async function searchPage(
-  text: string,
-  from: number,
-  registry: string | undefined,
-  job: Job,
-): Promise<Manifest[]> {
-  const query = { text, size: pageSize, from }
-  const answer = await ask<{ objects?: unknown }>('/-/v1/search', { query }, registry, job)
-  if (!Array.isArray(answer?.objects))
-    throw new TaploopError('invalid_catalogue', 'This npm registry cannot be searched.')
-  return answer.objects.map(each => ({
-    version: each?.package?.['dist-tags']?.latest,
-    ...each?.package,
-  }))
-}
-
-/** `undefined` means that the registry has no such thing. */
-async function ask<Value>(
-  path: string,
-  request: object,
-  registry: string | undefined,
-  job: Job,
-): Promise<Value | undefined> {
-  const { default: fetch } = await import('npm-registry-fetch')
-  const chosen = registry && { registry, scope: '' }
-  const options = npmOptions({ ...job, npm: { ...job.npm, ...chosen } })
-  const asked = () => fetch.json(path, { ...options, ...request }) as Promise<Value>
-  return withNpm("npm's catalogue", job, asked).catch(error => {
-    if (error.code !== 'not_found') throw error
-    return undefined
-  })
 }
 
 function isForTaploop(manifest: Manifest | undefined): boolean {

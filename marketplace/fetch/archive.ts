@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto'
 import { buffer } from 'node:stream/consumers'
 import { crc32, createGunzip } from 'node:zlib'
 import { messageOf, TaploopError } from 'taploop'
@@ -11,13 +12,17 @@ const macosMetadata = /(^|\/)(__MACOSX(\/|$)|\.DS_Store$|\._[^/]*$)/
 const maxLinkBytes = 4096
 const notPlain = 'is a hard link, a device or the like, and only files and folders are allowed'
 
+/** The Subresource Integrity of some bytes, by the strongest algorithm that `like` names. */
+export function integrityOf(bytes: Buffer, like = ''): string {
+  const named = ['sha512', 'sha384', 'sha256', 'sha1'].find(each => like.includes(`${each}-`))
+  const algorithm = named ?? 'sha512'
+  return `${algorithm}-${createHash(algorithm).update(bytes).digest('base64')}`
+}
+
 /** Throws unless the bytes have the promised hash. */
-export async function checkIntegrity(bytes: Buffer, promised: string, what: string): Promise<void> {
-  const { default: ssri } = await import('ssri')
-  const algorithm = promised.match(/\bsha(512|384|256|1)(?=-)/)?.[0]
-  if (algorithm && ssri.checkData(bytes, promised)) return
-  const found = ssri.fromData(bytes, { algorithms: [algorithm ?? 'sha512'] })
-  throw hashMismatch(what, promised, found)
+export function checkIntegrity(bytes: Buffer, promised: string, what: string): void {
+  const found = integrityOf(bytes, promised)
+  if (!promised.split(/[\s?]/).includes(found)) throw hashMismatch(what, promised, found)
 }
 
 export function hashMismatch(what: string, expected: unknown, found: unknown): TaploopError {

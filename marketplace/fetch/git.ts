@@ -1,9 +1,9 @@
-import { type ChildProcess, spawn } from 'node:child_process'
 import { devNull } from 'node:os'
 import { TaploopError } from 'taploop'
 import type { Job } from '../types.ts'
 import { redact } from './credentials.ts'
 import { limits, tooLarge } from './limits.ts'
+import { runProgram } from './program.ts'
 
 const idleTimeoutMs = 120_000
 
@@ -25,54 +25,32 @@ const progressLine = /^(remote: )?(\w+ (objects|deltas):|Total \d)/
 
 /** Runs git with no hooks and no prompts, and gives what it printed, less the final newline. */
 export async function git(args: readonly string[], cwd: string, job: Job): Promise<string> {
-  job.signal.throwIfAborted()
   const command = args.find(arg => /^\w[\w-]*$/.test(arg))
-  // Windows looks for a program in the working folder first, so that is never a repository.
-  const child = spawn('git', ['-C', cwd, ...settings, ...args], {
-    cwd: job.scratch,
-    env: environment(job),
-    stdio: ['ignore', 'pipe', 'pipe'],
-    // In a session of its own, SSH has no terminal to ask on.
-    detached: process.platform !== 'win32',
-    windowsHide: true,
-  })
-  let failure: unknown
-  let [output, stderr] = ['', '']
-  const stop = (reason: unknown): void => {
-    failure ??= reason
-    kill(child)
-  }
-  const abort = (): void => stop(job.signal.reason)
+  const idle = new AbortController()
   const timer = setTimeout(() => {
-    stop(new TaploopError('timeout', `git ${command} was silent for 2 minutes. Try again later.`))
+    const message = `git ${command} was silent for 2 minutes. Try again later.`
+    idle.abort(new TaploopError('timeout', message))
   }, idleTimeoutMs)
-  job.signal.addEventListener('abort', abort)
-  child.on('error', (error: NodeJS.ErrnoException) => {
-    const advice = 'This needs git, which was not found. Install it, and put it on the PATH.'
-    failure ??= error.code === 'ENOENT' ? new TaploopError('git_missing', advice) : error
-  })
-  child.stdout.setEncoding('utf8').on('data', (text: string) => {
+  function onOutput(text: string, stream: string): void {
     timer.refresh()
-    output += text
-    if (output.length > limits.download) stop(tooLarge("git's output", limits.download))
-  })
-  child.stderr.setEncoding('utf8').on('data', (text: string) => {
-    timer.refresh()
-    stderr = (stderr + text).slice(-20_000)
+    if (stream === 'stdout') return
     const [, amount, unit = ''] =
       /Receiving objects:.{0,60}, ([\d.]+) ([KMG])iB \|/.exec(text) ?? []
     if (!amount) return
     const bytes = Math.round(Number(amount) * 1024 ** ' KMG'.indexOf(unit))
     const maxBytes = limits.download * repositoryFactor
-    if (bytes > maxBytes) stop(tooLarge('The repository', maxBytes))
+    if (bytes > maxBytes) throw tooLarge('The repository', maxBytes)
     job.onProgress({ stage: 'download', message: 'Receiving the repository', bytes })
-  })
-  const status = await new Promise(resolve => child.on('close', resolve))
-  clearTimeout(timer)
-  job.signal.removeEventListener('abort', abort)
-  if (failure) throw failure
-  if (status === 0) return output.replace(/\r?\n$/, '')
-  const lines = (stderr || output).split(/[\r\n]+/).filter(line => !progressLine.test(line))
+  }
+  const { status, stdout, stderr } = await runProgram('git', ['-C', cwd, ...settings, ...args], {
+    // Windows looks for a program in the working folder first, so that is never a repository.
+    cwd: job.scratch,
+    env: environment(job),
+    signal: AbortSignal.any([job.signal, idle.signal]),
+    onOutput,
+  }).finally(() => clearTimeout(timer))
+  if (status === 0) return stdout.replace(/\r?\n$/, '')
+  const lines = (stderr || stdout).split(/[\r\n]+/).filter(line => !progressLine.test(line))
   const reason = redact(lines.join(' ')).replace(/\p{Cc}/gu, ' ')
   throw new TaploopError('git_failed', `git ${command} failed: ${reason.trim().slice(-1000)}`)
 }
@@ -87,15 +65,4 @@ function environment({ env = {} }: Job): NodeJS.ProcessEnv {
       'https:http:ssh:git:file',
     ...{ GIT_LFS_SKIP_SMUDGE: '1', LC_ALL: 'C' },
   }
-}
-
-/** Ends git with the helpers that it started. */
-function kill(child: ChildProcess): void {
-  try {
-    if (child.pid) process.kill(-child.pid, 'SIGKILL')
-  } catch {
-    child.kill()
-  }
-  child.stdout?.destroy()
-  child.stderr?.destroy()
 }

@@ -1,6 +1,6 @@
+export { installDependencies } from '../npm/dependencies.ts'
 export { checkout, type Repository } from './checkout.ts'
 export { refuseCredentials } from './credentials.ts'
-export { installDependencies } from './dependencies.ts'
 export { download } from './download.ts'
 export { git } from './git.ts'
 export { fetchRelease } from './release.ts'

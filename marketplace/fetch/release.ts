@@ -1,5 +1,6 @@
 import { mkdir } from 'node:fs/promises'
 import { TaploopError } from 'taploop'
+import { NpmRegistry } from '../npm/registry.ts'
 import type { Job, Release, Source } from '../types.ts'
 import { checkIntegrity, unpack } from './archive.ts'
 import { checkout, committedTree } from './checkout.ts'
@@ -7,7 +8,6 @@ import { withoutLogin } from './credentials.ts'
 import { download } from './download.ts'
 import { copyFolder } from './folder.ts'
 import { limits, quoted, tooLarge } from './limits.ts'
-import { lookUp, npmOptions, tarball, withNpm } from './npm.ts'
 import { describeSource } from './source.ts'
 import { copyTree, follow, plainPath } from './tree.ts'
 
@@ -18,7 +18,7 @@ export async function fetchRelease(release: Release, into: string, job: Job): Pr
   const what = describeSource(source)
 
   async function open(bytes: Buffer): Promise<void> {
-    if (integrity !== undefined) await checkIntegrity(bytes, integrity, what)
+    if (integrity !== undefined) checkIntegrity(bytes, integrity, what)
     job.onProgress({ stage: 'unpack', message: `Unpacking ${what}` })
     await unpack(bytes, what, into, job.signal)
   }
@@ -61,19 +61,12 @@ export async function fetchRelease(release: Release, into: string, job: Job): Pr
     }
     case 'npm': {
       const { package: name, version: range = release.version ?? 'latest', registry } = source
-      // A scope's own registry would beat the one that the source names.
-      const chosen = registry && {
-        registry,
-        [`${name.split('/')[0]}:registry`]: registry,
-        scope: '',
-      }
-      const options = npmOptions({ ...job, npm: { ...job.npm, ...chosen } })
-      const [version, bytes] = await withNpm(what, job, async () => {
-        job.onProgress({ stage: 'download', message: `Looking up ${what}` })
-        const published = await lookUp(name, range, options)
-        return [published.version, await tarball(name, published, options, job)] as const
-      })
-      await open(bytes)
+      const npm = new NpmRegistry(job, registry)
+      job.onProgress({ stage: 'download', message: `Looking up ${what}` })
+      const manifest = await npm.manifest(name, range)
+      const read = await npm.download([manifest], what)
+      await open(await read(manifest))
+      const { version } = manifest
       return { ...source, version, ...(registry && { registry: withoutLogin(registry) }) }
     }
   }

@@ -1,9 +1,9 @@
-import { createHash } from 'node:crypto'
 import { mkdir, readFile, stat } from 'node:fs/promises'
 import { basename, dirname, join } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import semver from 'semver'
 import { type JsonObject, messageOf, TaploopError } from 'taploop'
+import { integrityOf } from '../fetch/archive.ts'
 import { fetchRelease, installDependencies } from '../fetch/index.ts'
 import { type Contents, inspect } from '../inspect.ts'
 import type { JobOptions } from '../job.ts'
@@ -59,7 +59,7 @@ export async function prepare(
   if (contents.code) await checkTools(packed, pluginOptions, job).catch(restated)
 
   const bytes = await readFile(archive)
-  const integrity = `sha512-${createHash('sha512').update(bytes).digest('base64')}`
+  const integrity = integrityOf(bytes)
   return { name, version, kind, description, keywords, taploop, integrity, bytes, files }
 }
 

@@ -7,10 +7,11 @@ import {
   type Plan,
 } from 'taploop/marketplace'
 import { oneLine } from '../../common/wording/index.ts'
-import { Interrupted, outside, withProgress } from '../io/outside.ts'
 import { escapedJson, say } from '../io/print.ts'
+import { Interrupted, withProgress } from '../io/progress.ts'
 import { question } from '../io/question.ts'
 import { homeFolder, readSettings, repositoryAbove } from '../setup/settings.ts'
+import { userAccess } from '../setup/user-access.ts'
 import { parseRequest, type Request, usage } from './arguments.ts'
 import { labelOf, printPlan, printTable } from './show.ts'
 
@@ -21,7 +22,7 @@ export async function command(name: string, argv: string[]): Promise<number> {
   const [home, cwd] = [homeFolder(process.env), process.cwd()]
   const tries = /^(install|update|enable|disable|remove)$/.test(request.verb)
   const settings = tries ? await readSettings(home) : {}
-  const market = openMarketplace({ home, cwd, settings, ...(await outside()) })
+  const market = openMarketplace({ home, cwd, settings, ...userAccess })
   const project = repositoryAbove(cwd) ?? cwd
   if (/^(search|list|marketplace)/.test(request.verb)) return runQuery(market, request, project)
   try {

@@ -3,8 +3,9 @@ import { parseArgs } from 'node:util'
 import { type JsonObject, messageOf } from 'taploop'
 import { type Address, type Published, parseAddress, publish } from 'taploop/marketplace'
 import { oneLine } from '../../common/wording/index.ts'
-import { outside, withProgress } from '../io/outside.ts'
 import { say } from '../io/print.ts'
+import { withProgress } from '../io/progress.ts'
+import { userAccess } from '../setup/user-access.ts'
 
 const usage = `Usage: taploop publish DIR --to REGISTRY [--version VERSION] [--options JSON]
 
@@ -36,7 +37,7 @@ export async function command(argv: string[]): Promise<number> {
     throw new Error('Give one folder and a registry: taploop publish DIR --to REGISTRY')
   const to = targetOf(values.to)
   const pluginOptions = values.options === undefined ? undefined : objectIn(values.options)
-  const given = { ...(await outside()), version: values.version, pluginOptions }
+  const given = { ...userAccess, version: values.version, pluginOptions }
   report(await withProgress(watching => publish(resolve(folder), to, { ...given, ...watching })))
   return 0
 }

@@ -11,7 +11,6 @@ import {
   writeFileSync,
 } from 'node:fs'
 import { dirname, join, resolve, sep } from 'node:path'
-import type { Node } from '@npmcli/arborist'
 import { messageOf, TaploopError } from 'taploop'
 import { taploopFolder, taploopVersion } from 'taploop/marketplace'
 
@@ -51,7 +50,7 @@ async function packTaploop(): Promise<Uint8Array> {
   const [{ default: packlist }, tar] = await Promise.all([import('npm-packlist'), import('tar')])
   const manifest = JSON.parse(readFileSync(join(taploopFolder, 'package.json'), 'utf8'))
   // It bundles no dependency, so the tree of those need not be read.
-  const tree = { path: taploopFolder, package: manifest, isProjectRoot: true } as Node
+  const tree = { path: taploopFolder, package: manifest, isProjectRoot: true } as never
   const options = { cwd: taploopFolder, prefix: 'package', mtime: new Date(1e12) }
   const pack = new tar.Pack({ ...options, gzip: true, portable: true, strict: true })
   for (const path of (await packlist(tree)).sort()) if (path !== 'package.json') pack.add(path)

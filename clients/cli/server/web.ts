@@ -6,14 +6,14 @@ import {
   webInterface,
 } from 'taploop/web'
 import { oneLine } from '../../common/wording/index.ts'
-import { outside } from '../io/outside.ts'
 import { escapedJson, say } from '../io/print.ts'
+import { userAccess } from '../setup/user-access.ts'
 import type { Request } from './arguments.ts'
 import { log } from './daemon.ts'
 
 /** Adds the web interface to a command's server, with the operator's own git and npm settings. */
 export function serveWeb(options: Pick<WebOptions, 'server' | 'home' | 'gateway'>): WebInterface {
-  return webInterface({ ...options, log, outside })
+  return webInterface({ ...options, log, userAccess })
 }
 
 /** The value of `--public-url`, as the address of a folder. */

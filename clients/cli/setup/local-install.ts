@@ -1,10 +1,9 @@
-import { setMaxListeners } from 'node:events'
 import { mkdir, readFile, rename, rm, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { messageOf, TaploopError } from 'taploop'
-import type { ExternalAccess } from 'taploop/marketplace'
-import { outside } from '../io/outside.ts'
+import { type ExternalAccess, installDependencies, withJob } from 'taploop/marketplace'
 import { type Fetching, makeOnce } from './local-lock.ts'
+import { userAccess } from './user-access.ts'
 
 /** The packages that run a model, and the folder that they are installed in. */
 export interface Runtime {
@@ -49,48 +48,33 @@ export async function runtimeOf(
 export function install(
   { folder, dependencies, megabytes }: Runtime,
   fetching: Fetching,
-  settings: () => Promise<ExternalAccess> = outside,
+  access: ExternalAccess = userAccess,
 ): Promise<void> {
   return makeOnce(folder, fetching, async signal => {
     fetching.announce(`Installing node-llama-cpp, about ${megabytes} MB, in ${folder}`)
-    setMaxListeners(0, signal)
     const path = `${folder}.partial`
-    const discard = (what: string) => rm(what, { recursive: true, force: true, maxRetries: 3 })
-    const started = new Set<string>()
-    // npm tells of its work in no other way.
-    const follow = (level: string, name: string): void => {
-      if (level !== 'start' || !name.startsWith('reifyNode:')) return
-      const message = `Installing packages${process.stderr.isTTY ? `: ${started.add(name).size}` : ''}`
-      fetching.onProgress({ stage: 'dependencies', message })
-    }
-    process.on('time', follow)
+    const discard = () => rm(path, { recursive: true, force: true, maxRetries: 3 })
+    // A log would get a line for each of a hundred packages.
+    const onProgress = process.stderr.isTTY ? fetching.onProgress : undefined
     try {
-      await discard(path)
+      await discard()
       await mkdir(path)
       await writeFile(join(path, 'package.json'), JSON.stringify({ private: true, dependencies }))
-      fetching.onProgress({ stage: 'dependencies', message: 'Resolving dependencies' })
-      const { default: Arborist } = await import('@npmcli/arborist')
-      const cache = join(path, 'cache')
-      const options = {
-        ...(await settings()).npm,
-        ...{ path, cache, signal, ignoreScripts: true, omit: ['optional' as const] },
-        ...{ audit: false, binLinks: false, dryRun: false, packageLockOnly: false },
-        ...{ allowGit: 'none', allowRemote: 'none', allowFile: 'none', allowDirectory: 'none' },
-        retry: { retries: 2, minTimeout: 250, maxTimeout: 2000 },
-      }
-      await new Arborist(options).reify(options)
-      await discard(cache)
+      fetching.onProgress({ stage: 'dependencies', message: 'Installing packages' })
+      await withJob({ ...access, signal, onProgress }, job =>
+        installDependencies(path, job, undefined, { omitOptional: true }),
+      )
       signal.throwIfAborted()
       await rename(path, folder)
     } catch (error) {
       signal.throwIfAborted()
+      if (error instanceof TaploopError && error.code === 'npm_missing') throw error
       throw new TaploopError(
         'npm_failed',
         `Could not install node-llama-cpp: ${messageOf(error)}. Check your npm settings and network.`,
       )
     } finally {
-      process.off('time', follow)
-      await discard(path)
+      await discard()
     }
   })
 }

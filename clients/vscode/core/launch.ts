@@ -1,9 +1,8 @@
-import { createRequire } from 'node:module'
 import { join, sep } from 'node:path'
 import { createEngine, type Session, TaploopError } from 'taploop'
-import { type ExternalAccess, marketplace, taploopFolder } from 'taploop/marketplace'
+import { marketplace } from 'taploop/marketplace'
 import { defaultPlugins, executableConfiguration } from 'taploop/plugins'
-import { checkModels, type Environment, gatherModels, type Keys } from './models.ts'
+import { checkModels, gatherModels, type Keys } from './models.ts'
 import { optionsFor, type SessionContext, sharedSettings } from './settings.ts'
 import { type ListUnsaved, respectingUnsaved } from './unsaved.ts'
 
@@ -43,7 +42,7 @@ export async function launch(host: Host, place: Place): Promise<Launched> {
   const options = optionsFor({ userHome, ...settings, home, models: usable }, host, place.cwd)
   const plugins = [
     ...respectingUnsaved(defaultPlugins(options), host.unsaved),
-    marketplace({ home, env, npm: await npmSettings(env), settings: options }),
+    marketplace({ home, env, npm: 'user', settings: options }),
   ]
   const engine = await createEngine({ plugins })
   try {
@@ -65,15 +64,4 @@ async function trustCovers(cwd: string, { home, warn }: Host): Promise<boolean> 
       `${above} lies above the folder that you trust, so the session is not trusted. Open the repository's top instead.`,
     )
   return !above
-}
-
-/** The user's own. As a global install does, it leaves out a project's, which could name any registry. */
-async function npmSettings(env: Environment): Promise<ExternalAccess['npm']> {
-  const { default: Config } = await import('@npmcli/config')
-  const definitions = createRequire(import.meta.url)('@npmcli/config/lib/definitions/index.js')
-  const argv = ['node', 'taploop', '--global']
-  const config = new Config({ ...definitions, npmPath: taploopFolder, argv, env: { ...env } })
-  await config.load()
-  const { global: _global, location: _location, ...npm } = config.flat
-  return npm
 }

@@ -27,7 +27,7 @@ try {
   await build({
     input: `${own}/extension.ts`,
     platform: 'node',
-    external: /^(vscode$|taploop(\/|$)|diff$|@npmcli\/)/,
+    external: /^(vscode$|taploop(\/|$)|diff$)/,
     transform: { target: 'node20' },
     output: { file: join(built, 'extension.js'), comments: false },
   })

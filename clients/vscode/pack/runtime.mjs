@@ -1,9 +1,9 @@
 // Taploop finds its catalogue, ripgrep and some libraries by name at run time, so it is laid out as
 // npm would install it. Each function lists pairs: a file here, and its path in the extension.
 import { execSync } from 'node:child_process'
+import { createHash } from 'node:crypto'
 import { existsSync, mkdtempSync, readdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
-import ssri from 'ssri'
 import { extract } from 'tar'
 
 const { packages } = JSON.parse(readFileSync('package-lock.json', 'utf8'))
@@ -51,7 +51,8 @@ async function filesOf(name, work) {
     work,
     `${execSync(`npm pack --silent ${name}@${version}`, { cwd: work })}`.trim(),
   )
-  ssri.checkData(readFileSync(file), integrity, { error: true })
+  const found = `sha512-${createHash('sha512').update(readFileSync(file)).digest('base64')}`
+  if (found !== integrity) throw new Error(`${name} is not what the lock file pins.`)
   await extract({ file, cwd: work })
   return filesIn(join(work, 'package'), `${path}/`)
 }

@@ -1,8 +1,8 @@
 import semver from 'semver'
 import { type JsonObject, TaploopError } from 'taploop'
 import { schemaProblem } from 'taploop/plugins'
-import { lookUp, type NpmOptions } from './npm.ts'
-import type { Needs, Pin, Pinned } from './resolve.ts'
+import type { Needs, NpmRegistry } from './registry.ts'
+import { dependenciesOf, nearest, type Pin, type Pinned } from './resolve.ts'
 
 const text = { type: 'string' }
 const place = 'node_modules/(@[\\w~-][\\w.~-]*/)?[\\w~-][\\w.~-]*'
@@ -30,7 +30,7 @@ export const nameAt = (path: string): string => path.replace(/^.*node_modules\//
 export async function checkedPin(
   given: JsonObject,
   needs: Needs,
-  options: NpmOptions,
+  registry: NpmRegistry,
 ): Promise<Pin> {
   const problem = schemaProblem(pinSchema, given)
   if (problem) refuse(problem)
@@ -38,42 +38,28 @@ export async function checkedPin(
   const reached = new Set<string>()
 
   async function follow(from: string, manifest: Needs): Promise<void> {
-    const ranges = {
-      ...manifest.peerDependencies,
-      ...manifest.dependencies,
-      ...manifest.optionalDependencies,
-    }
-    const next = Object.entries(ranges).map(async ([key, spec]) => {
+    const next = dependenciesOf(manifest).map(async ({ key, name: asked, range }) => {
       const path = nearest(pin, from, key)
       if (!path) return
       const { name = key, version } = pin[path] as Pinned
-      const [, asked = key, range = spec] = /^npm:(@?[^@]+)@?(.*)$/s.exec(spec) ?? []
       // Further down, npm may settle a conflict of peers outside a range.
       const fits =
         from ||
         !semver.validRange(range) ||
         semver.satisfies(version, range, { includePrerelease: true })
-      if (name !== asked || !fits) refuse(`${name}@${version} stands in for ${key}@${spec}`)
+      if (name !== asked || !fits) refuse(`${name}@${version} stands in for ${asked}@${range}`)
       if (reached.has(path)) return
       reached.add(path)
-      await follow(`${path}/`, (await lookUp(name, version, options)) as Needs)
+      await follow(`${path}/`, await registry.manifest(name, version))
     })
-    for (const ended of await Promise.allSettled(next)) if ('reason' in ended) throw ended.reason
+    await Promise.all(next)
   }
 
-  for (const name of Object.keys(needs.dependencies ?? {}))
-    if (!nearest(pin, '', name) && !(name in (needs.optionalDependencies ?? {})))
-      refuse(`"${name}" is missing`)
+  for (const { key, field } of dependenciesOf(needs))
+    if (field === 'dependencies' && !nearest(pin, '', key)) refuse(`"${key}" is missing`)
   await follow('', needs)
   for (const path of Object.keys(pin)) if (!reached.has(path)) refuse(`nothing needs ${path}`)
   return pin
-}
-
-/** Where Node finds `name` from the folder `from`, which is empty or ends in a slash. */
-function nearest(pin: Pin, from: string, name: string): string | undefined {
-  const path = `${from}node_modules/${name}`
-  if (pin[path]) return path
-  return from ? nearest(pin, from.slice(0, from.lastIndexOf('node_modules/')), name) : undefined
 }
 
 function refuse(problem: string): never {

@@ -1,25 +1,6 @@
-import { createRequire } from 'node:module'
-import { dirname } from 'node:path'
-import type { ExternalAccess, JobOptions, Progress } from 'taploop/marketplace'
 import { oneLine } from '../../common/wording/index.ts'
+import type { JobOptions, Progress } from 'taploop/marketplace'
 import { say } from './print.ts'
-
-/** This process's environment, and the user's own npm settings. */
-export async function outside(): Promise<ExternalAccess> {
-  const { default: Config } = await import('@npmcli/config')
-  const require = createRequire(import.meta.url)
-  const config = new Config({
-    ...require('@npmcli/config/lib/definitions/index.js'),
-    npmPath: dirname(require.resolve('taploop/package.json')),
-    // As a global install does, it leaves out a project's .npmrc, which could name any registry.
-    argv: ['node', 'taploop', '--global'],
-    // It writes npm's own variables into the environment that it is given.
-    env: { ...process.env },
-  })
-  await config.load()
-  const { global: _global, location: _location, ...npm } = config.flat
-  return { env: process.env, npm }
-}
 
 /** Runs slow work with its progress on stderr. A signal stops the work, which then tidies up. */
 export async function withProgress<Value>(
