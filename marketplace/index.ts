@@ -1,3 +1,4 @@
+export { loadAddOn } from './add-ons.ts'
 export { describeAddress, parseAddress } from './catalogues/index.ts'
 export type { Contents } from './inspect.ts'
 export { describePlan } from './install/describe.ts'

@@ -5,8 +5,7 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs'
 import { resolve } from 'node:path'
 import { build } from 'rolldown'
-import { buildCluster } from './cluster/build.mjs'
-import { buildModelLocal } from './model-local.mjs'
+import { buildAddOns } from './add-ons.mjs'
 import { noticesOf } from './notices.mjs'
 import { buildWebPage } from './web.mjs'
 
@@ -49,8 +48,7 @@ const { output } = await build({
   resolve: { mainFields: ['module', 'main'] },
   // The loader's import of `taploop/plugins` is dynamic to avoid a cycle, not to split anything.
   checks: { ineffectiveDynamicImport: false },
-  // Feishu's SDK uses `__dirname` also in its ES module.
-  transform: { target: 'node20', define: { __dirname: 'import.meta.dirname' } },
+  transform: { target: 'node20' },
   output: {
     dir: 'dist',
     chunkFileNames: 'chunks/[name]-[hash].js',
@@ -65,5 +63,4 @@ writeFileSync(
   noticesOf(output.flatMap(file => file.moduleIds ?? [])),
 )
 await buildWebPage()
-await buildModelLocal()
-await buildCluster()
+await buildAddOns()

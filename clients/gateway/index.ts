@@ -1,4 +1,4 @@
-export { type FeishuOptions, feishu } from './feishu/index.ts'
+export { type FeishuOptions, feishu } from './feishu.ts'
 export { createGateway } from './gateway.ts'
 export { fileAdmissions } from './people/admissions.ts'
 export { type TelegramOptions, telegram } from './telegram/index.ts'

@@ -18,7 +18,7 @@ interface Args {
 const object = { type: 'object' }
 
 /** What the operator's page asks about tenants, their keys and their packages. */
-export function tenantMethods({ server: { tenants }, home, outside }: WebOptions): Methods {
+export function tenantMethods({ server: { tenants }, home, access }: WebOptions): Methods {
   async function known(name: string): Promise<Tenant> {
     const tenant = await tenants.get(name)
     if (tenant) return tenant
@@ -83,7 +83,7 @@ export function tenantMethods({ server: { tenants }, home, outside }: WebOptions
         const plugin = marketplace({
           home: tenantHome(home, name),
           settings,
-          ...(await outside?.()),
+          ...access,
         })
         const engine = await createEngine({ plugins: [plugin] })
         try {

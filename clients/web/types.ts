@@ -13,7 +13,7 @@ export interface WebOptions {
   /** Gives the operator's pages its channels and pairing. */
   readonly gateway?: Omit<Gateway, 'offerLogin' | 'close'>
   /** How the marketplace reaches git and npm. Default: with no variables and npm's own settings. */
-  readonly outside?: () => Promise<ExternalAccess>
+  readonly access?: ExternalAccess
   /** Default: no log. */
   readonly log?: (record: LogRecord) => void
 }

@@ -49,7 +49,7 @@ export async function download(
 }
 
 /** Gathers a stream, and gives up as soon as it is too large. */
-export async function collect(
+async function collect(
   body: AsyncIterable<Buffer | string>,
   what: string,
   maxBytes: number,

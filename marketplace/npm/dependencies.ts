@@ -73,7 +73,8 @@ async function install(pin: Pin, stage: string, registry: NpmRegistry, job: Job)
   }
   if (![...wanted.values()].some(({ bin }) => bin)) return
   // Without scripts, all that a rebuild does is to fill `node_modules/.bin`.
-  await writeFile(join(stage, 'package.json'), '{}')
+  const dependencies = Object.fromEntries([...wanted.keys()].map(path => [nameAt(path), '*']))
+  await writeFile(join(stage, 'package.json'), JSON.stringify({ dependencies }))
   await runNpm({ args: ['rebuild', '--bin-links'], what: 'the dependencies', cwd: stage }, job)
 }
 

@@ -1,7 +1,9 @@
 // npm is only ever given a name with a version, a range or a tag, and only to `view` and `cache add`.
 // In npm 10, `install` and `pack` would follow a stranger's git URL or folder, and run its scripts.
+import { createReadStream } from 'node:fs'
 import { mkdtemp, readdir, readFile, stat } from 'node:fs/promises'
 import { join } from 'node:path'
+import { text } from 'node:stream/consumers'
 import semver from 'semver'
 import { type JsonObject, TaploopError } from 'taploop'
 import { hashMismatch, integrityOf } from '../fetch/archive.ts'
@@ -34,6 +36,11 @@ interface Viewed extends Manifest {
   readonly dist?: { readonly integrity?: string; readonly shasum?: string }
   readonly 'dist-tags'?: { readonly latest?: string }
   readonly deprecated?: string
+}
+
+interface CachedFile {
+  readonly path: string
+  readonly size: number
 }
 
 const fields = [
@@ -72,9 +79,9 @@ export class NpmRegistry {
   }
 
   /** The packages that a search finds, up to `limit`. */
-  async search<Value>(text: string, limit: number): Promise<Value[]> {
+  async search<Value>(words: string, limit: number): Promise<Value[]> {
     const args = ['search', `--searchlimit=${limit}`, '--searchexclude=', ...this.#options([])]
-    return listIn(await this.#run({ args, operands: [text], what: "npm's catalogue" }))
+    return listIn(await this.#run({ args, operands: [words], what: "npm's catalogue" }))
   }
 
   /** These fields, with the name and the version, of each version that a range or a tag means. */
@@ -128,8 +135,10 @@ export class NpmRegistry {
   /** A user's settings may refuse what is newer than this time. `npm view` does not heed them. */
   async #readCutoff(): Promise<number> {
     const operands = ['before', 'min-release-age']
-    const text = await this.#run({ args: ['config', 'get'], operands, what: "npm's settings" })
-    const [before = '', days] = operands.map(key => new RegExp(`^${key}=(.*)`, 'm').exec(text)?.[1])
+    const output = await this.#run({ args: ['config', 'get'], operands, what: "npm's settings" })
+    const [before = '', days] = operands.map(
+      key => new RegExp(`^${key}=(.*)`, 'm').exec(output)?.[1],
+    )
     return Date.parse(before) || (Number(days) ? Date.now() - Number(days) * 86_400_000 : Infinity)
   }
 
@@ -142,10 +151,11 @@ export class NpmRegistry {
     const stop = new AbortController()
     const job = { ...this.#job, signal: AbortSignal.any([this.#job.signal, stop.signal]) }
     const measure = async (): Promise<void> => {
-      const sizes = (await filesIn(cache)).map(({ size }) => size)
-      // A list of versions lies there too, and may be larger than an archive may be.
-      if (sizes.some(size => size > limits.unpacked)) stop.abort(tooLarge(what, limits.download))
-      const bytes = sizes.reduce((sum, size) => sum + size, 0)
+      let bytes = 0
+      for (const file of await filesIn(cache)) {
+        if (await isTooLarge(file)) throw tooLarge(what, limits.download)
+        bytes += file.size
+      }
       if (!job.signal.aborted)
         job.onProgress({ stage: 'download', message: `Downloading ${what}`, bytes })
     }
@@ -184,7 +194,7 @@ function listIn<Value>(output: string): Value[] {
 }
 
 /** Files come and go while npm works. */
-async function filesIn(folder: string): Promise<{ path: string; size: number }[]> {
+async function filesIn(folder: string): Promise<CachedFile[]> {
   const files = []
   for (const name of await readdir(folder, { recursive: true }).catch(() => [])) {
     const info = await stat(join(folder, name)).catch(() => undefined)
@@ -193,13 +203,19 @@ async function filesIn(folder: string): Promise<{ path: string; size: number }[]
   return files
 }
 
+/** A registry's list of versions, which is JSON, may be larger than an archive may be. */
+async function isTooLarge({ path, size }: CachedFile): Promise<boolean> {
+  if (size <= limits.download) return false
+  const first = await text(createReadStream(path, { end: 0 })).catch(() => '{')
+  return first !== '{' || size > limits.unpacked
+}
+
 /** An archive is known by its hash, so nothing depends on how npm lays its cache out. */
 async function readerOf(cache: string, manifests: readonly Manifest[]) {
   const hashesIn = ({ integrity }: Manifest): string[] => integrity.split(/\s+/)
   const kinds = new Set(manifests.flatMap(hashesIn).map(hash => hash.replace(/-.*/, '-')))
   const paths = new Map<string, string>()
-  for (const { path, size } of await filesIn(cache)) {
-    if (size > limits.unpacked) continue
+  for (const { path } of await filesIn(cache)) {
     const bytes = await readFile(path)
     for (const kind of kinds) paths.set(integrityOf(bytes, kind), path)
   }
@@ -207,8 +223,6 @@ async function readerOf(cache: string, manifests: readonly Manifest[]) {
     const id = `${manifest.name}@${manifest.version}`
     const [path] = hashesIn(manifest).flatMap(hash => paths.get(hash) ?? [])
     if (!path) throw hashMismatch(id, manifest.integrity, 'another archive')
-    const bytes = await readFile(path)
-    if (bytes.length > limits.download) throw tooLarge(id, limits.download)
-    return bytes
+    return readFile(path)
   }
 }

@@ -2,8 +2,9 @@
 import { execSync } from 'node:child_process'
 import { cpSync, existsSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs'
 import { resolve } from 'node:path'
-import { built, installed, source } from './build.mjs'
+import { addOns } from '../add-ons.mjs'
 
+const [source, built, installed] = [addOns.cluster.source, 'dist/cluster', '.cache/cluster']
 const lock = readFileSync(`${source}/package-lock.json`, 'utf8')
 const [stamp, link] = ['.installed', 'taploop'].map(name => `${installed}/node_modules/${name}`)
 

@@ -136,7 +136,7 @@ export async function npmRegistry(packages = []) {
     const dist = { tarball: `${server.url}/${path}`, integrity: integrityOf(served[path]) }
     const versions = { ...served[name]?.versions, [version]: { ...manifest, dist } }
     served[name] = { name, 'dist-tags': { latest: version }, versions }
-    found.set(name, { package: manifest })
+    found.set(name, { package: { maintainers: [], ...manifest } })
     served['-/v1/search'] = { objects: [...found.values()], total: found.size }
     return dist
   }

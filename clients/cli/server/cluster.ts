@@ -1,7 +1,5 @@
-import { existsSync, readFileSync } from 'node:fs'
-import { createRequire } from 'node:module'
-import { dirname, join } from 'node:path'
-import { pathToFileURL } from 'node:url'
+import { readFileSync } from 'node:fs'
+import { loadAddOn } from 'taploop/marketplace'
 import type { Server, ServerOptions, SessionHost, TenantStore } from 'taploop/server'
 import type { Request } from './arguments.ts'
 
@@ -19,25 +17,7 @@ interface Cluster {
 
 type Connected = ServerOptions & ReturnType<typeof connectionsOf>
 
-const require = createRequire(import.meta.url)
-
-/** The package, from beside Taploop's own or from where a checkout has it. */
-export function loadCluster(): Promise<Cluster> {
-  const manifest = require.resolve('taploop/package.json')
-  const root = dirname(manifest)
-  const beside = require.resolve.paths('taploop-cluster') ?? []
-  const folder = [
-    ...beside.map(each => join(each, 'taploop-cluster')),
-    join(root, '.cache/cluster'),
-  ].find(each => existsSync(join(each, 'index.js')))
-  const how = existsSync(join(root, 'server/cluster'))
-    ? `Run "npm run cluster" in ${root}.`
-    : `Run npm install --install-links "${join(root, 'dist/cluster')}", with --global if Taploop is.`
-  if (!folder) throw new Error(`The package taploop-cluster is not installed. ${how}`)
-  const [its, own] = [join(folder, 'package.json'), manifest].map(path => require(path).version)
-  if (its !== own) throw new Error(`taploop-cluster is ${its}, and Taploop is ${own}. ${how}`)
-  return import(pathToFileURL(join(folder, 'index.js')).href)
-}
+export const loadCluster = (): Promise<Cluster> => loadAddOn('cluster')
 
 /** Where PostgreSQL and Temporal are. */
 export function connectionsOf({ database, flags }: Request) {

@@ -13,7 +13,7 @@ import { log } from './daemon.ts'
 
 /** Adds the web interface to a command's server, with the operator's own git and npm settings. */
 export function serveWeb(options: Pick<WebOptions, 'server' | 'home' | 'gateway'>): WebInterface {
-  return webInterface({ ...options, log, userAccess })
+  return webInterface({ ...options, log, access: userAccess })
 }
 
 /** The value of `--public-url`, as the address of a folder. */

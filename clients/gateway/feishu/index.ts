@@ -1,3 +1,4 @@
+import { AESCipher, Client, DefaultCache, defaultHttpInstance } from '@larksuiteoapi/node-sdk'
 import { apiRoot, checkOptions, filled, only } from '../checks.ts'
 import type { Channel, ChannelFailure, ChannelHost } from '../types.ts'
 import { cardOf } from './card.ts'
@@ -37,7 +38,6 @@ export async function feishu(options: FeishuOptions): Promise<Channel> {
   checkOptions('Feishu', schema, options)
   const { appId, appSecret, baseUrl = 'https://open.feishu.cn' } = options
   const domain = apiRoot('Feishu', baseUrl)
-  const { AESCipher, Client, DefaultCache, defaultHttpInstance } = await import('./sdk.ts')
   // The SDK gives its own requests no time limit, and would log failed ones with their secrets.
   defaultHttpInstance.defaults.timeout = timeout
   const quiet = (): void => {}
@@ -66,7 +66,7 @@ export async function feishu(options: FeishuOptions): Promise<Channel> {
     if (badToken.includes(code)) client = connect()
     const failure: ChannelFailure = {
       retryMs: isLimited ? (Number(headers['x-ogw-ratelimit-reset']) || 1) * 1000 : undefined,
-      // The codes from 230000 are about one message or chat. Others are the operator's to mend.
+      // The codes from 230000 are about one message or chat. Others are the operator's to repair.
       permanent: !isLimited && status < 500 && (!joined || Math.floor(code / 10_000) === 23),
     }
     throw Object.assign(new Error(`Feishu answered ${status}, code ${code}: ${msg}`), failure)

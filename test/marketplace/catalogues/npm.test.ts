@@ -35,6 +35,19 @@ test('find gives each version with its hash, the newest first', async () => {
   ])
 })
 
+test('find gives pre-releases too', async () => {
+  const { catalogue, publish } = await opened()
+  publish({ ...guard, version: '2.0.0-beta.1' })
+  const { releases } = await catalogue.find(guard.name)
+  expect(releases.map(({ version }) => version)).toEqual(['2.0.0-beta.1', '1.10.0', '1.2.0'])
+})
+
+test('a word is never an option', async () => {
+  const { catalogue, requests } = await opened()
+  expect(await catalogue.search(['--version'])).toEqual([])
+  expect(requests.at(-1).path).toContain('text=--version')
+})
+
 test('a package that is not for Taploop is not found', async () => {
   const { catalogue } = await opened()
   for (const name of ['left-pad', 'absent', '../-/v1/search'])
@@ -59,7 +72,7 @@ test('a registry that refuses is an error, not an empty catalogue', async () => 
 })
 
 test('a registry that matches names only, as Verdaccio does, can be searched', async () => {
-  const objects = [{ package: { ...guard, 'dist-tags': { latest: '1.0.0' } } }]
+  const objects = [{ package: { ...guard, maintainers: [], 'dist-tags': { latest: '1.0.0' } } }]
   const { url } = await serve((request, response) =>
     response.end(JSON.stringify({ objects: request.url.includes('text=guard') ? objects : [] })),
   )

@@ -7,6 +7,7 @@ import {
   npmRegistry,
   readFolder,
   serve,
+  testEnv,
   testJob,
   tgz,
   writeFolder,
@@ -34,10 +35,8 @@ describe('a package from npm', () => {
       pinned: { type: 'npm', package: '@s/a', version: '1.2.0' },
       files: ['index.js', 'package.json'],
     })
-    expect(requests.map(each => each.headers.authorization)).toEqual([
-      'Bearer dummy',
-      'Bearer dummy',
-    ])
+    const logins = new Set(requests.map(each => each.headers.authorization))
+    expect([...logins]).toEqual(['Bearer dummy'])
     expect(job.progress.some(({ bytes }) => bytes > 0)).toBe(true)
     expect((await fetched({ package: '@s/a' }, job)).pinned.version).toBe('2.0.0')
     for (const source of [{ package: 'gone' }, { package: '@s/a', version: '3' }])
@@ -73,7 +72,50 @@ describe('a package from npm', () => {
     served['a/-/a-1.0.0.tgz'] = changed
     expect((await attempt()).message).toMatch(`found ${integrityOf(changed)}`)
     served['a/-/a-1.0.0.tgz'] = Buffer.alloc(51e6)
+    served.a.versions['1.0.0'].dist.integrity = integrityOf(served['a/-/a-1.0.0.tgz'])
     expect((await attempt()).code).toBe('too_large')
+  })
+
+  test('is refused as soon as its download is too large', async () => {
+    const { npm, publish } = await npmRegistry()
+    const endless = await serve((_, response) => response.write(Buffer.alloc(51e6)))
+    publish(one('a')).tarball = `${endless.url}/a.tgz`
+    expect((await failure(fetched({ package: 'a' }, testJob({ npm })))).code).toBe('too_large')
+  })
+
+  test("takes the user's settings only when told to, and never a project's", async () => {
+    const [own, decoy] = [await npmRegistry([one('a')]), await npmRegistry()]
+    const steering = { '.npmrc': `registry=${decoy.url}`, 'package.json': { workspaces: ['**'] } }
+    const scratch = writeFolder({}, join(writeFolder({ ...steering, 'job/x': '' }), 'job'))
+    const HOME = writeFolder({ '.npmrc': `registry=${own.url}\nglobal=true\naudit=true` })
+    await fetched({ package: 'a' }, testJob({ scratch, npm: 'user', env: { ...testEnv(), HOME } }))
+    expect(readdirSync(HOME)).toEqual(['.npmrc'])
+
+    const env = { ...testEnv(), HOME: writeFolder({ '.npmrc': 'offline=true' }) }
+    const npm_config_registry = decoy.url
+    await fetched({ package: 'a' }, testJob({ npm: own.npm, env: { ...env, npm_config_registry } }))
+    expect([...decoy.requests, ...own.requests.filter(({ path }) => !/^\/a/.test(path))]).toEqual(
+      [],
+    )
+  })
+
+  test("is no newer than npm's settings allow", async () => {
+    const { npm, served } = await npmRegistry([one('a'), one('a', { version: '1.1.0' })])
+    served.a.time = { '1.0.0': '2020-01-01T00:00:00Z', '1.1.0': '2022-01-01T00:00:00Z' }
+    const job = testJob({ npm: { ...npm, before: '2021-01-01' } })
+    expect((await fetched({ package: 'a', version: '^1' }, job)).pinned.version).toBe('1.0.0')
+  })
+
+  test('needs npm, and shows no token when it is refused', async () => {
+    const { url } = await serve((_, response) => response.writeHead(403).end('{}'))
+    const npm = {
+      registry: url.replace('//', '//me:hunter2@'),
+      [`${url.slice(5)}/:_authToken`]: 'hunter2',
+    }
+    const error = await failure(fetched({ package: 'a' }, testJob({ npm })))
+    expect([error.code, error.message.includes('hunter2')]).toEqual(['npm_failed', false])
+    const job = testJob({ npm, env: { PATH: writeFolder() } })
+    expect((await failure(fetched({ package: 'a' }, job))).code).toBe('npm_missing')
   })
 
   test('stops on a signal in the middle of its download', async () => {
@@ -100,7 +142,7 @@ describe('dependencies', () => {
   test('are none without a package.json, or with only Taploop', async () => {
     const only = { peerDependencies: { taploop: '*' }, devDependencies: { a: '*' } }
     for (const folder of [writeFolder(), plugin(only)])
-      expect(await installDependencies(folder, testJob())).toBeUndefined()
+      expect(await installDependencies(folder, testJob({ env: { PATH: folder } }))).toBeUndefined()
   })
 
   test('install without scripts, Taploop or what the package ships to steer npm', async () => {
@@ -175,6 +217,22 @@ describe('dependencies', () => {
       }
     }
     expect([...other.requests, ...requests.filter(({ path }) => path !== '/a')]).toEqual([])
+  })
+
+  test('share a peer with what needs them, and may need each other', async () => {
+    const { npm } = await npmRegistry([
+      one('host'),
+      one('host', { version: '2.0.0' }),
+      one('addon', {
+        peerDependencies: { host: '1', unused: '1' },
+        peerDependenciesMeta: { unused: { optional: true } },
+        dependencies: { a: '1' },
+      }),
+      one('a', { dependencies: { addon: '1', host: '1' } }),
+    ])
+    const folder = plugin({ dependencies: { a: '1', host: '2' } })
+    await installDependencies(folder, testJob({ npm }))
+    expect(versions(folder)).toEqual(['a/addon@1.0.0', 'a/host@1.0.0', 'a@1.0.0', 'host@2.0.0'])
   })
 
   test('follow a pin exactly, and fail whole on a changed hash', async () => {
