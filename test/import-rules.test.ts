@@ -58,6 +58,7 @@ const parts = [
   ['marketplace', [], installed],
   ['server/cluster', [], [...installed, '@temporalio']],
   ['server', [], installed],
+  ['clients/gateway/feishu', ['clients/gateway'], ['@larksuiteoapi']],
   ['clients/common/wording', [], []],
   ['clients/common/conversation', ['clients/common/wording'], []],
   ['clients/common/view', common, page],

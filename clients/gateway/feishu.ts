@@ -1,7 +1,14 @@
-import type { FeishuOptions } from './feishu/index.ts'
 import type { Channel } from './types.ts'
 
-export type { FeishuOptions }
+/** Options of `feishu`, from the developer console. */
+export interface FeishuOptions {
+  readonly appId: string
+  readonly appSecret: string
+  readonly encryptKey: string
+  readonly verificationToken: string
+  /** For Lark, `https://open.larksuite.com`. Default: `https://open.feishu.cn`. */
+  readonly baseUrl?: string
+}
 
 /** A Feishu or Lark bot. It needs the package `taploop-feishu`, and says how to install that. */
 export async function feishu(options: FeishuOptions): Promise<Channel> {

@@ -1,5 +1,5 @@
-import { oneLine } from '../../common/wording/index.ts'
 import type { JobOptions, Progress } from 'taploop/marketplace'
+import { oneLine } from '../../common/wording/index.ts'
 import { say } from './print.ts'
 
 /** Runs slow work with its progress on stderr. A signal stops the work, which then tidies up. */

@@ -1,18 +1,9 @@
 import { AESCipher, Client, DefaultCache, defaultHttpInstance } from '@larksuiteoapi/node-sdk'
 import { apiRoot, checkOptions, filled, only } from '../checks.ts'
+import type { FeishuOptions } from '../feishu.ts'
 import type { Channel, ChannelFailure, ChannelHost } from '../types.ts'
 import { cardOf } from './card.ts'
 import { receive } from './events.ts'
-
-/** Options of `feishu`, from the developer console. */
-export interface FeishuOptions {
-  readonly appId: string
-  readonly appSecret: string
-  readonly encryptKey: string
-  readonly verificationToken: string
-  /** For Lark, `https://open.larksuite.com`. Default: `https://open.feishu.cn`. */
-  readonly baseUrl?: string
-}
 
 /** The body of every answer. A failure can come with HTTP's 200. */
 interface Answer {
