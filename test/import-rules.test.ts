@@ -65,6 +65,7 @@ const parts = [
   ['clients/web/page', ['clients/web', ...common], page],
   ['clients/vscode/core', common, installed],
   ['clients/vscode', ['clients/vscode/core', ...common], [...installed, 'vscode']],
+  ['clients/gateway', common, [...installed, '@grammyjs/types']],
   ['clients/*', common, installed],
   ['test/kit', [], installed],
 ].map(([part, folders, packages]) => ({

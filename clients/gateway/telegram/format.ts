@@ -1,4 +1,4 @@
-import type { InlineKeyboardMarkup, MessageEntity } from 'grammy/types'
+import type { InlineKeyboardMarkup, MessageEntity } from '@grammyjs/types'
 import type { Outgoing } from '../types.ts'
 
 /** Telegram drops a message's entities past the hundredth. */

@@ -1,7 +1,8 @@
-import type { Update, UserFromGetMe } from 'grammy/types'
+import type { Update, UserFromGetMe } from '@grammyjs/types'
 import { apiRoot, checkOptions, filled, isSecret, only, sha256, wrongOptions } from '../checks.ts'
 import type { Channel, ChannelFailure, ChannelHost } from '../types.ts'
 import { backOff, pause } from '../waits.ts'
+import { type BotApiError, botApi } from './api.ts'
 import { format } from './format.ts'
 import { incomingOf } from './updates.ts'
 
@@ -25,26 +26,19 @@ export async function telegram(options: TelegramOptions): Promise<Channel> {
   const { token, webhookUrl, baseUrl = 'https://api.telegram.org' } = options
   if (!/^\d+:[\w-]+$/.test(token))
     throw wrongOptions('Telegram', '"token" must be as BotFather gave it, such as 123456:ABC-def')
-  // The build for the web uses Node's own `fetch`, and so brings no other packages.
-  const { Api, GrammyError } = await import('grammy/web')
-  const api = new Api(token, {
-    apiRoot: apiRoot('Telegram', baseUrl),
-    timeoutSeconds: pollSeconds + 10,
-  })
+  const api = botApi(apiRoot('Telegram', baseUrl), token, (pollSeconds + 10) * 1000)
   // The same after a restart, so that updates which are on their way then still pass.
   const secret = sha256('webhook ', token)
   let joined: { readonly host: ChannelHost; readonly me: UserFromGetMe } | undefined
 
-  /** A new error, since grammy's own hold the request, and with it the token. */
-  function fail(error: Error): never {
-    const status = error instanceof GrammyError ? error.error_code : 0
-    const seconds = error instanceof GrammyError ? error.parameters.retry_after : undefined
+  function fail(error: BotApiError): never {
+    const { status, retryAfterSeconds = 1 } = error
     const failure: ChannelFailure = {
-      retryMs: status === 429 ? (seconds ?? 1) * 1000 : undefined,
+      retryMs: status === 429 ? retryAfterSeconds * 1000 : undefined,
       // A token that stops working is mended by the operator, and what waits must outlast that.
       permanent: joined ? status === 400 || status === 403 : [400, 401, 404].includes(status),
     }
-    throw Object.assign(new Error(error.message.replaceAll(token, '[secret]')), failure)
+    throw Object.assign(error, failure)
   }
 
   async function take({ message, callback_query: query }: Update): Promise<void> {
@@ -57,7 +51,7 @@ export async function telegram(options: TelegramOptions): Promise<Channel> {
     // Not awaited: nothing of a press outlives its turn, and a slow one would hold everybody up.
     joined.host
       .press({ id, chat, user: String(from.id), data })
-      .then(text => api.answerCallbackQuery(id, { text }))
+      .then(text => api('answerCallbackQuery', { callback_query_id: id, text }))
       .catch(() => {})
   }
 
@@ -67,7 +61,7 @@ export async function telegram(options: TelegramOptions): Promise<Channel> {
     for (let failures = 0; !signal.aborted; ) {
       try {
         const asked = { offset, timeout: pollSeconds, allowed_updates }
-        const updates = await api.getUpdates(asked, signal as never).catch(fail)
+        const updates = await api('getUpdates', asked, signal).catch(fail)
         await Promise.all(updates.map(take))
         const last = updates.at(-1)
         // After a quiet week ids start anew, perhaps lower, so an offset is used only once.
@@ -86,10 +80,15 @@ export async function telegram(options: TelegramOptions): Promise<Channel> {
     limits: { maxChars: 3000, chatMs: 1000, groupMs: 3000, perSecond: 30 },
 
     async start(host) {
-      const me = await api.getMe(host.signal as never).catch(fail)
+      const me = await api('getMe', {}, host.signal).catch(fail)
       const chosen = webhookUrl
-        ? api.setWebhook(webhookUrl, { secret_token: secret, allowed_updates, max_connections: 1 })
-        : api.deleteWebhook()
+        ? api('setWebhook', {
+            url: webhookUrl,
+            secret_token: secret,
+            allowed_updates,
+            max_connections: 1,
+          })
+        : api('deleteWebhook', {})
       await chosen.catch(fail)
       joined = { host, me }
       if (!webhookUrl) void poll(host)
@@ -104,20 +103,20 @@ export async function telegram(options: TelegramOptions): Promise<Channel> {
     }),
 
     async send({ chat, thread }, message, { replyTo }) {
-      const { text, ...fields } = format(message)
       const place = {
+        chat_id: chat,
         message_thread_id: thread ? Number(thread) : undefined,
         reply_parameters: replyTo
           ? { message_id: Number(replyTo), allow_sending_without_reply: true }
           : undefined,
       }
-      const sent = await api.sendMessage(chat, text, { ...fields, ...place }).catch(fail)
+      const sent = await api('sendMessage', { ...format(message), ...place }).catch(fail)
       return String(sent.message_id)
     },
 
     async edit({ chat }, id, message) {
-      const { text, ...fields } = format(message)
-      await api.editMessageText(chat, Number(id), text, fields).catch(error => {
+      const place = { chat_id: chat, message_id: Number(id) }
+      await api('editMessageText', { ...format(message), ...place }).catch(error => {
         if (!/message is not modified/.test(error.message)) fail(error)
       })
     },

@@ -1,4 +1,4 @@
-import type { Message, UserFromGetMe } from 'grammy/types'
+import type { Message, UserFromGetMe } from '@grammyjs/types'
 import type { Incoming } from '../types.ts'
 
 /** What a person can send besides text. Other messages, such as of a pin, are Telegram's own. */

@@ -1,0 +1,51 @@
+import type { ApiMethods, ApiResponse, Opts } from '@grammyjs/types'
+
+type Methods = ApiMethods<never>
+
+/** Calls one method of the Bot API. */
+export type BotApi = <Method extends keyof Methods>(
+  method: Method,
+  parameters: Opts<never>[Method],
+  signal?: AbortSignal,
+) => Promise<ReturnType<Methods[Method]>>
+
+/** A failed call. It holds no URL and no cause, since those have the token. */
+export class BotApiError extends Error {
+  /** 0 if the Bot API gave no answer. */
+  readonly status: number
+  readonly retryAfterSeconds: number | undefined
+
+  constructor(message: string, status = 0, retryAfterSeconds?: number) {
+    super(message)
+    this.status = status
+    this.retryAfterSeconds = retryAfterSeconds
+  }
+}
+
+/** The Bot API at `root`, for calls that upload no file. */
+export function botApi(root: string, token: string, timeoutMs: number): BotApi {
+  return async (method, parameters, signal) => {
+    const stop = new AbortController()
+    const abort = (): void => stop.abort()
+    const timer = setTimeout(abort, timeoutMs)
+    // `AbortSignal.any` would leave something on the long-lived signal for each call.
+    signal?.addEventListener('abort', abort)
+    if (signal?.aborted) abort()
+    const answer = await fetch(`${root}/bot${token}/${method}`, {
+      method: 'POST',
+      headers: { 'content-type': 'application/json' },
+      body: JSON.stringify(parameters),
+      signal: stop.signal,
+    })
+      .then(response => response.json() as Promise<ApiResponse<never> | null>)
+      .catch(() => null)
+    clearTimeout(timer)
+    signal?.removeEventListener('abort', abort)
+
+    if (!answer) throw new BotApiError(`Network request for '${method}' failed!`)
+    if (answer.ok) return answer.result
+    const words = `${answer.error_code}: ${answer.description}`.replaceAll(token, '[secret]')
+    const message = `Call to '${method}' failed! (${words})`
+    throw new BotApiError(message, answer.error_code, answer.parameters?.retry_after)
+  }
+}
