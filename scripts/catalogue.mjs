@@ -5,12 +5,13 @@ import { cpSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } 
 import { join, resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { build } from 'rolldown'
-import { noticesOf } from './notices.mjs'
+import { noticesOf, packagesOf } from './notices.mjs'
 
 const root = fileURLToPath(new URL('..', import.meta.url))
 const sources = join(root, 'marketplace/first-party')
 const target = resolve(process.argv[2] ?? join(root, 'dist/catalogue'))
 const readJson = path => JSON.parse(readFileSync(path, 'utf8'))
+const writeJson = (path, value) => writeFileSync(path, `${JSON.stringify(value, null, 2)}\n`)
 const { license } = readJson(join(root, 'package.json'))
 
 async function bundle(input, options, output) {
@@ -40,6 +41,10 @@ async function writeLibraries(path, folder) {
   const file = `libraries-${createHash('sha256').update(code).digest('hex').slice(0, 8)}.cjs`
   writeFileSync(join(folder, file), code)
   writeFileSync(join(folder, 'THIRD-PARTY-NOTICES.txt'), noticesOf(Object.keys(modules)))
+  // An install leaves these alone, and `npm audit` can check them.
+  const bundled = packagesOf(Object.keys(modules)).map(([, { name, version }]) => [name, version])
+  const manifest = join(folder, 'package.json')
+  writeJson(manifest, { ...readJson(manifest), devDependencies: Object.fromEntries(bundled) })
   return `import { createRequire } from 'node:module'
 export const { ${exports} } = createRequire(import.meta.url)('./${file}')`
 }
@@ -51,7 +56,7 @@ async function writeEntry(name) {
   const isCode = existsSync(join(source, 'index.ts'))
   const manifest = { ...readJson(join(source, 'package.json')), license }
   if (isCode) manifest.main = 'index.js'
-  writeFileSync(join(folder, 'package.json'), `${JSON.stringify(manifest, null, 2)}\n`)
+  writeJson(join(folder, 'package.json'), manifest)
   if (!isCode) return
 
   const libraries = join(source, 'libraries.ts')

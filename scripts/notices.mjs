@@ -5,18 +5,26 @@ import { join } from 'node:path'
 const require = createRequire(import.meta.url)
 const read = (...path) => readFileSync(join(...path), 'utf8')
 
+const isLibrary = id => id.includes('node_modules')
+
+/** The packages that these modules come from, each as its folder and its manifest. */
+export function packagesOf(modules) {
+  const folderOf = id => /^.*node_modules[\\/](@.+?[\\/])?[^\\/]+/.exec(id)[0]
+  const folders = new Set(modules.filter(isLibrary).map(folderOf))
+  return [...folders].sort().map(folder => [folder, JSON.parse(read(folder, 'package.json'))])
+}
+
 /** Each distinct licence text, under the names of the bundled packages that have it. */
 export function noticesOf(modules) {
-  const bundled = modules.filter(id => id.includes('node_modules'))
-  const folders = bundled.map(id => /^.*node_modules[\\/](@.+?[\\/])?[^\\/]+/.exec(id)[0])
   const notices = new Map()
-  for (const folder of [...new Set(folders)].sort()) {
-    const manifest = JSON.parse(read(folder, 'package.json'))
+  for (const [folder, manifest] of packagesOf(modules)) {
     for (const text of licencesOf(folder, manifest))
       notices.set(text, `${notices.get(text) ?? ''}${manifest.name} ${manifest.version}\n`)
   }
   // A package that is itself a bundle, or has no licence file, has notices in its comments.
-  const comments = bundled.flatMap(id => read(id).match(/\/\*[\s\S]*?\*\/|(^\/\/.*\n)+/gm) ?? [])
+  const comments = modules
+    .filter(isLibrary)
+    .flatMap(id => read(id).match(/\/\*[\s\S]*?\*\/|(^\/\/.*\n)+/gm) ?? [])
   const credits = new Set(comments.filter(comment => /\bCopyright\b/.test(comment)))
   return [...[...notices].map(([text, names]) => `${names}\n${text}`), ...credits].join('\n\n')
 }

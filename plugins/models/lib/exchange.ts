@@ -10,7 +10,7 @@ import { type Answer, headersOf, type Send } from './transport.ts'
 
 /**
  * Where a protocol's requests go, and how its SDK reads their answers. No SDK's client is made: it
- * takes headers from the host's environment, and to load it would double the time of a cold start.
+ * takes headers from the host's environment, and Anthropic's makes a cold start 60% longer.
  */
 export interface Protocol<Event> {
   /** Below the base URL. */

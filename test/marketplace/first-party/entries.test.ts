@@ -51,6 +51,15 @@ test('each entry is a whole package with no dependencies, and bundled code has i
   expect(notices('redact-secrets')).toMatch(/@secretlint.*Permission is hereby granted/s)
 })
 
+test.each([
+  ['opentelemetry', '@opentelemetry/core'],
+  ['redact-secrets', '@secretlint/secretlint-rule-preset-recommend'],
+])('%s names the exact version of what it bundles, such as %s', (name, library) => {
+  const manifestIn = (...path) => JSON.parse(readFileSync(join(...path, 'package.json'), 'utf8'))
+  const { version } = manifestIn('node_modules', library)
+  expect(manifestIn(built, name).devDependencies).toMatchObject({ [library]: version })
+})
+
 test('each entry passes the trial of an install with no options', async () => {
   for (const name of Object.keys(kinds))
     expect(await tryOut([folderOf(name)], {}, tempFolder())).toEqual(new Map())
