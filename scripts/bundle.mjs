@@ -1,12 +1,11 @@
 // Joins the sources into a few files in dist/, since Node spends more on finding and reading
 // hundreds of modules than on running them. A package in `dependencies` stays outside. One in
-// `inlinedDependencies` is joined in, so that only the parts in use are loaded and installed.
-// One in both is joined in, and installed for its types.
-import { existsSync, readFileSync, writeFileSync } from 'node:fs'
+// `inlinedDependencies` is joined in, and so must neither talk to a network nor parse hostile input.
+import { readFileSync, writeFileSync } from 'node:fs'
 import { resolve } from 'node:path'
 import { build } from 'rolldown'
 import { buildAddOns } from './add-ons.mjs'
-import { noticesOf } from './notices.mjs'
+import { noticesOf, packagesOf } from './notices.mjs'
 import { buildWebPage } from './web.mjs'
 
 const manifest = JSON.parse(readFileSync('package.json', 'utf8'))
@@ -15,12 +14,6 @@ const names = [...published.filter(Boolean), './dist/clients/cli/setup/settings.
   path.replace(/^(\.\/)?dist\/|\.js$/g, ''),
 )
 const packageOf = id => id.split('/', id.startsWith('@') ? 2 : 1).join('/')
-const isInlined = name => manifest.inlinedDependencies.includes(name)
-// A package that is joined in may need another version of a dependency than the one outside.
-const hasOwn = (importer, id) => {
-  const [folder] = /^.*node_modules[\\/](@.+?[\\/])?[^\\/]+/.exec(importer) ?? []
-  return folder !== undefined && existsSync(resolve(folder, 'node_modules', packageOf(id)))
-}
 // Each of these, with all that it imports at once, is one file however many others share a part.
 const groups = ['kernel', 'plugins'].map((name, index) => ({
   name,
@@ -43,8 +36,7 @@ const { output } = await build({
   input: Object.fromEntries(names.map(name => [name, `${name}.ts`])),
   platform: 'node',
   plugins: [builtInsAsTheyAre],
-  external: (id, importer = '') =>
-    packageOf(id) in manifest.dependencies && !isInlined(packageOf(id)) && !hasOwn(importer, id),
+  external: id => packageOf(id) in manifest.dependencies,
   resolve: { mainFields: ['module', 'main'] },
   // The loader's import of `taploop/plugins` is dynamic to avoid a cycle, not to split anything.
   checks: { ineffectiveDynamicImport: false },
@@ -58,9 +50,10 @@ const { output } = await build({
     charset: 'ascii',
   },
 })
-writeFileSync(
-  'dist/THIRD-PARTY-NOTICES.txt',
-  noticesOf(output.flatMap(file => file.moduleIds ?? [])),
-)
+const modules = output.flatMap(file => file.moduleIds ?? [])
+for (const [, { name }] of packagesOf(modules))
+  if (!manifest.inlinedDependencies.includes(name))
+    throw new Error(`dist/ would hide ${name} from npm audit. Add it to "dependencies".`)
+writeFileSync('dist/THIRD-PARTY-NOTICES.txt', noticesOf(modules))
 await buildWebPage()
 await buildAddOns()

@@ -6,7 +6,7 @@ import { defaultPlugins } from 'taploop/plugins'
 import { call, collectEvents, resultsOf, scriptedModel } from 'taploop/testing'
 import { afterAll, beforeAll, expect, test } from 'vitest'
 import { inspect } from '../../../marketplace/inspect.ts'
-import { tryOut } from '../../../marketplace/trial.ts'
+import { trialLoad } from '../../../marketplace/trial.ts'
 import { tempFolder, testSession } from '../../support/fixtures.ts'
 import { collector } from './collector.ts'
 
@@ -62,7 +62,7 @@ test.each([
 
 test('each entry passes the trial of an install with no options', async () => {
   for (const name of Object.keys(kinds))
-    expect(await tryOut([folderOf(name)], {}, tempFolder())).toEqual(new Map())
+    expect(await trialLoad([folderOf(name)], {}, tempFolder())).toEqual(new Map())
 })
 
 test('the built plugins work together, and neither log nor trace gets a secret', async () => {
