@@ -1,13 +1,5 @@
 import { execFileSync } from 'node:child_process'
-import {
-  cpSync,
-  existsSync,
-  mkdirSync,
-  mkdtempSync,
-  readdirSync,
-  rmSync,
-  writeFileSync,
-} from 'node:fs'
+import { cpSync, existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join, resolve } from 'node:path'
 import { pathToFileURL } from 'node:url'
@@ -17,6 +9,7 @@ import { tempFolder } from '../../support/fixtures.ts'
 import { blocksIn, npm, npmVariables, packInto } from '../../support/packed.ts'
 import { cleanEnvironment, commitAll, start } from '../../support/programs.ts'
 import { expectToFixSample, providers, testServer } from '../../support/sample-task.ts'
+import releasedExports from './0.1.0-exports.json' with { type: 'json' }
 
 vi.setConfig({ testTimeout: 300_000, hookTimeout: 300_000 })
 
@@ -31,6 +24,15 @@ function freshCopy() {
   const folder = tempFolder()
   const listed = execFileSync('git', ['ls-files', '-z', '-co', '--exclude-standard']).toString()
   for (const path of listed.split('\0').filter(existsSync)) cpSync(path, join(folder, path))
+  return folder
+}
+
+/** The README and the docs as they were released, from git's history. */
+function releasedDocs() {
+  const folder = tempFolder()
+  const release = '4c2faefb3261cea6fea535327fc21deaa5dda3ad'
+  execFileSync('git', ['archive', '-o', join(folder, 'docs.tar'), release, 'README.md', 'docs'])
+  execFileSync('tar', ['-xf', 'docs.tar'], { cwd: folder })
   return folder
 }
 
@@ -64,27 +66,46 @@ describe('the packed tarball', () => {
     expect(server.requests[1].body.messages.at(-1).content[0].content[0].text).toBe('1')
   })
 
-  test('has types that every sample in the docs checks against', async () => {
-    const docs = readdirSync('docs', { recursive: true }).map(name => `docs/${name}`)
-    const pages = ['README.md', ...docs]
-    const samples = pages
+  /** What TypeScript says of these files, by name, in a project that has the package. */
+  async function typeCheck(files) {
+    const folder = mkdtempSync(join(app, 'samples-'))
+    for (const [name, code] of files) writeFileSync(join(folder, name), code)
+    const compilerOptions = { module: 'nodenext', strict: true, noEmit: true, types: ['node'] }
+    writeFileSync(join(folder, 'tsconfig.json'), JSON.stringify({ compilerOptions }))
+    const tsc = resolve('node_modules/typescript/bin/tsc')
+    return start(process.execPath, [tsc], { cwd: folder }).ended
+  }
+
+  test.each([
+    ['the docs', () => '.'],
+    ['the docs of 0.1.0', releasedDocs],
+  ])('has types that every sample in %s checks against', async (_, checkout) => {
+    const root = checkout()
+    const docs = readdirSync(join(root, 'docs'), { recursive: true }).map(name => `docs/${name}`)
+    const samples = ['README.md', ...docs]
       .filter(page => page.endsWith('.md'))
       .flatMap(page =>
-        samplesIn(page).map((code, index) => [`${page.replace(/\W/g, '-')}-${index + 1}.ts`, code]),
+        samplesIn(join(root, page)).map((code, index) => [
+          `${page.replace(/\W/g, '-')}-${index + 1}.ts`,
+          code,
+        ]),
       )
     expect(samples.map(([name]) => name)).toContain('docs-guides-hook-plugin-md-1.ts')
-    mkdirSync(join(app, 'samples'))
-    for (const [name, code] of samples) writeFileSync(join(app, 'samples', name), code)
-    const compilerOptions = { module: 'nodenext', strict: true, noEmit: true, types: ['node'] }
-    writeFileSync(
-      join(app, 'tsconfig.json'),
-      JSON.stringify({ compilerOptions, include: ['samples'] }),
-    )
-    const tsc = resolve('node_modules/typescript/bin/tsc')
-    expect(await start(process.execPath, [tsc], { cwd: app }).ended).toMatchObject({
-      stdout: '',
-      code: 0,
-    })
+    expect(await typeCheck(samples)).toMatchObject({ stdout: '', code: 0 })
+  })
+
+  test('exports every name that 0.1.0 exported and its docs show', async () => {
+    const entries = Object.entries(releasedExports)
+    const files = entries.map(([entry, { values, types }], index) => [
+      `entry-${index}.ts`,
+      `export type { ${[...values, ...types].join(', ')} } from '${entry}'`,
+    ])
+    expect(await typeCheck(files)).toMatchObject({ stdout: '', code: 0 })
+    const imports = entries.map(([entry, { values }]) => `export { ${values} } from '${entry}'`)
+    for (const code of imports) {
+      const ran = start(process.execPath, ['--input-type=module', '-e', code], { cwd: app })
+      expect(await ran.ended).toMatchObject({ stderr: '', code: 0 })
+    }
   })
 })
 
