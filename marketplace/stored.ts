@@ -1,5 +1,3 @@
-import { mkdir } from 'node:fs/promises'
-import { dirname } from 'node:path'
 import { type JsonObject, TaploopError } from 'taploop'
 import { replaceFile, schemaProblem } from 'taploop/plugins'
 import { readJson } from './json.ts'
@@ -26,28 +24,4 @@ export async function readStored<Value>(
 /** Replaces one of those files whole, so that no reader sees half of it. */
 export function writeStored(path: string, value: object): Promise<void> {
   return replaceFile(path, `${JSON.stringify({ version, ...value }, null, 2)}\n`)
-}
-
-/** Runs work while no other process changes `path`. `held` aborts if the lock is lost. */
-export async function underLock<Value>(
-  path: string,
-  work: (held: AbortSignal) => Promise<Value>,
-): Promise<Value> {
-  const { lock } = await import('proper-lockfile')
-  const held = new AbortController()
-  await mkdir(dirname(path), { recursive: true })
-  const release = await lock(path, {
-    realpath: false,
-    // Long enough to outlast the lock of a process that died, which is stale after 10 s.
-    retries: { retries: 400, minTimeout: 5, maxTimeout: 100, randomize: true },
-    onCompromised: error => held.abort(error),
-  }).catch((cause: NodeJS.ErrnoException) => {
-    if (cause.code !== 'ELOCKED') throw cause
-    throw new TaploopError('busy', `Another process is changing ${path}. Try again.`, { cause })
-  })
-  try {
-    return await work(held.signal)
-  } finally {
-    if (!held.signal.aborted) await release()
-  }
 }

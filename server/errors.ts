@@ -23,21 +23,6 @@ export function limitReached(limit: string, value: number, advice: string): Tapl
   return new TaploopError('limit_reached', `The limit ${limit} (${value}) is reached. ${advice}`)
 }
 
-/** Refuses a stored file that is not of this format and version. */
-export function parseStored<Value>(text: string, path: string, format: string): Value {
-  let stored: { readonly format?: string; readonly version?: number } | undefined
-  try {
-    stored = JSON.parse(text.replace(/^\uFEFF/, ''))
-  } catch {
-    // The parser's message would quote the file, which may hold keys.
-  }
-  if (stored?.format !== format)
-    throw new TaploopError('state_damaged', `${path} is damaged. Mend or restore it.`)
-  if (stored.version !== 1)
-    throw new TaploopError('state_too_new', `${path} is from a later Taploop. Update this one.`)
-  return stored as Value
-}
-
 /** For the repeat of an action whose answer went with the process that ran it. */
 export function callLost(): TaploopError {
   return new TaploopError(

@@ -1,4 +1,6 @@
 // What `taploop-cluster` shares with the server's own `SessionHost`. It may change in any release.
+
+export { liesIn } from 'taploop/kit/workspace'
 export { callLost, draining, limitReached, unauthenticated, unknownSession } from './errors.ts'
 export { chooseSandbox } from './local/composition.ts'
 export type { Live } from './local/engines.ts'
@@ -9,5 +11,4 @@ export { lostTurn, unsent } from './local/sends.ts'
 export { weightOf } from './local/weight.ts'
 export { type Log, logTo } from './log.ts'
 export { settingsOf } from './options.ts'
-export { liesIn } from './paths.ts'
 export { limitsOf } from './tenants/limits.ts'

@@ -1,7 +1,8 @@
-import { mkdir, readdir, readFile, rename, unlink, writeFile } from 'node:fs/promises'
+import { mkdir, readdir, unlink } from 'node:fs/promises'
 import { join } from 'node:path'
 import { TaploopError } from 'taploop'
-import { parseStored, type StoredKey } from 'taploop/server'
+import { ifMissing, readStored, writeStored } from 'taploop/kit/workspace'
+import type { StoredKey } from 'taploop/server'
 import { mint } from './secrets.ts'
 import type { Keys } from './types.ts'
 
@@ -14,26 +15,22 @@ export function operatorKeys(home: string): Keys {
   const pathOf = (id: string): string => join(folder, `${id}.json`)
 
   async function findKey(id: string): Promise<StoredKey | undefined> {
-    if (!idShape.test(id)) return undefined
-    const text = await readFile(pathOf(id), 'utf8').catch(unlessMissing)
-    return text === undefined ? text : parseStored<{ key: StoredKey }>(text, pathOf(id), format).key
+    return idShape.test(id) ? readStored<{ key: StoredKey }>(pathOf(id), format)?.key : undefined
   }
 
   return {
     findKey,
     async listKeys() {
-      const names = (await readdir(folder).catch(unlessMissing)) ?? []
+      const names = (await readdir(folder).catch(ifMissing)) ?? []
       const keys = await Promise.all(names.map(name => findKey(name.replace(/\.json$/, ''))))
       return keys.filter(key => key !== undefined).sort((a, b) => a.created - b.created)
     },
     async addKey(key) {
-      const path = pathOf(key.id)
       await mkdir(folder, { recursive: true, mode: 0o700 })
-      await writeFile(`${path}.new`, JSON.stringify({ format, version: 1, key }), { mode: 0o600 })
-      await rename(`${path}.new`, path)
+      await writeStored(pathOf(key.id), format, { key })
     },
     async removeKey(id) {
-      const isGone = idShape.test(id) && (await unlink(pathOf(id)).then(() => true, unlessMissing))
+      const isGone = idShape.test(id) && (await unlink(pathOf(id)).then(() => true, ifMissing))
       if (!isGone) throw new TaploopError('unknown_key', "No operator's key has that id.")
     },
   }
@@ -45,8 +42,4 @@ export function issueOperatorKey(
   label?: string,
 ): Promise<{ readonly id: string; readonly key: string }> {
   return mint(operatorKeys(home), 'operator', { tenant: '', label })
-}
-
-function unlessMissing(error: NodeJS.ErrnoException): undefined {
-  if (error.code !== 'ENOENT') throw error
 }

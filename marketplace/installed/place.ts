@@ -13,8 +13,8 @@ import {
 } from 'node:fs/promises'
 import { dirname, join, relative } from 'node:path'
 import { TaploopError } from 'taploop'
+import { withFileLock } from 'taploop/kit/workspace'
 import { pluginLabel, replaceFile, userPlugins } from 'taploop/plugins'
-import { underLock } from '../stored.ts'
 import {
   type Lock,
   type Locked,
@@ -100,7 +100,7 @@ export class Place {
   async change({ name, entry, staged }: Change, signal?: AbortSignal): Promise<void> {
     await this.checkFree(name)
     await mkdir(this.root, { recursive: true, mode: this.scope === 'user' ? 0o700 : undefined })
-    await underLock(lockPath(this.root), async held => {
+    await withFileLock(lockPath(this.root), async lost => {
       let lock = await this.read()
       if (existsSync(pendingPath(this.root))) await this.#record(lock)
       const before = lock.get(name)
@@ -110,13 +110,13 @@ export class Place {
       if (!existsSync(ignore)) await replaceFile(ignore, '*\n')
       try {
         if (after && staged) await this.#bringIn(staged, this.folderOf(name, after))
-        for (const each of [signal, held]) each?.throwIfAborted()
+        for (const each of [signal, lost]) each?.throwIfAborted()
         await writePending(this.root, { name, after })
         await this.#link(name, after)
         lock = applied(lock, { name, after })
         await this.#record(lock)
       } finally {
-        if (!held.aborted) await this.#sweep(lock, name, after && before)
+        if (!lost.aborted) await this.#sweep(lock, name, after && before)
       }
     })
   }

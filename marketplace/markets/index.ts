@@ -1,8 +1,8 @@
-import { mkdir } from 'node:fs/promises'
 import { join } from 'node:path'
 import { messageOf, TaploopError } from 'taploop'
+import { withFileLock } from 'taploop/kit/workspace'
 import { describeAddress, openCatalogue } from '../catalogues/index.ts'
-import { readStored, underLock, writeStored } from '../stored.ts'
+import { readStored, writeStored } from '../stored.ts'
 import type { Address, Catalogue, Job } from '../types.ts'
 import { builtIn, builtInCatalogue } from './built-in.ts'
 
@@ -44,11 +44,9 @@ const schema = {
 
 /** The marketplaces of one home folder. Their catalogues are read afresh for each job. */
 export class Markets {
-  readonly #home: string
   readonly #path: string
 
   constructor(home: string) {
-    this.#home = home
     this.#path = join(home, 'marketplaces.json')
   }
 
@@ -117,11 +115,10 @@ export class Markets {
   }
 
   async #update(change: (added: Added) => void): Promise<void> {
-    await mkdir(this.#home, { recursive: true, mode: 0o700 })
-    await underLock(this.#path, async held => {
+    await withFileLock(this.#path, async lost => {
       const added = await this.#read()
       change(added)
-      held.throwIfAborted()
+      lost.throwIfAborted()
       await writeStored(this.#path, { marketplaces: Object.fromEntries(added) })
     })
   }

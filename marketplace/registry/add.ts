@@ -3,11 +3,11 @@ import { lstat, mkdir, readFile, rm } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
 import semver from 'semver'
 import { TaploopError } from 'taploop'
+import { withFileLock } from 'taploop/kit/workspace'
 import { replaceFile, schemaProblem } from 'taploop/plugins'
 import { maxEntries } from '../catalogues/listed.ts'
 import { marketplaceFiles } from '../catalogues/marketplace-json.ts'
 import { readJson } from '../json.ts'
-import { underLock } from '../stored.ts'
 import type { Kind } from '../types.ts'
 import {
   checkedIndex,
@@ -40,13 +40,15 @@ export interface Added {
 }
 
 /** Adds a version to the registry in a folder. `where` names it in errors, and names a new one. */
-export function addVersion(
+export async function addVersion(
   folder: string,
   packed: PackedVersion,
   where: string,
   signal: AbortSignal,
 ): Promise<Added> {
-  return underLock(join(folder, indexFile), async held => {
+  // Made here, since a registry is for others to read.
+  await mkdir(folder, { recursive: true })
+  return withFileLock(join(folder, indexFile), async lost => {
     const archive = `packages/${packed.name}/${packed.version}.tgz`
     const index = withVersion(await indexIn(folder, where), packed, archive, where)
     const page = (await mayWritePage(folder)) ? await pageOf(index) : undefined
@@ -58,11 +60,11 @@ export function addVersion(
     const made = await mkdir(dirname(path), { recursive: true })
     try {
       await replaceFile(path, packed.bytes)
-      for (const each of [signal, held]) each.throwIfAborted()
+      for (const each of [signal, lost]) each.throwIfAborted()
       await replaceFile(join(folder, indexFile), `${JSON.stringify(index, null, 2)}\n`)
     } catch (error) {
       // Only a folder that was made just now goes with what it holds.
-      if (!held.aborted) await rm(made ?? path, { recursive: Boolean(made) }).catch(() => {})
+      if (!lost.aborted) await rm(made ?? path, { recursive: Boolean(made) }).catch(() => {})
       throw error
     }
 

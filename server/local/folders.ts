@@ -1,7 +1,7 @@
 import { realpath, stat } from 'node:fs/promises'
 import { relative, resolve, sep } from 'node:path'
 import { TaploopError } from 'taploop'
-import { liesIn } from '../paths.ts'
+import { liesIn } from 'taploop/kit/workspace'
 
 /** The real path of a session's folder, and its name relative to `root`, which is a real path. */
 export async function folderIn(root: string, cwd: string): Promise<{ real: string; name: string }> {

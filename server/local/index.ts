@@ -93,13 +93,8 @@ export async function localHost(
       ).catch(failure('wake.failed', name, sessionId))
   }
 
-  function saveUsage({ name, meter }: TenantSessions): void {
-    try {
-      meter.save()
-    } catch (error) {
-      failure('usage.failed', name)(error)
-    }
-  }
+  const saveUsage = ({ name, meter }: TenantSessions): Promise<void> =>
+    meter.save().catch(failure('usage.failed', name))
 
   restoreAlarms().catch(error => log('error', 'tenants.unreadable', traceOf(error)))
   const stopWatching = tenants.watch(() =>
@@ -111,7 +106,7 @@ export async function localHost(
       for (const place of places.values()) {
         place.recent.expire()
         wakeSessions(place)
-        saveUsage(place)
+        void saveUsage(place)
       }
     },
     Math.min(Math.max(idleMs / 2, 10), 1000),
@@ -175,7 +170,7 @@ export async function localHost(
       stopWatching()
       clearInterval(sweeping)
       await Promise.all(allSlots().map(slot => slot.close(draining())))
-      for (const place of places.values()) saveUsage(place)
+      await Promise.all([...places.values()].map(saveUsage))
       await memory.closeEngines()
       await lock.close()
     },

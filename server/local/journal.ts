@@ -1,8 +1,8 @@
 import { appendFileSync, readdirSync, readFileSync, rmSync, truncateSync } from 'node:fs'
 import { join } from 'node:path'
 import type { SessionEvent } from 'taploop'
+import { parseStored } from 'taploop/kit/workspace'
 import { withJson } from '../batch.ts'
-import { parseStored } from '../errors.ts'
 import { lostTurn } from './sends.ts'
 
 const format = 'taploop-events'

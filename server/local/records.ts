@@ -1,15 +1,19 @@
-import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs'
-import { rm, writeFile } from 'node:fs/promises'
+import { mkdirSync, readdirSync, rmSync } from 'node:fs'
+import { rm } from 'node:fs/promises'
 import { join } from 'node:path'
 import { TaploopError } from 'taploop'
+import {
+  readStored,
+  replaceFileSync,
+  storedText,
+  unlessMissing,
+  writeStored,
+} from 'taploop/kit/workspace'
 import { syncFolder } from 'taploop/plugins'
-import { parseStored } from '../errors.ts'
-import { unlessMissing } from '../paths.ts'
 
 const format = 'taploop-served-session'
 /** Windows would drop a final dot from an id that stood alone. */
 const suffix = '.session'
-const durably = { mode: 0o600, flush: true }
 
 /** What the server keeps of a session, beside the engine's log. Its version is its folder's too. */
 export interface SessionRecord {
@@ -22,8 +26,6 @@ export interface SessionRecord {
   /** When a plugin wants it in memory, in epoch milliseconds. */
   readonly wake?: number
 }
-
-const textOf = (record: SessionRecord): string => JSON.stringify({ format, version: 1, ...record })
 
 /** A tenant's served sessions: a folder each, with its record, its journal and its sends. */
 export class Records {
@@ -54,9 +56,7 @@ export class Records {
   }
 
   read(id: string): SessionRecord | undefined {
-    const path = this.#pathOf(id)
-    const text = unlessMissing(() => readFileSync(path, 'utf8'))
-    const record = text === undefined ? undefined : parseStored<SessionRecord>(text, path, format)
+    const record = readStored<SessionRecord>(this.#pathOf(id), format)
     if (!record || record.id === id) return record
     throw new TaploopError('invalid_session_id', `"${id}" differs only in case from another id.`)
   }
@@ -68,16 +68,12 @@ export class Records {
     rmSync(folder, { recursive: true, force: true })
     mkdirSync(folder, { recursive: true, mode: 0o700 })
     if (this.#count !== undefined) this.#count++
-    const path = this.#pathOf(record.id)
-    await writeFile(`${path}.new`, textOf(record), durably)
-    renameSync(`${path}.new`, path)
+    await writeStored(this.#pathOf(record.id), format, record)
     await syncFolder(this.#folder)
   }
 
   write(record: SessionRecord): void {
-    const path = this.#pathOf(record.id)
-    writeFileSync(`${path}.new`, textOf(record), durably)
-    renameSync(`${path}.new`, path)
+    replaceFileSync(this.#pathOf(record.id), storedText(format, record), 0o600)
   }
 
   async remove(id: string): Promise<void> {

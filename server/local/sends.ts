@@ -1,6 +1,6 @@
 import { readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { noUsage, type TurnResult } from 'taploop'
-import { unlessMissing } from '../paths.ts'
+import { unlessMissing } from 'taploop/kit/workspace'
 import type { SendParams, SendResult } from '../types.ts'
 import { mark, markerOf } from './markers.ts'
 

@@ -1,8 +1,7 @@
-import { readFileSync, renameSync, writeFileSync } from 'node:fs'
+import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import type { Usage } from 'taploop'
-import { parseStored } from '../errors.ts'
-import { unlessMissing } from '../paths.ts'
+import { parseStored, runSerially, unlessMissing, writeStored } from 'taploop/kit/workspace'
 import type { DailyUsage } from '../types.ts'
 
 const format = 'taploop-usage'
@@ -33,19 +32,27 @@ export class Meter {
     this.#unsaved = byDay([...this.#unsaved, { ...nothing, ...tokens, ...price, requests: 1, day }])
   }
 
-  /** The oldest first. */
-  days(): DailyUsage[] {
+  /** The oldest first. It waits for a save, during which some usage is in neither place or both. */
+  days(): Promise<DailyUsage[]> {
+    return runSerially(this.#path, async () => this.#days())
+  }
+
+  save(): Promise<void> {
+    return runSerially(this.#path, async () => {
+      if (this.#unsaved.length === 0) return
+      const [days, saving] = [this.#days(), this.#unsaved]
+      this.#unsaved = []
+      await writeStored(this.#path, format, { days }).catch(error => {
+        this.#unsaved = byDay([...saving, ...this.#unsaved])
+        throw error
+      })
+    })
+  }
+
+  #days(): DailyUsage[] {
     const text = unlessMissing(() => readFileSync(this.#path, 'utf8'))
     const stored = text && parseStored<{ days: DailyUsage[] }>(text, this.#path, format).days
     return byDay([...(stored || []), ...this.#unsaved]).slice(-keptDays)
-  }
-
-  save(): void {
-    if (this.#unsaved.length === 0) return
-    const text = JSON.stringify({ format, version: 1, days: this.days() })
-    writeFileSync(`${this.#path}.new`, text, { mode: 0o600 })
-    renameSync(`${this.#path}.new`, this.#path)
-    this.#unsaved = []
   }
 }
 

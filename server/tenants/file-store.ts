@@ -1,8 +1,6 @@
-import { mkdirSync, readFileSync, statSync } from 'node:fs'
-import { open, rename } from 'node:fs/promises'
 import { isAbsolute, join } from 'node:path'
 import { TaploopError } from 'taploop'
-import { parseStored } from '../errors.ts'
+import { readStored, sharedFile, storedText } from 'taploop/kit/workspace'
 import type { StoredKey, Tenant, TenantStore } from '../types.ts'
 import { checked, checkNew, demand, unknownKey } from './rules.ts'
 
@@ -20,40 +18,17 @@ export function fileTenants(home: string): TenantStore {
     throw new TaploopError('invalid_options', `"home" must be an absolute path, not "${home}".`)
   const path = join(home, 'tenants.json')
   const watchers = new Set<() => void>()
-  let known: { readonly stamp: string; readonly contents: Contents } | undefined
-  let writing: Promise<unknown> = Promise.resolve()
+  // It is looked at each time, so that a key is refused from the moment that it is revoked.
+  const file = sharedFile(path, () => read(path), textOf)
 
-  /** Looks at the file each time, so that a key is refused from the moment that it is revoked. */
-  function current(): Contents {
-    const stamp = stampOf(path)
-    if (known?.stamp !== stamp) known = { stamp, contents: read(path) }
-    return known.contents
-  }
-
-  function change(edit: (contents: Contents, all: readonly Tenant[]) => void): Promise<void> {
-    const done = writing.then(async () => {
-      mkdirSync(home, { recursive: true, mode: 0o700 })
-      const { lock } = (await import('proper-lockfile')).default
-      const retries = { retries: 150, minTimeout: 10, maxTimeout: 100 }
-      // The default would throw from a timer, and end a server that was only paused.
-      const release = await lock(path, { realpath: false, retries, onCompromised: () => {} })
-      try {
-        const contents = read(path)
-        edit(contents, [...contents.tenants.values()])
-        await write(path, contents)
-      } finally {
-        await release()
-      }
-      known = undefined
-      for (const look of [...watchers]) look()
-    })
-    writing = done.catch(() => {})
-    return done
+  async function change(edit: (contents: Contents, all: readonly Tenant[]) => void): Promise<void> {
+    await file.change(contents => edit(contents, [...contents.tenants.values()]))
+    for (const look of [...watchers]) look()
   }
 
   return {
-    get: async name => current().tenants.get(name),
-    list: async () => [...current().tenants.values()],
+    get: async name => file.current().tenants.get(name),
+    list: async () => [...file.current().tenants.values()],
     add: tenant =>
       change((contents, all) => {
         const added = checked(tenant, home, all)
@@ -73,8 +48,8 @@ export function fileTenants(home: string): TenantStore {
           if (key.tenant === name) contents.keys.delete(key.id)
       }),
 
-    findKey: async id => current().keys.get(id),
-    listKeys: async () => [...current().keys.values()],
+    findKey: async id => file.current().keys.get(id),
+    listKeys: async () => [...file.current().keys.values()],
     addKey: key =>
       change((contents, all) => {
         demand(key.tenant, all)
@@ -86,10 +61,10 @@ export function fileTenants(home: string): TenantStore {
       }),
 
     watch(changed) {
-      let seen = stampOf(path)
+      let seen = file.stamp()
       const look = (): void => {
         const before = seen
-        seen = stampOf(path)
+        seen = file.stamp()
         if (seen !== before) changed()
       }
       // File events do not cross network storage, or every container's mounts.
@@ -103,36 +78,15 @@ export function fileTenants(home: string): TenantStore {
   }
 }
 
-function stampOf(path: string): string {
-  try {
-    const { ino, size, mtimeMs, ctimeMs } = statSync(path)
-    return `${ino} ${size} ${mtimeMs} ${ctimeMs}`
-  } catch (error) {
-    return String((error as NodeJS.ErrnoException).code)
-  }
-}
-
 function read(path: string): Contents {
-  if (!statSync(path, { throwIfNoEntry: false })) return { tenants: new Map(), keys: new Map() }
-  const { tenants, keys } = parseStored<{ tenants: Tenant[]; keys: StoredKey[] }>(
-    readFileSync(path, 'utf8'),
-    path,
-    format,
-  )
+  const stored = readStored<{ tenants: Tenant[]; keys: StoredKey[] }>(path, format)
+  const { tenants, keys } = stored ?? { tenants: [], keys: [] }
   return {
     tenants: new Map(tenants.map(tenant => [tenant.name, tenant])),
     keys: new Map(keys.map(key => [key.id, key])),
   }
 }
 
-async function write(path: string, { tenants, keys }: Contents): Promise<void> {
-  const stored = { format, version: 1, tenants: [...tenants.values()], keys: [...keys.values()] }
-  const file = await open(`${path}.new`, 'w', 0o600)
-  try {
-    await file.writeFile(`${JSON.stringify(stored, null, 2)}\n`)
-    await file.datasync()
-  } finally {
-    await file.close()
-  }
-  await rename(`${path}.new`, path)
+function textOf({ tenants, keys }: Contents): string {
+  return storedText(format, { tenants: [...tenants.values()], keys: [...keys.values()] }, 2)
 }

@@ -1,12 +1,6 @@
-import {
-  appendFileSync,
-  mkdirSync,
-  readFileSync,
-  renameSync,
-  statSync,
-  writeFileSync,
-} from 'node:fs'
+import { appendFileSync, mkdirSync, readFileSync, statSync } from 'node:fs'
 import { join } from 'node:path'
+import { replaceFileSync, unlessMissing } from 'taploop/kit/workspace'
 
 const version = 1
 const maxEntries = 1000
@@ -36,12 +30,8 @@ export class History {
   /** This folder's messages, oldest first. The file is cut back once it has doubled. */
   load(): string[] {
     const lines = this.#lines()
-    if (lines.length > 2 * maxEntries) {
-      // Always the same name, so that the next start takes up what a crash left.
-      const temporary = `${this.#path}.new`
-      writeFileSync(temporary, lines.slice(-maxEntries).join('\n'), { mode: 0o600 })
-      renameSync(temporary, this.#path)
-    }
+    if (lines.length > 2 * maxEntries)
+      replaceFileSync(this.#path, lines.slice(-maxEntries).join('\n'), 0o600)
     return lines
       .map(entryIn)
       .flatMap(entry =>
@@ -68,11 +58,6 @@ export class History {
 
   #lines(): string[] {
     this.#refusePipe()
-    try {
-      return new TextDecoder().decode(readFileSync(this.#path)).split('\n')
-    } catch (error) {
-      if ((error as NodeJS.ErrnoException).code === 'ENOENT') return []
-      throw error
-    }
+    return new TextDecoder().decode(unlessMissing(() => readFileSync(this.#path))).split('\n')
   }
 }

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto'
+import { readStored, writeStored } from 'taploop/kit/workspace'
 import type { Question, QuestionAnswer } from 'taploop/plugins'
-import { readStored, writeStored } from '../stored.ts'
 import type { Address, Outgoing } from '../types.ts'
 
 const format = 'taploop-gateway-chat'

@@ -1,7 +1,6 @@
-import { mkdirSync, statSync } from 'node:fs'
 import { join } from 'node:path'
+import { readStored, type SharedFile, sharedFile, storedText } from 'taploop/kit/workspace'
 import { sha256 } from '../checks.ts'
-import { readStored, writeStored } from '../stored.ts'
 import type { Address, GatewayUser, Pairing } from '../types.ts'
 
 const format = 'taploop-gateway-people'
@@ -29,22 +28,17 @@ export interface Contents {
 
 /** Users and pairings, in a file that processes can share. */
 export class UserStore {
-  readonly #folder: string
-  readonly #path: string
-  #known: { readonly stamp: string; readonly contents: Contents } | undefined
-  #writing: Promise<unknown> = Promise.resolve()
+  readonly #file: SharedFile<Contents>
 
   constructor(home: string) {
-    this.#folder = join(home, 'gateway')
-    this.#path = join(this.#folder, 'people.json')
+    const path = join(home, 'gateway', 'people.json')
+    const read = (): Contents => readStored(path, format) ?? { users: [], pairings: [] }
+    this.#file = sharedFile(path, read, contents => storedText(format, contents))
   }
 
   /** Looks at the file each time, so that nobody gets in after being revoked. The same object until it changes. */
   get now(): Readonly<Contents> {
-    const { ino, size, ctimeMs } = statSync(this.#path, { throwIfNoEntry: false }) ?? {}
-    const stamp = `${ino} ${size} ${ctimeMs}`
-    if (this.#known?.stamp !== stamp) this.#known = { stamp, contents: this.#read() }
-    return this.#known.contents
+    return this.#file.current()
   }
 
   find(id: string): Readonly<StoredUser> | undefined {
@@ -53,30 +47,10 @@ export class UserStore {
 
   /** Lets `edit` change the contents in place, less the pairings that have expired. */
   change<Value>(edit: (contents: Contents) => Value): Promise<Value> {
-    const done = this.#writing.then(async () => {
-      mkdirSync(this.#folder, { recursive: true, mode: 0o700 })
-      const { lock } = (await import('proper-lockfile')).default
-      // Long enough for the lock of a killed process to go stale.
-      const retries = { retries: 150, minTimeout: 10, maxTimeout: 100 }
-      const options = { realpath: false, stale: 2000, retries, onCompromised: () => {} }
-      const release = await lock(this.#path, options)
-      try {
-        const { users, pairings } = this.#read()
-        const contents = { users, pairings: pairings.filter(({ expires }) => expires > Date.now()) }
-        const value = edit(contents)
-        await writeStored(this.#path, format, contents)
-        return value
-      } finally {
-        this.#known = undefined
-        await release()
-      }
+    return this.#file.change(contents => {
+      contents.pairings = contents.pairings.filter(({ expires }) => expires > Date.now())
+      return edit(contents)
     })
-    this.#writing = done.catch(() => {})
-    return done
-  }
-
-  #read(): Contents {
-    return readStored<Contents>(this.#path, format) ?? { users: [], pairings: [] }
   }
 }
 

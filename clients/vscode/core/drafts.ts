@@ -1,5 +1,6 @@
-import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { mkdirSync, readFileSync, rmSync } from 'node:fs'
 import { dirname } from 'node:path'
+import { replaceFileSync } from 'taploop/kit/workspace'
 
 const version = 1
 
@@ -8,7 +9,7 @@ export function keepDrafts(path: string, drafts: ReadonlyMap<string, string>): v
   const kept = [...drafts].filter(([, text]) => text !== '')
   if (kept.length === 0) return
   mkdirSync(dirname(path), { recursive: true })
-  writeFileSync(path, JSON.stringify({ version, drafts: kept }), { mode: 0o600 })
+  replaceFileSync(path, JSON.stringify({ version, drafts: kept }), 0o600)
 }
 
 /** Reads and removes what was stored, so that a crash brings back nothing that has been sent. */

@@ -2,6 +2,7 @@
 
 export { childEnvironment, type Environment, treeVariable, withoutKeys } from './environment.ts'
 export { fileError, ifMissing, ifPossible, systemCode, unlessMissing } from './errors.ts'
+export { type FileLockOptions, withFileLock } from './file-lock.ts'
 export { localFiles, rootOf } from './files.ts'
 export { runSerially } from './locks.ts'
 export { checkAbsolute, type WorkspaceOptions, workspaceProperties } from './options.ts'
@@ -14,8 +15,22 @@ export { commandFor, findRipgrep, isProgram } from './programs.ts'
 export { checkRegular, fileInfo, listFolder, readChunks, readIfPresent, readWhole } from './read.ts'
 export { projectFolders, repositoryRoot, upTo } from './repository.ts'
 export { runSyncYielding, smallBytes } from './run-sync.ts'
+export {
+  parseStored,
+  readStored,
+  type SharedFile,
+  sharedFile,
+  storedText,
+  writeStored,
+} from './stored.ts'
 export { syncFolder, syncNames } from './sync.ts'
 export { removeStaleTempFiles, removeTempFilesOnResume } from './temp-files.ts'
 export { exitOf, isUnreaped, type Program, type Tree } from './tree.ts'
 export { startWindowsTree } from './windows-tree.ts'
-export { type ReplaceOptions, removeEntry, replaceFile, writeEntry } from './write.ts'
+export {
+  type ReplaceOptions,
+  removeEntry,
+  replaceFile,
+  replaceFileSync,
+  writeEntry,
+} from './write.ts'

@@ -17,9 +17,10 @@ import { runSyncYielding, smallBytes } from './run-sync.ts'
 // Errors name `path`. The system is given `at`, where that is another way to the same file.
 
 /** Merely opening a device can act on it. These cover a file that is swapped for one after a look. */
-const harmlessly = constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOCTTY
+const readFlags = constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOCTTY
 
-const fewNames = 1000
+/** A folder with more names than this is slow to list. */
+export const fewNames = 1000
 
 /** What is at a path, if anything. */
 export function fileInfo(path: string, at = path): Promise<FileInfo | undefined> {
@@ -84,7 +85,7 @@ function readSmall(at: string, maxBytes: number): Buffer | undefined {
   const isSmall = (stats: Stats): boolean =>
     stats.isFile() && stats.size <= maxBytes && stats.blocks > 0
   if (!isSmall(statSync(at))) return undefined
-  const file = openSync(at, harmlessly)
+  const file = openSync(at, readFlags)
   try {
     const stats = fstatSync(file)
     if (!isSmall(stats)) return undefined
@@ -108,7 +109,7 @@ export async function* readChunks(
   }
   try {
     checkRegular('read', path, await stat(at))
-    const file = await open(at, harmlessly)
+    const file = await open(at, readFlags)
     try {
       const stats = await file.stat()
       checkRegular('read', path, stats)

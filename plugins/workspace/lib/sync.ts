@@ -1,4 +1,4 @@
-import { constants } from 'node:fs'
+import { closeSync, constants, fsyncSync, openSync } from 'node:fs'
 import { open } from 'node:fs/promises'
 import { dirname } from 'node:path'
 import { systemCode } from './errors.ts'
@@ -13,6 +13,19 @@ export async function syncFolder(path: string): Promise<void> {
     await folder.sync().finally(() => folder.close())
   } catch (error) {
     if (!unsupported.includes(systemCode(error))) throw error
+  }
+}
+
+/** `syncFolder`, on the main thread. */
+export function syncFolderSync(path: string): void {
+  let folder: number | undefined
+  try {
+    folder = openSync(path, constants.O_RDONLY | constants.O_DIRECTORY)
+    fsyncSync(folder)
+  } catch (error) {
+    if (!unsupported.includes(systemCode(error))) throw error
+  } finally {
+    if (folder !== undefined) closeSync(folder)
   }
 }
 

@@ -1,10 +1,12 @@
 import { randomUUID } from 'node:crypto'
+import { statSync } from 'node:fs'
 import { lstat, unlink } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
 import { callsOf, type Entry, type Hooks } from 'taploop'
 import type { WorkspaceService } from 'taploop/kit'
+import { ifPossible } from './errors.ts'
 import { isOwnerRunning, ownerTag } from './owner.ts'
-import { listFolder } from './read.ts'
+import { fewNames, listFolder } from './read.ts'
 
 // The name of a write's temporary file says which process is writing it.
 
@@ -16,20 +18,39 @@ const abandonedMs = 3_600_000
 /** Where a resumed session's write was cut off: the least time that its old lock took to expire. */
 const resumedMs = 20_000
 
+/** Large folders that were listed lately. By inode, since a sandbox reaches one by a descriptor. */
+const listedLately = new Set<string>()
+
 /** The path for a new temporary file. */
 export function tempPathIn(folder: string): string {
   return join(folder, `.taploop-${ownerTag()}_${randomUUID()}.tmp`)
 }
 
 /** Removes the temporary files of dead processes from a folder, as far as it can. Follows no link in it. */
-export async function removeStaleTempFiles(folder: string, staleMs = abandonedMs): Promise<void> {
+export async function removeStaleTempFiles(folder: string, staleMs: number): Promise<void> {
+  await removeAmong(await listFolder(folder).catch(() => []), folder, staleMs)
+}
+
+/** The same for a write, which can afford to list a large folder only now and then. */
+export async function removeTempFilesOnWrite(folder: string): Promise<void> {
+  const stats = ifPossible(() => statSync(folder, { bigint: true }))
+  const key = `${stats?.dev}:${stats?.ino}`
+  if (listedLately.has(key)) return
+  const names = await listFolder(folder).catch(() => [])
+  if (names.length > fewNames) {
+    listedLately.add(key)
+    setTimeout(() => listedLately.delete(key), abandonedMs).unref()
+  }
+  await removeAmong(names, folder, abandonedMs)
+}
+
+async function removeAmong(names: string[], folder: string, staleMs: number): Promise<void> {
   async function remove(name: string): Promise<void> {
     const stats = await lstat(join(folder, name))
     const owner = tempName.exec(name)?.[1] ?? ''
     const isLive = isOwnerRunning(owner) ?? Date.now() - stats.mtimeMs < staleMs
     if (stats.isFile() && !isLive) await unlink(join(folder, name))
   }
-  const names = await listFolder(folder).catch(() => [])
   await Promise.allSettled(names.filter(name => tempName.test(name)).map(remove))
 }
 

@@ -1,4 +1,4 @@
-import { constants, type Stats } from 'node:fs'
+import { constants, renameSync, rmSync, type Stats, writeFileSync } from 'node:fs'
 import { access, type FileHandle, mkdir, open, rename, rm, stat, unlink } from 'node:fs/promises'
 import { dirname } from 'node:path'
 import { TaploopError } from 'taploop'
@@ -6,8 +6,8 @@ import { copyAttributes } from './attributes.ts'
 import { fileError, ifMissing, systemCode } from './errors.ts'
 import { realPath } from './paths.ts'
 import { checkRegular } from './read.ts'
-import { syncFolder, syncNames } from './sync.ts'
-import { removeStaleTempFiles, tempPathIn } from './temp-files.ts'
+import { syncFolder, syncFolderSync, syncNames } from './sync.ts'
+import { removeTempFilesOnWrite, tempPathIn } from './temp-files.ts'
 
 /** The folder is closed to us, owner or attributes cannot be kept, or it is a mount point or in use. */
 const cannotReplace = ['EACCES', 'EPERM', 'EROFS', 'EBUSY', 'EINVAL', 'ENOTSUP']
@@ -97,7 +97,7 @@ export async function replaceFile(
   { mode, like, exactMode, signal }: ReplaceOptions = {},
 ): Promise<void> {
   const folder = dirname(path)
-  await removeStaleTempFiles(folder)
+  await removeTempFilesOnWrite(folder)
   const temp = tempPathIn(folder)
   const file = await open(temp, 'wx', mode)
   try {
@@ -121,6 +121,19 @@ export async function replaceFile(
     throw error
   }
   await syncFolder(folder)
+}
+
+/** `replaceFile` for a caller that cannot wait. It holds up the process until the disk has answered. */
+export function replaceFileSync(path: string, data: string, mode: number): void {
+  const temp = tempPathIn(dirname(path))
+  try {
+    writeFileSync(temp, data, { flag: 'wx', mode, flush: true })
+    renameSync(temp, path)
+  } finally {
+    rmSync(temp, { force: true })
+  }
+  syncFolderSync(dirname(path))
+  void removeTempFilesOnWrite(dirname(path))
 }
 
 /** For a file that must stay the same file. A failure puts the old bytes back. */

@@ -1,5 +1,12 @@
 import { randomUUID } from 'node:crypto'
-import { readdirSync, readFileSync, symlinkSync, utimesSync, writeFileSync } from 'node:fs'
+import {
+  existsSync,
+  readdirSync,
+  readFileSync,
+  symlinkSync,
+  utimesSync,
+  writeFileSync,
+} from 'node:fs'
 import { join } from 'node:path'
 import { fileStore, forkSession, replaceFile } from 'taploop/plugins'
 import { call } from 'taploop/testing'
@@ -53,4 +60,16 @@ test("what is not ours stays, and so does another machine's temporary file until
   expect(new Set(readdirSync(folder))).toEqual(
     new Set([fresh, link, '.taploop-notes.tmp', 'kept', 'f']),
   )
+})
+
+test('a large folder is listed for the first write, and not for each', async () => {
+  const folder = tempFolder(Object.fromEntries(Array.from({ length: 1001 }, (_, at) => [at, ''])))
+  const left = join(folder, `.taploop-${randomUUID()}.tmp`)
+  async function survivesWrite() {
+    writeFileSync(left, '')
+    utimesSync(left, 1, 1)
+    await replaceFile(join(folder, 'f'), 'text')
+    return existsSync(left)
+  }
+  expect([await survivesWrite(), await survivesWrite()]).toEqual([false, true])
 })

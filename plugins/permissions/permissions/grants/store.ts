@@ -1,13 +1,11 @@
 import { createHash } from 'node:crypto'
 import { existsSync } from 'node:fs'
-import { mkdir, readdir } from 'node:fs/promises'
+import { readdir } from 'node:fs/promises'
 import { join } from 'node:path'
 import { type JsonObject, messageOf, TaploopError } from 'taploop'
 import type { GrantStore } from 'taploop/kit'
 import { decodeText, type Grant, Layers, schemaProblem } from 'taploop/kit'
-import { readIfPresent, replaceFile } from 'taploop/kit/workspace'
-
-type Change = Parameters<GrantStore['update']>[1]
+import { readIfPresent, replaceFile, withFileLock } from 'taploop/kit/workspace'
 
 /** The JSON Schema of a grant. */
 export const grantSchema: JsonObject = {
@@ -47,36 +45,14 @@ export function grantsInMemory(): GrantStore {
 export function grantsInFiles(home: string): GrantStore {
   const folder = join(home, 'grants')
   const fileOf = (project: string): string => join(folder, nameOf(project))
-  /** This engine's updates take turns here, so that only other processes poll for the lock. */
-  let queue: Promise<unknown> = Promise.resolve()
-
-  async function update(project: string, change: Change): Promise<void> {
-    await mkdir(folder, { recursive: true, mode: 0o700 })
-    const file = fileOf(project)
-    const { lock } = await import('proper-lockfile')
-    const held = new AbortController()
-    const release = await lock(file, {
-      realpath: false,
-      // Long enough to outlast the lock of a process that died, which is stale after 10 s.
-      retries: { retries: 300, minTimeout: 5, maxTimeout: 100, randomize: true },
-      onCompromised: error => held.abort(error),
-    })
-    try {
-      const grants = change((await read(file)).grants)
-      const text = `${JSON.stringify({ version, project, grants }, null, 2)}\n`
-      await replaceFile(file, text, { mode: 0o600, signal: held.signal })
-    } finally {
-      if (!held.signal.aborted) await release()
-    }
-  }
-
   return {
     read: async project => (await read(fileOf(project))).grants,
-    update(project, change) {
-      const updated = queue.then(() => update(project, change))
-      queue = updated.catch(() => {})
-      return updated
-    },
+    update: (project, change) =>
+      withFileLock(fileOf(project), async signal => {
+        const grants = change((await read(fileOf(project))).grants)
+        const text = `${JSON.stringify({ version, project, grants }, null, 2)}\n`
+        await replaceFile(fileOf(project), text, { mode: 0o600, signal })
+      }),
   }
 }
 
