@@ -120,7 +120,7 @@ export function createApi(parts: ApiParts): Api {
         const { session } = await stream.admit(params, 'streams')
         for await (const events of host.events(session, params.after, stream.signal)) {
           stream.signal.throwIfAborted()
-          metrics.events.inc(events.length)
+          metrics.eventsSent(events.length)
           yield events
         }
         stream.signal.throwIfAborted()

@@ -1,4 +1,3 @@
-import { Counter, Gauge, Histogram, Registry } from 'prom-client'
 import type { Held } from './api/quotas.ts'
 import type { HostLoad } from './types.ts'
 
@@ -8,47 +7,55 @@ const outcomes = new Set(
   rate_limited limit_reached events_expired draining unavailable internal`.split(/\s+/),
 )
 
-/** The server's figures, for Prometheus. None names a tenant or a session. */
-export class Metrics {
-  readonly #registry = new Registry()
-  readonly #requests = new Counter({
-    ...this.#named('taploop_requests_total', 'Requests and logins that have ended.'),
-    labelNames: ['method', 'outcome'],
-  })
-  readonly #seconds = new Histogram({
-    ...this.#named('taploop_request_seconds', 'Time to answer. For send, that is the turn.'),
-    labelNames: ['method'],
-    buckets: [0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60, 300],
-  })
-  readonly events = new Counter(
-    this.#named('taploop_events_sent_total', 'Events given to streams.'),
-  )
-  readonly #open = new Gauge({
-    ...this.#named('taploop_open', 'What is open or in memory now.'),
-    labelNames: ['kind'],
-  })
-  readonly #memory = new Gauge(this.#named('process_resident_memory_bytes', 'Resident memory.'))
-  readonly #cpu = new Counter(this.#named('process_cpu_seconds_total', 'User and system time.'))
+const buckets = [0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60, 300, Infinity]
 
-  get contentType(): string {
-    return this.#registry.contentType
-  }
+/** Each metric's type and meaning. */
+const families = {
+  taploop_requests_total: ['counter', 'Requests and logins that have ended.'],
+  taploop_request_seconds: ['histogram', 'Time to answer. For send, that is the turn.'],
+  taploop_events_sent_total: ['counter', 'Events given to streams.'],
+  taploop_open: ['gauge', 'What is open or in memory now.'],
+  process_resident_memory_bytes: ['gauge', 'Resident memory.'],
+  process_cpu_seconds_total: ['counter', 'User and system time.'],
+}
+
+/** The server's figures, in Prometheus's text format. None names a tenant or a session. */
+export class Metrics {
+  readonly contentType = 'text/plain; version=0.0.4; charset=utf-8'
+  /** Each series, by its name and labels. */
+  readonly #series = new Map([['taploop_events_sent_total', 0]])
 
   answered(method: string, outcome: string, ms: number): void {
-    this.#requests.inc({ method, outcome: outcomes.has(outcome) ? outcome : 'other' })
-    this.#seconds.observe({ method }, ms / 1000)
+    const label = `method=${JSON.stringify(method)}`
+    const known = outcomes.has(outcome) ? outcome : 'other'
+    this.#add(`taploop_requests_total{${label},outcome="${known}"}`, 1)
+    for (const bound of buckets) {
+      const le = bound === Infinity ? '+Inf' : bound
+      this.#add(`taploop_request_seconds_bucket{le="${le}",${label}}`, ms / 1000 <= bound ? 1 : 0)
+    }
+    this.#add(`taploop_request_seconds_sum{${label}}`, ms / 1000)
+    this.#add(`taploop_request_seconds_count{${label}}`, 1)
   }
 
-  text(open: HostLoad & Record<Held, number>): Promise<string> {
-    for (const [kind, count] of Object.entries(open)) this.#open.set({ kind }, count)
+  eventsSent(count: number): void {
+    this.#add('taploop_events_sent_total', count)
+  }
+
+  text(open: HostLoad & Record<Held, number>): string {
+    for (const [kind, count] of Object.entries(open))
+      this.#series.set(`taploop_open{kind="${kind}"}`, count)
     const { user, system } = process.cpuUsage()
-    this.#cpu.reset()
-    this.#cpu.inc((user + system) / 1e6)
-    this.#memory.set(process.memoryUsage.rss())
-    return this.#registry.metrics()
+    this.#series.set('process_cpu_seconds_total', (user + system) / 1e6)
+    this.#series.set('process_resident_memory_bytes', process.memoryUsage.rss())
+    const samples = [...this.#series].map(([series, value]) => `${series} ${value}\n`)
+    const lines = Object.entries(families).flatMap(([name, [type, help]]) => [
+      `# HELP ${name} ${help}\n# TYPE ${name} ${type}\n`,
+      ...samples.filter(sample => sample.startsWith(name)),
+    ])
+    return lines.join('')
   }
 
-  #named(name: string, help: string): { name: string; help: string; registers: Registry[] } {
-    return { name, help, registers: [this.#registry] }
+  #add(series: string, amount: number): void {
+    this.#series.set(series, (this.#series.get(series) ?? 0) + amount)
   }
 }

@@ -165,7 +165,7 @@ test('large packages load on first use', () => {
     'unbash',
     '@mdream/js',
     '@modelcontextprotocol/sdk',
-    'gray-matter',
+    'js-yaml',
     '@earendil-works/pi-tui',
     '@exodus/bytes',
   ]

@@ -45,7 +45,7 @@ export function operations(
           : answer(response, 503, 'not ready')
       case '/metrics': {
         if (!mayReadMetrics(request)) return answer(response, 403, 'Give the metrics token.')
-        const text = await metrics.text({ ...(await host.load()), ...quotas.total })
+        const text = metrics.text({ ...(await host.load()), ...quotas.total })
         return answer(response, 200, text.trimEnd(), metrics.contentType)
       }
       default:

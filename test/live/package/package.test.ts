@@ -1,5 +1,14 @@
 import { execFileSync } from 'node:child_process'
-import { cpSync, existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs'
+import {
+  cpSync,
+  existsSync,
+  lstatSync,
+  mkdtempSync,
+  readdirSync,
+  realpathSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join, resolve } from 'node:path'
 import { pathToFileURL } from 'node:url'
@@ -43,12 +52,26 @@ const samplesIn = page =>
     .map(({ code }) => code)
 
 describe('the packed tarball', () => {
-  const app = mkdtempSync(join(tmpdir(), 'taploop-app-'))
+  const app = realpathSync(mkdtempSync(join(tmpdir(), 'taploop-app-')))
   let command
   beforeAll(() => {
     command = installInto(app, packInto(app), '@types/node@20')
   })
   afterAll(() => rmSync(app, { recursive: true, force: true }))
+
+  test('installs at most 180 packages and 125 MB', () => {
+    const typesOnly = /node_modules\/(@types\/node|undici-types)$/
+    const [, ...listed] = npm(app, 'ls', '--all', '--parseable').trim().split('\n')
+    const packages = listed.filter(path => !typesOnly.test(path))
+    const modules = join(app, 'node_modules')
+    const bytes = readdirSync(modules, { recursive: true })
+      .map(path => lstatSync(join(modules, path)))
+      .reduce((sum, stat) => sum + (stat.isFile() ? stat.size : 0), 0)
+    console.log(`${packages.length} packages, ${Math.round(bytes / 1e6)} MB in files`)
+    expect(packages).toContain(join(modules, 'taploop'))
+    expect(packages.length).toBeLessThanOrEqual(180)
+    expect(bytes).toBeLessThanOrEqual(125e6)
+  })
 
   test.each(providers)('fixes a failing test in a git repository over %s', async provider => {
     await expectToFixSample([command], provider)
@@ -106,6 +129,18 @@ describe('the packed tarball', () => {
       const ran = start(process.execPath, ['--input-type=module', '-e', code], { cwd: app })
       expect(await ran.ended).toMatchObject({ stderr: '', code: 0 })
     }
+  })
+
+  // It comes last, since it adds to the install.
+  test('says how to install the Feishu channel, which then loads', async () => {
+    const program = `import { feishu } from 'taploop/gateway'
+      const options = { appId: 'a', appSecret: 'b', encryptKey: 'c', verificationToken: 'd' }
+      console.log(await feishu(options).then(({ start }) => typeof start, ({ message }) => message))`
+    writeFileSync(join(app, 'feishu.js'), program)
+    const run = () => start(process.execPath, ['feishu.js'], { cwd: app, env: cleanEnvironment() })
+    const [, folder] = /npm install --install-links "(.*)"/.exec((await run().ended).stdout)
+    npm(app, 'install', '--install-links', folder)
+    expect(await run().ended).toMatchObject({ code: 0, stdout: 'function\n' })
   })
 })
 
