@@ -5,11 +5,6 @@ import { schemaProblem } from 'taploop/plugins'
 /** The schema of a string that is not empty. */
 export const filled = { type: 'string', minLength: 1 }
 
-/** The schema of an object with no other fields. */
-export function only(properties: JsonObject, ...required: string[]): JsonObject {
-  return { type: 'object', properties, required, additionalProperties: false }
-}
-
 /** The error for options that `whose` cannot work with. */
 export function wrongOptions(whose: string, problem: string): TaploopError {
   return new TaploopError('invalid_options', `The options of ${whose} are wrong: ${problem}.`)

@@ -1,19 +1,24 @@
 import { mkdirSync } from 'node:fs'
 import { isAbsolute } from 'node:path'
+import { objectSchema } from 'taploop/kit'
 import { tenantRules } from 'taploop/server'
-import { checkOptions, filled, only, wrongOptions } from './checks.ts'
+import { checkOptions, filled, wrongOptions } from './checks.ts'
 import type { GatewayOptions } from './types.ts'
 
 const whole = (minimum: number) => ({ type: 'integer', minimum })
 const texts = { type: 'array', items: filled }
 const limits = { maxChars: whole(500), chatMs: whole(0), groupMs: whole(0), perSecond: whole(1) }
-const entry = only({ channel: { type: 'object' }, allow: texts, pairing: { type: 'boolean' } })
-const schema = only(
+const entry = objectSchema({
+  channel: { type: 'object' },
+  allow: texts,
+  pairing: { type: 'boolean' },
+})
+const schema = objectSchema(
   {
     server: { type: 'object' },
     home: filled,
     roots: filled,
-    template: only({ options: {}, limits: {}, allow: {} }),
+    template: objectSchema({ options: {}, limits: {}, allow: {} }),
     channels: { type: 'object' },
     pairingMs: whole(1),
     secrets: texts,
@@ -41,7 +46,7 @@ export function checkGateway(options: GatewayOptions): void {
       method => typeof each.channel?.[method] !== 'function',
     )
     if (lacking) throw wrongOptions(whose, `it has no method "${lacking}"`)
-    checkOptions(whose, only(limits, ...Object.keys(limits)), each.channel.limits)
+    checkOptions(whose, objectSchema(limits, ...Object.keys(limits)), each.channel.limits)
   }
   mkdirSync(roots, { recursive: true, mode: 0o700 })
   tenantRules.checked({ ...template, name: 'users', root: roots }, home, [])

@@ -1,4 +1,5 @@
 import type { Awaitable, JsonObject } from 'taploop'
+import { objectSchema } from 'taploop/kit'
 import type { StoredKey } from 'taploop/server'
 
 /** Something that a page asks for. It runs only for a login, with arguments that fit. */
@@ -15,10 +16,5 @@ export const text = { type: 'string', minLength: 1, maxLength: 4096 }
 
 /** The schema of arguments: those that must be given, and those that may. */
 export function takes(required: JsonObject = {}, optional: JsonObject = {}): JsonObject {
-  return {
-    type: 'object',
-    properties: { ...required, ...optional },
-    required: Object.keys(required),
-    additionalProperties: false,
-  }
+  return objectSchema({ ...required, ...optional }, ...Object.keys(required))
 }

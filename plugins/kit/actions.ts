@@ -41,6 +41,11 @@ export function defineAction<Name extends keyof Contracts>(
   return action
 }
 
+/** The schema of an object with these fields and no others. */
+export function objectSchema(properties: JsonObject, ...required: string[]): JsonObject {
+  return { type: 'object', properties, required, additionalProperties: false }
+}
+
 /** The schema of an action that takes nothing. */
 export const noArguments: JsonObject = { type: 'object', additionalProperties: false }
 

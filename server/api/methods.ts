@@ -1,4 +1,5 @@
 import { type JsonObject, TaploopError } from 'taploop'
+import { objectSchema } from 'taploop/kit'
 import { schemaProblem } from 'taploop/plugins'
 import { unknownSession } from '../errors.ts'
 import { sealToken } from '../tenants/keys.ts'
@@ -35,21 +36,15 @@ const maxDepth = 64
 const sessionId = { type: 'string', pattern: '^[A-Za-z0-9][\\w.-]{0,127}$' }
 const requestId = { type: 'string', minLength: 1, maxLength: 200 }
 const flag = { type: 'boolean' }
-const object = (properties: JsonObject, ...required: string[]): JsonObject => ({
-  type: 'object',
-  properties,
-  required,
-  additionalProperties: false,
-})
 const ofSession = (properties: JsonObject = {}, ...required: string[]): JsonObject =>
-  object({ sessionId, ...properties }, 'sessionId', ...required)
+  objectSchema({ sessionId, ...properties }, 'sessionId', ...required)
 const empty = (): JsonObject => ({})
 
 /** Every method of the protocol. `events` is a stream, and so has no `run`. */
 export const methods: Readonly<Record<string, Method>> = {
   openSession: {
     keyOnly: true,
-    schema: object({
+    schema: objectSchema({
       id: sessionId,
       cwd: { type: 'string', maxLength: 4096 },
       interactive: flag,
@@ -69,7 +64,7 @@ export const methods: Readonly<Record<string, Method>> = {
   },
   listSessions: {
     keyOnly: true,
-    schema: object({}),
+    schema: objectSchema({}),
     run: async ({ host, tenant }) => ({ sessions: await host.list(tenant.name) }),
   },
   getSession: { schema: ofSession(), run: ({ host, session }) => host.get(session) },

@@ -2,6 +2,7 @@ import { realpathSync, statSync } from 'node:fs'
 import { isAbsolute } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { type JsonObject, messageOf, TaploopError } from 'taploop'
+import { objectSchema } from 'taploop/kit'
 import { liesIn, unlessMissing } from 'taploop/kit/workspace'
 import { defaultPlugins, schemaProblem } from 'taploop/plugins'
 import type { Tenant } from '../types.ts'
@@ -9,23 +10,18 @@ import { defaultLimits, maxRequestBytes } from './limits.ts'
 
 const each = (names: readonly string[], schema: JsonObject): JsonObject =>
   Object.fromEntries(names.map(name => [name, schema]))
-const only = (properties: JsonObject): JsonObject => ({
-  type: 'object',
-  properties,
-  additionalProperties: false,
-})
 const count = { type: 'integer', minimum: 1 }
 
 const schema = {
-  ...only({
+  ...objectSchema({
     name: { type: 'string' },
     root: { type: 'string' },
     options: { type: 'object' },
-    limits: only({
+    limits: objectSchema({
       ...each(Object.keys(defaultLimits), count),
       requestBytes: { ...count, maximum: maxRequestBytes },
     }),
-    allow: only(each(['admin', 'trust', 'unconfinedShell'], { type: 'boolean' })),
+    allow: objectSchema(each(['admin', 'trust', 'unconfinedShell'], { type: 'boolean' })),
   }),
   required: ['name', 'root'],
 }

@@ -36,7 +36,7 @@ export function isBroken({ diagnostics, servers = [] }: Findings): boolean {
   )
 }
 
-/** The findings for a person, as harmless text. */
+/** The findings for a person, with control characters escaped. */
 export function describe(findings: Findings): string {
   const { cwd, trusted, model, plugins, hooks, servers, diagnostics } = findings
   const sections = {

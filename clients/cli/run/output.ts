@@ -1,5 +1,5 @@
 import type { Session, TurnResult } from 'taploop'
-import { escapeControls, oneLine } from '../../common/wording/index.ts'
+import { dollars, escapeControls, oneLine } from '../../common/wording/index.ts'
 import { say } from '../io/print.ts'
 import { showProgress } from './progress.ts'
 
@@ -37,7 +37,7 @@ export function report(
     const input = usage.inputTokens + usage.cacheReadTokens + usage.cacheWriteTokens
     const cached = usage.cacheReadTokens > 0 ? ` (${usage.cacheReadTokens} cached)` : ''
     const tokens = input > 0 ? ` · ${input} tokens in${cached}, ${usage.outputTokens} out` : ''
-    const cost = usage.cost ? ` · $${usage.cost.toFixed(usage.cost < 0.1 ? 4 : 2)}` : ''
+    const cost = usage.cost ? ` · ${dollars(usage.cost)}` : ''
     if (format !== 'stream-json')
       say(`${status}${tokens}${cost} · go on with --session ${session.id}`, 'dim')
   }

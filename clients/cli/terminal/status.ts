@@ -1,7 +1,7 @@
 import { visibleWidth } from '@earendil-works/pi-tui'
 import type { Todo } from 'taploop/plugins'
 import type { Conversation } from '../../common/conversation/index.ts'
-import { counted, wordsOf } from '../../common/wording/index.ts'
+import { counted, dollars, wordsOf } from '../../common/wording/index.ts'
 import { accent, bold, dim, green, red, yellow } from './style.ts'
 import { cut, inline } from './text.ts'
 
@@ -73,7 +73,7 @@ export function footer({ mode, model, gauges }: Conversation, width: number): st
   const facts = [
     model && dim(inline(`${model.model} ${model.effort ?? ''}`)),
     context && ((share ?? 0) >= 65 ? yellow : dim)(context),
-    gauges?.cost === undefined ? '' : dim(`$${gauges.cost.toFixed(gauges.cost < 0.1 ? 3 : 2)}`),
+    gauges?.cost === undefined ? '' : dim(dollars(gauges.cost)),
   ].filter(Boolean)
   const gap = (): number => width - 4 - visibleWidth(left + facts.join(' · '))
   while (facts.length > 0 && gap() < 2) facts.shift()

@@ -70,7 +70,7 @@ export interface CompactionItem extends Pick<CompactionReport, 'method' | 'befor
   readonly type: 'compaction'
 }
 
-/** An item before it has a key. All of its text is as it came: making it harmless is the client's job. */
+/** An item before it has a key. All of its text is as it came: escaping it is the client's job. */
 export type ItemDraft =
   UserItem | StreamedItem | ToolItem | AnswerItem | NoticeItem | CompactionItem
 

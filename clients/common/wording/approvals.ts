@@ -33,6 +33,9 @@ export interface FileText {
   readonly raw: { readonly path: string; readonly realPath: string; readonly diff?: string }
 }
 
+/** How long a new request must have been in sight to take an answer. */
+export const armingMs = 600
+
 /** Each decision as a button, and as an answer in a list. */
 export const decisionLabels: Readonly<Record<Decision, { button: string; answer: string }>> = {
   once: { button: 'Allow once', answer: 'Yes, this once' },

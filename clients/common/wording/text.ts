@@ -45,3 +45,8 @@ export function takesNoContext(typed: string): boolean {
 export function counted(number: number, noun: string): string {
   return `${number.toLocaleString('en')} ${noun}${number === 1 ? '' : 's'}`
 }
+
+/** A cost in US dollars. One of a few cents has more places. */
+export function dollars(cost: number): string {
+  return `$${cost.toFixed(cost < 0.1 ? 4 : 2)}`
+}

@@ -1,5 +1,6 @@
 import { AESCipher, Client, DefaultCache, defaultHttpInstance } from '@larksuiteoapi/node-sdk'
-import { apiRoot, checkOptions, filled, only } from '../checks.ts'
+import { objectSchema } from 'taploop/kit'
+import { apiRoot, checkOptions, filled } from '../checks.ts'
 import type { FeishuOptions } from '../feishu.ts'
 import type { Channel, ChannelFailure, ChannelHost } from '../types.ts'
 import { cardOf } from './card.ts'
@@ -18,7 +19,10 @@ interface HttpFailure extends Error {
 }
 
 const needed = ['appId', 'appSecret', 'encryptKey', 'verificationToken']
-const schema = only(Object.fromEntries([...needed, 'baseUrl'].map(key => [key, filled])), ...needed)
+const schema = objectSchema(
+  Object.fromEntries([...needed, 'baseUrl'].map(key => [key, filled])),
+  ...needed,
+)
 /** The app's limit, and a chat's or a message's. */
 const tooFast = [99991400, 230020]
 const badToken = [99991661, 99991663]

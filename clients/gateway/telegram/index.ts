@@ -1,5 +1,6 @@
 import type { Update, UserFromGetMe } from '@grammyjs/types'
-import { apiRoot, checkOptions, filled, isSecret, only, sha256, wrongOptions } from '../checks.ts'
+import { objectSchema } from 'taploop/kit'
+import { apiRoot, checkOptions, filled, isSecret, sha256, wrongOptions } from '../checks.ts'
 import type { Channel, ChannelFailure, ChannelHost } from '../types.ts'
 import { backOff, pause } from '../waits.ts'
 import { type BotApiError, botApi } from './api.ts'
@@ -16,7 +17,7 @@ export interface TelegramOptions {
   readonly baseUrl?: string
 }
 
-const schema = only({ token: filled, webhookUrl: filled, baseUrl: filled }, 'token')
+const schema = objectSchema({ token: filled, webhookUrl: filled, baseUrl: filled }, 'token')
 const allowed_updates = ['message', 'callback_query'] as const
 const pollSeconds = 25
 

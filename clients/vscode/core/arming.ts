@@ -1,5 +1,4 @@
-/** As in the chat. */
-const armingMs = 600
+import { armingMs } from '../../common/wording/index.ts'
 
 /** Keeps a click that was meant for one request from allowing the next, which takes its place. */
 export class Arming {

@@ -1,33 +1,39 @@
 import { type JsonObject, TaploopError } from 'taploop'
+import { objectSchema } from 'taploop/kit'
 import { schemaProblem } from 'taploop/plugins'
 import type { Methods, Panel } from './protocol.ts'
 
 const text = (maxLength: number) => ({ type: 'string', maxLength })
-const object = (properties: JsonObject, ...required: string[]): JsonObject => {
-  return { type: 'object', properties, required, additionalProperties: false }
-}
 const words = text(2_000_000)
 const part = {
   anyOf: [
-    object({ type: { const: 'text' }, text: words, literal: { type: 'boolean' } }, 'type', 'text'),
-    object({ type: { const: 'image' }, mediaType: text(100), data: text(6e6) }, 'type', 'data'),
+    objectSchema(
+      { type: { const: 'text' }, text: words, literal: { type: 'boolean' } },
+      'type',
+      'text',
+    ),
+    objectSchema(
+      { type: { const: 'image' }, mediaType: text(100), data: text(6e6) },
+      'type',
+      'data',
+    ),
   ],
 }
-const edit = object(
+const edit = objectSchema(
   { callId: text(500), path: text(4096), approvalId: text(500) },
   'callId',
   'path',
 )
 
 const schemas: Readonly<Record<keyof Methods, JsonObject>> = {
-  call: object({ action: text(100), args: { type: 'object' } }, 'action'),
-  send: object({ content: { type: 'array', maxItems: 200, items: part } }, 'content'),
-  interrupt: object({}),
-  draft: object({ text: words }, 'text'),
-  copy: object({ text: words }, 'text'),
-  openLink: object({ url: { ...text(8000), pattern: '^(https?://|mailto:)' } }, 'url'),
-  openFile: object({ path: text(4096) }, 'path'),
-  openPanel: object({ panel: { enum: ['todos', 'tasks'] } }, 'panel'),
+  call: objectSchema({ action: text(100), args: { type: 'object' } }, 'action'),
+  send: objectSchema({ content: { type: 'array', maxItems: 200, items: part } }, 'content'),
+  interrupt: objectSchema({}),
+  draft: objectSchema({ text: words }, 'text'),
+  copy: objectSchema({ text: words }, 'text'),
+  openLink: objectSchema({ url: { ...text(8000), pattern: '^(https?://|mailto:)' } }, 'url'),
+  openFile: objectSchema({ path: text(4096) }, 'path'),
+  openPanel: objectSchema({ panel: { enum: ['todos', 'tasks'] } }, 'panel'),
   showDiff: edit,
   revert: edit,
 }

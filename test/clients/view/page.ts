@@ -5,7 +5,7 @@ import { defaultPlugins } from 'taploop/plugins'
 import { scriptedModel } from 'taploop/testing'
 import { onTestFinished, vi } from 'vitest'
 import { mountConversation } from '../../../clients/common/view/index.ts'
-import { armingMs } from '../../../clients/common/view/requests/arming.tsx'
+import { armingMs } from '../../../clients/common/wording/index.ts'
 import { tempFolder, testSession } from '../../support/fixtures.ts'
 
 // Its effects wait for a timer otherwise, and one that a fake clock drops would stop them for good.

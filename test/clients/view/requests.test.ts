@@ -3,7 +3,7 @@ import { join } from 'node:path'
 import { batch, call, collectEvents, resultsOf } from 'taploop/testing'
 import { beforeEach, expect, test, vi } from 'vitest'
 import { mountConversation } from '../../../clients/common/view/index.ts'
-import { armingMs } from '../../../clients/common/view/requests/arming.tsx'
+import { armingMs } from '../../../clients/common/wording/index.ts'
 import { chat, page, remote, stopClock } from './page.ts'
 
 beforeEach(stopClock)

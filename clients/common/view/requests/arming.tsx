@@ -1,7 +1,5 @@
 import { useLayoutEffect, useRef, useState } from 'preact/hooks'
-
-/** How long a new request must have been in sight, with no press of anything, to take an answer. */
-export const armingMs = 600
+import { armingMs } from '../../wording/index.ts'
 
 /**
  * Keeps a press that was meant for something else from answering what has just appeared. Spread
