@@ -69,7 +69,11 @@ export async function trialLoad(
   try {
     engine = await createEngine({ plugins: await enginePlugins(own, [inert]) })
     const session = await engine.openSession({ cwd })
-    const listed = (await session.call('plugin.list')) as unknown as PluginInfo[]
+    // A replacement for the loader may have no list.
+    const listed = (await session.call('plugin.list').catch(error => {
+      if (error.code !== 'unknown_action') throw error
+      return []
+    })) as unknown as PluginInfo[]
     return new Map(
       listed.flatMap(({ path, problem }) => (path && problem ? [[path, problem]] : [])),
     )

@@ -1,10 +1,16 @@
-import { composePlugins, type Plugin, type Service, TaploopError } from 'taploop'
+import { composePlugins, defineService, type Plugin, type Service, TaploopError } from 'taploop'
 import { adapterService } from 'taploop/kit'
 import { PluginCache } from './ecosystem/loader/cache.ts'
 import type { LoaderOptions } from './ecosystem/loader/index.ts'
 import { Preloaded } from './ecosystem/loader/preload.ts'
 import { type DefaultOptions, defaultPlugins, inheritedOptions, presetOptions } from './preset.ts'
 import { fence } from './workspace/fence/index.ts'
+
+/** The engine service by which a host learns that it should make a new engine. */
+export const InstalledPlugins = defineService<{
+  /** Whether `enginePlugins` would now give other installed plugins than this engine has. */
+  isOutdated(): Promise<boolean>
+}>('installed-plugins', 'Make the list with enginePlugins().')
 
 /** The plugins of one file or package, which join and leave together. */
 type Package = readonly Plugin[]
@@ -22,7 +28,7 @@ export async function enginePlugins(
   for (const plugin of defaults) plugin.check?.()
   const cache = await preload(options)
   const sources = cache?.sources ?? []
-  const installed = sources.flatMap(({ plugins }) => (plugins ? [plugins] : []))
+  const installed = packagesIn(cache)
 
   const own = [...placeWorkspace(defaults, options, [...given, ...installed.flat()]), ...given]
   const whyLeftOut = (plugin: Plugin): string | undefined => lacksPlace(plugin, own, options)
@@ -36,12 +42,30 @@ export async function enginePlugins(
   const inEngine = new Map<string, Package>()
   for (const { found, plugins } of sources)
     if (plugins && chosen.includes(plugins)) inEngine.set(found.path, plugins)
+  const isOutdated = async (): Promise<boolean> => {
+    await cache.refresh()
+    const now = packagesIn(cache)
+    const added = now.filter(each => !installed.includes(each))
+    return chosen.some(each => !now.includes(each)) || added.some(belongsInEngine)
+  }
   const handOver: Plugin = {
-    name: 'preloaded',
-    provides: [Preloaded],
-    setup: ({ provide }) => provide(Preloaded, { cache, inEngine, whyLeftOut }),
+    name: 'installed-plugins',
+    provides: [Preloaded, InstalledPlugins],
+    setup({ provide, onClose }) {
+      onClose(() => cache.close())
+      provide(Preloaded, { cache, inEngine, whyLeftOut })
+      provide(InstalledPlugins, { isOutdated })
+    },
   }
   return [...plugins, handOver]
+}
+
+function packagesIn(cache: PluginCache | undefined): Package[] {
+  return (cache?.sources ?? []).flatMap(({ plugins }) => (plugins ? [plugins] : []))
+}
+
+function belongsInEngine(plugins: Package): boolean {
+  return plugins.some(({ replaces, wrap }) => replaces !== undefined || wrap)
 }
 
 async function preload(options: DefaultOptions): Promise<PluginCache | undefined> {
@@ -49,7 +73,7 @@ async function preload(options: DefaultOptions): Promise<PluginCache | undefined
   if (loader === false) return undefined
   const cache = new PluginCache(loader ?? {}, inheritedOptions(options))
   await cache.configure()
-  for (const source of await cache.scan()) if (source.unread) await source.load()
+  await cache.refresh()
   return cache
 }
 
@@ -102,8 +126,7 @@ function choose(own: readonly Plugin[], installed: readonly Package[]): Package[
   }
 
   let chosen = withDependencies([])
-  for (const plugins of installed) {
-    if (!plugins.some(({ replaces, wrap }) => replaces !== undefined || wrap)) continue
+  for (const plugins of installed.filter(belongsInEngine)) {
     const more = withDependencies([...new Set([...chosen, plugins])])
     if (fits([...own, ...more.flat()]) || !fits([...own, ...chosen.flat()])) chosen = more
   }

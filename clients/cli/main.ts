@@ -1,8 +1,9 @@
 #!/usr/bin/env node
 import { createRequire } from 'node:module'
 import { oneLine } from '../common/wording/index.ts'
+import { homeFolder } from '../common/setup/home.ts'
 import { parseCommand, usage } from './setup/arguments.ts'
-import { cacheCompiledCode, homeFolder } from './setup/home.ts'
+import { cacheCompiledCode } from './setup/home.ts'
 
 async function main(): Promise<number> {
   const [name = '', ...rest] = process.argv.slice(2)

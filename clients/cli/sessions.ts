@@ -1,12 +1,18 @@
 import { callsOf, type Message, messagesOf, textOf } from 'taploop'
-import { fileStore, forkSession } from 'taploop/plugins'
 import { escapeControls, oneLine } from '../common/wording/index.ts'
+import { forkSession, type SessionStore } from 'taploop/plugins'
 import type { SessionsCommand } from './setup/arguments.ts'
-import { homeFolder } from './setup/home.ts'
+import { askStore } from './setup/load-plugins.ts'
 
-/** Lists, shows, forks or deletes stored sessions. Needs no model and no settings. */
-export async function sessions({ verb, ids, json }: SessionsCommand): Promise<void> {
-  const store = fileStore(homeFolder(process.env))
+/** Lists, shows, forks or deletes stored sessions. Needs no model. */
+export async function sessions(command: SessionsCommand): Promise<void> {
+  await askStore({ plugin: command.plugin }, process.env, store => perform(command, store)).finally(
+    // A plugin that was loaded may have left a timer or a socket, which would keep this running.
+    () => setTimeout(() => process.stdout.write('', () => process.exit()), 100).unref(),
+  )
+}
+
+async function perform({ verb, ids, json }: SessionsCommand, store: SessionStore): Promise<void> {
   const [id = '', copy] = ids
   const print = (value: unknown, lines: readonly string[]): void => {
     for (const line of json ? [JSON.stringify(value)] : lines) console.log(line)

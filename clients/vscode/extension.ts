@@ -13,7 +13,7 @@ let active: Window | undefined
 /** VS Code calls this when a view or a command is first used. */
 export function activate(context: vscode.ExtensionContext): void {
   const window = new Window(context)
-  const { sessions, folders, store } = window
+  const { sessions, folders } = window
   const approvals = new Approvals(sessions)
   const changes = new Changes(sessions)
   const editor = editorFor(window, approvals, changes)
@@ -44,7 +44,7 @@ export function activate(context: vscode.ExtensionContext): void {
         await sessions.show({ cwd })
         await views.focus()
       },
-      history: () => pickSession(store, sessions, folders),
+      history: async () => pickSession(await window.stored(), sessions, folders),
       marketplace: () => views.openMarketplace(),
       stop: () => sessions.current?.session.interrupt(),
       switchModel: () => switchModel(sessions),

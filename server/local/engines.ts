@@ -8,7 +8,7 @@ import {
   type Session,
   TaploopError,
 } from 'taploop'
-import { LiveOptions, Residency, type SessionStore, Store } from 'taploop/plugins'
+import { InstalledPlugins, LiveOptions, Residency, type SessionStore, Store } from 'taploop/plugins'
 import { type Log, traceOf } from '../log.ts'
 import { checkTenant, realRoot } from '../tenants/check.ts'
 import { limitsOf } from '../tenants/limits.ts'
@@ -60,6 +60,7 @@ export class TenantEngine {
   #followed: Tenant
   /** Set once the plugins are set up. */
   #followers: Followers | undefined
+  #isOutdated: (() => Promise<boolean>) | undefined
   readonly #given: EngineSettings
   /** What has been learnt of each session that is opening. */
   readonly #opening = new Map<string, Pick<Live, 'residency' | 'weight'>>()
@@ -92,6 +93,13 @@ export class TenantEngine {
     if (now === this.#followed || this.state === 'revoked') return
     if (now && settingsOf(now) === settingsOf(this.#followed)) this.#followed = now
     else this.state = now && this.#follow(now) ? 'outdated' : 'revoked'
+  }
+
+  /** Takes note of a replacement that was installed, updated or removed since it started. */
+  async checkPlugins(): Promise<void> {
+    // The loader reports a folder that cannot be read, when the session opens.
+    const isOutdated = await this.#isOutdated?.().catch(() => false)
+    if (isOutdated && this.state === 'current') this.state = 'outdated'
   }
 
   release(): void {
@@ -180,9 +188,11 @@ export class TenantEngine {
     const server: Plugin = {
       name: 'server',
       needs: [Store],
+      uses: [InstalledPlugins],
       provides: [Residency],
-      setup({ use }) {
+      setup: ({ use, optional }) => {
         store = use(Store)
+        this.#isOutdated = optional(InstalledPlugins)?.isOutdated
       },
       apply: ({ hooks, provide, session }) => {
         const learnt = this.#opening.get(session.id) ?? {
@@ -190,6 +200,10 @@ export class TenantEngine {
           weight: 0,
         }
         provide(Residency, learnt.residency)
+        hooks.event.tap('check-plugins', event => {
+          if (event.type === 'diagnostic' && event.code === 'restart_needed')
+            void this.checkPlugins()
+        })
         hooks.open.tap({ name: 'weigh', stage: 'last' }, ({ entries }) => {
           learnt.weight = weightOf(entries)
         })
@@ -197,7 +211,7 @@ export class TenantEngine {
     }
     const given = [liveOptions, ...((await plugins?.(tenant)) ?? []), server]
     const listed = await pluginsFor(tenant, root, optionsFor(tenant, home, confined), given)
-    // First, since the others' taps must see the settings that it has caught up with.
+    // It goes first, so that the others' taps see the settings that it has caught up with.
     const engine = await createEngine({ plugins: [...new Set([liveOptions, ...listed])] })
     this.#followers = followers
     return { engine, root, store: store as SessionStore }

@@ -34,6 +34,11 @@ export class Memory<Held extends Resident> {
     this.#settings = settings
   }
 
+  /** Before a session loads, so that its engine has the replacements that are installed now. */
+  async checkPlugins({ name }: Tenant): Promise<void> {
+    await this.#current.get(name)?.checkPlugins()
+  }
+
   /** The tenant's engine. Release it when done. */
   engineFor(tenant: Tenant): TenantEngine {
     if (this.isDraining) throw draining()

@@ -118,6 +118,7 @@ export class Slot {
     if (this.live) return this.live.session
 
     const { memory, log, name } = this.place
+    await memory.checkPlugins(tenant)
     const engine = memory.engineFor(tenant)
     try {
       await Promise.all([memory.makeRoom(this, tenant), engine.parts])

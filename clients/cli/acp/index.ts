@@ -1,5 +1,6 @@
+import { homeFolder } from '../../common/setup/home.ts'
 import { type Flags, parseCommand } from '../setup/arguments.ts'
-import { cacheCompiledCode, homeFolder } from '../setup/home.ts'
+import { cacheCompiledCode } from '../setup/home.ts'
 import { relay, relayedStreams } from './relay.ts'
 
 const usage = `Usage: taploop acp [options]

@@ -6,6 +6,7 @@ import type {
 import type { Session } from 'taploop'
 import type { CurrentModel, Effort, Mode } from 'taploop/plugins'
 import { modes } from '../../common/wording/index.ts'
+import { unlessAbsent } from '../../common/actions.ts'
 import { invalid } from './errors.ts'
 
 const efforts: readonly Effort[] = ['none', 'low', 'medium', 'high', 'xhigh', 'max']
@@ -16,12 +17,7 @@ type Choice = Extract<SessionConfigOption, { type: 'select' }> & {
 
 /** An action's answer, or `undefined` if the session lacks the plugin. */
 export async function reading<Value>(session: Session, action: string): Promise<Value | undefined> {
-  try {
-    return ((await session.call(action)) ?? undefined) as Value | undefined
-  } catch (error) {
-    if ((error as { code?: string }).code === 'unknown_action') return undefined
-    throw error
-  }
+  return ((await unlessAbsent(session.call(action))) ?? undefined) as Value | undefined
 }
 
 /** `undefined` if the gate has no modes. */

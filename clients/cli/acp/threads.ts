@@ -9,9 +9,8 @@ import type {
   ResumeSessionResponse,
 } from '@agentclientprotocol/sdk'
 import { TaploopError } from 'taploop'
-import { fileStore, type SessionStore } from 'taploop/plugins'
+import { homeFolder } from '../../common/setup/home.ts'
 import type { Flags } from '../setup/arguments.ts'
-import { homeFolder } from '../setup/home.ts'
 import type { Environment } from '../setup/models.ts'
 import { type Editor, View } from './editor.ts'
 import { Engines } from './engines.ts'
@@ -26,14 +25,12 @@ export class Threads {
   readonly #editor: Editor
   readonly #engines: Engines
   readonly #home: string
-  readonly #store: SessionStore
   readonly #open = new Map<string, Thread>()
 
   constructor(editor: Editor, flags: Flags, env: Environment) {
     this.#editor = editor
     this.#engines = new Engines(editor, flags, env)
     this.#home = homeFolder(env)
-    this.#store = fileStore(this.#home)
   }
 
   find(id: string): Thread | undefined {
@@ -57,20 +54,22 @@ export class Threads {
 
   async resume(request: ResumeSessionRequest, replays: boolean): Promise<ResumeSessionResponse> {
     const { sessionId, cwd } = request
-    if (!(await this.#store.find(sessionId)))
+    if (!(await this.#engines.withStore(store => store.find(sessionId))))
       throw new TaploopError('unknown_session', `There is no session "${sessionId}".`)
     await this.close(sessionId)
     const view = new View(this.#editor, sessionId)
     const settings = await this.#openThread(request, view)
     // Read once it is open, which gives a result to each call that a crash cut off.
-    view.release(replays ? replay(await this.#store.read(sessionId), cwd) : [])
+    const entries = replays && (await this.#engines.withStore(store => store.read(sessionId)))
+    view.release(entries ? replay(entries, cwd) : [])
     return settings
   }
 
   async list({ cwd, cursor }: ListSessionsRequest): Promise<ListSessionsResponse> {
     if (!/^\d+$/.test(cursor ?? '0')) throw invalid('That cursor is not from session/list.')
     const folder = cwd ? folderOf(cwd) : undefined
-    const all = (await this.#store.list()).flatMap(({ id, cwd, title, updated }) =>
+    const stored = await this.#engines.withStore(store => store.list())
+    const all = stored.flatMap(({ id, cwd, title, updated }) =>
       cwd && title !== '' && cwd === (folder ?? cwd)
         ? { sessionId: id, cwd, title, updatedAt: new Date(updated).toISOString() }
         : [],
@@ -88,7 +87,7 @@ export class Threads {
 
   async delete(id: string): Promise<void> {
     await this.close(id)
-    await this.#store.delete(id)
+    await this.#engines.withStore(store => store.delete(id))
   }
 
   closeAll(): Promise<void> {
@@ -100,7 +99,7 @@ export class Threads {
     const cwd = folderOf(request.cwd)
     const { originals } = this.#engines
     const engine = await this.#engines.for(cwd)
-    const places = { id, cwd, home: this.#home, store: this.#store }
+    const places = { id, cwd, home: this.#home, store: engine.store }
     const thread = await Thread.open({ ...places, engine, view, originals, mcpServers })
     this.#open.set(id, thread)
     return thread.settings()

@@ -1,17 +1,11 @@
 import { resolve } from 'node:path'
-import {
-  createEngine,
-  type ErrorInfo,
-  errorInfo,
-  type Json,
-  type Plugin,
-  type Session,
-  type TaploopError,
-} from 'taploop'
+import { type ErrorInfo, errorInfo, type Json, type Plugin, type TaploopError } from 'taploop'
 import { type DefaultOptions, store } from 'taploop/plugins'
+import { unlessAbsent } from '../../common/actions.ts'
+import { startEngine } from '../../common/setup/engine.ts'
+import { homeFolder } from '../../common/setup/home.ts'
 import { escapedJson } from '../io/print.ts'
 import type { DoctorCommand, Flags } from '../setup/arguments.ts'
-import { homeFolder } from '../setup/home.ts'
 import { assemble, loadPlugins } from '../setup/load-plugins.ts'
 import { ModelMissing } from '../setup/models.ts'
 import { loadOptions } from '../setup/settings.ts'
@@ -60,7 +54,9 @@ async function examine(
   for (;;) {
     try {
       const plugins = await assemble({ ...options, ...loader }, given, false)
-      const unstored = plugins.map(each => (each.name === 'store' ? store() : each))
+      const unstored = plugins.map(each =>
+        each.name === 'store' && !each.replaces ? store() : each,
+      )
       return await survey(unstored, findings, note)
     } catch (error) {
       const others = given.filter(({ name }) => name !== (error as TaploopError).plugin)
@@ -72,29 +68,26 @@ async function examine(
 }
 
 async function survey(plugins: Plugin[], findings: Findings, note: Note): Promise<void> {
-  const engine = await createEngine({ plugins })
+  const engine = await startEngine(plugins)
   try {
     const session = await engine.openSession({ cwd: findings.cwd, trusted: findings.trusted })
     session.on(event => event.type === 'diagnostic' && note(event.level, event))
+    const ask = (action: string, args?: Json): Promise<unknown> =>
+      unlessAbsent(session.call(action, args))
     Object.assign(findings, {
-      model: await ask(session, 'model.get'),
-      plugins: await ask(session, 'plugin.list'),
-      skills: await ask(session, 'skill.list'),
-      commands: await ask(session, 'command-file.list'),
-      agents: await ask(session, 'agent-file.list'),
-      settings: await ask(session, 'settings.list'),
-      hooks: await ask(session, 'hook.list'),
-      servers: await ask(session, 'mcp.list', { wait: true }),
+      model: await ask('model.get'),
+      plugins: await ask('plugin.list'),
+      skills: await ask('skill.list'),
+      commands: await ask('command-file.list'),
+      agents: await ask('agent-file.list'),
+      settings: await ask('settings.list'),
+      hooks: await ask('hook.list'),
+      servers: await ask('mcp.list', { wait: true }),
     })
+    // A replacement for `store` is tried as it is, and may have kept the session.
+    await session.close()
+    if (await engine.store.find(session.id)) await engine.store.delete(session.id)
   } finally {
     await engine.close()
   }
-}
-
-/** `undefined` if the plugin that would answer is left out. */
-function ask(session: Session, action: string, args?: Json): Promise<Json | undefined> {
-  return session.call(action, args).catch(error => {
-    if (errorInfo(error).code !== 'unknown_action') throw error
-    return undefined
-  })
 }

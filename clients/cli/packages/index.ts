@@ -7,10 +7,11 @@ import {
   type Plan,
 } from 'taploop/marketplace'
 import { oneLine } from '../../common/wording/index.ts'
+import { homeFolder } from '../../common/setup/home.ts'
+import { readSettings, repositoryAbove } from '../../common/setup/settings.ts'
 import { escapedJson, say } from '../io/print.ts'
 import { Interrupted, withProgress } from '../io/progress.ts'
 import { question } from '../io/question.ts'
-import { homeFolder, readSettings, repositoryAbove } from '../setup/settings.ts'
 import { userAccess } from '../setup/user-access.ts'
 import { parseRequest, type Request, usage } from './arguments.ts'
 import { labelOf, printPlan, printTable } from './show.ts'

@@ -2,8 +2,8 @@ import { constants } from 'node:os'
 import { addUsage, createEngine, type Session, type TextPart, type TurnResult } from 'taploop'
 import { oneLine } from '../../common/wording/index.ts'
 import { say } from '../io/print.ts'
+import { homeFolder } from '../../common/setup/home.ts'
 import type { RunCommand } from '../setup/arguments.ts'
-import { homeFolder } from '../setup/home.ts'
 import { assemble, loadPlugins } from '../setup/load-plugins.ts'
 import { applyFlags, folderFor } from '../setup/resume.ts'
 import { loadOptions } from '../setup/settings.ts'
@@ -18,7 +18,7 @@ import { sendAndSettle } from './settle.ts'
 /** Runs one turn, and gives the exit code. */
 export async function run({ prompt, flags }: RunCommand): Promise<number> {
   const home = homeFolder(process.env)
-  const { cwd, isStored } = await folderFor(home, flags)
+  const { cwd, isStored } = await folderFor(flags)
   const verb = isStored ? 'Resuming' : 'Starting the new'
   if (flags.session !== undefined) say(`${verb} session ${flags.session} in ${oneLine(cwd)}`, 'dim')
   const options = await loadOptions(flags, process.env, cwd)
@@ -34,7 +34,7 @@ export async function run({ prompt, flags }: RunCommand): Promise<number> {
     const trusted = await decideTrust(home, cwd, consent)
     const session = await engine.openSession({ id: flags.session, cwd, interactive, trusted })
     const finish = report(session, flags.output ?? 'text', schema !== undefined)
-    if (flags.session !== undefined) await applyFlags(session, flags, options)
+    if (flags.session !== undefined) await applyFlags(session, flags)
     const prompts = new PromptQueue(session)
     if (session.interactive)
       for (const answer of [answerApprovals, answerQuestions]) answer(session, prompts)
@@ -43,9 +43,7 @@ export async function run({ prompt, flags }: RunCommand): Promise<number> {
     const seconds = Number(flags.wait ?? 600)
     const waiting = { schema, signal: stopping.signal, seconds }
     const ask = (parts: readonly TextPart[]): Promise<TurnResult> =>
-      options.background === false
-        ? session.send(parts, { schema })
-        : sendAndSettle(session, parts, waiting)
+      sendAndSettle(session, parts, waiting)
     let result = await ask(input.parts)
     const late = result.status === 'done' && (await input.late(stopping.signal))
     if (result.status === 'done' && stopping.signal.aborted)

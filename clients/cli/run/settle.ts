@@ -9,6 +9,7 @@ import {
 import type { TaskInfo } from 'taploop/plugins'
 import { oneLine } from '../../common/wording/index.ts'
 import { say } from '../io/print.ts'
+import { unlessAbsent } from '../../common/actions.ts'
 
 const askAgain = 'The background tasks have ended. Give your final answer.'
 
@@ -53,16 +54,18 @@ async function settle(
     const text = [last.text, result.text].filter(Boolean).join('\n\n')
     last = { ...result, text, usage: addUsage(last.usage, result.usage) }
   })
-  const running = async (): Promise<TaskInfo[]> =>
-    ((await session.call('task.list')) as unknown as TaskInfo[]).filter(t => t.status === 'running')
+  const running = async (): Promise<TaskInfo[]> => {
+    const tasks = ((await unlessAbsent(session.call('task.list'))) ?? []) as unknown as TaskInfo[]
+    return tasks.filter(({ status }) => status === 'running')
+  }
+  const rest = (timeoutMs: number): Promise<unknown> =>
+    abortable(unlessAbsent(session.call('task.settle', { timeoutMs })), signal)
   try {
     const names = (await running()).map(({ description }) => oneLine(description, 60)).join(', ')
     if (names && seconds > 0) say(`Waiting up to ${seconds} s for: ${names}`, 'dim')
-    if (seconds > 0)
-      await abortable(session.call('task.settle', { timeoutMs: seconds * 1000 }), signal)
+    let canWait = seconds > 0 && (await rest(seconds * 1000))
     // The time is for tasks. A turn that one has woken gets to finish.
-    while (seconds > 0 && session.busy)
-      await abortable(session.call('task.settle', { timeoutMs: 200 }), signal)
+    while (canWait && session.busy) canWait = await rest(200)
     for (const { description } of await running())
       say(`Stopping ${oneLine(description, 60)}`, 'yellow')
     // After a rejection, notices wait for the person, so the work was not finished.

@@ -1,6 +1,6 @@
 import { join, resolve } from 'node:path'
 import { parseArgs } from 'node:util'
-import { homeFolder } from '../setup/home.ts'
+import { homeFolder } from '../../common/setup/home.ts'
 
 export const usage = `Usage: taploop serve [options]
        taploop worker --temporal HOST:PORT [--sandbox …] [--max-sessions N] [--drain-seconds N]

@@ -2,7 +2,7 @@ import { resolve } from 'node:path'
 import { copyHome, copyServer, openDatabase } from 'taploop/postgres'
 import { oneLine } from '../../common/wording/index.ts'
 import { escapedJson, say } from '../io/print.ts'
-import { homeFolder } from '../setup/home.ts'
+import { homeFolder } from '../../common/setup/home.ts'
 import type { Request } from './arguments.ts'
 
 /** Runs `taploop database copy`, and gives the exit code. */

@@ -1,7 +1,7 @@
 import { parseArgs } from 'node:util'
 
 export const usage = `Usage: taploop run [options] "what to do"
-       taploop sessions [list | show ID | fork ID [NEW-ID] | delete ID] [--output json]
+       taploop sessions [list | show ID | fork ID [NEW-ID] | delete ID] [--plugin PATH] [--output json]
        taploop trust [list | revoke [DIR]]
        taploop doctor [--cwd DIR] [--trust] [--plugin PATH] [--output json]
        taploop acp [options]
@@ -101,6 +101,7 @@ export interface SessionsCommand {
   readonly verb: string
   readonly ids: readonly string[]
   readonly json: boolean
+  readonly plugin?: string[]
 }
 
 /** What `taploop doctor` was asked for. */
@@ -159,10 +160,10 @@ export function parseCommand(args: string[]): Command {
 }
 
 function sessionsCommand([verb = 'list', ...ids]: string[], flags: Flags): SessionsCommand {
-  const { output = 'text', ...others } = flags
+  const { output = 'text', plugin, ...others } = flags
   const fits = /^(list 0|show 1|fork [12]|delete 1)$/.test(`${verb} ${ids.length}`)
   if (fits && output !== 'stream-json' && Object.keys(others).length === 0)
-    return { type: 'sessions', verb, ids, json: output === 'json' }
+    return { type: 'sessions', verb, ids, json: output === 'json', plugin }
   throw new Error(`Use: ${usage.split('\n')[1]?.trim()}`)
 }
 

@@ -1,13 +1,6 @@
 import { mkdirSync } from 'node:fs'
 import Module from 'node:module'
-import { homedir } from 'node:os'
-import { join, resolve } from 'node:path'
-import type { Environment } from './models.ts'
-
-/** The folder for Taploop's state. */
-export function homeFolder(env: Environment): string {
-  return resolve(env.TAPLOOP_HOME || join(homedir(), '.taploop'))
-}
+import { join } from 'node:path'
 
 /**
  * Has Node keep the compiled form of what is imported from now on, if it can (22.8 and later).

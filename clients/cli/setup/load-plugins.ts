@@ -5,8 +5,13 @@ import {
   enginePlugins,
   inheritedOptions,
   loadPlugins as load,
+  type SessionStore,
 } from 'taploop/plugins'
-import { embedded } from './models.ts'
+import { withStore } from '../../common/setup/engine.ts'
+import { localOptions } from '../../common/setup/settings.ts'
+import type { Flags } from './arguments.ts'
+import { type Environment, embedded } from './models.ts'
+import { settingsUnder } from './settings.ts'
 
 /** The plugins that the `--plugin` flags name, in their order. */
 export async function loadPlugins(
@@ -32,4 +37,14 @@ export async function assemble(
   if (!isLacking) return enginePlugins(options, given)
   const { localPlugins } = await import('./local.ts')
   return enginePlugins(options, [...given, ...(await localPlugins(options, process.env, fetching))])
+}
+
+/** Runs `work` on the store that a session with these flags would be kept in. */
+export async function askStore<Value>(
+  flags: Flags,
+  env: Environment,
+  work: (store: SessionStore) => Promise<Value>,
+): Promise<Value> {
+  const options = localOptions(await settingsUnder(flags, env), env)
+  return withStore(options, await loadPlugins(flags.plugin ?? [], options), work)
 }

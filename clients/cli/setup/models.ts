@@ -1,9 +1,10 @@
 import { resolve } from 'node:path'
 import { type Effort, type ModelSettings, namedProviders, proxyFor } from 'taploop/plugins'
+import type { Environment } from '../../common/setup/home.ts'
 import type { Flags } from './arguments.ts'
 
-/** The variables of the process. */
-export type Environment = Readonly<Record<string, string | undefined>>
+export type { Environment }
+
 type Settings = Partial<ModelSettings>
 
 interface Provider {

@@ -1,14 +1,18 @@
 import { resolve } from 'node:path'
 import type { JsonObject, Session } from 'taploop'
-import { type DefaultOptions, fileStore } from 'taploop/plugins'
+import { unlessAbsent } from '../../common/actions.ts'
 import type { Flags } from './arguments.ts'
+import { askStore } from './load-plugins.ts'
 
 /** A session goes on in the folder that it was started in, unless a flag says otherwise. */
 export async function folderFor(
-  home: string,
-  { cwd, session }: Flags,
+  flags: Flags,
 ): Promise<{ readonly cwd: string; readonly isStored: boolean }> {
-  const stored = session === undefined ? undefined : await fileStore(home).find(session)
+  const { cwd, session } = flags
+  const stored =
+    session === undefined
+      ? undefined
+      : await askStore(flags, process.env, store => store.find(session))
   return { cwd: resolve(cwd ?? stored?.cwd ?? '.'), isStored: Boolean(stored) }
 }
 
@@ -16,10 +20,9 @@ export async function folderFor(
 export async function applyFlags(
   session: Session,
   { mode, provider, model, effort, 'base-url': url }: Flags,
-  options: DefaultOptions,
 ): Promise<void> {
-  if (options.models && (provider ?? model ?? effort ?? url) !== undefined) await useMain(session)
-  if (options.permissions && mode) await session.call('mode.set', { mode })
+  if ((provider ?? model ?? effort ?? url) !== undefined) await unlessAbsent(useMain(session))
+  if (mode) await unlessAbsent(session.call('mode.set', { mode }))
 }
 
 async function useMain(session: Session): Promise<void> {

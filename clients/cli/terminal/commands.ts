@@ -1,5 +1,6 @@
 import type { Session } from 'taploop'
 import type { Checkpoint, CurrentModel, SessionSummary, TaskInfo, TaskPage } from 'taploop/plugins'
+import { unlessAbsent } from '../../common/actions.ts'
 import type { Conversation } from '../../common/conversation/index.ts'
 import { counted, modes } from '../../common/wording/index.ts'
 import type { Listed } from './completion.ts'
@@ -43,10 +44,7 @@ async function list<Row>(
   { session }: Pick<Controls, 'session'>,
   action: string,
 ): Promise<readonly Row[]> {
-  const rows = await session
-    .call(action)
-    .catch(error => (error.code === 'unknown_action' ? [] : Promise.reject(error)))
-  return rows as readonly Row[]
+  return ((await unlessAbsent(session.call(action))) ?? []) as readonly Row[]
 }
 
 export function sessionOptions(sessions: readonly SessionSummary[]): Option[] {

@@ -1,8 +1,8 @@
-import { createEngine } from 'taploop'
-import { fileStore, type SessionSummary } from 'taploop/plugins'
+import type { SessionStore, SessionSummary } from 'taploop/plugins'
+import { startEngine } from '../../common/setup/engine.ts'
+import { homeFolder } from '../../common/setup/home.ts'
 import type { ConversationCommand } from '../setup/arguments.ts'
-import { homeFolder } from '../setup/home.ts'
-import { assemble, loadPlugins } from '../setup/load-plugins.ts'
+import { askStore, assemble, loadPlugins } from '../setup/load-plugins.ts'
 import { ModelMissing } from '../setup/models.ts'
 import { applyFlags, folderFor } from '../setup/resume.ts'
 import { loadOptions } from '../setup/settings.ts'
@@ -11,10 +11,13 @@ import { decideTrust } from '../setup/trust.ts'
 /** `taploop [PROMPT]`: a conversation, or one run where there is no terminal. Gives the exit code. */
 export async function converse({ prompt, flags }: ConversationCommand): Promise<number> {
   const home = homeFolder(process.env)
-  const { cwd } = await folderFor(home, flags)
-  const sessions = async (): Promise<SessionSummary[]> =>
-    (await fileStore(home).list()).filter(session => session.cwd === cwd && session.title !== '')
-  const latest = flags.continue || flags.resume ? (await sessions())[0] : { id: flags.session }
+  const { cwd } = await folderFor(flags)
+  const sessions = async (store: SessionStore): Promise<SessionSummary[]> =>
+    (await store.list()).filter(session => session.cwd === cwd && session.title !== '')
+  const latest =
+    flags.continue || flags.resume
+      ? (await askStore(flags, process.env, sessions))[0]
+      : { id: flags.session }
   if (!latest) throw new Error(`There is no session to go on with in ${cwd}. See: taploop sessions`)
 
   if (!process.stdin.isTTY || !process.stdout.isTTY || process.env.TERM === 'dumb') {
@@ -34,7 +37,7 @@ export async function converse({ prompt, flags }: ConversationCommand): Promise<
   })
   const trusted = await decideTrust(home, cwd, { flag: flags.trust === true, canAsk: true })
   const plugins = await assemble(options, await loadPlugins(flags.plugin ?? [], options))
-  const engine = await createEngine({ plugins })
+  const engine = await startEngine(plugins)
   try {
     const { runInterface } = await import('./program.ts')
     return await runInterface({
@@ -43,11 +46,11 @@ export async function converse({ prompt, flags }: ConversationCommand): Promise<
       cwd,
       trusted,
       stillTrusted: () => decideTrust(home, cwd, { flag: false, canAsk: false }),
-      sessions,
+      sessions: () => sessions(engine.store),
       id: latest.id,
       picks: flags.resume === true,
       prompt: prompt.trim(),
-      resumed: session => applyFlags(session, flags, options),
+      resumed: session => applyFlags(session, flags),
     })
   } finally {
     await engine.close()

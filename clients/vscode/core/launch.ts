@@ -1,9 +1,16 @@
 import { join, sep } from 'node:path'
-import { createEngine, type Session, TaploopError } from 'taploop'
+import { messageOf, type Session, TaploopError } from 'taploop'
 import { marketplace } from 'taploop/marketplace'
-import { defaultPlugins, executableConfiguration } from 'taploop/plugins'
+import {
+  enginePlugins,
+  executableConfiguration,
+  type ModelSettings,
+  type SessionStore,
+} from 'taploop/plugins'
+import { startEngine, withStore } from '../../common/setup/engine.ts'
+import { readSettings } from '../../common/setup/settings.ts'
 import { checkModels, gatherModels, type Keys } from './models.ts'
-import { optionsFor, type SessionContext, sharedSettings } from './settings.ts'
+import { optionsFor, type SessionContext } from './settings.ts'
 import { type ListUnsaved, respectingUnsaved } from './unsaved.ts'
 
 /** What the editor gives a session, as it is when the session opens. */
@@ -26,33 +33,50 @@ export interface Place {
 /** A session with an engine of its own, so that each takes up the settings as they are now. */
 export interface Launched {
   readonly session: Session
+  readonly store: SessionStore
   close(): Promise<void>
 }
 
 /** Opens a session. Fails with `no_model` until one is set up. */
 export async function launch(host: Host, place: Place): Promise<Launched> {
   const { home, userHome, env } = host
-  const settings = await sharedSettings(home)
+  const settings = { userHome, ...(await readSettings(home)), home }
+  const adapterProblem = (main: ModelSettings): Promise<string | undefined> =>
+    enginePlugins({ ...settings, models: { main } }).then(() => undefined, messageOf)
   const own = checkModels(host.models)
-  const { usable, skipped } = await gatherModels(own, settings.models || {}, host.keys, env)
+  const { usable, skipped } = await gatherModels(
+    own,
+    settings.models || {},
+    host.keys,
+    env,
+    adapterProblem,
+  )
   if (!usable.main)
     throw new TaploopError('no_model', skipped.get('main') ?? 'Taploop needs a model to work with.')
   for (const [name, reason] of skipped) host.warn(`The model "${name}" is left out. ${reason}`)
 
-  const options = optionsFor({ userHome, ...settings, home, models: usable }, host, place.cwd)
-  const plugins = [
-    ...respectingUnsaved(defaultPlugins(options), host.unsaved),
+  const options = optionsFor({ ...settings, models: usable }, host, place.cwd)
+  const plugins = await enginePlugins(options, [
     marketplace({ home, env, npm: 'user', settings: options }),
-  ]
-  const engine = await createEngine({ plugins })
+  ])
+  const engine = await startEngine(respectingUnsaved(plugins, host.unsaved))
   try {
     const trusted = !host.restricted && (await trustCovers(place.cwd, host))
     const session = await engine.openSession({ ...place, interactive: true, trusted })
-    return { session, close: () => engine.close() }
+    return { session, store: engine.store, close: () => engine.close() }
   } catch (error) {
     await engine.close()
     throw error
   }
+}
+
+/** Runs `work` on the store that a new session would be kept in. It needs no model. */
+export async function askStore<Value>(
+  host: Host,
+  work: (store: SessionStore) => Promise<Value>,
+): Promise<Value> {
+  const { home, userHome } = host
+  return withStore(optionsFor({ userHome, ...(await readSettings(home)), home }, host), [], work)
 }
 
 /** A session's trust reaches up to its repository's top, and VS Code's does not. */

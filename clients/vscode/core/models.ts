@@ -8,9 +8,9 @@ import {
   openaiCompatible,
   proxyFor,
 } from 'taploop/plugins'
+import type { Environment } from '../../common/setup/home.ts'
 
-/** The variables of the process. */
-export type Environment = Readonly<Record<string, string | undefined>>
+export type { Environment }
 
 /** Gives the key that is stored under a name. */
 export type Keys = (name: string) => PromiseLike<string | undefined>
@@ -24,7 +24,7 @@ export interface Provider {
 
 const atOpenai = { baseUrl: 'https://api.openai.com/v1', keyVariable: 'OPENAI_API_KEY' }
 
-/** The providers that the extension has an adapter for. */
+/** The providers that need no installed adapter. */
 export const providers: ReadonlyMap<string, Provider> = new Map([
   ['anthropic', { baseUrl: 'https://api.anthropic.com', keyVariable: 'ANTHROPIC_API_KEY' }],
   ['openai', atOpenai],
@@ -75,6 +75,7 @@ export async function gatherModels(
   shared: Readonly<Record<string, ModelSettings | undefined>>,
   keys: Keys,
   env: Environment,
+  adapterProblem: (model: ModelSettings) => Promise<string | undefined>,
 ): Promise<{ usable: Record<string, ModelSettings>; skipped: Map<string, string> }> {
   const named = new Map<string, ModelSettings>()
   const wishes = [
@@ -92,8 +93,9 @@ export async function gatherModels(
     const provider = providers.get(model.provider)
     const hasLogin = model.apiKey || model.headers || URL.parse(addressOf(model))?.username
     const apiKey = hasLogin ? model.apiKey : await keys(keyName(model))
-    if (!provider) skipped.set(name, `The extension has no adapter for "${model.provider}".`)
-    else if (provider.keyVariable && !model.baseUrl && !hasLogin && !apiKey)
+    const problem = !provider && (await adapterProblem(model))
+    if (problem) skipped.set(name, problem)
+    else if (provider?.keyVariable && !model.baseUrl && !hasLogin && !apiKey)
       skipped.set(name, `${model.model} needs a key for ${model.provider}.`)
     else usable.push([name, withProxy({ ...model, apiKey }, env)])
   }

@@ -1,6 +1,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks'
 import { realpath } from 'node:fs/promises'
-import { type Output, type Plugin, type Service, TaploopError } from 'taploop'
+import { type Output, type Plugin, TaploopError } from 'taploop'
+import { wrapService } from 'taploop/kit'
 import {
   Permissions,
   type PermissionsService,
@@ -30,26 +31,9 @@ const mayReadAnyFile = ['Grep', 'Bash']
 export function respectingUnsaved(plugins: readonly Plugin[], list: ListUnsaved): Plugin[] {
   const reading: Reading = new AsyncLocalStorage()
   const wrapped = plugins.map(plugin =>
-    withWorkspace(plugin, workspace => protect(workspace, list, reading)),
+    wrapService(plugin, Workspace, workspace => protect(workspace, list, reading)),
   )
   return [...wrapped, unsavedEdits(list, reading)]
-}
-
-/** Wraps the service and not the plugin's name, so that it holds for the sandbox too. */
-function withWorkspace(
-  plugin: Plugin,
-  wrap: (inner: WorkspaceService) => WorkspaceService,
-): Plugin {
-  const isWorkspace = ({ name }: Service): boolean => name === Workspace.name
-  if (!plugin.provides?.some(isWorkspace)) return plugin
-  return {
-    ...plugin,
-    apply(context, state) {
-      const provide = (service: Service, value: unknown): void =>
-        context.provide(service, isWorkspace(service) ? wrap(value as WorkspaceService) : value)
-      return plugin.apply?.({ ...context, provide }, state)
-    },
-  }
 }
 
 /** A revert or a rewind passes no guard, so the last word is here. */

@@ -1,5 +1,5 @@
 import { basename } from 'node:path'
-import type { SessionStore } from 'taploop/plugins'
+import type { SessionSummary } from 'taploop/plugins'
 import * as vscode from 'vscode'
 import type { Open, Sessions } from '../core/sessions.ts'
 import { report } from './commands.ts'
@@ -7,11 +7,11 @@ import type { Folders } from './folders.ts'
 
 /** Has the person pick one of this workspace's sessions, the command line's among them. */
 export async function pickSession(
-  store: SessionStore,
+  stored: readonly SessionSummary[],
   sessions: Sessions,
   folders: Folders,
 ): Promise<void> {
-  const items = (await store.list()).flatMap(({ id, cwd, title, updated }) => {
+  const items = stored.flatMap(({ id, cwd, title, updated }) => {
     if (!folders.has(cwd)) return []
     const open = sessions.open.get(id)
     const icon = !open ? 'history' : open === sessions.current ? 'check' : 'sync'

@@ -1,6 +1,7 @@
 import { messageOf } from 'taploop'
-import type { CurrentModel, ModelSettings } from 'taploop/plugins'
+import type { ModelSettings } from 'taploop/plugins'
 import * as vscode from 'vscode'
+import { unlessAbsent } from '../../common/actions.ts'
 import { addressProblem, checkModels, keyName, providers, tryModel } from '../core/models.ts'
 import { withoutLinks } from '../core/prompts.ts'
 import type { Sessions } from '../core/sessions.ts'
@@ -95,7 +96,7 @@ export async function removeModel(secrets: vscode.SecretStorage): Promise<void> 
 
 /** Switches the shown session's model, from its next request on. */
 export async function switchModel({ current }: Sessions): Promise<void> {
-  const models = ((await current?.session.call('model.list')) ?? []) as unknown as CurrentModel[]
+  const models = (current && (await unlessAbsent(current.session.call('model.list')))) ?? []
   const items = [
     ...models.map(({ name, model, provider }) => ({ label: model, description: provider, name })),
     { label: '$(add) Add a model…', name: undefined },

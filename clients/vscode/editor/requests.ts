@@ -11,8 +11,8 @@ import type { Window } from './window.ts'
 /** What the editor does for the webviews. */
 export function editorFor(window: Window, approvals: Approvals, changes: Changes): Editor {
   const run = vscode.commands.executeCommand
-  async function changeOf({ callId, path }: EditOfChat, { session }: Open): Promise<Change> {
-    const id = checkpointOf(await window.store.read(session.id), callId)
+  async function changeOf({ callId, path }: EditOfChat, { session, store }: Open): Promise<Change> {
+    const id = checkpointOf(await store.read(session.id), callId)
     return { sessionId: session.id, id, path }
   }
   return {

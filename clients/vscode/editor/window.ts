@@ -1,10 +1,11 @@
 import { homedir } from 'node:os'
-import { join, resolve } from 'node:path'
+import { join } from 'node:path'
 import { errorInfo } from 'taploop'
-import { fileStore, type SessionStore } from 'taploop/plugins'
+import type { SessionSummary } from 'taploop/plugins'
 import * as vscode from 'vscode'
+import { homeFolder } from '../../common/setup/home.ts'
 import { keepDrafts, takeDrafts } from '../core/drafts.ts'
-import { launch } from '../core/launch.ts'
+import { askStore, type Host, launch } from '../core/launch.ts'
 import type { EmptyState } from '../core/protocol.ts'
 import { Sessions } from '../core/sessions.ts'
 import { listUnsaved } from './buffers.ts'
@@ -18,37 +19,32 @@ const opening: EmptyState = { text: 'Opening…' }
 export class Window {
   readonly sessions: Sessions
   readonly folders: Folders
-  readonly store: SessionStore
   /** Why no session is shown, while none is. */
   absence = opening
   needsModel = false
   readonly #state: vscode.Memento
+  readonly #host: () => Host
   readonly #drafts: string
   #starting: Promise<void> | undefined
 
   constructor(context: vscode.ExtensionContext) {
     const { env } = process
-    const home = resolve(env.TAPLOOP_HOME || join(homedir(), '.taploop'))
+    const home = homeFolder(env)
     const log = vscode.window.createOutputChannel('Taploop', { log: true })
     context.subscriptions.push(log)
     this.#state = context.workspaceState
     this.folders = new Folders(context)
-    this.store = fileStore(home)
-    this.sessions = new Sessions(place =>
-      launch(
-        {
-          home,
-          env,
-          userHome: homedir(),
-          restricted: !vscode.workspace.isTrusted,
-          models: modelsSetting(),
-          keys: name => context.secrets.get(name),
-          unsaved: listUnsaved,
-          warn: text => log.warn(text),
-        },
-        place,
-      ),
-    )
+    this.#host = () => ({
+      home,
+      env,
+      userHome: homedir(),
+      restricted: !vscode.workspace.isTrusted,
+      models: modelsSetting(),
+      keys: name => context.secrets.get(name),
+      unsaved: listUnsaved,
+      warn: text => log.warn(text),
+    })
+    this.sessions = new Sessions(place => launch(this.#host(), place))
     this.#drafts = join((context.storageUri ?? context.globalStorageUri).fsPath, 'drafts.json')
     for (const [id, text] of takeDrafts(this.#drafts)) this.sessions.drafts.set(id, text)
     this.sessions.on('changed', () => {
@@ -77,6 +73,11 @@ export class Window {
     return this.#starting
   }
 
+  /** The stored sessions of every folder. */
+  stored(): Promise<readonly SessionSummary[]> {
+    return askStore(this.#host(), store => store.list())
+  }
+
   /** Closing hands queued input back as a draft, so the drafts are kept last. */
   async close(): Promise<void> {
     await this.sessions.close()
@@ -94,7 +95,10 @@ export class Window {
     if (sessions.current) return
     const id = this.#state.get<string>(lastSession)
     // One that has no entry yet is not in the store, but may have a draft.
-    const cwd = id && ((await this.store.find(id).catch(() => undefined))?.cwd ?? folders.likely())
+    const found = id
+      ? await askStore(this.#host(), store => store.find(id)).catch(() => {})
+      : undefined
+    const cwd = id && (found?.cwd ?? folders.likely())
     // It may be open in another window or a terminal. Any other failure, a new one meets too.
     if (folders.has(cwd) && (await sessions.show({ id, cwd }).catch(() => undefined))) return
     await sessions.show({ cwd: folders.likely() })

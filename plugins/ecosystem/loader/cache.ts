@@ -85,6 +85,15 @@ export class PluginCache {
     return this.sources
   }
 
+  /** Reads what is new or has changed, unless an agent could have made the change. */
+  async refresh(): Promise<void> {
+    for (const source of await this.scan()) {
+      const changed = source.stamps.changed()
+      if (source.unread || (changed.length > 0 && !(await this.agentCanWrite(changed))))
+        await source.load()
+    }
+  }
+
   /** Whether an agent could have written one of these, and would so have its own code run. */
   async agentCanWrite(paths: readonly string[]): Promise<boolean> {
     const home = this.policy.home && (await real(this.policy.home))

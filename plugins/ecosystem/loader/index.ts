@@ -47,9 +47,10 @@ export const loader = configurable<LoaderOptions, PluginCache>({
     check: () => checkAbsolute('loader', { home: options.home }),
     async setup({ onClose, optional }) {
       const preloaded = optional(Preloaded)
-      const cache = preloaded?.cache ?? new PluginCache(options)
+      if (preloaded) return preloaded.cache
+      const cache = new PluginCache(options)
       onClose(() => cache.close())
-      if (!preloaded) await cache.configure()
+      await cache.configure()
       return cache
     },
     apply(context, cache) {

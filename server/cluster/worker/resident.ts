@@ -83,6 +83,7 @@ export class Resident implements hosting.Resident {
     if (state === 'revoked' || (state === 'outdated' && !this.isWorking)) await this.unload()
     if (this.running) return this.running
 
+    await memory.checkPlugins(tenant)
     const link = new Link(this.#lease)
     const engine = memory.engineFor(tenant)
     this.link = link

@@ -88,7 +88,13 @@ test("a key goes only to the address that it was stored for, and the command lin
     quick: { provider: 'x', model: 'd' },
   }
   const keys = async name => (name === keyName(stored) ? 'stored' : undefined)
-  const { usable, skipped } = await gatherModels([stored, moved], shared, keys, {})
+  const { usable, skipped } = await gatherModels(
+    [stored, moved],
+    shared,
+    keys,
+    {},
+    async () => 'None',
+  )
   expect(Object.entries(usable).map(([name, { apiKey }]) => [name, apiKey])).toEqual([
     ['main', 'stored'],
     ['b', undefined],

@@ -1,0 +1,61 @@
+import { composePlugins, createEngine, type Engine, type Plugin, type Service } from 'taploop'
+import {
+  type DefaultOptions,
+  enginePlugins,
+  InstalledPlugins,
+  memoryStore,
+  type SessionStore,
+  Store,
+} from 'taploop/plugins'
+
+/** An engine, with what a client asks of it outside a session. */
+export interface ClientEngine extends Engine {
+  /** An empty one, if the engine stores nothing. */
+  readonly store: SessionStore
+  /** Whether an engine that started now would have other installed replacements. */
+  isOutdated(): Promise<boolean>
+}
+
+const asked = [Store, InstalledPlugins]
+
+/** `createEngine`, for a client. */
+export async function startEngine(plugins: readonly Plugin[]): Promise<ClientEngine> {
+  let store = memoryStore()
+  let isOutdated = async (): Promise<boolean> => false
+  const client: Plugin = {
+    name: 'client',
+    uses: asked,
+    setup({ optional }) {
+      store = optional(Store) ?? store
+      isOutdated = optional(InstalledPlugins)?.isOutdated ?? isOutdated
+    },
+  }
+  const engine = await createEngine({ plugins: [...plugins, client] })
+  return { ...engine, store, isOutdated }
+}
+
+/** Runs `work` on the store that these options lead to. It needs no model, and starts nothing else. */
+export async function withStore<Value>(
+  options: DefaultOptions,
+  given: readonly Plugin[],
+  work: (store: SessionStore) => Promise<Value>,
+): Promise<Value> {
+  const all = composePlugins(await enginePlugins({ ...options, models: undefined }, given))
+  const engine = await startEngine(providersOf(asked, all))
+  return work(engine.store).finally(() => engine.close())
+}
+
+/** The plugins that provide these services, and those that they depend on, from a composed list. */
+function providersOf(services: readonly Service[], ordered: readonly Plugin[]): Plugin[] {
+  const wanted = services.map(({ name }) => name)
+  const providers: Plugin[] = []
+  for (const plugin of ordered.toReversed()) {
+    const { provides = [], needs = [], uses = [] } = plugin
+    if (!provides.some(({ name }) => wanted.includes(name))) continue
+    wanted.push(...[...needs, ...uses].map(({ name }) => name))
+    const setup = plugin.setup?.bind(plugin)
+    // No session opens, so `apply` only has to say that the rest of its services come later.
+    providers.unshift({ name: plugin.name, provides, needs, uses, setup, apply() {} })
+  }
+  return providers
+}
