@@ -1,11 +1,22 @@
 import { join } from 'node:path'
+import { fileStore } from 'taploop/plugins'
 import { call } from 'taploop/testing'
-import { expect, test } from 'vitest'
+import { expect, onTestFinished, test } from 'vitest'
+import { askStore, launch } from '../../clients/vscode/core/launch.ts'
 import { writeFolder } from '../marketplace/support.ts'
 import { tempFolder } from '../support/fixtures.ts'
 import { cleanEnvironment, taploop } from '../support/programs.ts'
-import { ownStore, ownWorkspace } from '../support/replacements.ts'
+import {
+  optionalPlugins,
+  ownBackground,
+  ownStore,
+  ownWorkspace,
+  parrot,
+  putPackages,
+} from '../support/replacements.ts'
 import { modelFlags, testServer } from '../support/sample-task.ts'
+import { configured, editorWith } from './acp/editor.ts'
+import { chatting } from './terminal/chat.ts'
 
 function user() {
   const env = cleanEnvironment()
@@ -22,4 +33,104 @@ test('replacements for services that others hold install, and a run uses them', 
   const server = await testServer([readA, 'Done'])
   expect(await command(['run', ...modelFlags(server), 'Read it'])).toMatchObject({ code: 0 })
   expect(JSON.stringify(server.requests.at(-1))).toContain('hello as replaced')
+})
+
+test("a replaced store's session is listed, and goes on in its own folder", async () => {
+  const { home, cwd, command } = user()
+  putPackages(home, ownStore)
+  const server = await testServer(['First', readA, 'Second', 'Third'])
+  const model = modelFlags(server)
+  await command(['run', ...model, '--session', 'one', 'Begin'])
+  expect(await fileStore(home).list()).toEqual([])
+  expect((await command(['sessions'])).stdout).toContain(`\t${cwd}\tBegin`)
+
+  const elsewhere = { cwd: tempFolder() }
+  const resumed = await command(['run', ...model, '--session', 'one', 'Read it'], elsewhere)
+  expect(resumed.stderr).toContain(`Resuming session one in ${cwd}`)
+  expect(JSON.stringify(server.requests.at(-1))).toContain('hello')
+  expect(await command([...model, '--continue', 'And now?'])).toMatchObject({ stdout: 'Third\n' })
+  expect(JSON.stringify(server.requests.at(-1))).toContain('Begin')
+
+  const findings = JSON.parse((await command(['doctor', '--output', 'json'])).stdout)
+  expect(findings.ok).toBe(true)
+  expect(findings.plugins).toContainEqual(expect.objectContaining({ name: 'own-store' }))
+  expect(await fileStore(join(home, 'elsewhere')).list()).toHaveLength(1)
+})
+
+test('--plugin replaces the store and the tasks, and a run needs none of their actions', async () => {
+  const { command } = user()
+  const flags = [ownStore, ownBackground].flatMap(files => ['--plugin', writeFolder(files)])
+  const server = await testServer(['Done'])
+  const ended = await command(['run', ...modelFlags(server), ...flags, 'Begin'])
+  expect(ended).toMatchObject({ code: 0, stdout: 'Done\n' })
+  expect((await command(['sessions', ...flags])).stdout).toContain('Begin')
+  expect((await command(['sessions'])).stdout).toBe('')
+})
+
+test('a run works without any of the optional plugins', async () => {
+  const server = await testServer(['Done'])
+  const without = optionalPlugins.filter(name => name !== 'anthropic')
+  const flags = [...without.flatMap(name => ['--without', name]), '--session', 'one']
+  const ended = await user().command(['run', ...modelFlags(server), ...flags, 'Go'])
+  expect(ended).toMatchObject({ code: 0, stdout: 'Done\n' })
+})
+
+const parrots = { main: { provider: 'parrot', model: 'any' } }
+
+async function inVsCode(home, cwd) {
+  const [keys, unsaved, warn] = [async () => undefined, () => [], () => {}]
+  const host = { home, userHome: home, env: {}, keys, unsaved, warn }
+  const { session, close } = await launch(host, { cwd })
+  onTestFinished(close)
+  return { session, host }
+}
+
+test('VS Code has installed adapters, and lists a replaced store', async () => {
+  const models = { ...parrots, quick: { provider: 'nobody', model: 'any' } }
+  const home = tempFolder({ 'settings.json': JSON.stringify({ models }) })
+  putPackages(home, parrot, ownStore, ownWorkspace, ownBackground)
+  const { session, host } = await inVsCode(home, tempFolder())
+  expect(await session.send('Begin')).toMatchObject({ status: 'done', text: 'Polly' })
+  expect(await askStore(host, store => store.list())).toMatchObject([{ title: 'Begin' }])
+  expect(await fileStore(home).list()).toEqual([])
+})
+
+test('ACP lists and loads a replaced store, and takes up a replacement in its next session', async () => {
+  const { env, home, server } = await configured(['First', readA, 'Second'])
+  putPackages(home, ownStore)
+  const cwd = tempFolder({ 'a.txt': 'hello' })
+  const first = await editorWith(env)
+  const { sessionId, prompt } = await first.open(cwd)
+  await prompt('Begin')
+  await first.request('session/close', { sessionId })
+  expect(await fileStore(home).list()).toEqual([])
+
+  const second = await editorWith(env)
+  expect((await second.request('session/list', {})).sessions).toMatchObject([{ sessionId, cwd }])
+  await second.request('session/load', { sessionId, cwd, mcpServers: [] })
+  expect(second.said()).toBe('First')
+
+  putPackages(home, ownWorkspace)
+  await (await second.open(cwd)).prompt('Read it')
+  expect(JSON.stringify(server.requests.at(-1))).toContain('hello as replaced')
+})
+
+test.each(optionalPlugins)('without %s, ACP, VS Code and the terminal answer', async name => {
+  const provider = name === 'anthropic' ? 'openai' : 'anthropic'
+  const server = await testServer(['To ACP', 'To VS Code'])
+  const main = { provider, model: 'any', baseUrl: server.baseUrls[provider], contextWindow: 1e5 }
+  const home = tempFolder({ 'settings.json': JSON.stringify({ models: { main }, [name]: false }) })
+
+  const editor = await editorWith(cleanEnvironment({ TAPLOOP_HOME: home }))
+  expect(await (await editor.open()).prompt('Go')).toBe('end_turn')
+  expect(editor.said()).toBe('To ACP')
+  await editor.request('session/list', {})
+
+  const { session } = await inVsCode(home, tempFolder())
+  expect(await session.send('Go')).toMatchObject({ text: 'To VS Code' })
+
+  const terminal = await chatting(['To the terminal'], { options: { [name]: false } })
+  terminal.type('Go\r')
+  await terminal.printed('To the terminal')
+  expect(terminal.terminal.written).not.toMatch(/Could not|no action/i)
 })

@@ -1,3 +1,5 @@
+import { composePlugins } from 'taploop'
+import { defaultPlugins } from 'taploop/plugins'
 import { writeFolder } from '../marketplace/support.ts'
 
 const packageOf = (name, replaces, code) => ({
@@ -53,3 +55,22 @@ export const ownBackground = packageOf(
 export function putPackages(home, ...packages) {
   for (const files of packages) writeFolder(files, `${home}/plugins/${files['package.json'].name}`)
 }
+
+/** The adapter of the provider `parrot`, which always says "Polly". */
+export const parrot = {
+  'package.json': { name: 'parrot', version: '1.0.0', main: 'index.js' },
+  'index.js': `import { modelAdapter } from 'taploop/plugins'
+    const reply = { role: 'assistant', content: [{ type: 'text', text: 'Polly' }], stop: 'end' }
+    export default modelAdapter({ provider: 'parrot', connect: () => async () => reply })`,
+}
+
+/** The default plugins that an engine with a model can do without. */
+export const optionalPlugins = defaultPlugins()
+  .map(({ name }) => name)
+  .filter(name => {
+    try {
+      return name !== 'models' && composePlugins(defaultPlugins({ [name]: false }))
+    } catch {
+      return false
+    }
+  })

@@ -74,7 +74,7 @@ export class SessionPlugins {
     const joining = required.filter(({ active }) => !active)
     await joinTogether(joining, plugins, entries)
       .catch(error => {
-        if (!preloaded || error.cause?.code !== 'service_in_use') throw error
+        if (!preloaded || (error.cause ?? error).code !== 'service_in_use') throw error
         // It was installed since the engine started. `opened` offers it again, and tells the user.
         const adding = joining.filter(({ source }) => !source.plugins?.some(each => each.replaces))
         return joinTogether(adding, plugins, entries)
