@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { createRequire } from 'node:module'
-import { oneLine } from '../common/wording/index.ts'
 import { homeFolder } from '../common/setup/home.ts'
+import { oneLine } from '../common/wording/index.ts'
 import { parseCommand, usage } from './setup/arguments.ts'
 import { cacheCompiledCode } from './setup/home.ts'
 

@@ -1,6 +1,6 @@
 import { callsOf, type Message, messagesOf, textOf } from 'taploop'
-import { escapeControls, oneLine } from '../common/wording/index.ts'
 import { forkSession, type SessionStore } from 'taploop/plugins'
+import { escapeControls, oneLine } from '../common/wording/index.ts'
 import type { SessionsCommand } from './setup/arguments.ts'
 import { askStore } from './setup/load-plugins.ts'
 

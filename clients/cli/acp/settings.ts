@@ -5,8 +5,8 @@ import type {
 } from '@agentclientprotocol/sdk'
 import type { Session } from 'taploop'
 import type { CurrentModel, Effort, Mode } from 'taploop/plugins'
-import { modes } from '../../common/wording/index.ts'
 import { unlessAbsent } from '../../common/actions.ts'
+import { modes } from '../../common/wording/index.ts'
 import { invalid } from './errors.ts'
 
 const efforts: readonly Effort[] = ['none', 'low', 'medium', 'high', 'xhigh', 'max']

@@ -1,7 +1,7 @@
 import { createEngine, messageOf } from 'taploop'
 import { anthropic, type ModelSettings, models, openai, openaiCompatible } from 'taploop/plugins'
-import { oneLine } from '../../common/wording/index.ts'
 import { readSettings } from '../../common/setup/settings.ts'
+import { oneLine } from '../../common/wording/index.ts'
 import { chooseModels, type Environment, embedded } from '../setup/models.ts'
 import { choices, type Offer } from './choices.ts'
 import { atTerminal, Cancelled, type Prompter, pick } from './prompter.ts'

@@ -6,9 +6,9 @@ import {
   openMarketplace,
   type Plan,
 } from 'taploop/marketplace'
-import { oneLine } from '../../common/wording/index.ts'
 import { homeFolder } from '../../common/setup/home.ts'
 import { readSettings, repositoryAbove } from '../../common/setup/settings.ts'
+import { oneLine } from '../../common/wording/index.ts'
 import { escapedJson, say } from '../io/print.ts'
 import { Interrupted, withProgress } from '../io/progress.ts'
 import { question } from '../io/question.ts'

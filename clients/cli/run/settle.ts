@@ -7,9 +7,9 @@ import {
   type TurnResult,
 } from 'taploop'
 import type { TaskInfo } from 'taploop/plugins'
+import { unlessAbsent } from '../../common/actions.ts'
 import { oneLine } from '../../common/wording/index.ts'
 import { say } from '../io/print.ts'
-import { unlessAbsent } from '../../common/actions.ts'
 
 const askAgain = 'The background tasks have ended. Give your final answer.'
 

@@ -1,8 +1,8 @@
 import { resolve } from 'node:path'
 import { copyHome, copyServer, openDatabase } from 'taploop/postgres'
+import { homeFolder } from '../../common/setup/home.ts'
 import { oneLine } from '../../common/wording/index.ts'
 import { escapedJson, say } from '../io/print.ts'
-import { homeFolder } from '../../common/setup/home.ts'
 import type { Request } from './arguments.ts'
 
 /** Runs `taploop database copy`, and gives the exit code. */

@@ -1,9 +1,9 @@
 import { homedir } from 'node:os'
-import { oneLine } from '../../common/wording/index.ts'
-import { say } from '../io/print.ts'
 import type { DefaultOptions } from 'taploop/plugins'
 import { homeFolder } from '../../common/setup/home.ts'
 import { localOptions, readSettings, repositoryAbove } from '../../common/setup/settings.ts'
+import { oneLine } from '../../common/wording/index.ts'
+import { say } from '../io/print.ts'
 import type { Flags } from './arguments.ts'
 import { chooseModels, type Environment, ModelMissing } from './models.ts'
 
