@@ -19,7 +19,8 @@ declare module 'taploop' {
 export type Access = 'read' | 'use' | 'admin'
 
 /** An access, or the function that gives it for one input. Undeclared means `admin`. */
-export type DeclaredAccess<Input> = Access | ((input: Input) => Access)
+export type DeclaredAccess<Input, More extends unknown[] = []> =
+  Access | ((input: Input, ...more: More) => Access)
 
 /** An access in a list. `varies`: ask `action.access` or `command.access` about the input. */
 export type ListedAccess = Access | 'varies'

@@ -1,4 +1,4 @@
-import { type ActiveAgent, type Awaitable, type Call, defineService } from 'taploop'
+import { type ActiveAgent, type AsyncHook, type Awaitable, type Call, defineService } from 'taploop'
 import type { NoArguments } from './actions.ts'
 import type { Operation } from './operations.ts'
 import type { Examined, Grant, Mode, Verdict } from './permission-layers.ts'
@@ -122,6 +122,20 @@ export interface Adviser {
   onAsk?(call: Call, agent: ActiveAgent): Awaitable<Advice | undefined>
 }
 
+/** A hook of the gate. A tap gives its opinion by calling `advise`. A throw refuses the call. */
+export type AdviceHook = AsyncHook<
+  [call: Call, agent: ActiveAgent, advise: (name: string, advice: Advice) => void],
+  void
+>
+
+/** Where plugins have a say in the gate's decisions. Each runs at most once for a call. */
+export interface GateHooks {
+  /** Before the call is judged. */
+  readonly beforeJudge: AdviceHook
+  /** Before a person would be asked, also if nobody is there. */
+  readonly beforeAsk: AdviceHook
+}
+
 /** A session's mode. */
 export interface ModeControl {
   readonly current: Mode
@@ -137,6 +151,8 @@ export interface ModeControl {
 
 /** The gate, as other plugins see it. It also enforces `traits.readOnly`. */
 export interface PermissionsService {
+  /** Absent if nothing ever asks. A replacement may have only `advise`. */
+  readonly hooks?: GateHooks
   /** Absent if the gate has no modes, as `allowAll()` has none. */
   readonly modes?: ModeControl
   /** Whether an operation would pass unasked. It asks nobody, and emits nothing. */
@@ -148,7 +164,7 @@ export interface PermissionsService {
    * allow rules only if the session is trusted.
    */
   addRules(source: RuleSource): () => void
-  /** Adds an adviser until `signal` aborts, such as that of `apply`. Absent if nothing ever asks. */
+  /** Taps both hooks for an adviser until `signal` aborts, such as that of `apply`. Absent if nothing ever asks. */
   advise?(adviser: Adviser, signal: AbortSignal): void
   /** Whether a rule would ask about a call, if it were an ask rule. Throws `invalid_rule`. */
   matches?(rule: string, context: ToolContext): Promise<boolean>

@@ -1,6 +1,7 @@
 import {
   type ActiveAgent,
   type Agent,
+  type AsyncHook,
   type Awaitable,
   type Call,
   defineService,
@@ -51,8 +52,16 @@ export interface Tool<Input = JsonObject> extends ToolSpec {
   run(input: Input, context: ToolContext): Awaitable<string | Output>
 }
 
+/** The hooks of a session's tools. */
+export interface ToolHooks {
+  /** A call's whole output, after every `tool` wrapper and before the limit. Return another, or nothing. */
+  readonly output: AsyncHook<[output: Output, call: Call, agent: ActiveAgent], Output | undefined>
+}
+
 /** A session's tools. */
 export interface ToolRegistry {
+  /** A replacement may have none. */
+  readonly hooks?: ToolHooks
   /** Returns a function that removes the tool. */
   register<Input>(tool: Tool<Input>): () => void
   /** The tool of that name, if this agent has it. */

@@ -47,6 +47,11 @@ export interface WorkspaceService {
   readonly env: Readonly<Record<string, string>>
   /** Whether its commands are confined. Allow rules that were written for a sandbox need this. */
   readonly sandboxed?: boolean
+  /**
+   * Its commands run on the engine's machine, unconfined, so other programs may start there too.
+   * The built-in one does not enumerate it, so that a copy which may confine does not claim it.
+   */
+  readonly local?: boolean
   /** What it hides above `root`, only for obeying what a repository's settings there forbid. */
   readonly outside?: Pick<WorkspaceService, 'stat' | 'read'>
   /**

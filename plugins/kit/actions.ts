@@ -17,8 +17,8 @@ export interface Action<Args> {
   readonly name: string
   /** One line, for `action.list`. */
   readonly description?: string
-  /** A function is given arguments that fit the schema, and must change nothing. Default: `admin`. */
-  readonly access?: DeclaredAccess<Args>
+  /** A function is given valid arguments and the main agent, and must change nothing. Default: `admin`. */
+  readonly access?: DeclaredAccess<Args, [agent: Agent]>
   /** The JSON Schema of its arguments. Define it once, outside `apply`, so it compiles once. */
   readonly schema: JsonObject
   /** Returns plain JSON, or nothing. `agent` is the main agent. */

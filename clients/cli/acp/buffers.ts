@@ -38,6 +38,7 @@ export class Buffers {
     this.#session = session
     this.workspace = {
       ...disk,
+      local: disk.local,
       read: (path, maxBytes) => this.#read(path, maxBytes),
       write: (path, bytes, mode) => this.#write(path, bytes, mode),
     }

@@ -46,7 +46,10 @@ export default configurable<RedactSecretsOptions>({
         return deny ? { deny } : undefined
       })
 
-      // Just inside the limit on results, which could cut a secret in two.
+      // What the output's taps add, before the limit on results could cut a secret in two.
+      optional(Tools)?.hooks?.output.tap({ name: 'redact', stage: 'verify' }, json)
+
+      // Outside other wrappers, and so before those taps see the output.
       hooks.tool.tap({ name: 'redact', stage: 'prepare' }, (next, agent) => async call => {
         try {
           // Not a guard, since the gate has to allow the call before its file is looked at.

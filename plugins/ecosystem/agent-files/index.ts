@@ -5,6 +5,7 @@ import {
   Agents,
   CommandHooks,
   configurable,
+  defineSessionValue,
   Permissions,
   Tools,
   Workspace,
@@ -17,6 +18,7 @@ import {
   guardsIn,
   MarkdownFiles,
   type MarkdownOptions,
+  markdownActions,
   markdownProperties,
   ParsedFiles,
 } from 'taploop/kit/ecosystem'
@@ -34,6 +36,8 @@ const kind: Kind<AgentFile> = {
   }),
 }
 
+const sessionFiles = defineSessionValue<MarkdownFiles<AgentFile>>()
+
 /** Makes a kind of sub-agent of each Markdown file in the `agents` folders. */
 export const agentFiles = configurable<MarkdownOptions, Collection<AgentFile>>({
   name: 'agent-files',
@@ -42,6 +46,7 @@ export const agentFiles = configurable<MarkdownOptions, Collection<AgentFile>>({
     provides: [AgentFiles],
     needs: [Tools, Permissions],
     uses: [Agents, Workspace, CommandHooks],
+    actions: markdownActions(kind, sessionFiles),
     setup: () => ({ kind, options, parsed: new ParsedFiles() }),
     apply(context, collection) {
       const removers: (() => void)[] = []
@@ -69,7 +74,10 @@ export const agentFiles = configurable<MarkdownOptions, Collection<AgentFile>>({
         }
         return problems
       }
-      context.provide(AgentFiles, new MarkdownFiles(context, collection, install))
+      context.provide(
+        AgentFiles,
+        sessionFiles.set(context.agent, new MarkdownFiles(context, collection, install)),
+      )
     },
   }),
 })

@@ -1,10 +1,11 @@
 import type { JsonObject, SessionContext, SessionEvent } from 'taploop'
 import {
-  addAction,
   CommandHooks,
   Commands,
   Compaction,
   configurable,
+  defineAction,
+  defineSessionValue,
   noArguments,
   Permissions,
   Settings,
@@ -38,6 +39,16 @@ const modeNames = {
   bypass: 'bypassPermissions',
 }
 
+const registries = defineSessionValue<Registry>()
+
+const list = defineAction({
+  name: 'hook.list',
+  description: 'List the command hooks.',
+  access: 'read',
+  schema: noArguments,
+  run: (_args, agent) => registries.of(agent).list(),
+})
+
 /** Runs the commands that settings and bundles attach to a session's events. */
 export const commandHooks = configurable<CommandHooksOptions>({
   name: 'command-hooks',
@@ -46,12 +57,13 @@ export const commandHooks = configurable<CommandHooksOptions>({
     provides: [CommandHooks],
     needs: [Workspace, Tools],
     uses: [Permissions, Commands, Compaction, Settings],
+    actions: [list],
     apply(context) {
       const { hooks, session, agent, provide, use, optional } = context
       const workspace = use(Workspace)
       const gate = optional(Permissions)
       const isRule = (text: string): boolean => gate?.isRule?.(text) ?? true
-      const registry = new Registry(agent, session.trusted, isRule)
+      const registry = registries.set(agent, new Registry(agent, session.trusted, isRule))
       const { files = [], env = {} } = optional(Settings) ?? {}
       registry.disabledBy = files.find(({ values }) => values.disableAllHooks)?.path
       const runner = new Runner(registry, workspace, env, async caller => ({
@@ -82,14 +94,6 @@ export const commandHooks = configurable<CommandHooksOptions>({
         },
         askInstead: (settings, { path, scope, reason, agentType }) =>
           registry.addUnusable(settings, scope, { origin: path, variables, agentType }, reason),
-      })
-
-      addAction(hooks, {
-        name: 'hook.list',
-        description: 'List the command hooks.',
-        access: 'read',
-        schema: noArguments,
-        run: () => registry.list(),
       })
     },
   }),

@@ -66,7 +66,7 @@ export function tapPrompts(context: SessionContext, runner: Runner, start: Start
     return submitted
   })
 
-  hooks.record.tap({ name: 'prompt-delivered', stage: 'last' }, entry => {
+  hooks.appended.tap('prompt-delivered', entry => {
     if (entry.type !== 'message' || entry.agentId !== main.id) return
     if (entry.message.role !== 'user' || entry.message.source) return
     for (const part of entry.message.content) keepNote(main, take(part))

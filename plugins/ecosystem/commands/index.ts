@@ -5,6 +5,7 @@ import {
   CommandHooks,
   Commands,
   configurable,
+  defineSessionValue,
   Models,
   Permissions,
   Settings,
@@ -17,6 +18,7 @@ import {
   invoking,
   MarkdownFiles,
   type MarkdownOptions,
+  markdownActions,
   markdownProperties,
   ParsedFiles,
   type PromptFile,
@@ -32,6 +34,8 @@ const kind: Kind<PromptFile> = {
   read: file => promptFile(file, file.stem),
 }
 
+const sessionFiles = defineSessionValue<MarkdownFiles<PromptFile>>()
+
 /** Makes a slash command of each Markdown file in the `commands` folders. */
 export const commands = configurable<MarkdownOptions, Collection<PromptFile>>({
   name: 'commands',
@@ -40,6 +44,7 @@ export const commands = configurable<MarkdownOptions, Collection<PromptFile>>({
     provides: [CommandFiles],
     needs: [Tools, Permissions],
     uses: [Commands, Workspace, Models, Settings, CommandHooks],
+    actions: markdownActions(kind, sessionFiles),
     setup: () => ({ kind, options, parsed: new ParsedFiles() }),
     apply(context, collection) {
       const restrictions = new Restrictions(context, 'command')
@@ -49,7 +54,7 @@ export const commands = configurable<MarkdownOptions, Collection<PromptFile>>({
         install ??= installer(context, restrictions, () => registry.invalidate())
         return install(files)
       })
-      context.provide(CommandFiles, registry)
+      context.provide(CommandFiles, sessionFiles.set(context.agent, registry))
     },
   }),
 })

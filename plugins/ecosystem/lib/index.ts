@@ -12,7 +12,7 @@ export {
   proseIn,
   textIn,
 } from './markdown/fields.ts'
-export { type Collection, MarkdownFiles } from './markdown/files.ts'
+export { type Collection, MarkdownFiles, markdownActions } from './markdown/files.ts'
 export { broken, keyOf, parseMarkdown } from './markdown/front-matter.ts'
 export { askInstead, type Guards, guardsIn } from './markdown/guards.ts'
 export { type Invoke, invoking } from './markdown/invoke.ts'

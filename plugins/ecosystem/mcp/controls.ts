@@ -1,10 +1,9 @@
-import { type JsonObject, TaploopError } from 'taploop'
-import type { Actions, Command, McpServerInfo } from 'taploop/kit'
+import { type Agent, type JsonObject, TaploopError } from 'taploop'
+import type { Command, McpServerInfo } from 'taploop/kit'
+import { defineAction, defineSessionValue } from 'taploop/kit'
 import type { Connection } from './connection.ts'
 import { serverName } from './names.ts'
 import type { Servers } from './servers.ts'
-
-type Named = { readonly name: string }
 
 const text = { type: 'string', minLength: 1 }
 const all = (properties: JsonObject): JsonObject => ({
@@ -20,81 +19,93 @@ const schemas = {
   authorize: all({ name: text, code: text, state: text }),
 }
 
-/** The actions by which a client inspects and changes a session's servers. */
-export function mcpActions(servers: () => Servers): Actions {
-  return add => {
-    const after = async (name: string, work: (connection: Connection) => Promise<void>) => {
-      const server = servers().named(serverName(name))
-      await work(server.connection)
-      return server.info
-    }
-    add<{ readonly wait?: boolean }>({
-      name: 'mcp.list',
-      description: 'List the servers, each with its state and tools.',
-      access: 'read',
-      schema: schemas.list,
-      async run({ wait }) {
-        if (wait) await servers().started()
-        return servers().list()
-      },
-    })
-    add<Named & { readonly server: JsonObject }>({
-      name: 'mcp.add',
-      description: 'Add a server to this session, or replace one.',
-      access: 'admin',
-      schema: schemas.add,
-      run({ name, server }) {
-        servers().replace({
-          name: serverName(name),
-          entry: server,
-          origin: 'mcp.add',
-          scope: 'session',
-        })
-        return after(name, connection => connection.started)
-      },
-    })
-    add<Named>({
-      name: 'mcp.remove',
-      description: 'Take a server out of this session.',
-      access: 'use',
-      schema: schemas.named,
-      run: ({ name }) => servers().remove(serverName(name)),
-    })
-    add<Named>({
-      name: 'mcp.reconnect',
-      description: 'Start a server again, or connect to it again.',
-      access: 'admin',
-      schema: schemas.named,
-      run: ({ name }) => after(name, connection => connection.reconnect()),
-    })
-    add<Named & { readonly code: string; readonly state: string }>({
-      name: 'mcp.authorize',
-      description: 'Finish signing in to a server.',
-      access: 'admin',
-      schema: schemas.authorize,
-      run: ({ name, code, state }) => after(name, connection => connection.authorize(code, state)),
-    })
-  }
+/** Gives a session's servers, which are made on first use. */
+export const sessionServers = defineSessionValue<() => Servers>()
+
+const serversOf = (agent: Agent): Servers => sessionServers.of(agent)()
+
+async function after(
+  agent: Agent,
+  name: string,
+  work: (connection: Connection) => Promise<void>,
+): Promise<McpServerInfo> {
+  const server = serversOf(agent).named(serverName(name))
+  await work(server.connection)
+  return server.info
 }
 
+const list = defineAction({
+  name: 'mcp.list',
+  description: 'List the servers, each with its state and tools.',
+  access: 'read',
+  schema: schemas.list,
+  async run({ wait }, agent) {
+    if (wait) await serversOf(agent).started()
+    return serversOf(agent).list()
+  },
+})
+
+const add = defineAction({
+  name: 'mcp.add',
+  description: 'Add a server to this session, or replace one.',
+  access: 'admin',
+  schema: schemas.add,
+  run({ name, server }, agent) {
+    serversOf(agent).replace({
+      name: serverName(name),
+      entry: server,
+      origin: 'mcp.add',
+      scope: 'session',
+    })
+    return after(agent, name, connection => connection.started)
+  },
+})
+
+const remove = defineAction({
+  name: 'mcp.remove',
+  description: 'Take a server out of this session.',
+  access: 'use',
+  schema: schemas.named,
+  run: ({ name }, agent) => serversOf(agent).remove(serverName(name)),
+})
+
+const reconnect = defineAction({
+  name: 'mcp.reconnect',
+  description: 'Start a server again, or connect to it again.',
+  access: 'admin',
+  schema: schemas.named,
+  run: ({ name }, agent) => after(agent, name, connection => connection.reconnect()),
+})
+
+const authorize = defineAction({
+  name: 'mcp.authorize',
+  description: 'Finish signing in to a server.',
+  access: 'admin',
+  schema: schemas.authorize,
+  run: ({ name, code, state }, agent) =>
+    after(agent, name, connection => connection.authorize(code, state)),
+})
+
+/** The actions by which a client inspects and changes a session's servers. */
+export const mcpActions = [list, add, remove, reconnect, authorize]
+
+const argumentHint = '[reconnect NAME | login NAME URL]'
+
 /** `/mcp`. */
-export function mcpCommand(servers: () => Servers): Command {
-  const argumentHint = '[reconnect NAME | login NAME URL]'
-  return {
-    name: 'mcp',
-    description: 'Show the MCP servers, reconnect one, or finish a sign-in.',
-    access: args => (args === '' ? 'read' : 'admin'),
-    argumentHint,
-    async run(args) {
-      const [verb, name, url = ''] = args.split(/\s+/)
-      if (verb === 'reconnect' && name) await servers().named(name).connection.reconnect()
-      else if (verb === 'login' && name && URL.canParse(url)) {
-        const { code = '', state = '' } = Object.fromEntries(new URL(url).searchParams)
-        await servers().named(name).connection.authorize(code, state)
-      } else if (verb) throw new TaploopError('invalid_input', `Usage: /mcp ${argumentHint}`)
-      return servers().list().map(describe).join('\n') || 'No MCP server is configured.'
-    },
-  }
+export const mcpCommand: Command = {
+  name: 'mcp',
+  description: 'Show the MCP servers, reconnect one, or finish a sign-in.',
+  access: args => (args === '' ? 'read' : 'admin'),
+  argumentHint,
+  async run(args, agent) {
+    const [verb, name, url = ''] = args.split(/\s+/)
+    if (verb === 'reconnect' && name) await serversOf(agent).named(name).connection.reconnect()
+    else if (verb === 'login' && name && URL.canParse(url)) {
+      const { code = '', state = '' } = Object.fromEntries(new URL(url).searchParams)
+      await serversOf(agent).named(name).connection.authorize(code, state)
+    } else if (verb) throw new TaploopError('invalid_input', `Usage: /mcp ${argumentHint}`)
+    return serversOf(agent).list().map(describe).join('\n') || 'No MCP server is configured.'
+  },
 }
 
 function describe(server: McpServerInfo): string {

@@ -1,18 +1,9 @@
 import { textOf } from 'taploop'
-import {
-  addActions,
-  Commands,
-  configurable,
-  McpServers,
-  Models,
-  Settings,
-  Tools,
-  Workspace,
-} from 'taploop/kit'
+import { Commands, configurable, McpServers, Models, Settings, Tools, Workspace } from 'taploop/kit'
 import { checkAbsolute } from 'taploop/kit/workspace'
-import { mcpActions, mcpCommand } from './controls.ts'
+import { mcpActions, mcpCommand, sessionServers } from './controls.ts'
 import { declaredInFiles } from './files.ts'
-import { holdToolList } from './listing.ts'
+import { holdToolList, listedTools } from './listing.ts'
 import { Names, prefixOf } from './names.ts'
 import { Pool } from './pool.ts'
 import { Servers } from './servers.ts'
@@ -38,9 +29,12 @@ export const mcp = configurable<McpOptions, Pool>({
     provides: [McpServers],
     needs: [Workspace, Tools],
     uses: [Commands, Models, Settings],
+    state: [listedTools],
+    commands: [mcpCommand],
+    actions: mcpActions,
     check: () => checkAbsolute('mcp', { home: options.home }),
     setup: () => new Pool(options),
-    apply({ hooks, use, optional, provide, session, agent, plugins }, pool) {
+    apply({ hooks, use, optional, provide, session, agent }, pool) {
       const { home, waitMs = 10_000, callTimeoutMs = 300_000, windowShare = 0.1 } = options
       const workspace = use(Workspace)
       const tools = use(Tools)
@@ -58,10 +52,6 @@ export const mcp = configurable<McpOptions, Pool>({
           names: { tool: new Names(), prompt: new Names() },
           trusted: session.trusted,
           settings: optional(Settings),
-          // Any other workspace may confine, and has no way to start a program with an input stream.
-          get local() {
-            return plugins.names().includes('workspace') && !plugins.names().includes('fence')
-          },
           commands: () => optional(Commands),
         })
         if (isOpen) made.open()
@@ -72,8 +62,7 @@ export const mcp = configurable<McpOptions, Pool>({
         add: (settings, { path, scope, bundle }) =>
           servers().add(declaredIn(settings, { origin: path, scope, bundle })),
       })
-      addActions(hooks, mcpActions(servers))
-      optional(Commands)?.register(mcpCommand(servers))
+      sessionServers.set(agent, servers)
 
       hooks.open.tap('start', async () => {
         const declared = [

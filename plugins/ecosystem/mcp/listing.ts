@@ -1,6 +1,6 @@
 import { type ActiveAgent, type Hooks, type ToolSpec, textOf } from 'taploop'
 import type { ToolRegistry } from 'taploop/kit'
-import { appendNote, head, textTokens } from 'taploop/kit'
+import { appendNote, defineState, head, textTokens } from 'taploop/kit'
 import { prefixOf } from './names.ts'
 import { searchNames } from './search.ts'
 import type { Servers } from './servers.ts'
@@ -17,8 +17,14 @@ export interface Listing {
   budget(agent: ActiveAgent): Promise<number>
 }
 
+/** The MCP tools in an agent's tool list, once that is fixed. */
+export const listedTools = defineState<readonly ToolSpec[] | undefined>({
+  scope: 'session',
+  initial: undefined,
+  reduce: (tools, entry) => (entry.type === 'mcp.listed' ? entry.tools : tools),
+})
+
 interface ListState {
-  listed?: readonly ToolSpec[]
   waited?: boolean
   /** After a resume or a splice, when little is cached: the list is to be made anew if it is outdated. */
   recheck?: boolean
@@ -35,26 +41,21 @@ interface ListState {
 export function holdToolList(hooks: Hooks, listing: Listing): void {
   const listState = (): ListState => ({})
 
-  hooks.open.tap('listed', ({ entries }, main) => {
-    for (const entry of entries)
-      if (entry.type === 'mcp.listed' && entry.agentId === main.id)
-        Object.assign(main.state(listState), { listed: entry.tools, recheck: true })
-  })
-
   hooks.restore.tap('list', agent => {
     agent.state(listState).recheck = true
   })
 
-  hooks.beforeStep.tap('list', agent => {
-    const state = agent.state(listState)
-    return state.listed || listing.inUse() ? tell(agent, state, listing) : undefined
-  })
+  const applies = (agent: ActiveAgent): boolean => Boolean(listedTools.of(agent)) || listing.inUse()
+
+  hooks.beforeStep.tap('list', agent =>
+    applies(agent) ? tell(agent, agent.state(listState), listing) : undefined,
+  )
 
   hooks.request.tap('list', (prompt, agent) => {
+    if (!applies(agent)) return prompt
     const state = agent.state(listState)
-    if (!state.listed && !listing.inUse()) return prompt
     if (state.request?.of !== prompt.tools) {
-      const { listed = [] } = state
+      const listed = listedTools.of(agent) ?? []
       const servers = listing.servers()
       const names = new Set(listed.map(spec => spec.name))
       const others = prompt.tools.filter(({ name }) => !servers.owns(name) && !names.has(name))
@@ -70,22 +71,25 @@ async function tell(agent: ActiveAgent, state: ListState, listing: Listing): Pro
   if ((agent.messages.at(-1)?.role ?? 'assistant') === 'assistant') return
   if (!state.waited && agent.parentId === undefined) await atMost(servers.started(), waitMs)
   state.waited = true
+  let listed = listedTools.of(agent)
+  // A list that is there before the first step is from before a resume.
+  state.recheck ??= listed !== undefined
   let all = tools.specsFor(agent)
   const own = (): ToolSpec[] => all.filter(({ name }) => servers.owns(name))
   const recheck =
     state.recheck && servers.running.every(({ connection }) => connection.state !== 'starting')
   if (recheck) state.recheck = false
   const changed = recheck || state.note?.of !== all
-  if (!state.listed || (changed && isOutdated(state.listed, own(), servers, recheck))) {
+  if (!listed || (changed && isOutdated(listed, own(), servers, recheck))) {
     const room = await budget(agent)
     agent.signal.throwIfAborted()
     all = tools.specsFor(agent)
-    state.listed = choose(own(), servers, room)
+    listed = choose(own(), servers, room)
     state.request = undefined
     state.note = undefined
-    await agent.append({ type: 'mcp.listed', tools: state.listed })
+    await agent.append({ type: 'mcp.listed', tools: listed })
   }
-  if (state.note?.of !== all) state.note = { of: all, text: noteOn(state.listed, own(), servers) }
+  if (state.note?.of !== all) state.note = { of: all, text: noteOn(listed, own(), servers) }
   const told = agent.messages.findLast(each => each.role === 'user' && each.source === 'mcp')
   const text = state.note.text || (told && 'The MCP tools in your list are all that there are.')
   if (text && !(told?.role === 'user' && textOf(told).includes(`>\n${text}\n<`)))

@@ -7,10 +7,8 @@ import { expandVariables } from './variables.ts'
 
 /** The session that a server is to run for. */
 export interface Place {
-  readonly workspace: Pick<WorkspaceService, 'root' | 'env' | 'resolve'>
+  readonly workspace: Pick<WorkspaceService, 'root' | 'env' | 'resolve' | 'local'>
   readonly trusted: boolean
-  /** The workspace is this machine, unconfined. */
-  readonly local: boolean
   readonly settings?: SettingsService
 }
 

@@ -75,7 +75,9 @@ export function resolveServer(declared: Declared, place: Place): Resolved {
 
 function resolveEntry(declared: Declared, place: Place): Resolved {
   const { entry: given, origin, scope, bundle, unreadable } = declared
-  const { workspace, trusted, local } = place
+  const { workspace, trusted } = place
+  // Any other workspace may confine, and has no way to start a program with an input stream.
+  const { local } = workspace
   if (unreadable) refuse(unreadable, 'invalid_settings')
   if (scope === 'project' && !trusted)
     refuse(

@@ -3,6 +3,7 @@ import {
   CommandHooks,
   Commands,
   configurable,
+  defineSessionValue,
   isRewind,
   Models,
   Permissions,
@@ -15,12 +16,13 @@ import {
   type Collection,
   MarkdownFiles,
   type MarkdownOptions,
+  markdownActions,
   markdownProperties,
   ParsedFiles,
   Restrictions,
   recallConsent,
 } from 'taploop/kit/ecosystem'
-import { LoadedSkills } from './loaded.ts'
+import { loadedSkills, restoreSkills } from './loaded.ts'
 import { Offer } from './offer.ts'
 import { installOverridden } from './overrides.ts'
 import { type Skill, skillKind } from './skill.ts'
@@ -33,6 +35,8 @@ export interface SkillsOptions extends MarkdownOptions {
   readonly maxListChars?: number
 }
 
+const sessionFiles = defineSessionValue<MarkdownFiles<Skill>>()
+
 /** Lists skills in the system prompt, and loads one through `Skill` or its slash command. */
 export const skills = configurable<SkillsOptions, Collection<Skill>>({
   name: 'skills',
@@ -41,18 +45,19 @@ export const skills = configurable<SkillsOptions, Collection<Skill>>({
     provides: [Skills],
     needs: [Tools, Permissions],
     uses: [Commands, Workspace, Models, Settings, CommandHooks],
+    state: [loadedSkills],
+    actions: markdownActions(skillKind, sessionFiles),
     setup: () => ({ kind: skillKind, options, parsed: new ParsedFiles() }),
     apply(context, collection) {
       const { hooks, optional } = context
-      const loaded = new LoadedSkills(hooks)
       const restrictions = new Restrictions(context, 'skill')
       let offer: Offer | undefined
       recallConsent(hooks)
       const registry = new MarkdownFiles(context, collection, found => {
-        offer ??= new Offer(context, loaded, restrictions, maxListChars)
+        offer ??= new Offer(context, restrictions, maxListChars)
         return installOverridden(found, optional(Settings), offer)
       })
-      context.provide(Skills, registry)
+      context.provide(Skills, sessionFiles.set(context.agent, registry))
 
       addPromptSection(hooks, {
         name: 'skills',
@@ -67,7 +72,7 @@ export const skills = configurable<SkillsOptions, Collection<Skill>>({
         if (splice.reason === 'clear' || isRewind(splice)) return offer?.closeFolders()
         const window = optional(Models)?.get(agent.traits.model)?.contextWindow ?? 200_000
         // About an eighth of the window, at four characters a token.
-        await loaded.restore(agent, Math.min(window / 2, 100_000))
+        await restoreSkills(agent, Math.min(window / 2, 100_000))
       })
     },
   }),

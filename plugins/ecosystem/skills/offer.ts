@@ -4,14 +4,13 @@ import type { Install, Restrictions } from 'taploop/kit/ecosystem'
 import { type Invoke, invoking, slashCommandsOf } from 'taploop/kit/ecosystem'
 import { catalogueOf } from './catalogue.ts'
 import { openFolder } from './folders.ts'
-import { isInHistory, type LoadedSkills } from './loaded.ts'
+import { isInHistory, loadedSkills } from './loaded.ts'
 import type { Skill } from './skill.ts'
 import { skillTool } from './tool.ts'
 
 /** The skills of a session that has some, as its model and its user are offered them. */
 export class Offer {
   readonly #context: SessionContext
-  readonly #loaded: LoadedSkills
   readonly #maxListChars: number
   readonly #invoke: Invoke
   readonly #offerCommands: Install<Skill>
@@ -20,14 +19,8 @@ export class Offer {
   #catalogue: ReturnType<typeof catalogueOf> = { text: '' }
   #hasTool = false
 
-  constructor(
-    context: SessionContext,
-    loaded: LoadedSkills,
-    restrictions: Restrictions,
-    maxListChars: number,
-  ) {
+  constructor(context: SessionContext, restrictions: Restrictions, maxListChars: number) {
     this.#context = context
-    this.#loaded = loaded
     this.#maxListChars = maxListChars
     this.#invoke = invoking(context, 'ApproveSkillTools', restrictions)
     this.#offerCommands = slashCommandsOf<Skill>(context, 'skill', async (skill, args, agent) =>
@@ -60,7 +53,7 @@ export class Offer {
 
   /** After a resume or a rewind, the folders of the skills that still stand are opened anew. */
   async reopenFolders(): Promise<void> {
-    for (const { name } of this.#loaded.of(this.#context.agent)) {
+    for (const { name } of loadedSkills.of(this.#context.agent)) {
       const skill = this.#all.find(each => each.name === name)
       if (skill) await this.#open(skill)
     }
@@ -87,7 +80,7 @@ export class Offer {
     const body = await this.#invoke(skill, args, agent, call)
     const text = `The skill ${name}. Its other files are in ${folder}\n\n${body}\n[End of ${name}]`
     if (isInHistory(agent, text)) return `The skill ${name} is loaded already. Follow it.`
-    await this.#loaded.add(agent, { name, text })
+    await agent.append({ type: 'skill.loaded', name, text })
     return text
   }
 }

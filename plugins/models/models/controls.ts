@@ -1,8 +1,9 @@
 import { type JsonObject, TaploopError } from 'taploop'
 import type { Access, Command, CurrentModel } from 'taploop/kit'
-import { type Actions, type ModelChange, noArguments } from 'taploop/kit'
+import { defineAction, type ModelChange, noArguments } from 'taploop/kit'
 import { efforts } from 'taploop/kit/models'
-import type { Selection } from './selection.ts'
+import type { ModelRegistry } from './registry.ts'
+import { selections } from './selection.ts'
 
 /** No provider, URL or header: a client must not be able to send a key elsewhere. */
 const changeSchema: JsonObject = {
@@ -19,41 +20,42 @@ const changeSchema: JsonObject = {
 /** Another id spends the engine's key on a model that its host has not chosen. */
 const accessOf = ({ model }: ModelChange): Access => (model === undefined ? 'use' : 'admin')
 
+const list = defineAction({
+  name: 'model.list',
+  description: 'List the configured models.',
+  access: 'read',
+  schema: noArguments,
+  run: (_args, agent) => selections.of(agent).configured,
+})
+
+const get = defineAction({
+  name: 'model.get',
+  description: 'Get the current model.',
+  access: 'read',
+  schema: noArguments,
+  run: (_args, agent) => selections.of(agent).current ?? null,
+})
+
+const set = defineAction({
+  name: 'model.set',
+  description: 'Switch model or effort. An id in place of a configured name is `admin`.',
+  access: accessOf,
+  schema: changeSchema,
+  run: (change, agent) => selections.of(agent).change(change),
+})
+
 /** What a client can ask of `models`. */
-export function modelActions(selection: Selection): Actions {
-  return add => {
-    add({
-      name: 'model.list',
-      description: 'List the configured models.',
-      access: 'read',
-      schema: noArguments,
-      run: () => selection.configured,
-    })
-    add({
-      name: 'model.get',
-      description: 'Get the current model.',
-      access: 'read',
-      schema: noArguments,
-      run: () => selection.current,
-    })
-    add<ModelChange>({
-      name: 'model.set',
-      description: 'Switch model or effort. An id in place of a configured name is `admin`.',
-      access: accessOf,
-      schema: changeSchema,
-      run: change => selection.change(change),
-    })
-  }
-}
+export const modelActions = [list, get, set]
 
 /** `/model`. A word that is no configured name is an id at the current provider. */
-export function modelCommand(selection: Selection): Command {
+export function modelCommand(registry: ModelRegistry): Command {
   return {
     name: 'model',
     description: 'Show the models, or switch to another model or effort.',
-    access: args => (args === '' ? 'read' : accessOf(changeIn(args, selection))),
+    access: args => (args === '' ? 'read' : accessOf(changeIn(args, registry))),
     argumentHint: '[name] [effort]',
-    async run(args) {
+    async run(args, agent) {
+      const selection = selections.of(agent)
       const { configured, current } = selection
       if (args.trim() === '') {
         const rows = configured.map(model => `  ${model.name}: ${inWords(model)}`)
@@ -61,7 +63,7 @@ export function modelCommand(selection: Selection): Command {
           '\n',
         )
       }
-      const change = changeIn(args, selection)
+      const change = changeIn(args, registry)
       const chosen = await selection.change(change)
       const caveat = change.model ? ' If it has no such model, /model lists the others.' : ''
       return `Now using ${inWords(chosen)}.${caveat}`
@@ -69,9 +71,9 @@ export function modelCommand(selection: Selection): Command {
   }
 }
 
-function changeIn(args: string, { configured }: Selection): ModelChange {
+function changeIn(args: string, { names }: ModelRegistry): ModelChange {
   const words = args.trim().split(/\s+/)
-  const isName = configured.some(({ name }) => name === words[0])
+  const isName = names.includes(words[0] ?? '')
   const last = isName && words.length === 1 ? undefined : words.at(-1)
   const effort = efforts.find(level => level === last)
   const [target, ...extra] = effort ? words.slice(0, -1) : words

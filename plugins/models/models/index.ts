@@ -1,10 +1,10 @@
-import { definePlugin, type Plugin } from 'taploop'
+import type { Plugin } from 'taploop'
 import {
   type Adapter,
   adapterService,
-  addActions,
   Commands,
   type Configurable,
+  declarePlugin,
   LiveOptions,
   type ModelSettings,
   Models,
@@ -13,7 +13,7 @@ import {
 import { namedProviders } from 'taploop/kit/models'
 import { modelActions, modelCommand } from './controls.ts'
 import { ModelRegistry } from './registry.ts'
-import { Selection } from './selection.ts'
+import { lastChoice, Selection, selections } from './selection.ts'
 import { Sender } from './sender.ts'
 import { infoOf, optionsProblem, schema, settled } from './settings.ts'
 
@@ -44,11 +44,13 @@ const providersOf = (configured: ReadonlyMap<string, ModelSettings>): string[] =
 
 function routing(configured: ReadonlyMap<string, ModelSettings>): Plugin {
   const reachable = [...providersOf(configured), ...builtIn]
-  return definePlugin({
+  return declarePlugin({
     name: 'models',
     provides: [Models],
     needs: providersOf(configured).map(adapterService),
     uses: [Commands, LiveOptions, ...reachable.map(adapterService)],
+    state: [lastChoice],
+    actions: modelActions,
     setup({ optional }) {
       const adapterOf = (provider: string): Adapter | undefined =>
         reachable.includes(provider) ? optional(adapterService(provider)) : undefined
@@ -58,10 +60,10 @@ function routing(configured: ReadonlyMap<string, ModelSettings>): Plugin {
         registry.replace(new Map([...next].filter(([, { provider }]) => adapterOf(provider))))
         return providersOf(next).every(adapterOf)
       })
-      return registry
+      return { registry, command: modelCommand(registry) }
     },
-    apply({ hooks, agent, provide, optional }, registry) {
-      const selection = new Selection(registry, agent)
+    apply({ hooks, agent, provide, optional }, { registry, command }) {
+      const selection = selections.set(agent, new Selection(registry, agent))
       const sender = new Sender(agent)
       provide(Models, {
         get names() {
@@ -75,12 +77,11 @@ function routing(configured: ReadonlyMap<string, ModelSettings>): Plugin {
           return profile?.facts.price
         },
       })
-      addActions(hooks, modelActions(selection))
       if (registry.names.length === 0) return
 
-      optional(Commands)?.register(modelCommand(selection))
-      // Early, so that other plugins find the right model when they open.
-      hooks.open.tap({ name: 'choice', stage: 'recover' }, log => selection.restore(log.entries))
+      optional(Commands)?.register(command)
+      // A client learns at once if the stored choice is no longer configured.
+      hooks.open.tap({ name: 'choice', stage: 'recover' }, () => void selection.find())
       // Inside `provide`, so that a plugin which answers requests itself comes first.
       hooks.model.tap(
         { name: 'route', stage: 'last' },

@@ -1,16 +1,26 @@
-import { type Agent, type Entries, type Entry, TaploopError } from 'taploop'
+import { type Agent, type Entries, TaploopError } from 'taploop'
 import type { CurrentModel, ModelChange, ModelChoice } from 'taploop/kit'
+import { defineSessionValue, defineState } from 'taploop/kit'
 import type { Model, ModelRegistry } from './registry.ts'
 
 /** Ids hold all sorts of signs, but none is a URL, or a step up in a URL's path. */
 const modelId = /^(?!.*:\/\/)(?!\.+$)[!-~]{1,200}$/
 
+/** The last choice in the log, with the provider that it was made at. */
+export const lastChoice = defineState<Entries['model.chosen'] | undefined>({
+  scope: 'session',
+  initial: undefined,
+  reduce: (choice, entry) => (entry.type === 'model.chosen' ? entry : choice),
+})
+
+export const selections = defineSessionValue<Selection>()
+
 /** The model that one session is on. */
 export class Selection {
   readonly #registry: ModelRegistry
   readonly #agent: Agent
-  /** With the provider that it was made at. */
-  #chosen: Entries['model.chosen'] | undefined
+  /** A choice that is no longer configured, and has been reported. */
+  #unavailable: ModelChoice | undefined
 
   constructor(registry: ModelRegistry, agent: Agent) {
     this.#registry = registry
@@ -52,27 +62,24 @@ export class Selection {
     }
     const chosen = summaryOf(this.#registry.find(choice) ?? this.#refuse(choice.name))
     // An entry that a store fails to take is offered again, so the choice stands either way.
-    this.#chosen = { ...choice, provider: chosen.provider }
-    const stored = this.#agent.append({ type: 'model.chosen', ...this.#chosen })
+    const stored = this.#agent.append({
+      type: 'model.chosen',
+      ...choice,
+      provider: chosen.provider,
+    })
     this.#agent.emit({ type: 'model.changed', ...chosen })
     await stored
     return chosen
   }
 
-  /** Takes up the last choice in a log. */
-  restore(entries: readonly Entry[]): void {
-    const entry = entries.findLast(({ type }) => type === 'model.chosen')
-    if (entry?.type === 'model.chosen') this.#chosen = entry
-    this.#choice()
-  }
-
   /** What was chosen, if it still means what it meant. Otherwise it says so once, and gives `main`. */
   #choice(): ModelChoice {
-    if (!this.#chosen) return { name: 'main' }
-    const { name, provider, model } = this.#chosen
+    const chosen = lastChoice.of(this.#agent)
+    if (!chosen || chosen === this.#unavailable) return { name: 'main' }
+    const { name, provider, model } = chosen
     const found = this.#registry.find({ name })
-    if (found && (model === undefined || found.settings.provider === provider)) return this.#chosen
-    this.#chosen = undefined
+    if (found && (model === undefined || found.settings.provider === provider)) return chosen
+    this.#unavailable = chosen
     this.#agent.emit({
       type: 'diagnostic',
       level: 'warning',

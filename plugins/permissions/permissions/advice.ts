@@ -1,36 +1,65 @@
-import type { ActiveAgent, Call } from 'taploop'
-import type { Adviser, Ruling } from 'taploop/kit'
+import { type ActiveAgent, type Call, untap } from 'taploop'
+import { type Advice, type Adviser, type Ruling, type ServiceHook, serviceHook } from 'taploop/kit'
+import { verdictFrom } from './verdicts.ts'
 
-type Occasion = 'onCall' | 'onAsk'
+type HookName = 'beforeJudge' | 'beforeAsk'
+type Args = [call: Call, agent: ActiveAgent, advise: (name: string, advice: Advice) => void]
 
-/** What the advisers say about one call. */
+/** The gate's hooks, as it runs them. */
+export type AdviceHooks = Readonly<Record<HookName, ServiceHook<Args>>>
+
+export function adviceHooks(): AdviceHooks {
+  const args = ['call', 'agent', 'advise'] as const
+  return {
+    beforeJudge: serviceHook<Args>('series', 'permissions.beforeJudge', args),
+    beforeAsk: serviceHook<Args>('series', 'permissions.beforeAsk', args),
+  }
+}
+
+/** Taps the hooks with an adviser's functions, until `signal` aborts. */
+export function tapAdviser(hooks: AdviceHooks, adviser: Adviser, signal: AbortSignal): void {
+  if (signal.aborted) return
+  const options = { name: adviser.name, owner: {} }
+  for (const [hook, method] of [
+    [hooks.beforeJudge, 'onCall'],
+    [hooks.beforeAsk, 'onAsk'],
+  ] as const) {
+    hook.tap(options, async (call, agent, advise) => {
+      agent.signal.throwIfAborted()
+      const advice = await adviser[method]?.(call, agent)
+      if (advice) advise(adviser.name, advice)
+    })
+    signal.addEventListener('abort', () => untap(hook as never, options.owner))
+  }
+}
+
+/** What the taps of the gate's hooks say about one call. */
 export class CallAdvice {
   /** The asks that advice lifted from the latest judgement. */
   lifted: readonly Ruling[] = []
-  readonly #heard = new Set<Occasion>()
+  readonly #heard = new Set<HookName>()
   readonly #advice: Ruling[] = []
-  readonly #advisers: readonly Adviser[]
+  readonly #hooks: AdviceHooks | undefined
   readonly #call: Call
   readonly #agent: ActiveAgent
 
-  constructor(advisers: readonly Adviser[], call: Call, agent: ActiveAgent) {
-    this.#advisers = advisers
+  constructor(hooks: AdviceHooks | undefined, call: Call, agent: ActiveAgent) {
+    this.#hooks = hooks
     this.#call = call
     this.#agent = agent
   }
 
-  /** Asks each adviser, unless that has been done. Says whether there is new advice. */
-  async hear(occasion: Occasion): Promise<boolean> {
-    if (this.#heard.has(occasion)) return false
-    this.#heard.add(occasion)
+  /** Runs a hook, unless that has been done. Says whether there is new advice. */
+  async hear(hook: HookName): Promise<boolean> {
+    if (!this.#hooks || this.#heard.has(hook)) return false
+    this.#heard.add(hook)
     const known = this.#advice.length
-    for (const adviser of this.#advisers) {
-      const advice = await adviser[occasion]?.(this.#call, this.#agent)
-      this.#agent.signal.throwIfAborted()
-      if (!advice) continue
-      const { outcome, reason } = advice
-      this.#advice.push({ outcome, ...(reason && { reason }), by: 'adviser', name: adviser.name })
-    }
+    await this.#hooks[hook].promise(this.#call, this.#agent, (name, { outcome, reason }) => {
+      // A misspelt "deny" must not pass for no opinion.
+      verdictFrom(outcome)
+      this.#advice.push({ outcome, ...(reason && { reason }), by: 'adviser', name })
+    })
+    this.#agent.signal.throwIfAborted()
     return this.#advice.length > known
   }
 

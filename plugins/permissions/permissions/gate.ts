@@ -1,10 +1,20 @@
 import { type ActiveAgent, type Call, type Denial, type Events, TaploopError } from 'taploop'
-import type { Adviser, Findings, Operation, Ruling, ToolContext } from 'taploop/kit'
-import { CallAdvice } from './advice.ts'
+import type {
+  Adviser,
+  Findings,
+  ModeControl,
+  Operation,
+  PermissionsService,
+  RuleSource,
+  Ruling,
+  ToolContext,
+} from 'taploop/kit'
+import { type AdviceHooks, adviceHooks, CallAdvice, tapAdviser } from './advice.ts'
 import type { Approvals } from './approvals.ts'
 import { Judgement, type Policy } from './judgement.ts'
 import { type Reviews, type ReviewTerms, reviewerOf } from './reviews.ts'
 import type { Rule } from './rules/parse.ts'
+import type { SessionRules } from './rules/session.ts'
 import { singleRule } from './rules/single.ts'
 import { operationRulings, strictestRulings } from './rulings.ts'
 import { visiblePaths } from './visible.ts'
@@ -15,24 +25,38 @@ type Decided = Pick<Events['permission.decided'], 'rulings' | 'decision'> & {
 }
 
 /** Decides each call of one session. */
-export class Gate {
-  readonly #policy: Policy
+export class Gate implements PermissionsService {
+  readonly #policy: Policy & { readonly rules: SessionRules }
   readonly #approvals: Approvals
   readonly #reviews: Reviews
-  readonly #advisers = new Set<Adviser>()
+  #hooks: AdviceHooks | undefined
   #judgements: WeakMap<Call, Promise<Judgement>> | undefined
   /** What a person was asked about a running call, and said yes to. */
   #approved: WeakMap<Call, readonly Ruling[]> | undefined
 
-  constructor(policy: Policy, approvals: Approvals, reviews: Reviews) {
+  constructor(
+    policy: Policy & { readonly rules: SessionRules },
+    approvals: Approvals,
+    reviews: Reviews,
+  ) {
     this.#policy = policy
     this.#approvals = approvals
     this.#reviews = reviews
   }
 
+  get modes(): ModeControl {
+    return this.#policy.modes
+  }
+
+  /** Made on first use, since most sessions have no plugin that taps them. */
+  get hooks(): AdviceHooks {
+    this.#hooks ??= adviceHooks()
+    return this.#hooks
+  }
+
   async decide(call: Call, agent: ActiveAgent): Promise<Denial | undefined> {
-    const advice = new CallAdvice([...this.#advisers], call, agent)
-    await advice.hear('onCall')
+    const advice = new CallAdvice(this.#hooks, call, agent)
+    await advice.hear('beforeJudge')
     let decided: Decided | undefined
     while (!decided) decided = await this.#decide(call, agent, advice)
     if (!decided.denial && advice.lifted.length > 0)
@@ -60,8 +84,20 @@ export class Gate {
   }
 
   advise(adviser: Adviser, signal: AbortSignal): void {
-    if (!signal.aborted) this.#advisers.add(adviser)
-    signal.addEventListener('abort', () => this.#advisers.delete(adviser))
+    tapAdviser(this.hooks, adviser, signal)
+  }
+
+  addRules(source: RuleSource): () => void {
+    const remove = this.#policy.rules.add(source)
+    this.#approvals.reconsider()
+    return () => {
+      remove()
+      this.#approvals.reconsider()
+    }
+  }
+
+  isRule(text: string): boolean {
+    return singleRule(text, this.#policy.places.folder) !== undefined
   }
 
   async matches(text: string, { call, agent }: ToolContext): Promise<boolean> {
@@ -105,7 +141,7 @@ export class Gate {
     if (rulings[0]?.outcome === 'deny') return { rulings, denial: { deny: denied(rulings) } }
     const open = rulings.filter(ruling => ruling.outcome === 'ask')
     if (open.length === 0) return { rulings }
-    if ((await advice.hear('onAsk')) || this.#approvals.changes !== changes) return undefined
+    if ((await advice.hear('beforeAsk')) || this.#approvals.changes !== changes) return undefined
     if (!policy.session.interactive)
       return { rulings: open, decision: 'unattended', denial: { deny: unattended(open) } }
 

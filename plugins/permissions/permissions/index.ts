@@ -13,17 +13,16 @@ import {
   Tools,
   Workspace,
 } from 'taploop/kit'
-import { addGateActions } from './actions.ts'
+import { controls, gateActions } from './actions.ts'
 import { Approvals } from './approvals.ts'
 import { Gate } from './gate.ts'
-import { Grants } from './grants/session.ts'
+import { Grants, sessionGrants } from './grants/session.ts'
 import { grantsInFiles, grantsInMemory } from './grants/store.ts'
 import type { Policy } from './judgement.ts'
-import { Modes } from './modes.ts'
+import { chosenModes, Modes } from './modes.ts'
 import { Places } from './places.ts'
 import { Reviews } from './reviews.ts'
 import { SessionRules } from './rules/session.ts'
-import { singleRule } from './rules/single.ts'
 import { modeSchema } from './verdicts.ts'
 
 /** Options of `permissions`. */
@@ -64,6 +63,8 @@ export const permissions = configurable<PermissionsOptions, Shared>({
     provides: [Permissions],
     needs: [Tools],
     uses: [Workspace, Models, ProjectGrants, LiveOptions, ...Object.values(Layers)],
+    state: [sessionGrants, chosenModes],
+    actions: gateActions,
 
     check() {
       if (home !== undefined && !isAbsolute(home))
@@ -98,17 +99,7 @@ export const permissions = configurable<PermissionsOptions, Shared>({
       })
       const modes = new Modes(agent, shared.options.mode ?? 'default', () => approvals.reconsider())
       const layer: Policy['layer'] = kind => Layers[kind] && optional(Layers[kind])
-      const declared: Policy['declared'] = new WeakMap()
-      const policy: Policy = {
-        session,
-        tools,
-        places,
-        rules,
-        grants,
-        modes,
-        declared,
-        layer,
-      }
+      const policy = { session, tools, places, rules, grants, modes, layer }
       const reviews = new Reviews(agent, optional(Models), reviewMs)
       const gate = new Gate(policy, approvals, reviews)
       let removeOwnRules = rules.add(shared.options)
@@ -121,27 +112,11 @@ export const permissions = configurable<PermissionsOptions, Shared>({
       }
       updates.add(update)
 
-      provide(Permissions, {
-        visible: (findings, context) => gate.visible(findings, context),
-        allows: (operation, context) => gate.allows(operation, context),
-        advise: (adviser, signal) => gate.advise(adviser, signal),
-        matches: (rule, context) => gate.matches(rule, context),
-        covers: (rule, context) => gate.covers(rule, context),
-        isRule: text => singleRule(text, places.folder) !== undefined,
-        modes,
-        addRules(source) {
-          const remove = rules.add(source)
-          approvals.reconsider()
-          return () => {
-            remove()
-            approvals.reconsider()
-          }
-        },
-      })
+      controls.set(agent, { approvals, grants, modes })
+      provide(Permissions, gate)
 
-      hooks.open.tap('restore', ({ entries }) => {
-        grants.restore(entries)
-        modes.restore(entries)
+      hooks.open.tap('restore', () => {
+        modes.restore()
         open.set(approvals, places.folder)
       })
       hooks.close.tap('forget', () => {
@@ -171,8 +146,6 @@ export const permissions = configurable<PermissionsOptions, Shared>({
       hooks.guard.tap({ name: 'gate', stage: 'verify' }, (call, caller) =>
         gate.decide(call, caller),
       )
-
-      addGateActions(hooks, approvals, grants, modes)
     },
   }),
 })

@@ -26,8 +26,6 @@ export interface Policy {
   readonly rules: Pick<SessionRules, 'all'>
   readonly grants: Grants
   readonly modes: Modes
-  /** A tool is asked once about a call, so that every judgement is of what the person was shown. */
-  readonly declared: WeakMap<Call, readonly Operation[]>
   layer(kind: Operation['kind']): Layer | undefined
 }
 

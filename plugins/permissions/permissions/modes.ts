@@ -1,6 +1,6 @@
-import { type Agent, type Entry, TaploopError, textOf } from 'taploop'
+import { type Agent, TaploopError, textOf } from 'taploop'
 import type { Mode, ModeControl } from 'taploop/kit'
-import { appendNote } from 'taploop/kit'
+import { appendNote, defineState } from 'taploop/kit'
 
 const narrowestFirst: readonly Mode[] = ['plan', 'default', 'accept-edits', 'auto', 'bypass']
 
@@ -10,12 +10,20 @@ const planOn =
   'Find out what you need, and present what you would change, with a tool for plans if you have one.'
 const planOff = 'Plan mode is over. You may edit files and run commands again.'
 
+/** The last mode in the log, and the last one other than `plan`. */
+export const chosenModes = defineState<{ readonly last?: Mode; readonly working?: Mode }>({
+  scope: 'session',
+  initial: {},
+  reduce(chosen, entry) {
+    if (entry.type !== 'mode.chosen') return chosen
+    return { last: entry.mode, working: entry.mode === 'plan' ? chosen.working : entry.mode }
+  },
+})
+
 /** The mode that one session is in. */
 export class Modes implements ModeControl {
   #current: Mode
   #working: Mode
-  /** The last one in the log. */
-  #stored: Mode | undefined
   #configured: Mode
   /** The modes that cannot be set, each with the reason. */
   #disabled: Partial<Record<Mode, string>> | undefined
@@ -45,10 +53,8 @@ export class Modes implements ModeControl {
   }
 
   /** A log can narrow the configured mode, and never widen it. */
-  restore(entries: readonly Entry[]): void {
-    const chosen = entries.flatMap(entry => (entry.type === 'mode.chosen' ? entry.mode : []))
-    const working = chosen.findLast(mode => mode !== 'plan')
-    this.#stored = chosen.at(-1)
+  restore(): void {
+    const { working } = chosenModes.of(this.#main)
     this.#working = this.#usable(narrower(this.#working, working))
     this.#change(this.#usable(narrower(this.#current, this.#stored)))
   }
@@ -97,6 +103,10 @@ export class Modes implements ModeControl {
     if (planning !== believed) await appendNote(agent, source, planning ? planOn : planOff)
   }
 
+  get #stored(): Mode | undefined {
+    return chosenModes.of(this.#main).last
+  }
+
   #usable(mode: Mode): Mode {
     return this.#disabled?.[mode] ? 'default' : mode
   }
@@ -111,7 +121,6 @@ export class Modes implements ModeControl {
 
   async #store(mode: Mode): Promise<void> {
     if (mode === this.#stored) return
-    this.#stored = mode
     await this.#main.append({ type: 'mode.chosen', mode })
   }
 }

@@ -5,6 +5,9 @@ import { Judgement, type Policy } from './judgement.ts'
 import { rulingBy } from './rules/match.ts'
 import { lineRulings } from './shell/rulings.ts'
 
+/** A tool is asked once about a call, so that every judgement is of what the person was shown. */
+const operationsByCall = new WeakMap<Call, readonly Operation[]>()
+
 /**
  * The rulings on a call that have the strictest outcome among them, each once. `wary` also puts
  * to the layers every file that a command may touch, and not only those that it surely does.
@@ -42,9 +45,8 @@ async function callRulings(judgement: Judgement, wary: boolean): Promise<Ruling[
   const tool = judgement.policy.tools.get(call.name, agent)
   const rulings: Ruling[] = []
   if (tool?.operations) {
-    const { declared } = judgement.policy
-    const operations = declared.get(call) ?? (await tool.operations(call.input, agent))
-    declared.set(call, operations)
+    const operations = operationsByCall.get(call) ?? (await tool.operations(call.input, agent))
+    operationsByCall.set(call, operations)
     for (const operation of operations)
       rulings.push(...(await operationRulings(operation, judgement, wary)))
   } else {

@@ -1,48 +1,50 @@
-import { callsOf, type Message, type SessionContext, textOf } from 'taploop'
-import type { ModeControl } from 'taploop/kit'
-import { appendNote, clip, followEntries, isRewind, Models } from 'taploop/kit'
+import {
+  type ActiveAgent,
+  type Agent,
+  callsOf,
+  type Entries,
+  type Entry,
+  type Message,
+  textOf,
+} from 'taploop'
+import { appendNote, clip, defineState, isRewind } from 'taploop/kit'
+import { planSession } from './session.ts'
 
 const source = 'plan-mode'
 
 /** A tenth of the window, at three characters a token. */
 const charsPerWindowToken = 0.3
 
-/** Keeps the last accepted plan before the model. Returns the function that is told of one. */
-export function keepAccepted(
-  context: SessionContext,
-  modes: ModeControl,
-): (plan: string) => Promise<void> {
-  const { hooks, agent: main, signal } = context
-  let accepted: string | undefined
-  const keptUpTo = followEntries(hooks, 'plan.kept')
+const reduce = (plan: string | undefined, entry: Entry): string | undefined =>
+  entry.type === 'plan.kept' ? entry.plan : plan
 
-  const keep = async (plan: string | undefined): Promise<void> => {
-    if (plan === accepted) return
-    accepted = plan
-    await main.append({ type: 'plan.kept', plan })
-  }
+/** The accepted plan that the conversation rests on. */
+export const accepted = defineState({ initial: undefined, reduce })
 
-  hooks.open.tap('accepted', ({ entries }) => {
-    accepted = entries.findLast(entry => entry.type === 'plan.kept')?.plan
-  })
+/** The last plan in the log. It differs only if a clear or a rewind has just taken it back. */
+export const lastKept = defineState({ scope: 'session', initial: undefined, reduce })
 
-  hooks.restore.tap('accepted', async (agent, splice) => {
-    if (agent.id !== main.id) return
-    if (splice.reason === 'clear') await keep(undefined)
-    if (isRewind(splice)) {
-      const earlier = keptUpTo(splice.through).at(-1)?.plan
-      // The leave to edit came with the acceptance, and goes with it.
-      if (accepted !== undefined && accepted !== earlier) await modes.set('plan')
-      await keep(earlier)
-    }
-    const plan = accepted
-    if (plan === undefined || agent.messages.some(message => presents(message, plan))) return
-    const window = (await context.optional(Models)?.contextWindow(undefined, signal)) ?? Infinity
-    const text = noteOn(clip(plan, Math.floor(window * charsPerWindowToken)))
-    if (!agent.messages.some(each => isOwn(each, text))) await appendNote(agent, source, text)
-  })
+/** Makes this the accepted plan from here on. */
+export async function keepPlan({ main }: Agent, plan: string | undefined): Promise<void> {
+  if (plan !== lastKept.of(main)) await main.append({ type: 'plan.kept', plan })
+}
 
-  return keep
+/** Keeps the accepted plan before the model, after a splice. */
+export async function restorePlan(
+  agent: Agent & Partial<ActiveAgent>,
+  splice: Entries['splice'],
+): Promise<void> {
+  if (agent.parentId !== undefined) return
+  const { modes, models } = planSession.of(agent)
+  const [plan, before] = [accepted.of(agent), lastKept.of(agent)]
+  // The leave to edit came with the acceptance, and goes with it.
+  if (isRewind(splice) && before !== undefined && before !== plan) await modes.set('plan')
+  await keepPlan(agent, plan)
+  if (plan === undefined || agent.messages.some(message => presents(message, plan))) return
+  const signal = agent.signal ?? new AbortController().signal
+  const window = (await models?.contextWindow(undefined, signal)) ?? Infinity
+  const text = noteOn(clip(plan, Math.floor(window * charsPerWindowToken)))
+  if (!agent.messages.some(each => isOwn(each, text))) await appendNote(agent, source, text)
 }
 
 function presents(message: Message, plan: string): boolean {

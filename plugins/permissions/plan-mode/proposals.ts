@@ -1,17 +1,13 @@
-import { type Hooks, type JsonObject, TaploopError } from 'taploop'
-import type { ModeControl } from 'taploop/kit'
+import { type Agent, type JsonObject, TaploopError } from 'taploop'
 import {
-  addActions,
+  defineAction,
   noArguments,
   Pending,
   type PendingOptions,
   type PlanAnswer,
   type PlanProposal,
-  type PlanResponse,
 } from 'taploop/kit'
-
-/** One session's plans that wait for a person. */
-export type Proposals = Pending<PlanProposal, PlanAnswer>
+import { planSession } from './session.ts'
 
 const responseSchema: JsonObject = {
   type: 'object',
@@ -38,40 +34,45 @@ const wording: PendingOptions<PlanProposal, PlanAnswer> = {
   },
 }
 
-/** Holds a session's proposals, and adds the actions that list and answer them. */
-export function addProposals(hooks: Hooks, modes: ModeControl): Proposals {
-  const proposals: Proposals = new Pending(wording)
+const newProposals = (): Pending<PlanProposal, PlanAnswer> => new Pending(wording)
 
-  addActions(hooks, add => {
-    add({
-      name: 'plan.list',
-      description: 'List the plans that wait for an answer.',
-      access: 'read',
-      schema: noArguments,
-      run: () => proposals.list(),
-    })
-    add<PlanResponse>({
-      name: 'plan.respond',
-      description: 'Accept, revise or reject a plan. Accepting into a wider mode is `admin`.',
-      access: ({ id, decision, mode }) =>
-        decision !== 'accept' || modes.widens?.(mode ?? proposals.get(id).mode) === false
-          ? 'use'
-          : 'admin',
-      schema: responseSchema,
-      run({ id, decision, mode, ...words }) {
-        if (decision === 'revise' && !words.feedback?.trim())
-          throw new TaploopError('invalid_arguments', 'To revise, give "feedback" for the model.')
-        if (decision !== 'accept') {
-          if (mode) throw new TaploopError('invalid_arguments', '"mode" goes only with "accept".')
-          return proposals.answer(id, { decision, ...words })
-        }
-        const proposed = proposals.get(id).mode
-        // First, so that a mode that is refused leaves the plan open.
-        const stored = modes.set(mode ?? proposed)
-        proposals.answer(id, { decision, mode: mode ?? proposed, ...words })
-        return stored
-      },
-    })
-  })
-  return proposals
+/** The plans that wait for a person in an agent's session. */
+export function proposalsOf(agent: Agent): ReturnType<typeof newProposals> {
+  return agent.main.state(newProposals)
 }
+
+const list = defineAction({
+  name: 'plan.list',
+  description: 'List the plans that wait for an answer.',
+  access: 'read',
+  schema: noArguments,
+  run: (_args, agent) => proposalsOf(agent).list(),
+})
+
+const respond = defineAction({
+  name: 'plan.respond',
+  description: 'Accept, revise or reject a plan. Accepting into a wider mode is `admin`.',
+  access: ({ id, decision, mode }, agent) =>
+    decision !== 'accept' ||
+    planSession.of(agent).modes.widens?.(mode ?? proposalsOf(agent).get(id).mode) === false
+      ? 'use'
+      : 'admin',
+  schema: responseSchema,
+  run({ id, decision, mode, ...words }, agent) {
+    const proposals = proposalsOf(agent)
+    if (decision === 'revise' && !words.feedback?.trim())
+      throw new TaploopError('invalid_arguments', 'To revise, give "feedback" for the model.')
+    if (decision !== 'accept') {
+      if (mode) throw new TaploopError('invalid_arguments', '"mode" goes only with "accept".')
+      return proposals.answer(id, { decision, ...words })
+    }
+    const proposed = proposals.get(id).mode
+    // First, so that a mode that is refused leaves the plan open.
+    const stored = planSession.of(agent).modes.set(mode ?? proposed)
+    proposals.answer(id, { decision, mode: mode ?? proposed, ...words })
+    return stored
+  },
+})
+
+/** What a client can do with plans. */
+export const planActions = [list, respond]

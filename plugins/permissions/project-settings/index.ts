@@ -1,4 +1,13 @@
-import { addAction, configurable, noArguments, Permissions, Settings, Workspace } from 'taploop/kit'
+import {
+  configurable,
+  defineAction,
+  defineSessionValue,
+  noArguments,
+  Permissions,
+  Settings,
+  type SettingsListing,
+  Workspace,
+} from 'taploop/kit'
 import { checkAbsolute } from 'taploop/kit/workspace'
 import { environmentOf } from './environment.ts'
 import { ignoredIn, ignoredMessage } from './ignored.ts'
@@ -15,6 +24,16 @@ export interface ProjectSettingsOptions {
   readonly userHome?: string
 }
 
+const listing = defineSessionValue<readonly SettingsListing[]>()
+
+const list = defineAction({
+  name: 'settings.list',
+  description: 'List the settings files, each with the keys that have no effect.',
+  access: 'read',
+  schema: noArguments,
+  run: (_args, agent) => listing.of(agent),
+})
+
 /** Obeys a folder's settings: what narrows always, and what widens only if it is trusted. */
 export const projectSettings = configurable<ProjectSettingsOptions>({
   name: 'project-settings',
@@ -22,6 +41,7 @@ export const projectSettings = configurable<ProjectSettingsOptions>({
   create: options => ({
     provides: [Settings],
     needs: [Workspace, Permissions],
+    actions: [list],
     check: () => checkAbsolute('project-settings', { userHome: options.userHome }),
     async apply({ hooks, use, provide, session: { trusted }, agent }) {
       const workspace = use(Workspace)
@@ -59,13 +79,7 @@ export const projectSettings = configurable<ProjectSettingsOptions>({
         )
       const ignored = ignoredMessage(files, rows, workspace.root)
       if (ignored) target.warn('settings_ignored', ignored)
-      addAction(hooks, {
-        name: 'settings.list',
-        description: 'List the settings files, each with the keys that have no effect.',
-        access: 'read',
-        schema: noArguments,
-        run: () => rows,
-      })
+      listing.set(agent, rows)
     },
   }),
 })

@@ -1,4 +1,4 @@
-import { type Json, type PluginSet, TaploopError } from 'taploop'
+import { type Agent, type Json, type PluginSet, TaploopError } from 'taploop'
 import {
   type Access,
   type Action,
@@ -31,12 +31,12 @@ export function listActions(plugins: PluginSet): ActionInfo[] {
 }
 
 /** A name that `addAction` did not add is `admin`, since a bare tap may answer it. */
-export function accessOf(plugins: PluginSet, name: string, args: Json): Access {
+export function accessOf(plugins: PluginSet, name: string, args: Json, main: Agent): Access {
   const [found, other] = actionsIn(plugins, name)
   if (!found || other) return 'admin'
   const { action } = found
   if (typeof action.access === 'function') checkArguments(action, args)
-  return accessFor(action.access, args as never)
+  return accessFor(action.access, args as never, main)
 }
 
 /** Throws `unknown_action` if no plugin added this name, and no bare tap could answer it. */

@@ -53,17 +53,17 @@ export const access = configurable<AccessOptions, { max: Access }>({
           description: 'Tell the access that one call needs, without making it.',
           access: 'read',
           schema: oneCall,
-          run: ({ name, args = {} }) => ({ access: accessOf(plugins, name, args) }),
+          run: ({ name, args = {} }, main) => ({ access: accessOf(plugins, name, args, main) }),
         })
       })
 
       // Before the loader opens: a clash with a plugin from disk fails that call, not the session.
       hooks.open.tap({ name: 'unique', stage: 'first' }, () => checkUnique(plugins))
-      hooks.action.tap({ name: 'check', stage: 'admit', data: answersNone }, (name, args) => {
+      hooks.action.tap({ name: 'check', stage: 'admit', data: answersNone }, (name, args, main) => {
         checkUnique(plugins, name)
         if (cap.max === 'admin') return
         checkKnown(plugins, name)
-        checkAccess(cap.max, `The action ${name}`, accessOf(plugins, name, args))
+        checkAccess(cap.max, `The action ${name}`, accessOf(plugins, name, args, main))
       })
       if (max === 'admin') return
 

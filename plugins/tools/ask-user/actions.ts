@@ -1,12 +1,7 @@
 import { TaploopError } from 'taploop'
-import type {
-  AskedQuestions,
-  Pending,
-  Question,
-  QuestionAnswer,
-  QuestionResponse,
-} from 'taploop/kit'
-import { type Actions, noArguments } from 'taploop/kit'
+import type { Question, QuestionAnswer } from 'taploop/kit'
+import { defineAction, noArguments } from 'taploop/kit'
+import { pendingQuestions } from './pending.ts'
 
 const words = { type: 'string', maxLength: 20_000 }
 
@@ -33,38 +28,38 @@ const declineSchema = {
   additionalProperties: false,
 }
 
+const list = defineAction({
+  name: 'question.list',
+  description: 'List the questions that wait for an answer.',
+  access: 'read',
+  schema: noArguments,
+  run: (_args, agent) => pendingQuestions(agent).list(),
+})
+
+const respond = defineAction({
+  name: 'question.answer',
+  description: "Answer a request's questions.",
+  access: 'use',
+  schema: answerSchema,
+  run({ id, answers }, agent) {
+    const pending = pendingQuestions(agent)
+    const problem = problemWith(pending.get(id).questions, answers)
+    if (problem) throw new TaploopError('invalid_answer', `${problem} It is still open.`)
+    pending.answer(id, { outcome: 'answered', answers: structuredClone(answers) })
+  },
+})
+
+const decline = defineAction({
+  name: 'question.decline',
+  description: 'Decline to answer a request.',
+  access: 'use',
+  schema: declineSchema,
+  run: ({ id, ...said }, agent) =>
+    pendingQuestions(agent).answer(id, { outcome: 'declined', ...said }),
+})
+
 /** What a client can do with questions. */
-export function questionActions(pending: Pending<AskedQuestions, QuestionResponse>): Actions {
-  return add => {
-    add({
-      name: 'question.list',
-      description: 'List the questions that wait for an answer.',
-      access: 'read',
-      schema: noArguments,
-      run: () => pending.list(),
-    })
-
-    add<{ readonly id: string; readonly answers: readonly QuestionAnswer[] }>({
-      name: 'question.answer',
-      description: "Answer a request's questions.",
-      access: 'use',
-      schema: answerSchema,
-      run({ id, answers }) {
-        const problem = problemWith(pending.get(id).questions, answers)
-        if (problem) throw new TaploopError('invalid_answer', `${problem} It is still open.`)
-        pending.answer(id, { outcome: 'answered', answers: structuredClone(answers) })
-      },
-    })
-
-    add<{ readonly id: string; readonly feedback?: string }>({
-      name: 'question.decline',
-      description: 'Decline to answer a request.',
-      access: 'use',
-      schema: declineSchema,
-      run: ({ id, ...said }) => pending.answer(id, { outcome: 'declined', ...said }),
-    })
-  }
-}
+export const questionActions = [list, respond, decline]
 
 function problemWith(
   questions: readonly Question[],

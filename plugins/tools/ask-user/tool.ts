@@ -1,5 +1,6 @@
 import { type Output, TaploopError, textOutput } from 'taploop'
-import type { AskedQuestions, Pending, Question, QuestionResponse, Tool } from 'taploop/kit'
+import type { AskedQuestions, Question, QuestionResponse, Tool } from 'taploop/kit'
+import { pendingQuestions } from './pending.ts'
 
 const option = {
   type: 'object',
@@ -29,23 +30,22 @@ const inputSchema = {
 }
 
 /** The tool `AskUserQuestion`. */
-export function askTool(
-  pending: Pending<AskedQuestions, QuestionResponse>,
-): Tool<Pick<AskedQuestions, 'questions'>> {
-  return {
-    name: 'AskUserQuestion',
-    description:
-      'Asks the user to decide what you cannot find out yourself. ' +
-      'They can always answer in their own words, so add no "Other" option.',
-    inputSchema,
-    readOnly: true,
-    mainOnly: true,
-    prepare: ({ questions }) => ({ questions: questions.map(answerable) }),
-    operations: () => [],
-    async run({ questions }, { agent, call }) {
-      return outputOf(questions, await pending.ask(agent, { callId: call.id, questions }))
-    },
-  }
+export const askTool: Tool<Pick<AskedQuestions, 'questions'>> = {
+  name: 'AskUserQuestion',
+  description:
+    'Asks the user to decide what you cannot find out yourself. ' +
+    'They can always answer in their own words, so add no "Other" option.',
+  inputSchema,
+  readOnly: true,
+  mainOnly: true,
+  prepare: ({ questions }) => ({ questions: questions.map(answerable) }),
+  operations: () => [],
+  async run({ questions }, { agent, call }) {
+    return outputOf(
+      questions,
+      await pendingQuestions(agent).ask(agent, { callId: call.id, questions }),
+    )
+  },
 }
 
 /** Only the fields that clients are told of. An answer names options by label, so those must differ. */

@@ -1,9 +1,10 @@
 import { type Agent, messageOf, type Output, TaploopError, textOutput } from 'taploop'
-import type { FileView, Tool, WorkspaceService } from 'taploop/kit'
+import type { Tool } from 'taploop/kit'
 import { admitImage } from 'taploop/kit'
 import {
   bufferOf,
   filePath,
+  fileServices,
   isBinary,
   isUtf16,
   maxFileBytes,
@@ -13,6 +14,7 @@ import {
   statFile,
 } from 'taploop/kit/tools'
 import { type Chunks, numberedLines } from './lines.ts'
+import { fileViews } from './views.ts'
 
 interface ReadInput {
   readonly file_path: string
@@ -39,53 +41,55 @@ const inputSchema = {
 }
 
 /** The tool `Read`. */
-export function readTool(workspace: WorkspaceService, views: Iterable<FileView>): Tool<ReadInput> {
-  return {
-    name: 'Read',
-    description:
-      'Shows a text file, each line after its number and a tab, or a PNG, JPEG, GIF or WebP image.',
-    inputSchema,
-    readOnly: true,
-    prepare: input => ({ ...input, file_path: workspace.resolve(input.file_path) }),
-    operations: ({ file_path: path }) => [{ kind: 'read', path }],
-    async run({ file_path: path, offset, limit = 2000, column }, { agent, signal }) {
-      const info = await statFile(workspace, path)
-      if (!info) throw missing(path)
-      const range = { first: offset || 1, limit }
-      const view = [...views].findLast(({ extension }) => path.toLowerCase().endsWith(extension))
-      const linesOf = (chunks: Chunks) =>
-        numberedLines(chunks, { ...range, column: column || undefined }, signal)
-      async function plainText(chunks: Chunks, why: string, seen?: ReadHash): Promise<Output> {
-        const { text, notUtf8 } = await linesOf(chunks)
-        const lead = view ? `[${why}, so it is shown as plain text.]\n` : ''
-        return { ...textOutput('ok', lead + text), details: { seen, notUtf8 } }
-      }
+export const readTool: Tool<ReadInput> = {
+  name: 'Read',
+  description:
+    'Shows a text file, each line after its number and a tab, or a PNG, JPEG, GIF or WebP image.',
+  inputSchema,
+  readOnly: true,
+  prepare: (input, agent) => ({
+    ...input,
+    file_path: fileServices.of(agent).workspace.resolve(input.file_path),
+  }),
+  operations: ({ file_path: path }) => [{ kind: 'read', path }],
+  async run({ file_path: path, offset, limit = 2000, column }, { agent, signal }) {
+    const { workspace } = fileServices.of(agent)
+    const info = await statFile(workspace, path)
+    if (!info) throw missing(path)
+    const range = { first: offset || 1, limit }
+    const view = fileViews.of(agent).find(path)
+    const linesOf = (chunks: Chunks) =>
+      numberedLines(chunks, { ...range, column: column || undefined }, signal)
+    async function plainText(chunks: Chunks, why: string, seen?: ReadHash): Promise<Output> {
+      const { text, notUtf8 } = await linesOf(chunks)
+      const lead = view ? `[${why}, so it is shown as plain text.]\n` : ''
+      return { ...textOutput('ok', lead + text), details: { seen, notUtf8 } }
+    }
 
-      if (info.size > maxFileBytes) {
-        if (await startsBinary(workspace.stream(path)))
-          throw new TaploopError(
-            'binary_file',
-            `${path} is binary, and at ${info.size} bytes too large to show. ` +
-              'If it is an image, read a smaller copy.',
-          )
-        return plainText(workspace.stream(path), `Over ${maxFileBytes} bytes`)
-      }
+    if (info.size > maxFileBytes) {
+      if (await startsBinary(workspace.stream(path)))
+        throw new TaploopError(
+          'binary_file',
+          `${path} is binary, and at ${info.size} bytes too large to show. ` +
+            'If it is an image, read a smaller copy.',
+        )
+      return plainText(workspace.stream(path), `Over ${maxFileBytes} bytes`)
+    }
 
-      const realPath = await workspace.realPath(path)
-      const bytes = bufferOf(await workspace.read(path, maxFileBytes))
-      const details = { seen: recordRead(agent, realPath, bytes) }
-      if (isBinary(bytes)) return { ...(await showBinary(path, bytes, agent)), details }
-      if (!view || column) return plainText([bytes], 'You gave a column', details.seen)
-      try {
-        return { status: 'ok', content: await view.show({ path, bytes, ...range }, agent), details }
-      } catch (error) {
-        // The lines are what it takes to repair the file, as after a merge conflict.
-        if (!(error instanceof TaploopError && error.code === 'invalid_format')) throw error
-        const { text } = await linesOf([bytes])
-        return { ...textOutput('error', `${error.message}\nIts text:\n${text}`), details }
-      }
-    },
-  }
+    const realPath = await workspace.realPath(path)
+    const bytes = bufferOf(await workspace.read(path, maxFileBytes))
+    const details = { seen: recordRead(agent, realPath, bytes) }
+    if (isBinary(bytes)) return { ...(await showBinary(path, bytes, agent)), details }
+    if (!view || column) return plainText([bytes], 'You gave a column', details.seen)
+    try {
+      return { status: 'ok', content: await view.show({ path, bytes, ...range }, agent), details }
+    } catch (error) {
+      // The lines are what it takes to repair the file, as after a merge conflict.
+      if (!(error instanceof TaploopError && error.code === 'invalid_format')) throw error
+      const { text } = await linesOf([bytes])
+      return { ...textOutput('error', `${error.message}\nIts text:\n${text}`), details }
+    }
+  },
 }
 
 async function startsBinary(chunks: AsyncIterable<Uint8Array>): Promise<boolean> {

@@ -9,10 +9,11 @@ import {
   type ToolSpec,
   textOutput,
 } from 'taploop'
-import type { Operation, PermissionsService, Tool, WorkspaceService } from 'taploop/kit'
+import type { Operation, Tool } from 'taploop/kit'
 import { bufferOf, maxFileBytes, statFile } from './contents.ts'
 import { unifiedDiff } from './diff.ts'
 import { type Knowledge, knowledgeOf, recordRead } from './read-hashes.ts'
+import { fileServices } from './services.ts'
 import { cutMarksIn, firstUnseen, type Position, shownTexts } from './shown.ts'
 
 /** A file as a call finds it. */
@@ -53,43 +54,34 @@ interface Plan extends Change {
   readonly diff: string
 }
 
-/** A changer, in one session. */
-interface ChangeContext<Input> {
-  readonly changer: Changer<Input>
-  readonly workspace: WorkspaceService
-  readonly permissions: PermissionsService
-}
-
 /** What the gate was told, by the call's frozen input. A failure here is the call's result. */
 const previews = (): WeakMap<JsonObject, Promise<Plan>> => new WeakMap()
 
 /** Adds to a changer what every write needs: a preview, the lock, and the check of its approval. */
-export function changeTool<Input extends JsonObject>(
-  changer: Changer<Input>,
-  workspace: WorkspaceService,
-  permissions: PermissionsService,
-): Tool<Input> {
-  const context = { changer, workspace, permissions }
+export function changeTool<Input extends JsonObject>(changer: Changer<Input>): Tool<Input> {
   const { name, description, inputSchema, pathKey } = changer
   return {
     name,
     description,
     inputSchema,
-    prepare: input => ({ ...input, [pathKey]: workspace.resolve(String(input[pathKey])) }),
-    operations: (input, agent) => operationsOf(context, input, agent),
-    run: (input, { agent }) => run(context, input, agent),
+    prepare: (input, agent) => ({
+      ...input,
+      [pathKey]: fileServices.of(agent).workspace.resolve(String(input[pathKey])),
+    }),
+    operations: (input, agent) => operationsOf(changer, input, agent),
+    run: (input, { agent }) => run(changer, input, agent),
   }
 }
 
 /** Nothing is allowed yet, so this never throws: a failure waits in the preview for `run`. */
 async function operationsOf<Input extends JsonObject>(
-  context: ChangeContext<Input>,
+  changer: Changer<Input>,
   input: Input,
   agent: ActiveAgent,
 ): Promise<Operation[]> {
-  const { changer, workspace, permissions } = context
+  const { workspace, permissions } = fileServices.of(agent)
   const path = String(input[changer.pathKey])
-  const preview = agent.state(previews).get(input) ?? planFor(context, input, agent)
+  const preview = agent.state(previews).get(input) ?? planFor(changer, input, agent)
   agent.state(previews).set(input, preview)
   const plan = await preview.catch(() => undefined)
   const read: Operation = { kind: 'read', path }
@@ -104,16 +96,16 @@ async function operationsOf<Input extends JsonObject>(
 }
 
 async function run<Input extends JsonObject>(
-  context: ChangeContext<Input>,
+  changer: Changer<Input>,
   input: Input,
   agent: ActiveAgent,
 ): Promise<Output> {
-  const { changer, workspace } = context
+  const { workspace } = fileServices.of(agent)
   const path = String(input[changer.pathKey])
   const waiting = agent.state(previews)
   const preview = await waiting.get(input)?.finally(() => waiting.delete(input))
   return workspace.exclusively(path, async () => {
-    const plan = await planFor(context, input, agent, preview)
+    const plan = await planFor(changer, input, agent, preview)
     const { realPath, found, after, summary, diff } = plan
     agent.signal.throwIfAborted()
     if (alters(plan)) await workspace.write(path, after)
@@ -126,11 +118,12 @@ async function run<Input extends JsonObject>(
 }
 
 async function planFor<Input extends JsonObject>(
-  { changer, workspace }: ChangeContext<Input>,
+  changer: Changer<Input>,
   input: Input,
   agent: ActiveAgent,
   preview?: Plan,
 ): Promise<Plan> {
+  const { workspace } = fileServices.of(agent)
   const path = String(input[changer.pathKey])
   const realPath = await workspace.realPath(path)
   if (preview && preview.realPath !== realPath) throw overtaken(path)

@@ -10,5 +10,6 @@ export {
   statFile,
 } from './contents.ts'
 export { unifiedDiff } from './diff.ts'
-export { forgetSeen, type ReadHash, recordRead, restoreSeen } from './read-hashes.ts'
+export { forgetReads, type ReadHash, recordRead, restoreReads } from './read-hashes.ts'
+export { type FileServices, fileServices, useFileServices } from './services.ts'
 export { lineCutMark, lineLabel } from './shown.ts'

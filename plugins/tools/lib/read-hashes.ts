@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto'
-import type { Agent, Entry } from 'taploop'
+import type { Agent, StoredLog } from 'taploop'
 
 /** The version of a file that an agent last read or wrote. Results carry it as `details.seen`. */
 export type ReadHash = {
@@ -12,6 +12,7 @@ export type ReadHash = {
 /** How a file compares with what an agent last read or wrote. */
 export type Knowledge = 'current' | 'stale' | 'none'
 
+/** Not a fold of the log, since a `tool` wrapper may drop the details of a result. */
 const versions = (): Map<string, ReadHash> => new Map()
 
 const sha256Of = (bytes: Uint8Array): string => createHash('sha256').update(bytes).digest('hex')
@@ -44,14 +45,14 @@ export function knowledgeOf(
 }
 
 /** After a splice the contents may be gone from the history, and must be read again. */
-export function forgetSeen(agent: Agent): void {
+export function forgetReads(agent: Agent): void {
   agent.state(versions).clear()
 }
 
 /** A resumed agent knows what its stored results showed it, and nothing that changed since. */
-export function restoreSeen(entries: readonly Entry[], agent: Agent): void {
+export function restoreReads({ entries }: StoredLog, agent: Agent): void {
   for (const entry of entries) {
-    if (entry.type === 'splice' && entry.agentId === agent.id) forgetSeen(agent)
+    if (entry.type === 'splice' && entry.agentId === agent.id) forgetReads(agent)
     if (entry.type !== 'result' || entry.agentId !== agent.id) continue
     const seen = entry.result.details?.seen as ReadHash | undefined
     if (seen?.realPath && seen.sha256) agent.state(versions).set(seen.realPath, seen)

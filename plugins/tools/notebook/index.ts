@@ -1,5 +1,5 @@
 import { configurable, FileViews, Permissions, Tools, Workspace } from 'taploop/kit'
-import { changeTool } from 'taploop/kit/tools'
+import { changeTool, useFileServices } from 'taploop/kit/tools'
 import { notebookEdit } from './edit.ts'
 import { notebookView } from './view.ts'
 
@@ -9,9 +9,10 @@ export const notebook = configurable<Record<never, never>>({
   create: () => ({
     needs: [Tools, Workspace, Permissions],
     uses: [FileViews],
-    apply({ use, optional }) {
-      optional(FileViews)?.register(notebookView)
-      use(Tools).register(changeTool(notebookEdit, use(Workspace), use(Permissions)))
+    tools: [changeTool(notebookEdit)],
+    apply(context) {
+      useFileServices(context)
+      context.optional(FileViews)?.register(notebookView)
     },
   }),
 })

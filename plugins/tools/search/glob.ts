@@ -1,4 +1,5 @@
-import type { PermissionsService, Tool, WorkspaceService } from 'taploop/kit'
+import type { Tool } from 'taploop/kit'
+import { fileServices } from 'taploop/kit/tools'
 import { listing, shownPath } from './listing.ts'
 import { globSchema, splitFolder } from './patterns.ts'
 import { newSearch, type Search, walk } from './walk.ts'
@@ -19,31 +20,29 @@ const inputSchema = {
 }
 
 /** The tool `Glob`. */
-export function globTool(
-  workspace: WorkspaceService,
-  permissions: PermissionsService,
-): Tool<GlobInput> {
-  return {
-    name: 'Glob',
-    description:
-      'Lists the files that match a glob such as src/**/*.{ts,js}, except ignored ones. ' +
-      'A glob with no slash matches at any depth; ./* is the top level.',
-    inputSchema,
-    readOnly: true,
-    prepare({ pattern, path }) {
-      const { folder, glob } = splitFolder(pattern)
-      return { pattern: glob, path: workspace.resolve(folder, workspace.resolve(path || '.')) }
-    },
-    operations: ({ path = workspace.root }) => [{ kind: 'read', path }],
-    run({ pattern, path = workspace.root }, context) {
-      const search = newSearch(workspace, permissions, context)
-      return listing(search, names(search, path, pattern), {
-        limit: 500,
-        none: 'No files match.',
-        advice: 'Narrow the pattern or the path.',
-      })
-    },
-  }
+export const globTool: Tool<GlobInput> = {
+  name: 'Glob',
+  description:
+    'Lists the files that match a glob such as src/**/*.{ts,js}, except ignored ones. ' +
+    'A glob with no slash matches at any depth; ./* is the top level.',
+  inputSchema,
+  readOnly: true,
+  prepare({ pattern, path }, agent) {
+    const { workspace } = fileServices.of(agent)
+    const { folder, glob } = splitFolder(pattern)
+    return { pattern: glob, path: workspace.resolve(folder, workspace.resolve(path || '.')) }
+  },
+  operations: ({ path }, agent) => [
+    { kind: 'read', path: path ?? fileServices.of(agent).workspace.root },
+  ],
+  run({ pattern, path }, context) {
+    const search = newSearch(context)
+    return listing(search, names(search, path ?? search.workspace.root, pattern), {
+      limit: 500,
+      none: 'No files match.',
+      advice: 'Narrow the pattern or the path.',
+    })
+  },
 }
 
 async function* names(search: Search, root: string, glob: string): AsyncGenerator<string> {

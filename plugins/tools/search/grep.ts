@@ -1,4 +1,5 @@
-import type { PermissionsService, Tool, WorkspaceService } from 'taploop/kit'
+import type { Tool } from 'taploop/kit'
+import { fileServices } from 'taploop/kit/tools'
 import { listing, shownPath } from './listing.ts'
 import { globSchema, splitFolder } from './patterns.ts'
 import { ripgrep } from './ripgrep.ts'
@@ -42,32 +43,30 @@ const inputSchema = {
 }
 
 /** The tool `Grep`. */
-export function grepTool(
-  workspace: WorkspaceService,
-  permissions: PermissionsService,
-): Tool<GrepInput> {
-  return {
-    name: 'Grep',
-    description:
-      'Searches files, except ignored ones, for a ripgrep regex. Lists their names, or with ' +
-      'output_mode content the numbered lines. -i, -A, -B and -C work as in grep.',
-    inputSchema,
-    readOnly: true,
-    prepare(input) {
-      const { folder, glob } = splitFolder(input.glob ?? '')
-      const path = workspace.resolve(folder, workspace.resolve(input.path || '.'))
-      return { ...input, path, glob: glob || undefined }
-    },
-    operations: ({ path = workspace.root }) => [{ kind: 'read', path }],
-    run(input, context) {
-      const search = newSearch(workspace, permissions, context)
-      return listing(search, results(search, input), {
-        limit: input.head_limit === 0 ? Number.POSITIVE_INFINITY : (input.head_limit ?? 200),
-        none: 'No matches.',
-        advice: 'Narrow the search, or raise head_limit.',
-      })
-    },
-  }
+export const grepTool: Tool<GrepInput> = {
+  name: 'Grep',
+  description:
+    'Searches files, except ignored ones, for a ripgrep regex. Lists their names, or with ' +
+    'output_mode content the numbered lines. -i, -A, -B and -C work as in grep.',
+  inputSchema,
+  readOnly: true,
+  prepare(input, agent) {
+    const { workspace } = fileServices.of(agent)
+    const { folder, glob } = splitFolder(input.glob ?? '')
+    const path = workspace.resolve(folder, workspace.resolve(input.path || '.'))
+    return { ...input, path, glob: glob || undefined }
+  },
+  operations: ({ path }, agent) => [
+    { kind: 'read', path: path ?? fileServices.of(agent).workspace.root },
+  ],
+  run(input, context) {
+    const search = newSearch(context)
+    return listing(search, results(search, input), {
+      limit: input.head_limit === 0 ? Number.POSITIVE_INFINITY : (input.head_limit ?? 200),
+      none: 'No matches.',
+      advice: 'Narrow the search, or raise head_limit.',
+    })
+  },
 }
 
 /** Files are found first, and lines are fetched only from those that the agent may read. */

@@ -1,4 +1,5 @@
 import { configurable, Permissions, Tools, Workspace } from 'taploop/kit'
+import { useFileServices } from 'taploop/kit/tools'
 import { globTool } from './glob.ts'
 import { grepTool } from './grep.ts'
 
@@ -7,9 +8,7 @@ export const search = configurable<Record<never, never>>({
   name: 'search',
   create: () => ({
     needs: [Tools, Workspace, Permissions],
-    apply({ use }) {
-      use(Tools).register(globTool(use(Workspace), use(Permissions)))
-      use(Tools).register(grepTool(use(Workspace), use(Permissions)))
-    },
+    tools: [globTool, grepTool],
+    apply: useFileServices,
   }),
 })

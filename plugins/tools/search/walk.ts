@@ -2,6 +2,7 @@ import { basename, dirname, join, relative, sep } from 'node:path'
 import { TaploopError } from 'taploop'
 import type { Findings, PermissionsService, ToolContext, WorkspaceService } from 'taploop/kit'
 import { below } from 'taploop/kit/permissions'
+import { fileServices } from 'taploop/kit/tools'
 import { endlessIgnoreFile } from './ignore-files.ts'
 import { globOf, narrowingArgs } from './patterns.ts'
 import { type Hit, type Runner, ripgrep } from './ripgrep.ts'
@@ -25,11 +26,8 @@ export interface Query extends Pick<Findings, 'root' | 'reveals'> {
 const batchSize = 50
 
 /** The state of a call that has not run anything yet. */
-export function newSearch(
-  workspace: WorkspaceService,
-  permissions: PermissionsService,
-  context: ToolContext,
-): Search {
+export function newSearch(context: ToolContext): Search {
+  const { workspace, permissions } = fileServices.of(context.agent)
   return { workspace, permissions, context, signal: context.signal, incomplete: false }
 }
 

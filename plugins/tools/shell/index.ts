@@ -2,15 +2,15 @@ import { TaploopError } from 'taploop'
 import {
   configurable,
   Permissions,
-  redactStream,
   Settings,
   Tasks,
+  type Tool,
   Tools,
   Workspace,
 } from 'taploop/kit'
-import { tellOfLostVariables } from './exported.ts'
-import type { ShellState } from './state.ts'
-import { bashDescription, bashTool } from './tool.ts'
+import { logChanges, tellOfLostVariables } from './resume.ts'
+import { logged, shellSession } from './state.ts'
+import { bashTool } from './tool.ts'
 
 /** Options of `shell`. */
 export interface ShellOptions {
@@ -24,13 +24,13 @@ export interface ShellOptions {
   readonly encoding?: string
 }
 
-/** The texts that an engine's sessions share, as they have background tasks or not. */
-type Descriptions = { readonly withTasks: string; readonly alone: string }
+/** `Bash` for the sessions of an engine, as they have background tasks or not. */
+type BashTools = Readonly<Record<'withTasks' | 'alone', Tool<unknown>>>
 
 const milliseconds = { type: 'integer', minimum: 1, maximum: 2 ** 31 - 1 }
 
 /** Adds `Bash`: a fresh shell for each command, with each agent's folder and variables kept. */
-export const shell = configurable<ShellOptions, Descriptions>({
+export const shell = configurable<ShellOptions, BashTools>({
   name: 'shell',
   properties: {
     timeoutMs: milliseconds,
@@ -46,6 +46,7 @@ export const shell = configurable<ShellOptions, Descriptions>({
   }) => ({
     needs: [Tools, Workspace, Permissions],
     uses: [Tasks, Settings],
+    state: [logged],
     check() {
       if (timeoutMs > maxTimeoutMs) refuse(`"timeoutMs" is over "maxTimeoutMs" (${maxTimeoutMs})`)
       try {
@@ -54,47 +55,17 @@ export const shell = configurable<ShellOptions, Descriptions>({
         refuse(`"${encoding}" is not an encoding that TextDecoder knows, such as utf-8 or gbk`)
       }
     },
-    setup: () => ({
-      withTasks: bashDescription(timeoutMs, maxTimeoutMs, true),
-      alone: bashDescription(timeoutMs, maxTimeoutMs, false),
-    }),
-    apply({ hooks, use, optional, agent: main }, { withTasks, alone }) {
+    setup() {
+      const settings = { timeoutMs, maxTimeoutMs, maxOutputChars, encoding }
+      return { withTasks: bashTool(settings, true), alone: bashTool(settings, false) }
+    },
+    apply({ hooks, agent, use, optional }, { withTasks, alone }) {
       const workspace = use(Workspace)
-      const { root } = workspace
-      const newState = (): ShellState => ({ cwd: root, changes: [] })
-      const tasks = optional(Tasks)
-      const setup = {
-        workspace,
-        env: optional(Settings)?.commandEnv ?? workspace.env,
-        tasks,
-        description: tasks ? withTasks : alone,
-        timeoutMs,
-        maxTimeoutMs,
-        maxOutputChars,
-        encoding,
-        redaction: () => redactStream(main),
-      }
-      use(Tools).register(bashTool({ ...setup, stateOf: of => of.state(newState) }))
-
-      // A resumed model still believes in its folder. Variables may be secrets, and are not stored.
-      const state = main.state(newState)
-      let stored = root
-      tellOfLostVariables(hooks, main, state)
-
-      hooks.open.tap('restore-folder', ({ entries }) => {
-        const moved = entries.findLast(entry => entry.type === 'shell.moved')
-        stored = moved?.root === root ? moved.cwd : root
-        state.cwd = stored
-      })
-
-      hooks.tool.tap('store-folder', next => async call => {
-        const output = await next(call)
-        if (state.cwd === stored) return output
-        stored = state.cwd
-        // The log offers a failed entry again before the result, and fails the turn then.
-        await main.append({ type: 'shell.moved', root, cwd: stored }).catch(() => {})
-        return output
-      })
+      const env = optional(Settings)?.commandEnv ?? workspace.env
+      const { tasks } = shellSession.set(agent, { workspace, env, tasks: optional(Tasks) })
+      use(Tools).register(tasks ? withTasks : alone)
+      hooks.tool.tap('log-changes', logChanges)
+      hooks.beforeStep.tap('lost-variables', tellOfLostVariables)
     },
   }),
 })

@@ -1,25 +1,64 @@
-import { type ActiveAgent, TaploopError } from 'taploop'
+import { type ActiveAgent, type Agent, type Entries, TaploopError } from 'taploop'
 import type { WorkspaceService } from 'taploop/kit'
+import { defineSessionValue, defineState, type TasksService } from 'taploop/kit'
+
+/** What a session's commands run with. */
+export interface ShellSession {
+  readonly workspace: WorkspaceService
+  /** What each shell starts with. */
+  readonly env: WorkspaceService['env']
+  readonly tasks: TasksService | undefined
+}
+
+export const shellSession = defineSessionValue<ShellSession>()
 
 /** What one agent's commands hand on to each other. */
 export interface ShellState {
+  /** The folder of the session. */
+  readonly root: string
   /** A real path. */
   cwd: string
   changes: readonly Buffer[]
+  /** The variables that it had before a resume, until the model is told. */
+  lostNames: readonly string[]
   /** Commands of the step that found the folder gone were all written for that folder. */
   lost?: { readonly step: string; readonly error: TaploopError }
+}
+
+interface Logged {
+  readonly moved?: Entries['shell.moved']
+  readonly names: readonly string[]
+}
+
+/** What the log has of the main agent's shell. Values of variables may be secrets, and are not in it. */
+export const logged = defineState<Logged>({
+  scope: 'session',
+  initial: { names: [] },
+  reduce(value, entry) {
+    if (entry.type === 'shell.moved') return { ...value, moved: entry }
+    return entry.type === 'shell.exported' ? { ...value, names: entry.names } : value
+  },
+})
+
+const slot = (): { shell?: ShellState } => ({})
+
+/** An agent's shell. It starts in the folder that a resumed model still believes in. */
+export function shellOf(agent: Agent): ShellState {
+  const { root } = shellSession.of(agent).workspace
+  const held = agent.state(slot)
+  if (held.shell?.root === root) return held.shell
+  const { moved, names } = logged.of(agent)
+  held.shell = { root, cwd: moved?.root === root ? moved.cwd : root, changes: [], lostNames: names }
+  return held.shell
 }
 
 /**
  * Refuses a command whose folder is gone, closed, or now a link: its relative paths would mean
  * something else in another. Later steps start in the root.
  */
-export async function checkFolder(
-  cwd: string,
-  state: ShellState,
-  agent: ActiveAgent,
-  workspace: WorkspaceService,
-): Promise<void> {
+export async function checkFolder(cwd: string, agent: ActiveAgent): Promise<void> {
+  const { workspace } = shellSession.of(agent)
+  const state = shellOf(agent)
   if (state.lost && state.lost.step === stepOf(agent)) throw state.lost.error
   if (await isRealFolder(cwd, workspace)) return
 

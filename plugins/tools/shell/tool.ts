@@ -1,9 +1,10 @@
 import { type Agent, type JsonObject, TaploopError } from 'taploop'
-import type { TasksService, TextStream, Tool, WorkspaceService } from 'taploop/kit'
+import type { Tool } from 'taploop/kit'
+import { redactStream } from 'taploop/kit'
 import { type RunningCommand, startCommand } from './command.ts'
 import { attend } from './foreground.ts'
 import { resultOf } from './result.ts'
-import { checkFolder, type ShellState } from './state.ts'
+import { checkFolder, shellOf, shellSession } from './state.ts'
 import { handOver, startTask } from './tasks.ts'
 
 interface BashInput {
@@ -13,19 +14,12 @@ interface BashInput {
   readonly run_in_background?: boolean
 }
 
-/** What `Bash` is built from, for one session. */
-export interface BashSetup {
-  readonly workspace: WorkspaceService
-  /** What each shell starts with. */
-  readonly env: WorkspaceService['env']
-  readonly tasks: TasksService | undefined
-  readonly description: string
+/** The options of `shell`, with their defaults. */
+export interface BashSettings {
   readonly timeoutMs: number
   readonly maxTimeoutMs: number
   readonly maxOutputChars: number
   readonly encoding: string
-  redaction(): TextStream
-  stateOf(agent: Agent): ShellState
 }
 
 const plainSchema = {
@@ -50,18 +44,13 @@ const backgroundSchema: JsonObject = {
 /** Another call may move the shell while this one awaits approval. It runs where it was judged. */
 const declared = (): WeakMap<BashInput, string> => new WeakMap()
 
-function folderOf(input: BashInput, agent: Agent, state: ShellState): string {
-  const cwd = agent.state(declared).get(input) ?? state.cwd
+function folderOf(input: BashInput, agent: Agent): string {
+  const cwd = agent.state(declared).get(input) ?? shellOf(agent).cwd
   agent.state(declared).set(input, cwd)
   return cwd
 }
 
-/** What the model is told of `Bash`. */
-export function bashDescription(
-  timeoutMs: number,
-  maxTimeoutMs: number,
-  hasTasks: boolean,
-): string {
+function describe({ timeoutMs, maxTimeoutMs }: BashSettings, hasTasks: boolean): string {
   return [
     'Runs a bash command and returns its output and exit code.',
     'The folder and exported variables carry over to the next call; functions and options do not.',
@@ -72,13 +61,13 @@ export function bashDescription(
   ].join(' ')
 }
 
-/** The `Bash` tool. */
-export function bashTool(setup: BashSetup): Tool<BashInput> {
-  const { workspace, tasks, timeoutMs, maxTimeoutMs, maxOutputChars, encoding, stateOf } = setup
+/** The `Bash` tool, for sessions that have background tasks or for those that have none. */
+export function bashTool(settings: BashSettings, hasTasks: boolean): Tool<BashInput> {
+  const { timeoutMs, maxTimeoutMs, maxOutputChars, encoding } = settings
   return {
     name: 'Bash',
-    description: setup.description,
-    inputSchema: tasks ? backgroundSchema : plainSchema,
+    description: describe(settings, hasTasks),
+    inputSchema: hasTasks ? backgroundSchema : plainSchema,
 
     async prepare(input, agent) {
       if (input.command.includes('\0'))
@@ -86,34 +75,27 @@ export function bashTool(setup: BashSetup): Tool<BashInput> {
       // Before anybody is asked to approve it.
       if (input.run_in_background && agent.parentId !== undefined)
         throw new TaploopError('main_agent_only', 'A sub-agent cannot use run_in_background.')
-      const state = stateOf(agent)
-      await checkFolder(state.cwd, state, agent, workspace)
+      await checkFolder(shellOf(agent).cwd, agent)
       // A copy, so that no two calls share a key in `declared`.
       return { ...input }
     },
 
     operations: (input, agent) => [
-      { kind: 'shell', command: input.command, cwd: folderOf(input, agent, stateOf(agent)) },
+      { kind: 'shell', command: input.command, cwd: folderOf(input, agent) },
     ],
 
     async run(input, context) {
       const { agent, signal } = context
-      const state = stateOf(agent)
-      const cwd = folderOf(input, agent, state)
-      await checkFolder(cwd, state, agent, workspace)
+      const { workspace, env, tasks } = shellSession.of(agent)
+      const state = shellOf(agent)
+      const cwd = folderOf(input, agent)
+      await checkFolder(cwd, agent)
       signal.throwIfAborted()
 
       const { command, timeout = timeoutMs } = input
-      const spec = {
-        command,
-        cwd,
-        env: setup.env,
-        changes: state.changes,
-        encoding,
-        maxOutputChars,
-      }
+      const spec = { command, cwd, env, changes: state.changes, encoding, maxOutputChars }
       const start = (): Promise<RunningCommand> =>
-        startCommand(workspace, { ...spec, redaction: setup.redaction() })
+        startCommand(workspace, { ...spec, redaction: redactStream(agent.main) })
       if (tasks && input.run_in_background) return startTask(tasks, command, start, context)
 
       const running = await start()

@@ -48,8 +48,9 @@ export const tools = configurable<ToolsOptions>({
       })
 
       // Outermost, so that a plugin which redacts sees each secret whole, never cut in two.
-      hooks.tool.tap({ name: 'limit', stage: 'first' }, next => async call => {
-        return limitOutput(await next(call), maxResultChars)
+      hooks.tool.tap({ name: 'limit', stage: 'first' }, (next, agent) => async call => {
+        const output = await registry.finalOutput(await next(call), call, agent)
+        return limitOutput(outputOf(output), maxResultChars)
       })
 
       hooks.tool.tap({ name: 'run', stage: 'provide' }, (_next, agent) => async call => {

@@ -1,6 +1,22 @@
-import { type Agent, messageOf, TaploopError, type ToolSpec } from 'taploop'
+import {
+  type ActiveAgent,
+  type Agent,
+  type Call,
+  messageOf,
+  type Output,
+  TaploopError,
+  type ToolSpec,
+} from 'taploop'
 import type { Tool, ToolRegistry } from 'taploop/kit'
-import { checkSchema, Permissions } from 'taploop/kit'
+import {
+  checkSchema,
+  Permissions,
+  type ServiceHook,
+  serviceHook,
+  type ToolHooks,
+} from 'taploop/kit'
+
+type OutputArgs = [output: Output, call: Call, agent: ActiveAgent]
 
 interface Filter {
   readonly test: (name: string) => boolean
@@ -13,10 +29,26 @@ export class Registry implements ToolRegistry {
   #filters: readonly Filter[] = []
   readonly #gated: boolean
   /** One list per set of traits until the tools change, so an adapter serialises it once. */
-  #specs = new WeakMap<object, readonly ToolSpec[]>()
+  #specs: WeakMap<object, readonly ToolSpec[]> | undefined
+  #output: ServiceHook<OutputArgs, Output | undefined> | undefined
 
   constructor(gated: boolean) {
     this.#gated = gated
+  }
+
+  /** Made on first use, since most sessions have no plugin that taps them. */
+  get hooks(): ToolHooks {
+    this.#output ??= serviceHook<OutputArgs, Output | undefined>('waterfall', 'tools.output', [
+      'output',
+      'call',
+      'agent',
+    ])
+    return { output: this.#output }
+  }
+
+  /** An output as the taps of `hooks.output` leave it. */
+  async finalOutput(output: Output, call: Call, agent: ActiveAgent): Promise<Output> {
+    return (await this.#output?.promise(output, call, agent)) ?? output
   }
 
   register<Input>(typed: Tool<Input>): () => void {
@@ -24,10 +56,10 @@ export class Registry implements ToolRegistry {
     const problem = this.#problemWith(tool)
     if (problem) throw new TaploopError('invalid_tool', `The tool "${tool.name}" ${problem}`)
     this.#tools.set(tool.name, tool)
-    this.#specs = new WeakMap()
+    this.#specs = undefined
     return () => {
       if (this.#tools.get(tool.name) === tool) this.#tools.delete(tool.name)
-      this.#specs = new WeakMap()
+      this.#specs = undefined
     }
   }
 
@@ -47,10 +79,10 @@ export class Registry implements ToolRegistry {
 
   #filter(filter: Filter): () => void {
     this.#filters = [...this.#filters, filter]
-    this.#specs = new WeakMap()
+    this.#specs = undefined
     return () => {
       this.#filters = this.#filters.filter(each => each !== filter)
-      this.#specs = new WeakMap()
+      this.#specs = undefined
     }
   }
 
@@ -69,6 +101,7 @@ export class Registry implements ToolRegistry {
 
   /** Sorted by name, so that the order of registration cannot cost a prompt cache. */
   specsFor(agent: Agent): readonly ToolSpec[] {
+    this.#specs ??= new WeakMap()
     const cached = this.#specs.get(agent.traits)
     if (cached) return cached
     const specs = [...this.#tools.values()]

@@ -13,6 +13,7 @@ export const webFetch = configurable<WebFetchOptions>({
   create: options => ({
     // It changes nothing here, but a URL can carry data out, so it must have a gate.
     needs: [Tools, Permissions],
+    tools: [webFetchTool(options)],
 
     check() {
       const problem = problemWith(options)
@@ -22,8 +23,6 @@ export const webFetch = configurable<WebFetchOptions>({
           `The options of "web-fetch" are wrong: ${problem}.`,
         )
     },
-
-    apply: ({ use }) => void use(Tools).register(webFetchTool(options)),
   }),
 })
 

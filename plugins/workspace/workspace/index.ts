@@ -1,4 +1,4 @@
-import { configurable, Residency, Workspace } from 'taploop/kit'
+import { configurable, Residency, Workspace, type WorkspaceService } from 'taploop/kit'
 import {
   checkAbsolute,
   childEnvironment,
@@ -29,14 +29,15 @@ export const workspace = configurable<WorkspaceOptions, Environment>({
       const { resolve } = files
       const processes = new Processes()
 
-      provide(Workspace, {
+      const service: WorkspaceService = {
         ...files,
         async spawn(launch) {
           const command = await commandFor(launch, { env, root, bash })
           const cwd = resolve(launch.cwd)
           return processes.start({ ...command, cwd, env: launch.env ?? env, input: launch.input })
         },
-      })
+      }
+      provide(Workspace, Object.defineProperty(service, 'local', { value: true }))
 
       removeTempFilesOnResume(hooks, files)
       optional(Residency)?.keepWhile(() => processes.isRunning())

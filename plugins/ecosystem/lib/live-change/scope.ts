@@ -15,20 +15,36 @@ type Fields = Record<string, unknown>
 export function scopedService<Value>(key: Service<Value>, service: Value, owner: Consumer): Value {
   const { undoable = [] } = key
   if (!isObject(service) || (undoable.length === 0 && !areHooks(service.hooks))) return service
-  const scoped = forwarding(service)
+  const scoped = forwarding(service, 'hooks' in service ? new ScopedHooks(service, owner) : {})
   for (const name of undoable.filter(name => name in service))
     scoped[name] = (...args: unknown[]) => owner.register(service, name, args)
-  if (!areHooks(service.hooks)) return scoped as Value
-  const hooks = Object.entries(service.hooks).map(([name, hook]) => {
-    owner.taps(hook)
-    return [name, ownedHook(hook, owner)]
-  })
-  return Object.defineProperty(scoped, 'hooks', { value: Object.fromEntries(hooks) }) as Value
+  return scoped as Value
+}
+
+/** A service may make its hooks on first use, so they are not read before a plugin asks. */
+class ScopedHooks {
+  readonly #service: Fields
+  readonly #owner: Consumer
+
+  constructor(service: Fields, owner: Consumer) {
+    this.#service = service
+    this.#owner = owner
+  }
+
+  get hooks(): unknown {
+    const { hooks } = this.#service
+    if (!areHooks(hooks)) return hooks
+    const owned = Object.entries(hooks).map(([name, hook]) => {
+      this.#owner.taps(hook)
+      return [name, ownedHook(hook, this.#owner)]
+    })
+    return Object.fromEntries(owned)
+  }
 }
 
 /** A copy whose methods and fields reach the service itself, which may have private fields. */
-function forwarding(service: Fields): Fields {
-  const copy: Fields = {}
+function forwarding(service: Fields, base: object): Fields {
+  const copy = base as Fields
   let level: object | null = service
   for (; level && level !== Object.prototype; level = Object.getPrototypeOf(level)) {
     for (const [name, { value }] of Object.entries(Object.getOwnPropertyDescriptors(level))) {

@@ -15,7 +15,7 @@ export type Consent = (file: PromptFile, agent: ActiveAgent, call?: Call) => Pro
 const keyOf = (name: unknown, rules: unknown): string => JSON.stringify([name, rules])
 const approvedLists = (): Set<string> => new Set()
 
-/** Takes up the lists that were approved before a resume. */
+/** Takes up the lists that were approved before a resume, also in a sub-agent. */
 export function recallConsent(hooks: Hooks): void {
   hooks.open.tap('approved', recall)
 }

@@ -2,11 +2,12 @@ import { sep } from 'node:path'
 import { type ActiveAgent, messageOf, type SessionContext } from 'taploop'
 import type { MarkdownRegistry, Origin } from 'taploop/kit'
 import {
-  addActions,
+  type Action,
   answersNone,
   type MarkdownListing,
   noArguments,
   Permissions,
+  type SessionValue,
   Tools,
   Workspace,
 } from 'taploop/kit'
@@ -52,7 +53,6 @@ export class MarkdownFiles<Item extends Named> implements MarkdownRegistry {
     this.#collection = collection
     this.#install = install
     const { hooks } = context
-    const { name, folder } = collection.kind
     const refresh = (): Promise<void> | undefined => this.#refresh()
     const catchUp = (): Promise<void> | undefined =>
       this.#running?.then(catchUp) ?? this.#noticeChanges() ?? this.#refresh()
@@ -63,22 +63,6 @@ export class MarkdownFiles<Item extends Named> implements MarkdownRegistry {
     hooks.action.tap({ name: 'read', stage: 'first', data: answersNone }, action =>
       action === 'command.list' || action === 'command.access' ? catchUp() : undefined,
     )
-    addActions(hooks, add => {
-      add({
-        name: `${name}.list`,
-        description: `List the files in \`${folder}\`, each with whether it is loaded.`,
-        access: 'read',
-        schema: noArguments,
-        run: () => this.#list(),
-      })
-      add({
-        name: `${name}.reload`,
-        description: `Read the files in \`${folder}\` again.`,
-        access: 'use',
-        schema: noArguments,
-        run: () => this.#reload(),
-      })
-    })
   }
 
   add(origin: Origin): () => void {
@@ -96,18 +80,18 @@ export class MarkdownFiles<Item extends Named> implements MarkdownRegistry {
     this.#stale = true
   }
 
-  async #list(): Promise<MarkdownListing[]> {
+  async list(): Promise<MarkdownListing[]> {
     this.#noticeChanges()
     await this.#refresh()
     return this.#rows
   }
 
-  async #reload(): Promise<MarkdownListing[]> {
+  async reload(): Promise<MarkdownListing[]> {
     await this.#running
     this.#usual = this.#reported = undefined
     this.#scans &&= new Map()
     this.invalidate()
-    return this.#list()
+    return this.list()
   }
 
   /** Forgets what has changed on disk. It runs for each input, so it reads no file and never waits. */
@@ -203,6 +187,29 @@ export class MarkdownFiles<Item extends Named> implements MarkdownRegistry {
       this.#context.agent.emit({ type: 'diagnostic', level, code, message })
     }
   }
+}
+
+/** The actions `KIND.list` and `KIND.reload`. */
+export function markdownActions<Item extends Named>(
+  { name, folder }: Kind<Item>,
+  files: SessionValue<MarkdownFiles<Item>>,
+): Action<never>[] {
+  return [
+    {
+      name: `${name}.list`,
+      description: `List the files in \`${folder}\`, each with whether it is loaded.`,
+      access: 'read',
+      schema: noArguments,
+      run: (_args, agent) => files.of(agent).list(),
+    },
+    {
+      name: `${name}.reload`,
+      description: `Read the files in \`${folder}\` again.`,
+      access: 'use',
+      schema: noArguments,
+      run: (_args, agent) => files.of(agent).reload(),
+    },
+  ]
 }
 
 /** The same source, with a stamp taken of each folder and file before it is read. */

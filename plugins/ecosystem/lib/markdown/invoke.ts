@@ -26,7 +26,7 @@ export function invoking(
   /** Each file in force, with the function that takes its rules away. */
   const allowing = new Map<PromptFile, () => void>()
 
-  hooks.record.tap('release', entry => {
+  hooks.appended.tap('release', entry => {
     if (entry.agentId === main.id && endsUse(entry)) release(allowing)
   })
 

@@ -18,6 +18,13 @@ declare module 'taploop' {
 
 type Restriction = Entries['tools.restricted']
 
+/** The restrictions in force, each with the function that ends it. */
+interface Held {
+  readonly denying: Map<Restriction, () => void>
+  /** By the path of the file. */
+  readonly asking: Map<string, () => void>
+}
+
 /**
  * What a session's skills, or its commands, take away: `disallowed-tools` until the user's next
  * message, and what their hooks would check until `/clear`. Both outlast a resume.
@@ -25,12 +32,9 @@ type Restriction = Entries['tools.restricted']
 export class Restrictions {
   readonly #context: SessionContext
   readonly #kind: Restriction['kind']
-  /** Each restriction in force, with the function that ends it. */
-  readonly #denying = new Map<Restriction, () => void>()
-  /** By the path of the file. */
-  readonly #asking = new Map<string, () => void>()
+  /** Made on first use, which most sessions never come to. */
+  #held: Held | undefined
   #turnHasEnded = true
-  #tapped = false
 
   constructor(context: SessionContext, kind: Restriction['kind']) {
     this.#context = context
@@ -61,38 +65,39 @@ export class Restrictions {
 
   #hold(restriction: Restriction): void {
     const { name: origin, disallowed, guards } = restriction
-    if (!this.#tapped) this.#tap()
+    this.#held ??= this.#enforce({ denying: new Map(), asking: new Map() })
+    const { denying, asking } = this.#held
     if (guards) {
-      this.#asking.get(guards.path)?.()
-      this.#asking.set(guards.path, askInstead(this.#context, guards))
+      asking.get(guards.path)?.()
+      asking.set(guards.path, askInstead(this.#context, guards))
     }
     if (disallowed.length === 0) return
     const deny = disallowed.flatMap(({ names, specifier }) =>
       specifier ? names.map(name => `${name}(${specifier})`) : [],
     )
-    this.#denying.set(restriction, this.#context.use(Permissions).addRules({ deny, origin }))
+    denying.set(restriction, this.#context.use(Permissions).addRules({ deny, origin }))
   }
 
   #release(entry: Entry, turnHasEnded: boolean): void {
+    if (!this.#held) return
     // A message that only steers the running turn does not lift its limits.
-    if (turnHasEnded && endsUse(entry)) release(this.#denying)
-    if (entry.type === 'splice' && entry.reason === 'clear') release(this.#asking)
+    if (turnHasEnded && endsUse(entry)) release(this.#held.denying)
+    if (entry.type === 'splice' && entry.reason === 'clear') release(this.#held.asking)
   }
 
-  #tap(): void {
+  #enforce(held: Held): Held {
     const { hooks, use, agent: main } = this.#context
-    this.#tapped = true
     hooks.event.tap('turn', ({ type, agentId }) => {
       if (type === 'turn.ended' && agentId === main.id) this.#turnHasEnded = true
     })
-    hooks.record.tap('lift-restrictions', entry => {
+    hooks.appended.tap('lift-restrictions', entry => {
       if (entry.agentId === main.id) this.#release(entry, this.#turnHasEnded)
     })
     // A deny rule for a whole tool would change the tool list, and so cost the prompt cache.
     hooks.guard.tap('disallowed-tools', ({ name }) => {
       const covers = (pattern: string): boolean =>
         matchesWildcard(pattern.toLowerCase(), name.toLowerCase())
-      for (const file of this.#denying.keys()) {
+      for (const file of held.denying.keys()) {
         // A gate without modes reads no rules, so there the whole tool goes.
         const whole = file.disallowed.filter(item => !item.specifier || !use(Permissions).modes)
         if (whole.some(({ names }) => names.some(each => covers(each) || covers(`${each}__*`))))
@@ -100,6 +105,7 @@ export class Restrictions {
       }
       return undefined
     })
+    return held
   }
 }
 

@@ -1,5 +1,6 @@
-import { type Agent, type Entry, messageOf, TaploopError } from 'taploop'
+import { type Agent, messageOf, TaploopError } from 'taploop'
 import type { Grant, GrantStore } from 'taploop/kit'
+import { defineState } from 'taploop/kit'
 
 const keyOf = ({ scope, kind, subject }: Grant): string => `${scope} ${kind} ${subject}`
 
@@ -8,9 +9,19 @@ export function distinct(grants: readonly Grant[]): Grant[] {
   return [...new Map(grants.map(grant => [keyOf(grant), grant])).values()]
 }
 
+/** The grants that last for one session. */
+export const sessionGrants = defineState<readonly Grant[]>({
+  scope: 'session',
+  initial: [],
+  reduce(grants, entry) {
+    if (entry.type === 'grant.added') return distinct([...grants, entry.grant])
+    if (entry.type !== 'grant.revoked') return grants
+    return grants.filter(grant => keyOf(grant) !== keyOf(entry.grant))
+  },
+})
+
 /** The grants in force in one session: its own, which are in its log, and its project's. */
 export class Grants {
-  readonly #own = new Map<string, Grant>()
   readonly #agent: Agent
   readonly #store: GrantStore
   readonly #project: string
@@ -22,30 +33,22 @@ export class Grants {
     this.#project = project
   }
 
-  restore(entries: readonly Entry[]): void {
-    for (const entry of entries) {
-      if (entry.type === 'grant.added') this.#own.set(keyOf(entry.grant), entry.grant)
-      if (entry.type === 'grant.revoked') this.#own.delete(keyOf(entry.grant))
-    }
-  }
-
   /** Never rejects: a project's grants that cannot be read are reported, and count as none. */
   async list(): Promise<Grant[]> {
     const stored = await this.#store.read(this.#project).catch(error => {
       this.#warn('grants_unreadable', messageOf(error))
       return []
     })
-    return [...this.#own.values(), ...stored]
+    return [...sessionGrants.of(this.#agent), ...stored]
   }
 
   /** Never rejects: the approved call goes ahead, and a failure to store is reported. */
   async add(grants: readonly Grant[]): Promise<void> {
     const lasting = grants.filter(grant => grant.scope === 'project')
     try {
-      for (const grant of grants.filter(({ scope }) => scope === 'session')) {
-        await this.#agent.append({ type: 'grant.added', grant })
-        this.#own.set(keyOf(grant), grant)
-      }
+      // The log offers a failed entry again, so the grant stands either way.
+      for (const grant of grants.filter(({ scope }) => scope === 'session'))
+        await this.#agent.append({ type: 'grant.added', grant }).catch(() => {})
       if (lasting.length > 0)
         await this.#store.update(this.#project, stored => distinct([...stored, ...lasting]))
     } catch (error) {
@@ -57,7 +60,7 @@ export class Grants {
     const key = keyOf(grant)
     const unknown = new TaploopError('unknown_grant', 'There is no such grant. See grant.list.')
     if (grant.scope === 'session') {
-      if (!this.#own.delete(key)) throw unknown
+      if (!sessionGrants.of(this.#agent).some(own => keyOf(own) === key)) throw unknown
       await this.#agent.append({ type: 'grant.revoked', grant })
       return
     }

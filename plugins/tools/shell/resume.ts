@@ -1,0 +1,38 @@
+import type { ActiveAgent, Agent, Call, EntryDraft, Output } from 'taploop'
+import { appendNote } from 'taploop/kit'
+import { logged, shellOf } from './state.ts'
+
+type RunCall = (call: Call) => Promise<Output>
+
+const maxNames = 50
+
+/** A `tool` wrapper that logs what a call has changed in the main agent's shell. */
+export function logChanges(next: RunCall, { main }: ActiveAgent): RunCall {
+  return call => next(call).finally(() => log(main))
+}
+
+async function log(main: Agent): Promise<void> {
+  // The log offers a failed entry again before the next, and fails the turn then.
+  const append = (entry: EntryDraft): Promise<unknown> => main.append(entry).catch(() => {})
+  const { root, cwd, changes } = shellOf(main)
+  const before = logged.of(main)
+  if (cwd !== (before.moved?.root === root ? before.moved.cwd : root))
+    await append({ type: 'shell.moved', root, cwd })
+  const names = changes
+    .map(change => change.toString('latin1').split('=', 1)[0] as string)
+    .filter(name => name !== 'OLDPWD')
+    .slice(0, maxNames)
+  if (names.join() !== before.names.join()) await append({ type: 'shell.exported', names })
+}
+
+/** A server unloads an idle session unseen, and its model would go on relying on what it exported. */
+export async function tellOfLostVariables(agent: ActiveAgent): Promise<void> {
+  const shell = shellOf(agent)
+  if (shell.lostNames.length === 0) return
+  // No step follows, and a note would start one.
+  if ((agent.messages.at(-1)?.role ?? 'assistant') === 'assistant') return
+  const note = `The shell has restarted. Your changes to these variables are gone: ${shell.lostNames.join(', ')}.`
+  await appendNote(agent, 'shell', note)
+  shell.lostNames = []
+  await log(agent.main)
+}
