@@ -23,6 +23,18 @@ interface Filter {
   readonly callable: boolean
 }
 
+/** Most tools exist once for the engine, and so its sessions share their specs. */
+const sharedSpecs = new WeakMap<Tool, ToolSpec>()
+
+function specOf(tool: Tool): ToolSpec {
+  const { name, description, inputSchema } = tool
+  const known = sharedSpecs.get(tool)
+  if (known?.description === description && known.inputSchema === inputSchema) return known
+  const spec = Object.freeze({ name, description, inputSchema })
+  sharedSpecs.set(tool, spec)
+  return spec
+}
+
 /** A session's tools, by name. */
 export class Registry implements ToolRegistry {
   readonly #tools = new Map<string, Tool>()
@@ -107,7 +119,7 @@ export class Registry implements ToolRegistry {
     const specs = [...this.#tools.values()]
       .filter(({ name }) => this.get(name, agent) && !this.#filters.some(({ test }) => test(name)))
       .sort((a, b) => (a.name < b.name ? -1 : 1))
-      .map(({ name, description, inputSchema }) => ({ name, description, inputSchema }))
+      .map(specOf)
     this.#specs.set(agent.traits, Object.freeze(specs))
     return specs
   }

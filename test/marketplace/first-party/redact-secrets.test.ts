@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import fc from 'fast-check'
 import { stages, textOf, textOutput } from 'taploop'
-import { allowAll, defaultPlugins, toolPlugin, tools } from 'taploop/plugins'
+import { allowAll, defaultPlugins, Tools, toolPlugin, tools } from 'taploop/plugins'
 import { call, collectEvents, resultsOf, scriptedModel } from 'taploop/testing'
 import { expect, test } from 'vitest'
 import redactSecrets from '../../../marketplace/first-party/redact-secrets/index.ts'
@@ -265,4 +265,20 @@ test("the key of a call's field marks its value as a secret", async () => {
   const { everything, results } = await run([call('Login', input)], { more: [login] })
   expect(textOf(results[0])).toBe('Real.')
   expect(everything).not.toContain(noise(12))
+})
+
+test('taps of the output see no secret, and one that they add is not cut in two', async () => {
+  const seen = []
+  const apply = ({ use }) =>
+    use(Tools).hooks.output.tap('add', output => {
+      seen.push(textOf(output))
+      return textOutput('ok', `${token} `.repeat(20))
+    })
+  const { everything } = await run([call('Read', { file_path: 'a.txt' })], {
+    files: { 'a.txt': token },
+    tools: { maxResultChars: 200 },
+    more: [{ name: 'adder', needs: [Tools], apply }],
+  })
+  expect(seen).toHaveLength(1)
+  expect(seen[0] + everything).not.toContain('q7Zx')
 })

@@ -1,4 +1,4 @@
-import { createEngine, textOf } from 'taploop'
+import { createEngine, textOf, textOutput } from 'taploop'
 import { allowAll, Tools, toolPlugin, tools } from 'taploop/plugins'
 import { batch, call, resultsOf, scriptedModel } from 'taploop/testing'
 import { expect, test } from 'vitest'
@@ -123,4 +123,17 @@ test.each([
   const inputSchema = { type: 'object', properties: { value: schema }, required: ['value'] }
   const { results } = await play(call('T', { value }), tool('T', { inputSchema, run: () => 'ok' }))
   expect(results[0].status).toBe('ok')
+})
+
+test('the output hook sees a whole result, and what it gives is limited', async () => {
+  const lengths = []
+  const apply = ({ use }) => {
+    const { output } = use(Tools).hooks
+    output.tap('replace', (given, { name }) => textOutput('ok', `${name} ${textOf(given)}`))
+    output.tap({ name: 'look', stage: 'first' }, given => void lengths.push(textOf(given).length))
+  }
+  const long = tool('Long', { run: () => 'x'.repeat(1000) })
+  const { texts } = await play(call('Long'), long, { name: 'tapper', needs: [Tools], apply })
+  expect(lengths).toEqual([1000])
+  expect(texts[0]).toMatch(/^Long x+\s*\[… \d+ characters left out/)
 })

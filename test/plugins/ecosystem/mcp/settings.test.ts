@@ -38,8 +38,19 @@ test("a trusted folder's server wins over the user's, and starts in the folder",
   expect(warnings()).toMatchObject([{ code: 'mcp_shadowed' }])
 })
 
+test('a local workspace lets a project start a process, whatever its plugin is named', async () => {
+  const plugins = [{ ...workspace(), name: 'ejected', replaces: 'workspace' }]
+  const { list } = await withServers({}, { plugins, open: { cwd: project(), trusted: true } })
+  expect(await list()).toMatchObject([{ state: 'connected' }])
+})
+
 test('with another workspace, neither a project nor a client starts a process', async () => {
-  const plugins = [{ ...workspace(), name: 'confined', replaces: 'workspace' }]
+  const original = workspace()
+  const apply = (context, state) => {
+    const provide = (key, files) => context.provide(key, { ...files, spawn: Promise.reject })
+    return original.apply({ ...context, provide }, state)
+  }
+  const plugins = [{ ...original, name: 'confined', replaces: 'workspace', apply }]
   const open = { cwd: project(), trusted: true }
   const { session, list, warnings } = await withServers({}, { plugins, open })
   expect(await list()).toMatchObject([{ state: 'skipped' }])
