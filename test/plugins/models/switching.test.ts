@@ -164,7 +164,10 @@ test('/model lists and switches', async () => {
   const commands = {
     name: 'commands',
     provides: [Commands],
-    apply: ({ provide }) => provide(Commands, { register: given => registered.push(given) }),
+    apply({ provide, agent }) {
+      const register = given => registered.push({ ...given, run: args => given.run(args, agent) })
+      provide(Commands, { register })
+    },
   }
   const { session } = await twoModels(commands)
   const [command] = registered

@@ -1,5 +1,6 @@
 import { symlinkSync } from 'node:fs'
 import { join } from 'node:path'
+import { liveChange } from 'taploop/plugins'
 import { describe, expect, test } from 'vitest'
 import { declaring, gated, project } from './gated.ts'
 
@@ -138,7 +139,7 @@ describe('a rule that can never match', () => {
         live = plugins
       },
     }
-    const options = { deny: ['Ready'], plugins: [holder], mode: 'bypass' }
+    const options = { deny: ['Ready'], plugins: [holder, liveChange()], mode: 'bypass' }
     const { attempt, read, ofType } = await gated(options)
     if (turns > 0) expect((await attempt('Read', { path: 'README.md' })).status).not.toBe('ok')
     await live.change({ add: [declaring('Ready', () => [])] })

@@ -47,7 +47,7 @@ describe("the user's ~/.claude/settings.json", () => {
     const [HOME, root] = [userWith('damaged'), tempFolder()]
     const tenant = { name: 'a', root, options: { workspace: { env: { HOME } } } }
     const plugins = [
-      ...pluginsFor(tenant, root, optionsFor(tenant, tempFolder(), false)),
+      ...(await pluginsFor(tenant, root, optionsFor(tenant, tempFolder(), false), [])),
       scriptedModel([]),
     ]
     const session = await testSession(plugins, { cwd: root })
