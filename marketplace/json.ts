@@ -1,5 +1,6 @@
 import { readFile, stat } from 'node:fs/promises'
 import { type JsonObject, TaploopError } from 'taploop'
+import { ifMissing } from 'taploop/kit/workspace'
 import { decodeText, schemaProblem } from 'taploop/plugins'
 
 const maxBytes = 20_000_000
@@ -12,9 +13,7 @@ export async function readJson<Value = JsonObject>(
   const refuse = (problem: string): never => {
     throw new TaploopError('invalid_file', `${path} ${problem}`)
   }
-  const info = await stat(path).catch((error: NodeJS.ErrnoException) => {
-    if (error.code !== 'ENOENT' && error.code !== 'ENOTDIR') throw error
-  })
+  const info = await stat(path).catch(ifMissing)
   if (!info) return undefined
   if (!info.isFile() || info.size > maxBytes) refuse('must be a file of at most 20 MB.')
   const { parseTree, getNodeValue } = await import('jsonc-parser')

@@ -1,5 +1,6 @@
 import { realpath } from 'node:fs/promises'
-import { isAbsolute, join, posix, relative, sep } from 'node:path'
+import { join, posix, relative, sep } from 'node:path'
+import { liesIn } from 'taploop/kit/workspace'
 import type { Source } from '../types.ts'
 
 /** A catalogue's files on this machine. `root` is a real path. */
@@ -24,8 +25,7 @@ export async function inside({ root }: OnDisk, path: string): Promise<string> {
   const real = await realpath(join(root, path)).catch(cause => {
     throw new Error(`${quoted} is not in the catalogue.`, { cause })
   })
-  const way = relative(root, real)
-  if (way.split(sep)[0] === '..' || isAbsolute(way)) throw leaves
+  if (!liesIn(root, real)) throw leaves
   return real
 }
 

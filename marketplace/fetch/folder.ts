@@ -1,6 +1,7 @@
 import { lstat, readdir, readFile, readlink, realpath } from 'node:fs/promises'
 import { dirname, isAbsolute, join, relative, sep } from 'node:path'
 import { TaploopError } from 'taploop'
+import { ifMissing } from 'taploop/kit/workspace'
 import { surveyBundle } from 'taploop/plugins'
 import { readJson } from '../json.ts'
 import type { Job } from '../types.ts'
@@ -29,7 +30,7 @@ export async function copyFolder(path: string, into: string, job: Job): Promise<
 function diskTree(folder: string): Tree {
   return async name => {
     const path = join(folder, name)
-    const info = leftOut.test(name) ? undefined : await lstat(path).catch(absent)
+    const info = leftOut.test(name) ? undefined : await lstat(path).catch(ifMissing)
     if (!info) return undefined
     if (info.isDirectory()) {
       const names = (await readdir(path)).filter(each => !leftOut.test(each))
@@ -44,10 +45,6 @@ function diskTree(folder: string): Tree {
     const executable = (info.mode & 0o100) > 0
     return { type: 'file', size: info.size, executable, read: () => readFile(path) }
   }
-}
-
-function absent(error: NodeJS.ErrnoException): undefined {
-  if (error.code !== 'ENOENT' && error.code !== 'ENOTDIR') throw error
 }
 
 const text = { type: 'string' }

@@ -1,6 +1,7 @@
-import { dirname, isAbsolute, join, relative, resolve, sep } from 'node:path'
+import { dirname, join, relative, resolve, sep } from 'node:path'
 import { fileURLToPath, pathToFileURL } from 'node:url'
 import type { JsonObject } from 'taploop'
+import { liesIn } from 'taploop/kit/workspace'
 import { builtIn, builtInFolder } from '../markets/built-in.ts'
 import { namePattern } from '../names.ts'
 import { readStored, writeStored } from '../stored.ts'
@@ -109,11 +110,8 @@ function lockOf(stored: Stored | undefined, root: string): Lock {
 
 /** What lies beside `root`, as in the same project, is named so that a clone finds it too. */
 export function writeLock(root: string, lock: Lock): Promise<void> {
-  const near = (path: string): string | undefined => {
-    const way = relative(dirname(root), path)
-    const outside = way.split(sep)[0] === '..' || isAbsolute(way)
-    return outside ? undefined : relative(root, path).replaceAll(sep, '/')
-  }
+  const near = (path: string): string | undefined =>
+    liesIn(dirname(root), path) ? relative(root, path).replaceAll(sep, '/') : undefined
   const portable = (source: Source): Source => {
     if (source.type === 'folder') return { ...source, path: near(source.path) ?? source.path }
     if (source.type !== 'archive' || !source.url.startsWith('file:///')) return source

@@ -1,8 +1,8 @@
 import { realpath } from 'node:fs/promises'
-import { isAbsolute, join, relative, sep } from 'node:path'
+import { join, relative, sep } from 'node:path'
 import type { ActiveAgent } from 'taploop'
 import type { FileInfo, PermissionsService, WorkspaceService } from 'taploop/kit'
-import { fileInfo, readWhole } from 'taploop/kit/workspace'
+import { fileInfo, liesIn, readWhole } from 'taploop/kit/workspace'
 
 const maxBytes = 1_000_000
 
@@ -63,7 +63,7 @@ function isMeant(info: FileInfo | undefined): boolean {
 /** Each step from below `top` down to `path`. Empty unless `path` lies inside `top`. */
 export function foldersBetween(top: string, path: string): string[] {
   const route = relative(top, path)
+  if (route === '' || !liesIn(top, path)) return []
   const steps = route.split(sep)
-  if (route === '' || steps[0] === '..' || isAbsolute(route)) return []
   return steps.map((_, index) => join(top, ...steps.slice(0, index + 1)))
 }

@@ -1,13 +1,13 @@
-import { isAbsolute, relative, sep } from 'node:path'
+import { relative, sep } from 'node:path'
+import { liesIn } from 'taploop/kit/workspace'
 import type { Search } from './walk.ts'
 
 const maxChars = 30_000
 
 /** A path as the model sees it: relative inside the workspace, quoted if it could be misread. */
 export function shownPath({ workspace }: Search, path: string): string {
-  const inside = relative(workspace.root, path)
-  const isOutside = isAbsolute(inside) || inside.split(sep)[0] === '..'
-  const shown = (isOutside ? path : inside).replaceAll(sep, '/').replace(/^~/, './~')
+  const named = liesIn(workspace.root, path) ? relative(workspace.root, path) : path
+  const shown = named.replaceAll(sep, '/').replace(/^~/, './~')
   return /^["\s]|\s$|[\p{Cc}\u2028\u2029]/u.test(shown) ? JSON.stringify(shown) : shown
 }
 
