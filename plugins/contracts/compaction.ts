@@ -1,5 +1,6 @@
 import {
   type ActiveAgent,
+  type AsyncHook,
   type Awaitable,
   defineService,
   type ErrorInfo,
@@ -61,21 +62,28 @@ export interface SummariserService {
 /** A pass that has something to gain. */
 export type CompactionPass = Pick<CompactionReport, 'trigger'> & Pick<SummaryJob, 'focus' | 'agent'>
 
-/** Is awaited on both sides of each pass. */
-export interface CompactionWatcher {
-  /** Returns a reason to stop the pass. A step that does not fit without it then fails. */
-  before?(pass: CompactionPass): Awaitable<string | undefined>
+/** The hooks of compaction. Each tap is awaited. */
+export interface CompactionHooks {
+  /** Return a reason to stop the pass. A step that does not fit without it then fails. */
+  readonly beforePass: AsyncHook<[pass: CompactionPass], string>
   /** The history has changed. There is no summary after a truncation. */
+  readonly afterPass: AsyncHook<[pass: CompactionPass, summary: string | undefined]>
+}
+
+/** A tap for each of the hooks. */
+export interface CompactionWatcher {
+  before?(pass: CompactionPass): Awaitable<string | undefined>
   after?(pass: CompactionPass, summary: string | undefined): Awaitable<void>
 }
 
 /** A session's compaction, as other plugins see it. */
 export interface CompactionService {
-  /** Returns a function that takes the watcher away. */
+  readonly hooks: CompactionHooks
+  /** Taps both hooks, and returns a function that takes those taps away. */
   watch(watcher: CompactionWatcher): () => void
 }
 
-/** The session service that watchers of compaction are registered with. */
+/** The session service through which plugins take part in compaction. */
 export const Compaction = defineService<CompactionService>('compaction', 'Add compaction().', [
   'watch',
 ])

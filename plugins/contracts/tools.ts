@@ -41,7 +41,7 @@ export interface Tool<Input = JsonObject> extends ToolSpec {
   /** It changes nothing, so it may run beside other such calls. */
   readonly readOnly?: boolean
   /** For a tool that is not `readOnly`: whether this call, not yet validated, may all the same. */
-  concurrent?(input: JsonObject): boolean
+  concurrent?(input: JsonObject, agent: Agent): boolean
   /** Sub-agents do not have it. */
   readonly mainOnly?: boolean
   /** Normalises input, such as making a path absolute, before guards see it. */

@@ -29,7 +29,7 @@ interface Owner {
 export function serviceHook<Args extends unknown[], Value = void>(
   kind: keyof typeof kinds,
   name: string,
-  args: { readonly [Index in keyof Args]: string },
+  args: NoInfer<{ readonly [Index in keyof Args]: string }>,
 ): ServiceHook<Args, Value> {
   const hook = new (kinds[kind] as typeof AsyncSeriesHook)<unknown[]>(args as never, name)
   hook.intercept({ register: tap => awaited(tap, name) })

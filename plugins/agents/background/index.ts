@@ -1,12 +1,11 @@
-import { messageOf } from 'taploop'
-import { configurable, isRewind, Permissions, Residency, Tasks, Tools } from 'taploop/kit'
+import { configurable, Permissions, Residency, Tasks } from 'taploop/kit'
 import { checkAbsolute } from 'taploop/kit/workspace'
-import { addTaskActions } from './actions.ts'
+import { actions } from './actions.ts'
 import { deliver, remind } from './notices.ts'
-import { TaskRegistry } from './registry.ts'
-import { Spill, spillFiles } from './spill.ts'
+import type { Limits } from './registry.ts'
+import { spillFiles } from './spill.ts'
 import { outputTool, stopTool } from './tools.ts'
-import { Waker } from './waker.ts'
+import { Waker, wakers } from './waker.ts'
 
 /** Options of `background`. */
 export interface BackgroundOptions {
@@ -23,7 +22,7 @@ export interface BackgroundOptions {
 }
 
 /** Runs work beside the conversation, and tells the main agent when it has ended. */
-export const background = configurable<BackgroundOptions, ReturnType<typeof spillFiles>>({
+export const background = configurable<BackgroundOptions, Limits>({
   name: 'background',
   properties: {
     home: { type: 'string' },
@@ -40,64 +39,39 @@ export const background = configurable<BackgroundOptions, ReturnType<typeof spil
     maxFileBytes = 8_000_000,
   }) => ({
     provides: [Tasks],
-    needs: [Tools, Permissions],
+    needs: [Permissions],
     uses: [Residency],
+    tools: [outputTool(maxOutputChars), stopTool(maxOutputChars)],
+    actions,
     check: () => checkAbsolute('background', { home }),
-    setup: () => spillFiles(home),
-    apply(context, newFile) {
-      const { hooks, provide, use, agent: main, signal } = context
-      const warn = (error: unknown): void => {
-        const message = `A task's output cannot be kept on disk, so only its end is: ${messageOf(error)}`
-        main.emit({ type: 'diagnostic', level: 'warning', code: 'spill_failed', message })
-      }
-      const room = {
-        memoryChars: Math.max(maxOutputChars, 32_000),
-        fileChars: Math.floor(maxFileBytes / 2),
-        spill: () => new Spill(newFile(), warn),
-      }
-      const registry = new TaskRegistry(
-        main,
-        { ...room, maxRunning, maxFinished, maxOutputChars },
-        signal,
-      )
-      const waker = new Waker(main, registry)
-
+    setup: () => ({
+      maxRunning,
+      maxFinished,
+      maxOutputChars,
+      memoryChars: Math.max(maxOutputChars, 32_000),
+      fileChars: Math.floor(maxFileBytes / 2),
+      newFile: spillFiles(home),
+    }),
+    apply({ hooks, provide, optional, agent: main }, limits) {
+      const waker = wakers.set(main, new Waker(main, limits))
+      const { registry } = waker
       provide(Tasks, registry)
-      use(Tools).register(outputTool(registry, maxOutputChars))
-      use(Tools).register(stopTool(registry, maxOutputChars))
-      addTaskActions(context, registry, waker)
-      context.optional(Residency)?.keepWhile(() => registry.running.length > 0 || waker.due)
+      optional(Residency)?.keepWhile(() => registry.running.length > 0 || waker.due)
 
-      hooks.open.tap('restore', async ({ entries }) => {
-        await registry.restore(entries)
-        waker.held = registry.unreported.length > 0
-      })
-      // Ahead of the store: the model reads an entry even if storing it fails.
-      hooks.record.tap({ name: 'seen', stage: 'first' }, entry => {
-        registry.take(entry)
-        // The person has gone back to say something else, and speaks first.
-        if (entry.type === 'splice' && isRewind(entry) && registry.unreported.length > 0)
-          waker.held = true
-      })
-
-      hooks.beforeStep.tap('notices', async agent => {
-        if (agent.id !== main.id) return
+      hooks.open.tap('restore', log => waker.restore(log))
+      hooks.appended.tap('cursors', entry => waker.take(entry))
+      hooks.beforeStep.tap('notices', agent => {
+        if (agent.parentId) return undefined
         waker.stepping()
-        await deliver(registry.unreported, agent, maxOutputChars)
+        return deliver(registry.unreported, agent, maxOutputChars)
       })
-      hooks.stopping.tap(
-        'go-on',
-        (reply, agent) => agent.id === main.id && waker.continuesTurn(reply),
-      )
+      hooks.stopping.tap('go-on', (reply, agent) => !agent.parentId && waker.continuesTurn(reply))
       hooks.event.tap('hold', event => waker.observe(event))
       // Last, so that waiting input has the next turn.
       hooks.idle.tap({ name: 'wake', stage: 'last' }, () => waker.wake())
-
-      hooks.restore.tap('running', async agent => {
-        if (agent.id === main.id) await remind(registry.running, agent)
-      })
+      hooks.restore.tap('running', agent => remind(agent.parentId ? [] : registry.running, agent))
       // Before the workspace ends the processes, which would pass for failures.
-      hooks.close.tap({ name: 'stop', stage: 'first' }, () => registry.close())
+      hooks.close.tap({ name: 'stop', stage: 'first' }, () => waker.close())
     },
   }),
 })

@@ -1,46 +1,38 @@
-import { type Agent, type Entry, TaploopError } from 'taploop'
-import {
-  clip,
-  head,
-  redact,
-  redactStream,
-  type TaskHandle,
-  type TaskSpec,
-  type TasksService,
-} from 'taploop/kit'
+import type { FileHandle } from 'node:fs/promises'
+import { type Agent, type Entry, messageOf, TaploopError } from 'taploop'
+import type { TaskHandle, TaskSpec, TasksService } from 'taploop/kit'
+import { clip, head, redact, redactStream } from 'taploop/kit'
 import { TaskCursors } from './cursors.ts'
 import { type OutputLimits, TaskOutput } from './output.ts'
 import { lastRecords } from './records.ts'
+import { Spill } from './spill.ts'
 import { Task } from './task.ts'
 
 /** How many tasks a session has room for, and how much of each. */
-export interface Limits extends OutputLimits {
+export interface Limits extends Omit<OutputLimits, 'spill'> {
   readonly maxRunning: number
   readonly maxFinished: number
   readonly maxOutputChars: number
+  newFile(): Promise<FileHandle>
 }
 
 /** The tasks of one session. */
 export class TaskRegistry implements TasksService {
-  /** Each is called when a task has ended. */
-  readonly listeners = new Set<(task: Task) => void>()
+  /** In the order of their last change. */
+  all: readonly Task[] = []
+  closed = false
   readonly #main: Agent
   readonly #limits: Limits
-  readonly #closing: AbortSignal
-  /** In the order of their last change. */
-  readonly #tasks = new Map<string, Task>()
-  readonly #cursors = new TaskCursors()
+  readonly #onEnded: (task: Task) => void
+  /** Made with the first task. */
+  #cursors: TaskCursors | undefined
   #started = 0
-  #freed: Promise<unknown> = Promise.resolve()
+  #freed: Promise<unknown> | undefined
 
-  constructor(main: Agent, limits: Limits, closing: AbortSignal) {
+  constructor(main: Agent, limits: Limits, onEnded: (task: Task) => void) {
     this.#main = main
     this.#limits = limits
-    this.#closing = closing
-  }
-
-  get all(): Task[] {
-    return [...this.#tasks.values()]
+    this.#onEnded = onEnded
   }
 
   get running(): Task[] {
@@ -53,9 +45,9 @@ export class TaskRegistry implements TasksService {
   }
 
   get(id: string): Task {
-    const task = this.#tasks.get(id)
+    const task = this.#find(id)
     if (task) return task
-    const known = [...this.#tasks.keys()].join(', ') || 'none'
+    const known = this.all.map(each => each.info.id).join(', ') || 'none'
     throw new TaploopError('unknown_task', `There is no task "${id}". Known tasks: ${known}.`)
   }
 
@@ -68,14 +60,14 @@ export class TaskRegistry implements TasksService {
       description: oneLine(redact(this.#main, description)),
       ...(agentId && { agentId }),
     }
-    const output = new TaskOutput(this.#limits)
+    const output = this.#newOutput()
     const task: Task = new Task(Object.freeze({ ...info, status: 'running' }), output, {
       redaction: redactStream(this.#main),
       stop: () => work.stop(),
       printed: page => this.#main.emit({ type: 'task.output', taskId: id, ...page }),
       ended: result => {
         void this.#announce(task, result)
-        for (const listener of [...this.listeners]) listener(task)
+        this.#onEnded(task)
       },
     })
     const stored = this.#announce(task)
@@ -90,15 +82,15 @@ export class TaskRegistry implements TasksService {
   /** Takes up the tasks of an earlier opening. Those that were running then are lost. */
   async restore(entries: readonly Entry[]): Promise<void> {
     const records = lastRecords(entries)
-    for (const entry of entries) this.#cursors.take(entry)
-    this.#cursors.dropCursors()
+    for (const entry of entries) this.take(entry)
+    this.#cursors?.dropCursors()
     this.#started = records.length
-    for (const { task: info, result = '' } of records) {
-      const task = new Task(info, new TaskOutput(this.#limits))
+    this.all = records.map(({ task: info, result = '' }) => {
+      const task = new Task(info, this.#newOutput())
       task.output.add(result)
-      task.setPosition(this.#cursors.of(info.id))
-      this.#tasks.set(info.id, task)
-    }
+      task.setPosition(this.#cursors?.of(info.id))
+      return task
+    })
     for (const task of this.running) {
       task.info = Object.freeze({ ...task.info, status: 'lost' })
       await this.#announce(task)
@@ -108,20 +100,34 @@ export class TaskRegistry implements TasksService {
 
   /** Only the log says what the agent has seen, so that no interrupt or crash loses or doubles it. */
   take(entry: Entry): void {
-    const ids = this.#cursors.take(entry)
-    for (const id of ids) this.#tasks.get(id)?.setPosition(this.#cursors.of(id))
+    if (entry.type === 'task.updated') this.#cursors ??= new TaskCursors()
+    const ids = this.#cursors?.take(entry) ?? []
+    for (const id of ids) this.#find(id)?.setPosition(this.#cursors?.of(id))
     if (ids.length > 0) this.#forget()
   }
 
   async close(): Promise<void> {
+    this.closed = true
     await Promise.all(this.running.map(task => task.stop()))
     await Promise.all([this.#freed, ...this.all.map(task => task.output.close())])
+  }
+
+  #find(id: string): Task | undefined {
+    return this.all.find(task => task.info.id === id)
+  }
+
+  #newOutput(): TaskOutput {
+    const warn = (error: unknown): void => {
+      const message = `A task's output cannot be kept on disk, so only its end is: ${messageOf(error)}`
+      this.#main.emit({ type: 'diagnostic', level: 'warning', code: 'spill_failed', message })
+    }
+    return new TaskOutput({ ...this.#limits, spill: () => new Spill(this.#limits.newFile(), warn) })
   }
 
   #admit(agent: Agent): void {
     if (agent.id !== this.#main.id)
       throw new TaploopError('main_agent_only', 'A sub-agent cannot start background tasks.')
-    if (this.#closing.aborted)
+    if (this.closed)
       throw new TaploopError('session_closed', 'No task can start: the session is closed.')
     const ids = this.running.map(task => task.info.id)
     if (ids.length < this.#limits.maxRunning) return
@@ -130,8 +136,7 @@ export class TaskRegistry implements TasksService {
   }
 
   #announce(task: Task, result?: string): Promise<void> {
-    this.#tasks.delete(task.info.id)
-    this.#tasks.set(task.info.id, task)
+    this.all = [...this.all.filter(each => each !== task), task]
     const update = { type: 'task.updated', task: task.info } as const
     const kept = result && clip(result, this.#limits.maxOutputChars)
     const stored = this.#main.append({ ...update, result: kept }).then(() => {})
@@ -144,8 +149,8 @@ export class TaskRegistry implements TasksService {
   #forget(): void {
     const old = this.all.filter(task => !task.running).slice(0, -this.#limits.maxFinished)
     for (const task of old.filter(task => task.told)) {
-      this.#tasks.delete(task.info.id)
-      this.#freed = this.#freed.then(() => task.output.close())
+      this.all = this.all.filter(each => each !== task)
+      this.#freed = Promise.resolve(this.#freed).then(() => task.output.close())
     }
   }
 }

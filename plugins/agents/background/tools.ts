@@ -1,9 +1,8 @@
 import { type Output, textOutput } from 'taploop'
 import type { TaskPage, Tool } from 'taploop/kit'
 import type { TaskOutput } from './output.ts'
-import type { TaskRegistry } from './registry.ts'
 import type { Task } from './task.ts'
-import { until } from './waiting.ts'
+import { wakers } from './waker.ts'
 
 interface Input {
   readonly task_id: string
@@ -27,7 +26,7 @@ const outputSchema = {
 }
 
 /** The `TaskOutput` tool. */
-export function outputTool(registry: TaskRegistry, maxChars: number): Tool<Input> {
+export function outputTool(maxChars: number): Tool<Input> {
   return {
     name: 'TaskOutput',
     description: 'Waits for a background task to end, and returns its status and new output.',
@@ -35,10 +34,11 @@ export function outputTool(registry: TaskRegistry, maxChars: number): Tool<Input
     readOnly: true,
     mainOnly: true,
     operations: () => [],
-    async run({ task_id: id, offset, timeout = offset === undefined ? waitMs : 0 }, { signal }) {
-      const task = registry.get(id)
+    async run({ task_id: id, offset, timeout = offset === undefined ? waitMs : 0 }, context) {
+      const { agent, signal } = context
+      const task = wakers.of(agent).registry.get(id)
       const timeoutMs = Math.min(timeout, maxWaitMs)
-      await until(() => !task.running, registry.listeners, signal, timeoutMs)
+      await wakers.of(agent).until(() => !task.running, timeoutMs, signal)
       signal.throwIfAborted()
       if (task.running) task.waitedMs += timeoutMs
       return report(task, maxChars, offset)
@@ -47,15 +47,15 @@ export function outputTool(registry: TaskRegistry, maxChars: number): Tool<Input
 }
 
 /** The `TaskStop` tool. */
-export function stopTool(registry: TaskRegistry, maxChars: number): Tool<Input> {
+export function stopTool(maxChars: number): Tool<Input> {
   return {
     name: 'TaskStop',
     description: 'Stops a background task.',
     inputSchema: stopSchema,
     mainOnly: true,
     operations: () => [],
-    async run({ task_id: id }) {
-      const task = registry.get(id)
+    async run({ task_id: id }, { agent }) {
+      const task = wakers.of(agent).registry.get(id)
       await task.stop()
       return report(task, maxChars)
     },

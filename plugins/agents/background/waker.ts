@@ -1,29 +1,32 @@
-import type { Agent, Reply, SessionEvent } from 'taploop'
-import type { TaskRegistry } from './registry.ts'
+import type { Agent, Entry, Reply, SessionEvent, StoredLog } from 'taploop'
+import { defineSessionValue, isRewind } from 'taploop/kit'
+import { type Limits, TaskRegistry } from './registry.ts'
 import type { Task } from './task.ts'
+
+/** Each session's waker, which has its tasks. */
+export const wakers = defineSessionValue<Waker>()
 
 /** Decides when the end of a task may set the main agent to work. */
 export class Waker {
   /** Notices wait for a turn that somebody else starts. */
   held = false
-  /** Each is called when the agent may have come to rest. */
-  readonly listeners = new Set<() => void>()
+  readonly registry: TaskRegistry
   readonly #main: Agent
-  readonly #registry: TaskRegistry
   /** The ids of the input that waits in the queue. */
-  readonly #queued = new Set<string>()
+  #queued: readonly string[] = []
   /** The running turn is meant for the model: it is no mere command. */
   #asksModel = false
+  /** Each is called when a task has ended, or the agent may have come to rest. */
+  #checks: readonly (() => void)[] = []
 
-  constructor(main: Agent, registry: TaskRegistry) {
+  constructor(main: Agent, limits: Limits) {
     this.#main = main
-    this.#registry = registry
-    registry.listeners.add(task => this.#taskEnded(task))
+    this.registry = new TaskRegistry(main, limits, task => this.#taskEnded(task))
   }
 
   /** Whether a notice wants an answer. */
   get due(): boolean {
-    return !this.held && this.#registry.unreported.length > 0
+    return !this.held && this.registry.unreported.length > 0
   }
 
   /** The main agent is about to ask its model. */
@@ -34,7 +37,7 @@ export class Waker {
 
   /** Not past a cut-off reply, ahead of waiting input, or in a turn that was to run alone. */
   continuesTurn({ stop }: Reply): boolean {
-    if (!this.due || stop !== 'end' || this.#queued.size > 0) return false
+    if (!this.due || stop !== 'end' || this.#queued.length > 0) return false
     const input = this.#main.messages.findLast(one => one.role === 'user' && !one.source)
     return !(input?.role === 'user' && input.options)
   }
@@ -45,13 +48,50 @@ export class Waker {
       void this.#main.claim(() => {
         this.#asksModel = true
       })
-    for (const listener of [...this.listeners]) listener()
+    for (const check of this.#checks) check()
+  }
+
+  /** Resolves once the test passes, the time is up, the signal aborts or the session closes. */
+  until(test: () => boolean, timeoutMs?: number, signal?: AbortSignal): Promise<void> {
+    const isOver = (): boolean => test() || this.registry.closed || signal?.aborted === true
+    return new Promise(resolve => {
+      if (isOver() || timeoutMs === 0) return resolve()
+      const finish = (): void => {
+        clearTimeout(timer)
+        this.#checks = this.#checks.filter(each => each !== check)
+        signal?.removeEventListener('abort', finish)
+        resolve()
+      }
+      const check = (): void => void (isOver() && finish())
+      const timer = timeoutMs === undefined ? undefined : setTimeout(finish, timeoutMs)
+      this.#checks = [...this.#checks, check]
+      signal?.addEventListener('abort', finish)
+    })
+  }
+
+  /** Ends every wait, and stops the tasks. */
+  close(): Promise<void> {
+    const closed = this.registry.close()
+    for (const check of this.#checks) check()
+    return closed
+  }
+
+  async restore({ entries }: StoredLog): Promise<void> {
+    await this.registry.restore(entries)
+    this.held = this.registry.unreported.length > 0
+  }
+
+  take(entry: Entry): void {
+    this.registry.take(entry)
+    // The person has gone back to say something else, and speaks first.
+    if (entry.type === 'splice' && isRewind(entry) && this.due) this.held = true
   }
 
   observe(event: SessionEvent): void {
-    if (event.type === 'input.queued') this.#queued.add(event.id)
-    else if (event.type === 'input.returned') this.#queued.delete(event.id)
-    else if (event.type === 'input.delivered') for (const id of event.ids) this.#queued.delete(id)
+    if (event.type === 'input.queued') this.#queued = [...this.#queued, event.id]
+    if (event.type === 'input.returned') this.#queued = this.#queued.filter(id => id !== event.id)
+    if (event.type === 'input.delivered')
+      this.#queued = this.#queued.filter(id => !event.ids.includes(id))
     if (event.type !== 'turn.ended') return
 
     const { status, error } = event
@@ -64,7 +104,7 @@ export class Waker {
     if (status === 'failed' ? this.#asksModel : status !== 'done') this.held = true
     this.#asksModel = false
     if (status !== 'interrupted') return
-    for (const task of this.#registry.running) if (task.info.kind === 'agent') void task.stop()
+    for (const task of this.registry.running) if (task.info.kind === 'agent') void task.stop()
   }
 
   #taskEnded(task: Task): void {

@@ -1,5 +1,5 @@
 import type { Command } from 'taploop/kit'
-import type { Schedules } from './schedules.ts'
+import { schedules } from './schedules.ts'
 import { invalid } from './times.ts'
 import { listing, timing } from './wording.ts'
 
@@ -14,20 +14,18 @@ const adding =
 const isListing = (args: string): boolean => /^(list)?$/.test(args.trim())
 
 /** `/cron`, which lists, adds and removes. */
-export function cronCommand(schedules: Schedules): Command {
-  return {
-    name: 'cron',
-    description: 'List, add or remove scheduled prompts.',
-    argumentHint: '[add WHEN [tz=ZONE] PROMPT | remove ID]',
-    access: args => (isListing(args) ? 'read' : 'use'),
-    async run(args) {
-      if (isListing(args)) return listing(schedules.list())
-      const [, id] = /^remove\s+(\S+)$/.exec(args.trim()) ?? []
-      if (id) return `Removed ${(await schedules.remove(id)).id}.`
-      const [, when, timezone, prompt = ''] = adding.exec(args.trim()) ?? []
-      if (!when) throw invalid(usage)
-      const added = await schedules.add({ when, timezone, prompt }, 'user')
-      return `Scheduled as ${added.id}. ${timing(added)}`
-    },
-  }
+export const cronCommand: Command = {
+  name: 'cron',
+  description: 'List, add or remove scheduled prompts.',
+  argumentHint: '[add WHEN [tz=ZONE] PROMPT | remove ID]',
+  access: args => (isListing(args) ? 'read' : 'use'),
+  async run(args, agent) {
+    if (isListing(args)) return listing(schedules.of(agent).list())
+    const [, id] = /^remove\s+(\S+)$/.exec(args.trim()) ?? []
+    if (id) return `Removed ${(await schedules.of(agent).remove(id)).id}.`
+    const [, when, timezone, prompt = ''] = adding.exec(args.trim()) ?? []
+    if (!when) throw invalid(usage)
+    const added = await schedules.of(agent).add({ when, timezone, prompt }, 'user')
+    return `Scheduled as ${added.id}. ${timing(added)}`
+  },
 }

@@ -1,17 +1,9 @@
 import { messageOf, TaploopError } from 'taploop'
-import {
-  addActions,
-  Commands,
-  configurable,
-  noArguments,
-  Permissions,
-  Residency,
-  type ScheduleRequest,
-  Tools,
-} from 'taploop/kit'
+import type { Tool } from 'taploop/kit'
+import { configurable, defineAction, noArguments, Permissions, Residency, Tools } from 'taploop/kit'
 import { cronCommand } from './command.ts'
 import { Scheduler } from './scheduler.ts'
-import { Schedules } from './schedules.ts'
+import { Schedules, schedules, storedSchedules } from './schedules.ts'
 import { idSchema, requestSchema } from './schemas.ts'
 import { checkZone, type ReadTimes, timesBy } from './times.ts'
 import { alwaysAsk, cronTools } from './tools.ts'
@@ -32,8 +24,32 @@ export interface CronOptions {
 
 const minuteOrMore = { type: 'integer', minimum: 60_000, maximum: 366 * 86_400_000 }
 
+const actions = [
+  defineAction({
+    name: 'cron.list',
+    description: 'List the schedules, the soonest first.',
+    access: 'read',
+    schema: noArguments,
+    run: (_args, agent) => schedules.of(agent).list(),
+  }),
+  defineAction({
+    name: 'cron.add',
+    description: 'Schedule a prompt.',
+    access: 'use',
+    schema: requestSchema,
+    run: (request, agent) => schedules.of(agent).add(request, 'user'),
+  }),
+  defineAction({
+    name: 'cron.remove',
+    description: 'Remove a schedule.',
+    access: 'use',
+    schema: idSchema,
+    run: ({ id }, agent) => schedules.of(agent).remove(id),
+  }),
+]
+
 /** Runs prompts at set times, in the session that they were scheduled in. */
-export const cron = configurable<CronOptions, ReadTimes>({
+export const cron = configurable<CronOptions, { readTimes: ReadTimes; tools: Tool<never>[] }>({
   name: 'cron',
   properties: {
     timezone: { type: 'string' },
@@ -49,7 +65,10 @@ export const cron = configurable<CronOptions, ReadTimes>({
     maxPromptChars = 2000,
     catchUpMs = 3_600_000,
   }) => ({
-    uses: [Commands, Permissions, Residency, Tools],
+    uses: [Permissions, Residency, Tools],
+    state: [storedSchedules],
+    commands: [cronCommand],
+    actions,
     check() {
       try {
         checkZone(timezone)
@@ -58,14 +77,17 @@ export const cron = configurable<CronOptions, ReadTimes>({
         throw new TaploopError('invalid_options', message)
       }
     },
-    setup: async () => timesBy((await import('croner')).Cron),
-    apply({ hooks, optional, session, agent: main, signal }, readTimes) {
+    setup: async () => ({
+      readTimes: timesBy((await import('croner')).Cron),
+      tools: cronTools(timezone),
+    }),
+    apply({ hooks, optional, session, agent: main, signal }, { readTimes, tools }) {
       const settings = { timezone, maxSchedules, minIntervalMs, maxPromptChars, catchUpMs }
-      const schedules = new Schedules(main, session.id, readTimes, settings)
-      const scheduler = new Scheduler(main, schedules, signal, optional(Residency))
+      const own = schedules.set(main, new Schedules(main, session.id, readTimes, settings))
+      const scheduler = new Scheduler(main, own, signal, optional(Residency))
 
-      hooks.open.tap('restore', ({ entries }) => {
-        schedules.restore(entries)
+      hooks.open.tap('restore', () => {
+        own.restore()
         scheduler.set()
       })
       // Last, so that waiting input has the next turn.
@@ -73,35 +95,9 @@ export const cron = configurable<CronOptions, ReadTimes>({
 
       // Where nothing ever asks, the model cannot schedule.
       const gate = optional(Permissions)
-      if (gate?.advise) {
-        gate.advise(alwaysAsk(schedules), signal)
-        for (const tool of cronTools(schedules, timezone)) optional(Tools)?.register(tool)
-      }
-      optional(Commands)?.register(cronCommand(schedules))
-
-      addActions(hooks, add => {
-        add({
-          name: 'cron.list',
-          description: 'List the schedules, the soonest first.',
-          access: 'read',
-          schema: noArguments,
-          run: () => schedules.list(),
-        })
-        add<ScheduleRequest>({
-          name: 'cron.add',
-          description: 'Schedule a prompt.',
-          access: 'use',
-          schema: requestSchema,
-          run: request => schedules.add(request, 'user'),
-        })
-        add<{ readonly id: string }>({
-          name: 'cron.remove',
-          description: 'Remove a schedule.',
-          access: 'use',
-          schema: idSchema,
-          run: ({ id }) => schedules.remove(id),
-        })
-      })
+      if (!gate?.advise) return
+      gate.advise(alwaysAsk(own), signal)
+      for (const tool of tools) optional(Tools)?.register(tool)
     },
   }),
 })

@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto'
-import { type Agent, type Entry, messageOf, TaploopError } from 'taploop'
-import { formatDuration, type Schedule, type ScheduleInfo, type ScheduleRequest } from 'taploop/kit'
+import { type Agent, type Entries, messageOf, TaploopError } from 'taploop'
+import type { Schedule, ScheduleInfo, ScheduleRequest } from 'taploop/kit'
+import { defineSessionValue, defineState, formatDuration } from 'taploop/kit'
 import {
   checkNotation,
   clockTime,
@@ -29,6 +30,22 @@ interface Row {
 
 const version = 1
 
+/** The schedules in the log, each with the time up to which it has run. */
+export const storedSchedules = defineState<readonly Entries['cron.added'][]>({
+  initial: [],
+  scope: 'session',
+  reduce(all, entry) {
+    if (entry.type === 'cron.added') return [...all, entry]
+    if (entry.type !== 'cron.removed' && entry.type !== 'cron.passed') return all
+    const meant = all.find(each => each.version === version && each.schedule.id === entry.id)
+    if (entry.type === 'cron.removed') return all.filter(each => each !== meant)
+    return all.map(each => (each === meant ? { ...each, through: entry.through } : each))
+  },
+})
+
+/** Each session's schedules. */
+export const schedules = defineSessionValue<Schedules>()
+
 /** One session's schedules, as its log has them. */
 export class Schedules {
   /** Told whenever the earliest time may have moved. */
@@ -50,20 +67,11 @@ export class Schedules {
     return this.#sorted()[0]?.next
   }
 
-  restore(entries: readonly Entry[]): void {
-    const stored = new Map<string, { readonly schedule: Schedule; readonly through: number }>()
-    for (const entry of entries) {
-      if (entry.type === 'cron.added' && entry.version !== version)
+  restore(): void {
+    for (const { schedule, through, ...stored } of storedSchedules.of(this.#main)) {
+      if (stored.version !== version)
         this.#warn('schedule_unreadable', 'A schedule is from a later Taploop, and does not run.')
-      else if (entry.type === 'cron.added' && entry.sessionId === this.#sessionId)
-        stored.set(entry.schedule.id, entry)
-      else if (entry.type === 'cron.removed') stored.delete(entry.id)
-      else if (entry.type === 'cron.passed') {
-        const known = stored.get(entry.id)
-        if (known) stored.set(entry.id, { schedule: known.schedule, through: entry.through })
-      }
-    }
-    for (const { schedule, through } of stored.values()) {
+      if (stored.version !== version || stored.sessionId !== this.#sessionId) continue
       try {
         const times = this.#read(schedule.when, schedule.timezone)
         const next = times.after(through)

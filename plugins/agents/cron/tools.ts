@@ -1,24 +1,24 @@
 import { type Adviser, noArguments, type ScheduleRequest, type Tool } from 'taploop/kit'
-import type { Schedules } from './schedules.ts'
+import { type Schedules, schedules } from './schedules.ts'
 import { idSchema, requestSchema } from './schemas.ts'
 import { clockTime } from './times.ts'
 import { listing, timing } from './wording.ts'
 
 /** The model's tools. What cannot be done fails in `prepare`, before anybody is asked. */
-export function cronTools(schedules: Schedules, timezone: string): Tool<never>[] {
+export function cronTools(timezone: string): Tool<never>[] {
   const create: Tool<ScheduleRequest> = {
     name: 'CronCreate',
     description:
       'Schedules a prompt to run in this conversation, once or repeatedly. The user must approve it.',
     inputSchema: requestSchema,
     mainOnly: true,
-    prepare(input) {
-      const { when, timezone, prompt } = schedules.preview(input)
+    prepare(input, agent) {
+      const { when, timezone, prompt } = schedules.of(agent).preview(input)
       return { when, timezone, prompt }
     },
     operations: () => [],
-    async run(input) {
-      const added = await schedules.add(input, 'agent')
+    async run(input, { agent }) {
+      const added = await schedules.of(agent).add(input, 'agent')
       return `Scheduled as ${added.id}. ${timing(added)}`
     },
   }
@@ -29,32 +29,32 @@ export function cronTools(schedules: Schedules, timezone: string): Tool<never>[]
     readOnly: true,
     mainOnly: true,
     operations: () => [],
-    run: () =>
-      `It is ${clockTime(Date.now(), timezone)} (${timezone}).\n${listing(schedules.list())}`,
+    run: (_input, { agent }) =>
+      `It is ${clockTime(Date.now(), timezone)} (${timezone}).\n${listing(schedules.of(agent).list())}`,
   }
   const remove: Tool<{ readonly id: string }> = {
     name: 'CronDelete',
     description: 'Removes a scheduled prompt. The user must approve it.',
     inputSchema: idSchema,
     mainOnly: true,
-    prepare: ({ id }) => ({ id: schedules.get(id).id }),
+    prepare: ({ id }, agent) => ({ id: schedules.of(agent).get(id).id }),
     operations: () => [],
-    run: async ({ id }) => `Removed ${(await schedules.remove(id)).id}.`,
+    run: async ({ id }, { agent }) => `Removed ${(await schedules.of(agent).remove(id)).id}.`,
   }
   return [create, list, remove] as Tool<never>[]
 }
 
 /** Has the gate ask about each change. No mode, rule, grant or other advice lifts an adviser's question. */
-export function alwaysAsk(schedules: Schedules): Adviser {
+export function alwaysAsk(own: Schedules): Adviser {
   return {
     name: 'cron',
     onCall({ name, input }) {
       if (name === 'CronCreate') {
-        const when = timing(schedules.preview(input as unknown as ScheduleRequest))
+        const when = timing(own.preview(input as unknown as ScheduleRequest))
         return { outcome: 'ask', reason: `The prompt would run by itself: ${when}` }
       }
       if (name !== 'CronDelete') return undefined
-      const { prompt, description } = schedules.get(String(input.id))
+      const { prompt, description } = own.get(String(input.id))
       return { outcome: 'ask', reason: `This would run no more: ${description}: ${prompt}` }
     },
   }

@@ -1,6 +1,5 @@
 import {
   type ActiveAgent,
-  type Agent,
   abortable,
   noUsage,
   type Output,
@@ -12,14 +11,10 @@ import {
   textOf,
   textOutput,
 } from 'taploop'
-import {
-  head,
-  type SubagentInfo,
-  type TaskHandle,
-  type TasksService,
-  type ToolContext,
-} from 'taploop/kit'
+import type { SubagentInfo, TaskHandle, TasksService, ToolContext } from 'taploop/kit'
+import { head } from 'taploop/kit'
 import { outputOf } from './outcome.ts'
+import { type Lookup, repositorySection } from './repository.ts'
 import { workOf } from './steps.ts'
 
 /** What a sub-agent is to be, and to do. */
@@ -27,13 +22,6 @@ export interface Job extends Pick<SubagentInfo, 'description' | 'agentType'> {
   readonly prompt: string
   readonly traits: Traits
   readonly maxSteps: number
-}
-
-/** What a session's sub-agents are run with. */
-export interface Setup {
-  readonly main: Agent
-  readonly maxRunning: number
-  repository(agent: ActiveAgent): Promise<string | undefined>
 }
 
 interface Running {
@@ -48,22 +36,24 @@ const neverStarted: TurnResult = { status: 'interrupted', text: '', usage: noUsa
 
 /** The sub-agents that are at work in one session. */
 export class Children {
-  readonly #running = new Map<string, Running>()
-  readonly #setup: Setup
+  #running: readonly Running[] = []
+  readonly #maxRunning: number
+  readonly #services: Lookup
 
-  constructor(setup: Setup) {
-    this.#setup = setup
+  constructor(maxRunning: number, services: Lookup) {
+    this.#maxRunning = maxRunning
+    this.#services = services
   }
 
   list(): SubagentInfo[] {
-    return [...this.#running.values()].map(({ info }) => info)
+    return this.#running.map(({ info }) => info)
   }
 
   /** Runs one within the caller's turn, as soon as there is a place for it. */
   async foreground(job: Job, context: ToolContext): Promise<Output> {
     const { agent, signal } = context
     while (this.#isFull) {
-      const ahead = [...this.#running.values()].filter(({ task }) => !task)
+      const ahead = this.#running.filter(({ task }) => !task)
       // Work in the background may take any time, and the turn should not hang on it.
       if (ahead.length === 0) throw this.#tooMany()
       await abortable(Promise.race(ahead.map(({ done }) => done)), signal)
@@ -77,7 +67,7 @@ export class Children {
   async background(job: Job, context: ToolContext, tasks: TasksService): Promise<Output> {
     if (this.#isFull) throw this.#tooMany()
     const { description, agentType } = job
-    const child = this.#setup.main.spawn(job.traits)
+    const child = context.agent.main.spawn(job.traits)
     const agentId = child.id
     let task: TaskHandle
     try {
@@ -97,21 +87,25 @@ export class Children {
   observe(event: SessionEvent): void {
     if (event.type !== 'tool.started') return
     const { name, input } = event.call
-    this.#running.get(event.agentId)?.task?.write(`${name} ${head(JSON.stringify(input), 200)}\n`)
+    this.#find(event.agentId)?.task?.write(`${name} ${head(JSON.stringify(input), 200)}\n`)
+  }
+
+  #find(id: string): Running | undefined {
+    return this.#running.find(({ child }) => child.id === id)
   }
 
   get #isFull(): boolean {
-    return this.#running.size >= this.#setup.maxRunning
+    return this.#running.length >= this.#maxRunning
   }
 
   #tooMany(): TaploopError {
-    const message = `At most ${this.#setup.maxRunning} sub-agents run at once. Wait for one to end, or stop one.`
+    const message = `At most ${this.#maxRunning} sub-agents run at once. Wait for one to end, or stop one.`
     return new TaploopError('too_many_agents', message)
   }
 
   async #stop(child: Subagent): Promise<void> {
     await child.close()
-    await this.#running.get(child.id)?.done
+    await this.#find(child.id)?.done
   }
 
   #launch(
@@ -136,7 +130,7 @@ export class Children {
       const report = { status, steps: workOf(child).steps, usage, timeMs, ...(error && { error }) }
 
       await child.close()
-      this.#running.delete(child.id)
+      this.#running = this.#running.filter(each => each.child !== child)
       child.emit({ type: 'subagent.ended', ...facts, ...report })
       task?.end({ status: taskStatuses[output.status], result: textOf(output) })
       const plain = { usage: { ...usage }, error: error && { ...error } }
@@ -145,7 +139,7 @@ export class Children {
 
     // Listed before its first event, whose listener may ask for the list.
     const done = Promise.resolve().then(work)
-    this.#running.set(child.id, { info, child, task, done })
+    this.#running = [...this.#running, { info, child, task, done }]
     return done
   }
 
@@ -155,7 +149,7 @@ export class Children {
     await task?.stored
     const content = [{ type: 'text', text: job.prompt }] as const
     await agent.append({ type: 'message', message: { role: 'user', content } })
-    work.repository = await this.#setup.repository(agent)
+    work.repository = await repositorySection(this.#services, agent)
   }
 }
 

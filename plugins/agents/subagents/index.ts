@@ -1,10 +1,10 @@
-import { type ActiveAgent, messageOf, TaploopError } from 'taploop'
+import { TaploopError } from 'taploop'
+import type { AgentDefinition, PromptSection } from 'taploop/kit'
 import {
-  type AgentDefinition,
   Agents,
-  addActions,
   addPromptSection,
   configurable,
+  defineAction,
   Models,
   noArguments,
   Permissions,
@@ -15,9 +15,8 @@ import {
 import { builtIn } from './built-in.ts'
 import { Children } from './children.ts'
 import { checkedCopy, Definitions, definitionProblem } from './definitions.ts'
-import { repositoryState } from './repository.ts'
-import { shapeSteps } from './steps.ts'
-import { agentTool } from './tool.ts'
+import { addOwnPrompt, addRepository, limitSteps } from './steps.ts'
+import { agentTool, sessions } from './tool.ts'
 
 /** Options of `subagents`. */
 export interface SubagentsOptions {
@@ -29,8 +28,33 @@ export interface SubagentsOptions {
   readonly maxSteps?: number
 }
 
+const list = defineAction({
+  name: 'subagent.list',
+  description: 'List the sub-agents.',
+  access: 'read',
+  schema: noArguments,
+  run: (_args, agent) => sessions.of(agent).children.list(),
+})
+
+const catalogue: PromptSection = {
+  name: 'subagents',
+  // Ahead of the project's instructions, which have the last word.
+  stage: 'recover',
+  read(agent) {
+    const { definitions, services } = sessions.of(agent)
+    const specs = services.use(Tools).specsFor(agent)
+    return specs.some(({ name }) => name === 'Agent') ? definitions.catalogue : ''
+  },
+}
+
+/** What an engine's sessions share. */
+interface Shared {
+  readonly kinds: readonly AgentDefinition[]
+  readonly tools: Readonly<Record<'foreground' | 'both', ReturnType<typeof agentTool>>>
+}
+
 /** Adds `Agent`: the main agent hands a task to a sub-agent, and gets only its answer. */
-export const subagents = configurable<SubagentsOptions, readonly AgentDefinition[]>({
+export const subagents = configurable<SubagentsOptions, Shared>({
   name: 'subagents',
   properties: {
     agents: { type: 'array' },
@@ -41,52 +65,31 @@ export const subagents = configurable<SubagentsOptions, readonly AgentDefinition
     provides: [Agents],
     needs: [Tools, Permissions],
     uses: [Tasks, Models, Workspace],
+    actions: [list],
 
     check() {
       const problem = agents.map(definitionProblem).find(Boolean)
       if (problem) throw new TaploopError('invalid_options', `In "subagents.agents": ${problem}`)
     },
 
-    setup: () => [...builtIn, ...agents].map(checkedCopy),
+    setup: () => ({
+      kinds: [...builtIn, ...agents].map(checkedCopy),
+      tools: { foreground: agentTool(maxSteps, false), both: agentTool(maxSteps, true) },
+    }),
 
-    apply({ hooks, agent: main, provide, use, optional }, shared) {
-      const tools = use(Tools)
-      const definitions = new Definitions(shared)
+    apply({ hooks, agent, provide, use, optional, has }, { kinds, tools }) {
+      const services = { use, optional }
+      const [definitions, children] = [new Definitions(kinds), new Children(maxRunning, services)]
+      sessions.set(agent, { definitions, children, services })
       provide(Agents, definitions)
+      use(Tools).register(has(Tasks) ? tools.both : tools.foreground)
 
-      const workspace = optional(Workspace)
-      const repository = async (agent: ActiveAgent): Promise<string | undefined> => {
-        try {
-          return workspace && (await repositoryState(workspace, use(Permissions), agent))
-        } catch (error) {
-          agent.signal.throwIfAborted()
-          const message = `The sub-agent starts without git's status: ${messageOf(error)}`
-          agent.emit({ type: 'diagnostic', level: 'info', code: 'repository_unread', message })
-          return undefined
-        }
-      }
-      const children = new Children({ main, maxRunning, repository })
-      const [models, tasks] = [optional(Models), optional(Tasks)]
-      tools.register(agentTool({ main, definitions, children, tools, models, tasks, maxSteps }))
-
-      addPromptSection(hooks, {
-        name: 'subagents',
-        // Ahead of the project's instructions, which have the last word.
-        stage: 'recover',
-        read: agent =>
-          tools.specsFor(agent).some(({ name }) => name === 'Agent') ? definitions.catalogue : '',
-      })
-      shapeSteps(hooks)
+      addPromptSection(hooks, catalogue)
+      hooks.beforeStep.tap({ name: 'limit', stage: 'last' }, limitSteps)
+      hooks.request.tap({ name: 'own-prompt', stage: 'prepare' }, addOwnPrompt)
+      // Last, so that sub-agents of one kind share all of the prompt before it.
+      hooks.request.tap({ name: 'repository', stage: 'last' }, addRepository)
       hooks.event.tap('progress', event => children.observe(event))
-      addActions(hooks, add => {
-        add({
-          name: 'subagent.list',
-          description: 'List the sub-agents.',
-          access: 'read',
-          schema: noArguments,
-          run: () => children.list(),
-        })
-      })
     },
   }),
 })

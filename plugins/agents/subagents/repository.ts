@@ -1,6 +1,7 @@
 import { join } from 'node:path'
-import type { ActiveAgent } from 'taploop'
-import { head, type PermissionsService, type WorkspaceService } from 'taploop/kit'
+import { type ActiveAgent, messageOf, type Services } from 'taploop'
+import type { PermissionsService, WorkspaceService } from 'taploop/kit'
+import { head, Permissions, Workspace } from 'taploop/kit'
 import { repositoryAt } from 'taploop/kit/permissions'
 import { probe } from 'taploop/kit/workspace'
 
@@ -15,11 +16,30 @@ const status =
   'GIT_OPTIONAL_LOCKS=0 exec git -c core.fsmonitor= --work-tree="$1" status ' +
   '--porcelain --branch -z --no-renames --ignore-submodules=all -- .'
 
+/** How a plugin gets at services when it needs them. */
+export type Lookup = Pick<Services, 'use' | 'optional'>
+
+/** What a sub-agent is told of the repository. A failure to read it is only reported. */
+export async function repositorySection(
+  { use, optional }: Lookup,
+  agent: ActiveAgent,
+): Promise<string | undefined> {
+  try {
+    const workspace = optional(Workspace)
+    return workspace && (await repositoryState(workspace, use(Permissions), agent))
+  } catch (error) {
+    agent.signal.throwIfAborted()
+    const message = `The sub-agent starts without git's status: ${messageOf(error)}`
+    agent.emit({ type: 'diagnostic', level: 'info', code: 'repository_unread', message })
+    return undefined
+  }
+}
+
 /**
  * The branch and the changed files, as a section of a prompt. There is none if the repository
  * names a program for git to run, or if the gate would not let `git status` pass unasked.
  */
-export async function repositoryState(
+async function repositoryState(
   workspace: WorkspaceService,
   permissions: PermissionsService,
   agent: ActiveAgent,

@@ -1,14 +1,10 @@
-import type { Agent, JsonObject } from 'taploop'
-import {
-  head,
-  type ModelsService,
-  type TasksService,
-  type Tool,
-  type ToolRegistry,
-} from 'taploop/kit'
+import type { JsonObject } from 'taploop'
+import type { Tool } from 'taploop/kit'
+import { defineSessionValue, head, Models, Tasks, Tools } from 'taploop/kit'
 import { defaultType } from './built-in.ts'
 import type { Children } from './children.ts'
 import type { Definitions } from './definitions.ts'
+import type { Lookup } from './repository.ts'
 import { modelFor, traitsOf } from './traits.ts'
 
 interface AgentInput {
@@ -19,16 +15,12 @@ interface AgentInput {
   readonly run_in_background?: boolean
 }
 
-/** What `Agent` is built from, for one session. */
-export interface AgentSetup {
-  readonly main: Agent
+/** One session's sub-agents: their kinds, and those at work. */
+export const sessions = defineSessionValue<{
   readonly definitions: Definitions
   readonly children: Children
-  readonly tools: ToolRegistry
-  readonly models: ModelsService | undefined
-  readonly tasks: TasksService | undefined
-  readonly maxSteps: number
-}
+  readonly services: Lookup
+}>()
 
 const schemaWith = (more: JsonObject): JsonObject => ({
   type: 'object',
@@ -47,48 +39,45 @@ const about =
   'Hands a large, separate task to a sub-agent, and returns only its answer, which the user does not see. ' +
   'It knows nothing of this conversation, so put all it needs in prompt. ' +
   'Read-only ones called together run side by side.'
-const foregroundOnly = schemaWith({})
-const withBackground = schemaWith({ run_in_background: { type: 'boolean' } })
 
 /** The `Agent` tool. It names no kind, so that the tool list holds still as kinds come and go. */
-export function agentTool(setup: AgentSetup): Tool<AgentInput> {
-  const { main, definitions, children, tools, models, tasks, maxSteps } = setup
+export function agentTool(maxSteps: number, hasTasks: boolean): Tool<AgentInput> {
   return {
     name: 'Agent',
     description: about,
-    inputSchema: tasks ? withBackground : foregroundOnly,
+    inputSchema: schemaWith(hasTasks ? { run_in_background: { type: 'boolean' } } : {}),
     mainOnly: true,
 
-    concurrent: ({ subagent_type = defaultType, run_in_background }) =>
-      run_in_background === true || definitions.find(String(subagent_type))?.readOnly === true,
+    concurrent: ({ subagent_type = defaultType, run_in_background }, agent) =>
+      run_in_background === true ||
+      sessions.of(agent).definitions.find(String(subagent_type))?.readOnly === true,
 
-    prepare(input) {
+    prepare(input, agent) {
       if (input.prompt.trim() === '') throw new Error('The prompt is empty. Say what to do.')
       // Rules then see the kind that will run, also if the call names none.
-      return {
-        ...input,
-        subagent_type: definitions.get(input.subagent_type || defaultType).name,
-      }
+      const { name } = sessions.of(agent).definitions.get(input.subagent_type || defaultType)
+      return { ...input, subagent_type: name }
     },
 
     // Each call of the sub-agent passes the gate by itself.
     operations: () => [],
 
     run({ description, prompt, subagent_type = defaultType, model, run_in_background }, context) {
+      const { main } = context.agent
+      const { definitions, children, services } = sessions.of(main)
       const definition = definitions.get(subagent_type)
       const job = {
         description: head(description.replace(/\s+/g, ' ').trim(), 200),
         agentType: definition.name,
         prompt,
         traits: {
-          ...traitsOf(definition, tools, main),
-          model: modelFor(model || definition.model, models, main),
+          ...traitsOf(definition, services.use(Tools), main),
+          model: modelFor(model || definition.model, services.optional(Models), main),
         },
         maxSteps: definition.maxSteps ?? maxSteps,
       }
-      return run_in_background && tasks
-        ? children.background(job, context, tasks)
-        : children.foreground(job, context)
+      const tasks = run_in_background && services.optional(Tasks)
+      return tasks ? children.background(job, context, tasks) : children.foreground(job, context)
     },
   }
 }

@@ -1,10 +1,6 @@
 import type { Agent, Traits } from 'taploop'
-import {
-  type AgentDefinition,
-  type ModelsService,
-  matchesWildcard,
-  type ToolRegistry,
-} from 'taploop/kit'
+import type { AgentDefinition, ModelsService, ToolRegistry } from 'taploop/kit'
+import { matchesWildcard } from 'taploop/kit'
 import { groundRules, readOnlyRule } from './built-in.ts'
 
 /** The gate would deny every call of these, so a read-only agent need not pay for their text. */

@@ -1,12 +1,6 @@
 import type { Agent, Entries } from 'taploop'
-import {
-  type Action,
-  appendNote,
-  type Command,
-  configurable,
-  isRewind,
-  noArguments,
-} from 'taploop/kit'
+import type { Action, Command } from 'taploop/kit'
+import { appendNote, configurable, isRewind, noArguments } from 'taploop/kit'
 import { todoList } from './state.ts'
 import { todoWrite } from './tool.ts'
 import { checklist, records } from './wording.ts'

@@ -1,5 +1,13 @@
 import { resolve } from 'node:path'
-import { type Call, callsOf, type Entry, type Hooks, type Output } from 'taploop'
+import {
+  type Agent,
+  type Call,
+  callsOf,
+  type Entries,
+  type Entry,
+  type Hooks,
+  type Output,
+} from 'taploop'
 import { appendNote, textTokens } from 'taploop/kit'
 import { stateOf } from './state.ts'
 
@@ -19,19 +27,21 @@ export function trackFiles(hooks: Hooks, cwd: string | undefined): void {
     replay(main.state(touched), own, cwd)
   })
 
+  // Not from the log, which lacks the calls that plugins make, as for a mention.
   hooks.tool.tap({ name: 'files', stage: 'observe' }, (next, agent) => async call => {
     const output = await next(call)
     note(agent.state(touched), call, output, cwd)
     return output
   })
+  hooks.restore.tap('files', listFiles)
+}
 
-  hooks.restore.tap('files', async (agent, { reason }) => {
-    const files = agent.state(touched)
-    if (forgets(reason)) files.clear()
-    if (reason !== 'compaction' || files.size === 0) return
-    const tokens = Math.min(stateOf(agent).filesTokens ?? Infinity, mostTokens)
-    await appendNote(agent, 'compaction', listOf(files, tokens))
-  })
+async function listFiles(agent: Agent, { reason }: Entries['splice']): Promise<void> {
+  const files = agent.state(touched)
+  if (forgets(reason)) files.clear()
+  if (reason !== 'compaction' || files.size === 0) return
+  const tokens = Math.min(stateOf(agent).filesTokens ?? Infinity, mostTokens)
+  await appendNote(agent, 'compaction', listOf(files, tokens))
 }
 
 function note(files: Touched, { input }: Call, { status, details }: Output, cwd?: string): void {

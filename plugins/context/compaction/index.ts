@@ -1,68 +1,46 @@
-import type { Plugin, Reply } from 'taploop'
-import {
-  Commands,
-  Compaction,
-  type CompactionWatcher,
-  configurable,
-  Models,
-  misconfigured,
-  Summariser,
-  type SummariserService,
-} from 'taploop/kit'
+import type { Plugin } from 'taploop'
+import type { SummariserService } from 'taploop/kit'
+import { Compaction, configurable, Models, misconfigured, Summariser } from 'taploop/kit'
 import { compactCommand } from './command.ts'
 import { trackFiles } from './files.ts'
-import { tapRecovery } from './recovery.ts'
-import { type CompactionOptions, properties, settingsOf } from './settings.ts'
-import { beginTurn, stateOf } from './state.ts'
-import { fittedStep } from './step.ts'
-import { modelSummariser } from './summary/summariser.ts'
+import { noteRefusals, recoverTurn } from './recovery.ts'
+import { Service } from './service.ts'
+import {
+  type CompactionOptions,
+  properties,
+  type Settings,
+  settingsOf,
+  setups,
+} from './settings.ts'
+import { afterSplice, beginTurn, failures } from './state.ts'
+import { fitRequests } from './step.ts'
 
 export type { CompactionOptions } from './settings.ts'
 
 /** Keeps each agent's history within its model's window, and adds `/compact`. */
-export const compaction = configurable<CompactionOptions>({
+export const compaction = configurable<CompactionOptions, Settings>({
   name: 'compaction',
   properties,
   create: options => ({
     provides: [Compaction],
-    uses: [Models, Commands, Summariser],
-    apply({ hooks, optional, provide, session }) {
-      const models = optional(Models)
-      const settings = settingsOf(options, models)
-      const builtIn = modelSummariser(models, settings.windowOf)
-      // Looked up for each summary, so that one can be added to a live session.
-      const summariser: SummariserService = {
-        summarise: job => (optional(Summariser) ?? builtIn).summarise(job),
-      }
-      const watchers = new Set<CompactionWatcher>()
-      const setup = { ...settings, summariser, watchers }
-      provide(Compaction, {
-        watch(watcher) {
-          watchers.add(watcher)
-          return () => void watchers.delete(watcher)
-        },
-      })
+    uses: [Models, Summariser],
+    state: [failures],
+    commands: [compactCommand],
+    setup: () => settingsOf(options),
+    apply({ hooks, optional, provide, session, agent }, settings) {
+      const service = new Service()
+      setups.set(agent, { settings, service, models: optional(Models), optional })
+      provide(Compaction, service)
 
+      // Only here is it known how the turn has ended.
+      hooks.turn.tap({ name: 'recovery', stage: 'last' }, recoverTurn)
       // Once input has joined the first step, the last of the user's messages is the request.
       hooks.beforeStep.tap({ name: 'request', stage: 'prepare' }, beginTurn)
-
+      hooks.model.tap({ name: 'refusals', stage: 'observe' }, noteRefusals)
       // Outside retries, where the whole prompt is known and an overflow arrives as an error.
-      hooks.model.tap({ name: 'fit', stage: 'adapt' }, (next, agent) => async request => {
-        if (request.purpose === 'step') return fittedStep(setup, agent, request, next)
-        // A reply that was thrown away comes by again, so that the turn counts its usage.
-        if (request.purpose === 'compaction.withdrawn') return request.messages[0] as Reply
-        const { deadline } = stateOf(agent)
-        const limited = request.purpose === 'compaction' && deadline
-        return next(limited ? { ...request, signal: deadline } : request)
-      })
-
-      hooks.restore.tap({ name: 'remeasure', stage: 'first' }, agent => {
-        stateOf(agent).measured = undefined
-      })
-
-      tapRecovery(hooks)
+      hooks.model.tap({ name: 'fit', stage: 'adapt' }, fitRequests)
+      hooks.restore.tap({ name: 'remeasure', stage: 'first' }, afterSplice)
       trackFiles(hooks, session.cwd)
-      optional(Commands)?.register(compactCommand(setup))
     },
   }),
 })

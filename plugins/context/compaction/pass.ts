@@ -6,20 +6,14 @@ import {
   type Prompt,
   TaploopError,
 } from 'taploop'
-import {
-  type CompactionPass,
-  type CompactionReport,
-  fixedTokens,
-  messagesTokens,
-  messageTokens,
-  promptTokens,
-} from 'taploop/kit'
+import type { CompactionPass, CompactionReport } from 'taploop/kit'
+import { fixedTokens, messagesTokens, messageTokens, promptTokens } from 'taploop/kit'
 import { type Change, commit } from './commit.ts'
 import { blanked, stripped, summaryNote } from './messages.ts'
 import { type Plan, summaryPlan, truncationPlan } from './plan.ts'
 import { type Pressure, roomFor, scaleOf } from './room.ts'
-import type { Setup } from './settings.ts'
-import { stateOf } from './state.ts'
+import { setups } from './settings.ts'
+import { failures, stateOf } from './state.ts'
 import { checkedSummary } from './summary/checked.ts'
 import { viewOf } from './view.ts'
 
@@ -62,11 +56,11 @@ export interface Outcome {
 
 /** Compacts an agent's history once. Gives nothing, and leaves no trace, if there is no gain. */
 export async function pass(
-  setup: Setup,
   agent: ActiveAgent,
   prompt: Prompt,
   order: PassRequest,
 ): Promise<Outcome | undefined> {
+  const { settings, service } = setups.of(agent)
   const state = stateOf(agent)
   const { trigger, focus, leastGain = 0 } = order
   const view = viewOf(prompt.messages, agent.messages)
@@ -75,17 +69,18 @@ export async function pass(
   const before = promptTokens(prompt)
   const estimate = fixedTokens(prompt) + messagesTokens(Object.values(view).flat())
   const size = { tokens: before, estimate, fixed: estimate - held }
-  const room = roomFor(setup, size, { ...order, refused: trigger === 'overflow' })
+  const room = roomFor(settings, size, { ...order, refused: trigger === 'overflow' })
 
   const bare = stripped(history)
   const messages = order.blanksResults ? blanked(bare) : bare
   const blanks = messages.some((message, at) => message !== bare[at])
   const terms = { messages, request: state.turn.request, room }
-  const truncation = truncationPlan(terms, state.cutShort?.soFar)
+  const { unfinished } = failures.of(agent)
+  const truncation = truncationPlan(terms, unfinished?.soFar)
   const split = summaryPlan(terms, trigger !== 'manual')
   const freedBy = ({ kept }: Plan): number => held - messagesTokens(kept)
   const truncates = blanks || freedBy(truncation) > 0
-  const resumes = state.cutShort !== undefined && truncates
+  const resumes = unfinished !== undefined && truncates
   // What the server counted beyond any likely scale may lie in the older messages too.
   const unexplained = Math.max(0, before / scaleOf(size) - estimate)
   const replaces = freedBy(split) + unexplained - messageTokens(summaryNote(''))
@@ -108,7 +103,7 @@ export async function pass(
       : { method: 'none', after: before, error }
 
   const watched = { trigger, focus, agent }
-  if (await isStopped(setup, watched)) return undefined
+  if (await isStopped(watched)) return undefined
 
   let summary: string | undefined
   state.filesTokens = room.total / 8
@@ -123,7 +118,7 @@ export async function pass(
       agent,
     }
     try {
-      summary = await checkedSummary(setup, job, {
+      summary = await checkedSummary(job, {
         replaces,
         most: Math.max(room.summary, room.total - messagesTokens(split.kept)),
       })
@@ -134,21 +129,18 @@ export async function pass(
   })
   state.draft = undefined
   if (report.method === 'none') return { report, messages: prompt.messages, blanks: false }
-  for (const watcher of setup.watchers) await watcher.after?.(watched, summary)
+  await service.hooks.afterPass.promise(watched, summary)
   return { report, messages: [...view.before, ...agent.messages, ...view.after], blanks }
 }
 
-/** Only a pass at the threshold can be done without. Any other throws if a watcher stops it. */
-async function isStopped({ watchers }: Setup, watched: CompactionPass): Promise<boolean> {
-  for (const watcher of watchers) {
-    const reason = await watcher.before?.(watched)
-    if (reason === undefined) continue
-    const [code, message] = ['compaction_stopped', `The conversation was not compacted: ${reason}`]
-    if (watched.trigger !== 'threshold') throw new TaploopError(code, message)
-    watched.agent.emit({ type: 'diagnostic', level: 'warning', code, message })
-    return true
-  }
-  return false
+/** Only a pass at the threshold can be done without. Any other throws if a tap stops it. */
+async function isStopped(watched: CompactionPass): Promise<boolean> {
+  const reason = await setups.of(watched.agent).service.hooks.beforePass.promise(watched)
+  if (reason === undefined) return false
+  const [code, message] = ['compaction_stopped', `The conversation was not compacted: ${reason}`]
+  if (watched.trigger !== 'threshold') throw new TaploopError(code, message)
+  watched.agent.emit({ type: 'diagnostic', level: 'warning', code, message })
+  return true
 }
 
 /** The model was out of reach, so that asking again later may well give a summary. */

@@ -1,4 +1,6 @@
-import type { CompactionWatcher, ModelsService, SummariserService } from 'taploop/kit'
+import type { Agent, Services } from 'taploop'
+import { defineSessionValue, type ModelsService } from 'taploop/kit'
+import type { Service } from './service.ts'
 
 /** Options of `compaction`. */
 export interface CompactionOptions {
@@ -26,23 +28,30 @@ export const properties = {
 }
 
 /** The options with their defaults. */
-export interface Settings extends Required<Omit<CompactionOptions, 'contextWindow'>> {
-  /** May give less after an overflow, in which the server named the true window. */
-  windowOf(model: string | undefined, signal: AbortSignal): Promise<number>
+export type Settings = CompactionOptions & Required<Omit<CompactionOptions, 'contextWindow'>>
+
+/** Fills in the defaults. */
+export function settingsOf(options: CompactionOptions): Settings {
+  const { threshold = 0.75, target = 0.5, bufferTokens = 8000, timeoutMs = 300_000 } = options
+  return { threshold, target, bufferTokens, timeoutMs, contextWindow: options.contextWindow }
 }
 
 /** What all passes in one session share. */
-export interface Setup extends Settings {
-  readonly summariser: SummariserService
-  readonly watchers: Iterable<CompactionWatcher>
-}
+export const setups = defineSessionValue<{
+  readonly settings: Settings
+  readonly service: Service
+  readonly models: ModelsService | undefined
+  /** For the summariser, which can be added to a live session. */
+  readonly optional: Services['optional']
+}>()
 
-/** Fills in the defaults. */
-export function settingsOf(options: CompactionOptions, models?: ModelsService): Settings {
-  const { threshold = 0.75, target = 0.5, bufferTokens = 8000, timeoutMs = 300_000 } = options
-  const windowOf: Settings['windowOf'] = async (model, signal) => {
-    if (!models?.get(model)) return options.contextWindow ?? 128_000
-    return Math.min(await models.contextWindow(model, signal), options.contextWindow ?? Infinity)
-  }
-  return { threshold, target, bufferTokens, timeoutMs, windowOf }
+/** A model's window. May give less after an overflow, in which the server named the true one. */
+export async function windowOf(
+  agent: Agent,
+  model: string | undefined,
+  signal: AbortSignal,
+): Promise<number> {
+  const { settings, models } = setups.of(agent)
+  if (!models?.get(model)) return settings.contextWindow ?? 128_000
+  return Math.min(await models.contextWindow(model, signal), settings.contextWindow ?? Infinity)
 }

@@ -1,5 +1,5 @@
 import type { ActiveAgent, Agent, Message } from 'taploop'
-import type { CompactionReport, Measured } from 'taploop/kit'
+import { type CompactionReport, defineState, type Measured } from 'taploop/kit'
 import { isUsers } from './messages.ts'
 
 /** A summary that is not finished. */
@@ -14,7 +14,7 @@ export interface Undo extends Pick<CompactionReport, 'trigger' | 'before' | 'aft
   readonly end: number
 }
 
-/** What compaction keeps for one agent. A resume brings back only `cutShort` and `refusals`. */
+/** What compaction keeps for one agent. A resume brings none of it back. */
 export interface State {
   /** The last step's prompt, until a splice or the turn's end. */
   measured?: Measured
@@ -28,10 +28,6 @@ export interface State {
   deadline?: AbortSignal
   /** The summary in progress, if truncation could stand in for it. */
   draft?: Draft
-  /** The summary that its turn's end cut short, until a splice. */
-  cutShort?: Draft
-  /** How many steps in a row were refused as a bad request. */
-  refusals: number
   /** How to take back what the step in progress has dropped. */
   undo?: Undo
   turn: {
@@ -43,12 +39,33 @@ export interface State {
   }
 }
 
+interface Failures {
+  /** The summary that its turn's end cut short, until a splice. */
+  readonly unfinished?: Draft
+  /** How many steps in a row were refused as a bad request. */
+  readonly refusals: number
+}
+
+/** What the next turn must know of those that went wrong. It may run in another process. */
+export const failures = defineState<Failures>({
+  initial: { refusals: 0 },
+  scope: 'session',
+  reduce(before, entry) {
+    const { unfinished, refusals } = before
+    if (entry.type === 'compaction.cut') return { unfinished: { soFar: entry.soFar }, refusals }
+    if (entry.type === 'compaction.refused') return { unfinished, refusals: refusals + 1 }
+    if (entry.type === 'splice') return { refusals }
+    const isReply = entry.type === 'message' && entry.message.role === 'assistant'
+    return isReply && refusals > 0 ? { unfinished, refusals: 0 } : before
+  },
+})
+
+const bare: State['frame'] = { system: [], tools: [] }
 const nothing: State['restored'] = new Set()
 
 const create = (): State => ({
-  frame: { system: [], tools: [] },
+  frame: bare,
   restored: nothing,
-  refusals: 0,
   turn: { ineffective: 0 },
 })
 
@@ -62,4 +79,9 @@ export function beginTurn(agent: ActiveAgent): void {
   const state = stateOf(agent)
   if (state.turn.id === agent.turnId) return
   state.turn = { id: agent.turnId, request: agent.messages.findLast(isUsers), ineffective: 0 }
+}
+
+/** Forgets what held only for the history before a splice. */
+export function afterSplice(agent: Agent): void {
+  Object.assign(stateOf(agent), { measured: undefined, draft: undefined })
 }

@@ -1,14 +1,9 @@
 import { type ActiveAgent, type ModelRequest, type Reply, TaploopError } from 'taploop'
-import {
-  type CompactionReport,
-  fixedTokens,
-  inputTokens,
-  messageTokens,
-  promptTokens,
-} from 'taploop/kit'
+import type { CompactionReport } from 'taploop/kit'
+import { fixedTokens, inputTokens, messageTokens, promptTokens } from 'taploop/kit'
 import { type PassRequest, pass } from './pass.ts'
 import { isOverflow, limitOf, type Pressure } from './room.ts'
-import type { Setup } from './settings.ts'
+import { setups, windowOf } from './settings.ts'
 import { stateOf } from './state.ts'
 
 /** What is tried after each refusal of one step, in order. */
@@ -23,13 +18,24 @@ const pressures: readonly Pressure[] = [
 /** How often in a row compaction may leave a turn's window full. */
 const maxIneffective = 3
 
+/** A handler of the hook `model`. */
+export type Ask = (request: ModelRequest) => Promise<Reply>
+
+/** Wraps `model`: fits each step to the window, and holds a summary to its time limit. */
+export function fitRequests(next: Ask, agent: ActiveAgent): Ask {
+  return async request => {
+    if (request.purpose === 'step') return fittedStep(agent, request, next)
+    // A reply that was thrown away comes by again, so that the turn counts its usage.
+    if (request.purpose === 'compaction.withdrawn') return request.messages[0] as Reply
+    const { deadline } = stateOf(agent)
+    const limited = request.purpose === 'compaction' && deadline
+    return next(limited ? { ...request, signal: deadline } : request)
+  }
+}
+
 /** Makes one step's request, with a pass before it if one is due, and after it if it overflows. */
-export async function fittedStep(
-  setup: Setup,
-  agent: ActiveAgent,
-  request: ModelRequest,
-  next: (request: ModelRequest) => Promise<Reply>,
-): Promise<Reply> {
+async function fittedStep(agent: ActiveAgent, request: ModelRequest, next: Ask): Promise<Reply> {
+  const { settings } = setups.of(agent)
   const state = stateOf(agent)
   const { system, tools, model, signal } = request
   const [history, { restored }] = [agent.messages, state]
@@ -37,7 +43,7 @@ export async function fittedStep(
   state.frame = { system, tools }
   state.measured = { prompt: { system, tools, messages: request.messages }, tokens: before }
 
-  let window = await setup.windowOf(model, signal)
+  let window = await windowOf(agent, model, signal)
   let sent = request
   const reports: CompactionReport[] = []
   const untried = [...pressures]
@@ -53,7 +59,7 @@ export async function fittedStep(
   async function compact(order: Omit<PassRequest, 'window'>): Promise<boolean> {
     if (state.turn.ineffective >= maxIneffective) throw fullError(window)
     const skipsSummary = reports.some(({ error }) => error)
-    const outcome = await pass(setup, agent, sent, { ...order, window, skipsSummary })
+    const outcome = await pass(agent, sent, { ...order, window, skipsSummary })
     if (!outcome) return false
     reports.push(outcome.report)
     sent = { ...sent, messages: outcome.messages }
@@ -64,7 +70,7 @@ export async function fittedStep(
 
   /** Presses harder until something gives. If nothing does, the history was not to blame. */
   async function recover(refusal: Error): Promise<void> {
-    window = await setup.windowOf(model, signal)
+    window = await windowOf(agent, model, signal)
     for (let pressure = untried.shift(); pressure; pressure = untried.shift())
       if (await compact({ ...pressure, trigger: 'overflow' })) return
     if (sent.messages !== request.messages) undoOnFailure()
@@ -83,7 +89,7 @@ export async function fittedStep(
     }
   }
 
-  const due = before >= limitOf(setup, window, fixedTokens(request))
+  const due = before >= limitOf(settings, window, fixedTokens(request))
   const leastGain = state.turn.ineffective > 0 ? window / 10 : 0
   if (due) await compact({ trigger: 'threshold', share: 1, leastGain })
 
@@ -98,7 +104,7 @@ export async function fittedStep(
   const counted = reply.usage ? inputTokens(reply.usage) : 0
   const last = reports.at(-1)
   const ineffective = last
-    ? isStillFull(counted || last.after, before, window, limitOf(setup, window))
+    ? isStillFull(counted || last.after, before, window, limitOf(settings, window))
     : due && counted > window * 0.95
   if (ineffective) state.turn.ineffective++
   else if (last) state.turn.ineffective = 0

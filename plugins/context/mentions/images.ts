@@ -2,60 +2,50 @@ import {
   type Agent,
   type Content,
   errorInfo,
-  type Hooks,
   type ImagePart,
   type Input,
   noUsage,
   TaploopError,
+  type TurnResult,
 } from 'taploop'
 import { admitImage } from 'taploop/kit'
 
 /** Checks the images in what is sent by their bytes, before they can reach a queue or the history. */
-export function checkImages(hooks: Hooks, main: Agent): void {
+export class ImageCheck {
   /** Images that have passed and are not in the history yet, which must have room for them too. */
-  let waiting: ImagePart[] = []
-  let previous: Promise<unknown> = Promise.resolve()
+  #waiting: readonly ImagePart[] = []
+  #previous: Promise<unknown> | undefined
 
-  async function check(input: Input): Promise<void> {
-    if (!input.content.some(isImage)) return
-    const content = await admitted(input.content, waiting, main)
-    if (input.signal.aborted) return
-    waiting.push(...content.filter(isImage))
-    input.content = content
-  }
-
-  function arrived(content: readonly Content[]): void {
-    for (const { data } of content.filter(isImage)) {
-      const at = waiting.findIndex(image => image.data === data)
-      if (at >= 0) waiting.splice(at, 1)
-    }
-  }
-
-  // One after the other, so that text cannot overtake an image that is being checked.
-  // Ahead of all others, since an interrupt skips the taps that have not begun.
-  hooks.input.tap({ name: 'images', stage: 'enter' }, async input => {
-    const checked = previous.then(() => check(input))
-    previous = checked.catch(() => {})
+  /** One input after the other, so that text cannot overtake an image that is being checked. */
+  async check(input: Input, main: Agent): Promise<TurnResult | undefined> {
+    const checked = Promise.resolve(this.#previous).then(() => this.#admit(input, main))
+    this.#previous = checked.catch(() => {})
     await checked
     // It has not reached the queue, which would hand it back.
     if (!input.signal.aborted) return undefined
     return { status: 'interrupted', text: '', usage: noUsage, returned: input.content }
-  })
+  }
 
-  hooks.record.tap({ name: 'delivered', stage: 'last' }, entry => {
-    if (entry.type === 'message' && entry.message.role === 'user') arrived(entry.message.content)
-  })
-  hooks.event.tap('returned', event => {
-    if (event.type === 'input.returned') arrived(event.content)
-  })
-  hooks.idle.tap({ name: 'refused', stage: 'last' }, () => {
-    if (!main.busy) waiting = []
-  })
+  /** This content is in the history now, or never will be. By default, that holds for all. */
+  release(content: readonly Content[] = this.#waiting): void {
+    for (const { data } of content.filter(isImage)) {
+      const at = this.#waiting.findIndex(image => image.data === data)
+      if (at >= 0) this.#waiting = this.#waiting.toSpliced(at, 1)
+    }
+  }
+
+  async #admit(input: Input, main: Agent): Promise<void> {
+    if (!input.content.some(isImage)) return
+    const content = await admitted(input.content, () => this.#waiting, main)
+    if (input.signal.aborted) return
+    this.#waiting = [...this.#waiting, ...content.filter(isImage)]
+    input.content = content
+  }
 }
 
 async function admitted(
   sent: readonly Content[],
-  waiting: readonly Content[],
+  waiting: () => readonly Content[],
   main: Agent,
 ): Promise<readonly Content[]> {
   const content: Content[] = []
@@ -67,7 +57,7 @@ async function admitted(
     // The agent as it would be with this input, apart from the state of a batch that may be running.
     const messages = [
       ...main.messages,
-      { role: 'user', content: [...waiting, ...content] } as const,
+      { role: 'user', content: [...waiting(), ...content] } as const,
     ]
     const ahead: Agent = { ...main, messages, state: create => create() }
     const bytes = Buffer.from(part.data.replace(/^data:[^,]{0,100},/, ''), 'base64')

@@ -2,7 +2,7 @@ import type { UserMessage } from 'taploop'
 import { configurable, Tools, Workspace } from 'taploop/kit'
 import { attach } from './attach.ts'
 import { findMentions } from './find.ts'
-import { checkImages } from './images.ts'
+import { ImageCheck } from './images.ts'
 
 /** Options of `mentions`. */
 export interface MentionsOptions {
@@ -11,6 +11,9 @@ export interface MentionsOptions {
   /** How much text one message may attach. Default: 100,000. */
   readonly maxChars?: number
 }
+
+/** The person's messages that have not been searched for mentions yet. */
+const unread = (): UserMessage[] => []
 
 /** Attaches what a person names with `@path`, and checks the images that they send. */
 export const mentions = configurable<MentionsOptions>({
@@ -21,26 +24,33 @@ export const mentions = configurable<MentionsOptions>({
   },
   create: ({ maxMentions = 10, maxChars = 100_000 }) => ({
     uses: [Tools, Workspace],
-    apply({ hooks, optional, agent: main }) {
-      checkImages(hooks, main)
+    apply({ hooks, optional }) {
+      const images = new ImageCheck()
 
-      const [tools, workspace] = [optional(Tools), optional(Workspace)]
-      if (!tools || !workspace) return
-      const unread: UserMessage[] = []
-
-      // A message is recorded once, however often a resume or a compaction brings it back.
-      hooks.record.tap({ name: 'notice', stage: 'last' }, entry => {
-        if (entry.type !== 'message' || entry.agentId !== main.id) return
-        if (entry.message.role === 'user' && !entry.message.source) unread.push(entry.message)
+      // Ahead of all others, since an interrupt skips the taps that have not begun.
+      hooks.input.tap({ name: 'images', stage: 'enter' }, (input, main) =>
+        images.check(input, main),
+      )
+      // A message is appended once, however often a resume or a compaction brings it back.
+      hooks.appended.tap('notice', (entry, agent) => {
+        if (entry.type !== 'message' || entry.message.role !== 'user') return
+        images.release(entry.message.content)
+        if (!agent.parentId && !entry.message.source) agent.state(unread).push(entry.message)
+      })
+      hooks.event.tap('returned', event => {
+        if (event.type === 'input.returned') images.release(event.content)
+      })
+      hooks.idle.tap({ name: 'refused', stage: 'last' }, ({ main }) => {
+        if (!main.busy) images.release()
       })
 
       // Once waiting input has joined, and before other notes come between.
       hooks.beforeStep.tap({ name: 'attach', stage: 'prepare' }, async agent => {
-        if (agent.id !== main.id) return
-        for (const message of unread.splice(0)) {
-          if (!agent.messages.includes(message)) continue
+        for (const message of agent.state(unread).splice(0)) {
+          const workspace = optional(Workspace)
+          if (!workspace || !agent.messages.includes(message)) continue
           const found = await findMentions(message.content, workspace)
-          const readable = found.filter(({ call }) => tools.get(call.name, agent))
+          const readable = found.filter(({ call }) => optional(Tools)?.get(call.name, agent))
           await attach(agent, readable, { maxMentions, maxChars })
         }
       })

@@ -1,14 +1,6 @@
 import { type Agent, type Json, type PluginSet, TaploopError } from 'taploop'
-import {
-  type Access,
-  type Action,
-  type ActionInfo,
-  accessFor,
-  actionsOf,
-  answersNone,
-  checkArguments,
-  listedAccess,
-} from 'taploop/kit'
+import type { Access, Action, ActionInfo } from 'taploop/kit'
+import { accessFor, actionsOf, answersNone, checkArguments, listedAccess } from 'taploop/kit'
 
 /** The actions that a session has now, or those of one name. */
 function actionsIn(plugins: PluginSet, only?: string): { action: Action<never>; plugin: string }[] {

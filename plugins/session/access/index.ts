@@ -1,11 +1,12 @@
-import { type Json, TaploopError } from 'taploop'
+import { type PluginSet, TaploopError } from 'taploop'
+import type { Access } from 'taploop/kit'
 import {
-  type Access,
   accessLevels,
-  addActions,
   answersNone,
   Commands,
   configurable,
+  defineAction,
+  defineSessionValue,
   LiveOptions,
   noArguments,
 } from 'taploop/kit'
@@ -17,11 +18,30 @@ export interface AccessOptions {
   readonly max?: Access
 }
 
-const oneCall = {
-  ...noArguments,
-  properties: { name: { type: 'string' }, args: {} },
-  required: ['name'],
-}
+const pluginSets = defineSessionValue<PluginSet>()
+
+const actions = [
+  defineAction({
+    name: 'action.list',
+    description: 'List the actions, each with its plugin, access and schema.',
+    access: 'read',
+    schema: noArguments,
+    run: (_args, agent) => listActions(pluginSets.of(agent)),
+  }),
+  defineAction({
+    name: 'action.access',
+    description: 'Tell the access that one call needs, without making it.',
+    access: 'read',
+    schema: {
+      ...noArguments,
+      properties: { name: { type: 'string' }, args: {} },
+      required: ['name'],
+    },
+    run: ({ name, args = {} }, agent) => ({
+      access: accessOf(pluginSets.of(agent), name, args, agent),
+    }),
+  }),
+]
 
 /** Tells clients which actions there are and what each may do, and refuses what goes too far. */
 export const access = configurable<AccessOptions, { max: Access }>({
@@ -29,6 +49,7 @@ export const access = configurable<AccessOptions, { max: Access }>({
   properties: { max: { enum: [...accessLevels] } },
   create: ({ max = 'admin' }) => ({
     uses: [Commands, LiveOptions],
+    actions,
     setup({ optional }) {
       const cap = { max }
       // A lower cap needs new sessions, since what the higher one has started would go on.
@@ -39,24 +60,8 @@ export const access = configurable<AccessOptions, { max: Access }>({
       })
       return cap
     },
-    apply({ hooks, optional, plugins }, cap) {
-      addActions(hooks, add => {
-        add({
-          name: 'action.list',
-          description: 'List the actions, each with its plugin, access and schema.',
-          access: 'read',
-          schema: noArguments,
-          run: () => listActions(plugins),
-        })
-        add<{ readonly name: string; readonly args?: Json }>({
-          name: 'action.access',
-          description: 'Tell the access that one call needs, without making it.',
-          access: 'read',
-          schema: oneCall,
-          run: ({ name, args = {} }, main) => ({ access: accessOf(plugins, name, args, main) }),
-        })
-      })
-
+    apply({ hooks, optional, plugins, agent }, cap) {
+      pluginSets.set(agent, plugins)
       // Before the loader opens: a clash with a plugin from disk fails that call, not the session.
       hooks.open.tap({ name: 'unique', stage: 'first' }, () => checkUnique(plugins))
       hooks.action.tap({ name: 'check', stage: 'admit', data: answersNone }, (name, args, main) => {

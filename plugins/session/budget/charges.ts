@@ -1,4 +1,5 @@
 import {
+  type ActiveAgent,
   abortable,
   type Delta,
   type Ending,
@@ -7,21 +8,51 @@ import {
   noUsage,
   type Prompt,
   type Reply,
+  TaploopError,
   type Usage,
 } from 'taploop'
 import { type Charge, messageTokens, type Price, promptTokens, textTokens } from 'taploop/kit'
 import { costOf, ModelError } from 'taploop/kit/models'
 import { tokensOf } from './ledger.ts'
+import { budgets } from './usage.ts'
 
 /** The model that a request goes to. */
-export interface PricedModel {
+interface PricedModel {
   readonly model: string
   readonly price?: Price
 }
 
+type Ask = (request: ModelRequest) => Promise<Reply>
+
+/** Wraps `model`: admits each request, and charges it to its turn and its session. */
+export function chargeRequests(next: Ask, agent: ActiveAgent): Ask {
+  const { meter, models } = budgets.of(agent)
+  return async request => {
+    const needsPrices = (meter.limits.turn.cost ?? meter.limits.session.cost) !== undefined
+    if (needsPrices) await models?.price(request.model, request.signal)
+    request.signal.throwIfAborted()
+    const info = models?.get(request.model)
+    if (needsPrices && info && !info.price) {
+      const ending = priceUnknown(info.model)
+      // Whoever makes a side request may have another model to turn to.
+      if (request.purpose === 'step') meter.endAll(ending)
+      throw new TaploopError(ending.error.code, ending.error.message)
+    }
+
+    const priced = info ?? { model: request.model ?? 'main' }
+    const close = meter.openRequest(agent)
+    return charged(next, request, priced, charge => {
+      close(charge)
+      // Of a plugin that answers requests itself, only the reply can tell.
+      if (needsPrices && charge?.answered && charge.usage.cost === undefined)
+        meter.endAll(priceUnknown(priced.model))
+    })
+  }
+}
+
 /** Makes a request, and calls `close` once with what it used, however it ends. */
-export async function charged(
-  next: (request: ModelRequest) => Promise<Reply>,
+async function charged(
+  next: Ask,
   request: ModelRequest,
   { model, price }: PricedModel,
   close: (charge: Charge | undefined) => void,
@@ -66,7 +97,7 @@ function estimate(prompt: Prompt, outputTokens: number): Usage {
 }
 
 /** How a turn ends whose limit on cost cannot be kept. */
-export function priceUnknown(model: string): Ending & { readonly error: ErrorInfo } {
+function priceUnknown(model: string): Ending & { readonly error: ErrorInfo } {
   const message = `budget has a limit on cost, but the price of "${model}" is not known. Set its "price" in "models" ({ input: 0, output: 0 } if it is free), or remove the limit.`
   return { status: 'failed', error: { code: 'price_unknown', message } }
 }

@@ -2,10 +2,10 @@ import type { ActiveAgent, Hooks } from 'taploop'
 import { appendNote } from 'taploop/kit'
 import { LoopDetector } from './loop-detector.ts'
 
+const byTurn = new WeakMap<ActiveAgent, LoopDetector>()
+
 /** Warns an agent that goes round in circles, and ends its turn if it goes on. */
 export function guardAgainstLoops(hooks: Hooks, repeats: number): void {
-  const byTurn = new WeakMap<ActiveAgent, LoopDetector>()
-
   hooks.tool.tap({ name: 'loops', stage: 'first' }, (next, agent) => call => {
     byTurn.get(agent)?.started.add(call.id)
     return next(call)

@@ -1,10 +1,11 @@
-import { noUsage, TaploopError } from 'taploop'
-import { Commands, configurable, type Limits, LiveOptions, Models } from 'taploop/kit'
-import { charged, priceUnknown } from './charges.ts'
+import { noUsage } from 'taploop'
+import { configurable, type Limits, LiveOptions, Models } from 'taploop/kit'
+import { chargeRequests } from './charges.ts'
 import { guardAgainstLoops } from './guard.ts'
+import { ledger } from './ledger.ts'
 import { limitsSchema, reached, type Scope } from './limits.ts'
 import { Meter } from './meter.ts'
-import { offerUsage } from './usage.ts'
+import { budgets, measure, usageAction, usageCommand } from './usage.ts'
 
 /** Options of `budget`. */
 export interface BudgetOptions {
@@ -29,7 +30,10 @@ export const budget = configurable<BudgetOptions, Record<Scope, Limits>>({
     repeats: { anyOf: [{ type: 'integer', minimum: 3 }, { enum: [false] }] },
   },
   create: ({ repeats = 8, ...options }) => ({
-    uses: [Models, Commands, LiveOptions],
+    uses: [Models, LiveOptions],
+    state: [ledger],
+    commands: [usageCommand],
+    actions: [usageAction],
     setup({ optional }) {
       const limits = limitsIn(options)
       optional(LiveOptions)?.follow<BudgetOptions>('budget', next => {
@@ -38,20 +42,20 @@ export const budget = configurable<BudgetOptions, Record<Scope, Limits>>({
       })
       return limits
     },
-    apply(context, limits) {
-      const { hooks } = context
-      const models = context.optional(Models)
-      const meter = new Meter(limits, context.agent)
-
-      hooks.open.tap('totals', ({ entries }) => {
-        for (const entry of entries) if (entry.type === 'budget.used') meter.ledger.take(entry)
-      })
+    apply({ hooks, optional, agent: main }, limits) {
+      const meter = new Meter(limits, main)
+      const budget = budgets.set(main, { meter, models: optional(Models) })
 
       hooks.turn.tap({ name: 'meter', stage: 'limit' }, (next, agent) => () => {
         return meter.during(agent, next)
       })
-
       hooks.beforeStep.tap({ name: 'admit', stage: 'limit' }, agent => meter.beforeStep(agent))
+      hooks.request.tap({ name: 'measure', stage: 'last' }, measure)
+      // Inside `retry`, so that each attempt is charged to the model that it went to.
+      hooks.model.tap({ name: 'charge', stage: 'outgoing' }, chargeRequests)
+      hooks.event.tap('waits', event => meter.observe(event))
+      hooks.close.tap('abort', () => budget.closing?.abort())
+      if (repeats) guardAgainstLoops(hooks, repeats)
 
       // For an engine without a queue, where input enters the history before its first step.
       if (Object.keys(limits.session).length > 0)
@@ -59,39 +63,6 @@ export const budget = configurable<BudgetOptions, Record<Scope, Limits>>({
           const spent = reached('session', limits.session, meter.used)
           return spent && { ...spent, text: '', usage: noUsage, returned: content }
         })
-
-      // Inside `retry`, so that each attempt is charged to the model that it went to.
-      hooks.model.tap({ name: 'charge', stage: 'outgoing' }, (next, agent) => async request => {
-        const needsPrices = (limits.turn.cost ?? limits.session.cost) !== undefined
-        if (needsPrices) await models?.price(request.model, request.signal)
-        request.signal.throwIfAborted()
-        const info = models?.get(request.model)
-        if (needsPrices && info && !info.price) {
-          const ending = priceUnknown(info.model)
-          // Whoever makes a side request may have another model to turn to.
-          if (request.purpose === 'step') meter.endAll(ending)
-          throw new TaploopError(ending.error.code, ending.error.message)
-        }
-
-        const priced = info ?? { model: request.model ?? 'main' }
-        const close = meter.openRequest(agent)
-        return charged(next, request, priced, charge => {
-          close(charge)
-          // Of a plugin that answers requests itself, only the reply can tell.
-          if (needsPrices && charge?.answered && charge.usage.cost === undefined)
-            meter.endAll(priceUnknown(priced.model))
-        })
-      })
-
-      hooks.event.tap('waits', event => {
-        if (event.type === 'wait.started' || event.type === 'approval.requested')
-          meter.waiting(event.id, true)
-        if (event.type === 'wait.ended' || event.type === 'approval.resolved')
-          meter.waiting(event.id, false)
-      })
-
-      if (repeats) guardAgainstLoops(hooks, repeats)
-      offerUsage(context, meter)
     },
   }),
 })

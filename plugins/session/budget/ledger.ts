@@ -1,26 +1,27 @@
-import { addUsage, type Entries, noUsage, type Usage } from 'taploop'
-import { type Amounts, type Charge, inputTokens, type ModelUsage } from 'taploop/kit'
+import { addUsage, noUsage, type Usage } from 'taploop'
+import { type Amounts, type Charge, defineState, inputTokens, type ModelUsage } from 'taploop/kit'
 
 /** The sum of some charges. */
-export class Tally {
-  steps = 0
-  usage = noUsage
-  estimated = false
-  unpriced = false
-  /** Requests under way. They count as steps, so that parallel agents cannot share the last one. */
-  pending = 0
+export interface Tally extends Pick<ModelUsage, 'steps' | 'estimated' | 'unpriced'> {
+  readonly usage: Usage
+}
 
-  add({ usage, answered, estimated = false }: Charge): void {
-    if (answered) this.steps++
-    this.usage = addUsage(this.usage, usage)
-    this.estimated ||= estimated
-    this.unpriced ||= usage.cost === undefined
-  }
+/** The sum of no charges. */
+export const noCharges: Tally = { steps: 0, usage: noUsage, estimated: false, unpriced: false }
 
-  amounts(timeMs: number): Amounts {
-    const { steps, pending, usage } = this
-    return { steps: steps + pending, tokens: tokensOf(usage), cost: usage.cost ?? 0, timeMs }
+/** A sum with one more charge. */
+export function addCharge(tally: Tally, { usage, answered, estimated = false }: Charge): Tally {
+  return {
+    steps: tally.steps + (answered ? 1 : 0),
+    usage: addUsage(tally.usage, usage),
+    estimated: tally.estimated || estimated,
+    unpriced: tally.unpriced || usage.cost === undefined,
   }
+}
+
+/** Requests under way count as steps, so that parallel agents cannot share the last one. */
+export function amountsOf({ steps, usage }: Tally, pending: number, timeMs: number): Amounts {
+  return { steps: steps + pending, tokens: tokensOf(usage), cost: usage.cost ?? 0, timeMs }
 }
 
 /** All tokens of a usage. */
@@ -28,31 +29,29 @@ export function tokensOf(usage: Usage): number {
   return inputTokens(usage) + usage.outputTokens
 }
 
-/** A session's totals. They come from entries of their own, which no splice touches. */
-export class Ledger {
-  readonly total = new Tally()
-  timeMs = 0
+interface Ledger {
+  readonly total: Tally
+  readonly byModel: ReadonlyMap<string, Tally>
+  readonly timeMs: number
   /** The last request was excused, so that no further command is. */
-  excused = false
-  readonly #byModel = new Map<string, Tally>()
-
-  take({ timeMs, charge }: Entries['budget.used']): void {
-    this.timeMs += timeMs
-    if (!charge) return
-    const tally = this.#byModel.get(charge.model) ?? new Tally()
-    this.#byModel.set(charge.model, tally)
-    tally.add(charge)
-    this.total.add(charge)
-    this.excused = charge.excused === true
-  }
-
-  get models(): ModelUsage[] {
-    return [...this.#byModel].map(([model, { steps, usage, estimated, unpriced }]) => ({
-      model,
-      steps,
-      ...usage,
-      estimated,
-      unpriced,
-    }))
-  }
+  readonly excused: boolean
 }
+
+/** A session's totals, which are the main agent's. No splice touches them. */
+export const ledger = defineState<Ledger>({
+  initial: { total: noCharges, byModel: new Map(), timeMs: 0, excused: false },
+  scope: 'session',
+  reduce(before, entry) {
+    if (entry.type !== 'budget.used') return before
+    const { charge } = entry
+    const timeMs = before.timeMs + entry.timeMs
+    if (!charge) return { ...before, timeMs }
+    const own = addCharge(before.byModel.get(charge.model) ?? noCharges, charge)
+    return {
+      total: addCharge(before.total, charge),
+      byModel: new Map(before.byModel).set(charge.model, own),
+      timeMs,
+      excused: charge.excused === true,
+    }
+  },
+})

@@ -1,12 +1,14 @@
-import type { ActiveAgent, Agent, Ending } from 'taploop'
+import type { ActiveAgent, Agent, Ending, SessionEvent } from 'taploop'
 import type { Amounts, Charge, Limits } from 'taploop/kit'
-import { Ledger, Tally } from './ledger.ts'
+import { addCharge, amountsOf, ledger, noCharges, type Tally } from './ledger.ts'
 import { reached, type Scope } from './limits.ts'
 import { Stopwatch } from './stopwatch.ts'
 
 /** What the limits of a turn apply to: that turn, and the turns of sub-agents that start in it. */
 interface Account {
-  readonly tally: Tally
+  tally: Tally
+  /** Its requests under way. */
+  pending: number
   readonly openedAt: number
   /** So far it is only a command: it has not come to a step. */
   command: boolean
@@ -22,11 +24,13 @@ const longestTimer = 2 ** 31 - 1
 
 /** Holds one session's running turns to their limits. */
 export class Meter {
-  readonly ledger = new Ledger()
   readonly limits: Readonly<Record<Scope, Limits>>
   readonly #main: Agent
-  readonly #turns = new Map<string, Turn>()
-  readonly #waits = new Set<string>()
+  #turns: readonly Turn[] = []
+  /** The ids of what waits for a person. */
+  #waits: readonly string[] = []
+  /** The session's requests under way. */
+  #pending = 0
   readonly #clock = new Stopwatch()
   /** What the clock read at the last entry. */
   #recordedAt = 0
@@ -39,27 +43,29 @@ export class Meter {
 
   /** What the session has used. */
   get used(): Amounts {
-    return this.ledger.total.amounts(this.ledger.timeMs + this.#clock.ms - this.#recordedAt)
+    const { total, timeMs } = ledger.of(this.#main)
+    return amountsOf(total, this.#pending, timeMs + this.#clock.ms - this.#recordedAt)
   }
 
   /** Runs a turn on its parent's account, or on a new one. */
   async during<Value>(agent: ActiveAgent, run: () => Promise<Value>): Promise<Value> {
-    const parent = this.#turns.get(agent.parentId ?? '')
+    const parent = this.#turns.find(turn => turn.agent.id === agent.parentId)
     const account = parent?.account ?? {
-      tally: new Tally(),
+      tally: noCharges,
+      pending: 0,
       openedAt: this.#clock.ms,
       command: agent.parentId === undefined,
       excused: false,
     }
-    this.#turns.set(agent.id, { agent, account })
+    this.#turns = [...this.#turns.filter(turn => turn.agent.id !== agent.id), { agent, account }]
     this.#watchTime()
     try {
       return await run()
     } finally {
-      this.#turns.delete(agent.id)
+      this.#turns = this.#turns.filter(turn => turn.agent !== agent)
       this.#watchTime()
       // The log offers a failed entry again, and fails the next turn if the store is still broken.
-      if (this.#turns.size === 0) await this.#record().catch(() => {})
+      if (this.#turns.length === 0) await this.#record().catch(() => {})
     }
   }
 
@@ -84,24 +90,27 @@ export class Meter {
     const { account } = this.#turnOf(agent)
     this.#admit(agent, account)
     const pending = (change: number): void => {
-      account.tally.pending += change
-      this.ledger.total.pending += change
+      account.pending += change
+      this.#pending += change
       this.#watchTime()
     }
     pending(1)
     return charge => {
       if (charge) {
-        account.tally.add(charge)
+        account.tally = addCharge(account.tally, charge)
         void this.#record({ ...charge, excused: account.excused || undefined })
       }
       pending(-1)
     }
   }
 
-  /** Notes that something has begun or ceased to wait for a person. */
-  waiting(id: string, waiting: boolean): void {
-    if (waiting) this.#waits.add(id)
-    else this.#waits.delete(id)
+  /** Notes when something begins or ceases to wait for a person. */
+  observe(event: SessionEvent): void {
+    if (event.type === 'wait.started' || event.type === 'approval.requested')
+      this.#waits = [...this.#waits, event.id]
+    else if (event.type === 'wait.ended' || event.type === 'approval.resolved')
+      this.#waits = this.#waits.filter(id => id !== event.id)
+    else return
     this.#watchTime()
   }
 
@@ -112,19 +121,19 @@ export class Meter {
 
   #end(test: (turn: Turn) => boolean, ending: Ending): void {
     // Sub-agents first: a parent that ends interrupts them, and the first ending wins.
-    for (const { agent } of [...this.#turns.values()].filter(test).reverse()) agent.end(ending)
+    for (const { agent } of this.#turns.filter(test).reverse()) agent.end(ending)
   }
 
   #turnOf(agent: ActiveAgent): Turn {
     agent.signal.throwIfAborted()
-    return this.#turns.get(agent.id) as Turn
+    return this.#turns.find(turn => turn.agent === agent) as Turn
   }
 
   #limitFor(account: Account): Ending | undefined {
     const spent = reached('session', this.limits.session, this.used)
     // One command may still ask, as /compact does. Any number would make the limit meaningless.
-    if (spent && account.command && !this.ledger.excused) account.excused = true
-    const used = account.tally.amounts(this.#clock.ms - account.openedAt)
+    if (spent && account.command && !ledger.of(this.#main).excused) account.excused = true
+    const used = amountsOf(account.tally, account.pending, this.#clock.ms - account.openedAt)
     return (account.excused ? undefined : spent) ?? reached('turn', this.limits.turn, used)
   }
 
@@ -136,10 +145,10 @@ export class Meter {
 
   /** Starts or stops the clock, ends the turns that are out of time, and waits for the next. */
   #watchTime(): void {
-    const waiting = this.#waits.size > 0 && this.ledger.total.pending === 0
-    this.#clock.running = this.#turns.size > 0 && !waiting
+    const waiting = this.#waits.length > 0 && this.#pending === 0
+    this.#clock.running = this.#turns.length > 0 && !waiting
     let soonest = Number.POSITIVE_INFINITY
-    for (const { account, agent } of this.#turns.values()) {
+    for (const { account, agent } of this.#turns) {
       for (const scope of account.command ? (['turn'] as const) : (['session', 'turn'] as const)) {
         const limit = this.limits[scope].timeMs
         if (limit === undefined || agent.signal.aborted) continue
@@ -159,7 +168,6 @@ export class Meter {
     const now = this.#clock.ms
     const used = { timeMs: now - this.#recordedAt, charge }
     this.#recordedAt = now
-    this.ledger.take(used)
     return this.#main.append({ type: 'budget.used', ...used })
   }
 }

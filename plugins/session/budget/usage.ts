@@ -1,46 +1,57 @@
-import type { Prompt, SessionContext } from 'taploop'
-import {
-  addActions,
-  Commands,
-  Models,
-  noArguments,
-  promptTokens,
-  type UsageReport,
-} from 'taploop/kit'
+import type { Agent, Prompt } from 'taploop'
+import type { Command, ModelsService, UsageReport } from 'taploop/kit'
+import { defineAction, defineSessionValue, noArguments, promptTokens } from 'taploop/kit'
+import { ledger } from './ledger.ts'
 import type { Meter } from './meter.ts'
 import { describe } from './report.ts'
 
-/** Adds the action `usage.get` and the command `/usage`. */
-export function offerUsage(context: SessionContext, meter: Meter): void {
-  const { hooks, agent: main, optional } = context
-  const models = optional(Models)
-  let fixed: Pick<Prompt, 'system' | 'tools'> = { system: [], tools: [] }
+/** One session's budget. */
+export interface Budget {
+  readonly meter: Meter
+  readonly models: ModelsService | undefined
+  /** What the main agent's last request had besides its messages. */
+  fixed?: Pick<Prompt, 'system' | 'tools'>
+  /** Aborted at the session's close, for an action that asks a server. Made on first use. */
+  closing?: AbortController
+}
 
-  hooks.request.tap({ name: 'measure', stage: 'last' }, ({ system, tools }, agent) => {
-    if (agent.id === main.id) fixed = { system, tools }
+/** Each session's budget. */
+export const budgets = defineSessionValue<Budget>()
+
+/** Notes what the main agent's requests repeat, for the size of its context. */
+export function measure({ system, tools }: Prompt, agent: Agent): void {
+  if (agent.parentId === undefined) budgets.of(agent).fixed = { system, tools }
+}
+
+/** The action `usage.get`. */
+export const usageAction = defineAction({
+  name: 'usage.get',
+  description: 'Get what this session has used, and its limits.',
+  access: 'read',
+  schema: noArguments,
+  run(_args, agent) {
+    const budget = budgets.of(agent)
+    budget.closing ??= new AbortController()
+    return report(agent, budget.closing.signal)
+  },
+})
+
+/** The command `/usage`. */
+export const usageCommand: Command = {
+  name: 'usage',
+  description: 'Show what this session has used.',
+  access: 'read',
+  noArguments: true,
+  run: async (_args, agent) => describe(await report(agent, agent.signal)),
+}
+
+async function report(main: Agent, signal: AbortSignal): Promise<UsageReport> {
+  const { meter, models, fixed } = budgets.of(main)
+  const window = models?.get() && (await models.contextWindow(undefined, signal))
+  const tokens = promptTokens({ system: [], tools: [], ...fixed, messages: main.messages })
+  const used = [...ledger.of(main).byModel].map(([model, { steps, usage, ...flags }]) => {
+    return { model, steps, ...usage, ...flags }
   })
-
-  async function report(signal: AbortSignal): Promise<UsageReport> {
-    const window = models?.get() && (await models.contextWindow(undefined, signal))
-    const tokens = promptTokens({ ...fixed, messages: main.messages })
-    const { used: total, ledger, limits } = meter
-    return structuredClone({ total, models: ledger.models, limits, context: { tokens, window } })
-  }
-
-  addActions(hooks, add =>
-    add({
-      name: 'usage.get',
-      description: 'Get what this session has used, and its limits.',
-      access: 'read',
-      schema: noArguments,
-      run: () => report(context.signal),
-    }),
-  )
-  optional(Commands)?.register({
-    name: 'usage',
-    description: 'Show what this session has used.',
-    access: 'read',
-    noArguments: true,
-    run: async (_args, agent) => describe(await report(agent.signal)),
-  })
+  const { used: total, limits } = meter
+  return structuredClone({ total, models: used, limits, context: { tokens, window } })
 }

@@ -1,8 +1,8 @@
-import type { Hooks, JsonObject } from 'taploop'
-import { type Access, addActions, noArguments, type RewindRequest } from 'taploop/kit'
+import type { JsonObject } from 'taploop'
+import { type Access, defineAction, noArguments, type RewindRequest } from 'taploop/kit'
 import { changesOf, listCheckpoints, versionsOf } from './listing.ts'
 import { restoreInTurn } from './restore.ts'
-import type { Setup } from './setup.ts'
+import { setups } from './setup.ts'
 
 const text = { type: 'string', minLength: 1 }
 const flags = { force: { type: 'boolean' }, dryRun: { type: 'boolean' } }
@@ -14,51 +14,44 @@ const schemaOf = (properties: JsonObject, ...required: string[]): JsonObject => 
   additionalProperties: false,
 })
 
-const changes = schemaOf({ path: text })
-const contents = schemaOf({ path: text }, 'path')
-const revert = schemaOf({ path: text, ...flags }, 'path')
-const rewind = schemaOf({ what: { enum: ['files', 'conversation', 'both'] }, ...flags })
-
 const restoring = ({ dryRun }: Partial<RewindRequest>): Access => (dryRun ? 'read' : 'use')
 
-/** Adds the actions `checkpoint.*`. */
-export function addCheckpointActions(hooks: Hooks, setup: Setup): void {
-  addActions(hooks, add => {
-    add({
-      name: 'checkpoint.list',
-      description: 'List the checkpoints.',
-      access: 'read',
-      schema: noArguments,
-      run: () => listCheckpoints(setup),
-    })
-    add<Pick<RewindRequest, 'id' | 'path'>>({
-      name: 'checkpoint.changes',
-      description: "Get a checkpoint's changes to files, with diffs.",
-      access: 'read',
-      schema: changes,
-      run: ({ id, path }) => changesOf(setup, id, path),
-    })
-    add<Required<Pick<RewindRequest, 'id' | 'path'>>>({
-      name: 'checkpoint.contents',
-      description: "Get a file's whole text before and after a checkpoint's turn.",
-      access: 'read',
-      schema: contents,
-      run: ({ id, path }) => versionsOf(setup, id, path),
-    })
-    add<Omit<RewindRequest, 'what'>>({
-      name: 'checkpoint.revert',
-      description: 'Take one file back to before a checkpoint. A dry run is `read`.',
-      access: restoring,
-      schema: revert,
-      run: args => restoreInTurn(setup, { ...args, what: 'files' }),
-    })
-    add<Omit<RewindRequest, 'what'> & Partial<RewindRequest>>({
-      name: 'checkpoint.rewind',
-      description:
-        'Take files, the conversation or both back to before a checkpoint. A dry run is `read`.',
-      access: restoring,
-      schema: rewind,
-      run: args => restoreInTurn(setup, { ...args, what: args.what ?? 'both' }),
-    })
-  })
-}
+/** The actions `checkpoint.*`. */
+export const actions = [
+  defineAction({
+    name: 'checkpoint.list',
+    description: 'List the checkpoints.',
+    access: 'read',
+    schema: noArguments,
+    run: (_args, main) => listCheckpoints(setups.of(main)),
+  }),
+  defineAction({
+    name: 'checkpoint.changes',
+    description: "Get a checkpoint's changes to files, with diffs.",
+    access: 'read',
+    schema: schemaOf({ path: text }),
+    run: ({ id, path }, main) => changesOf(setups.of(main), id, path),
+  }),
+  defineAction({
+    name: 'checkpoint.contents',
+    description: "Get a file's whole text before and after a checkpoint's turn.",
+    access: 'read',
+    schema: schemaOf({ path: text }, 'path'),
+    run: ({ id, path }, main) => versionsOf(setups.of(main), id, path),
+  }),
+  defineAction({
+    name: 'checkpoint.revert',
+    description: 'Take one file back to before a checkpoint. A dry run is `read`.',
+    access: restoring,
+    schema: schemaOf({ path: text, ...flags }, 'path'),
+    run: (args, main) => restoreInTurn(setups.of(main), { ...args, what: 'files' }),
+  }),
+  defineAction({
+    name: 'checkpoint.rewind',
+    description:
+      'Take files, the conversation or both back to before a checkpoint. A dry run is `read`.',
+    access: restoring,
+    schema: schemaOf({ what: { enum: ['files', 'conversation', 'both'] }, ...flags }),
+    run: (args, main) => restoreInTurn(setups.of(main), { ...args, what: args.what ?? 'both' }),
+  }),
+]

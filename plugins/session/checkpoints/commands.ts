@@ -1,64 +1,56 @@
 import { TaploopError, textOf } from 'taploop'
-import {
-  type Checkpoint,
-  type Command,
-  clip,
-  head,
-  type RewindOutcome,
-  type RewindRequest,
-} from 'taploop/kit'
+import type { Checkpoint, Command, RewindOutcome, RewindRequest } from 'taploop/kit'
+import { clip, head } from 'taploop/kit'
 import { below } from 'taploop/kit/permissions'
 import { changesOf, listCheckpoints } from './listing.ts'
 import { restore } from './restore.ts'
-import type { Setup } from './setup.ts'
+import { type Setup, setups } from './setup.ts'
 import { listed, noDiff, quoted } from './wording.ts'
 
 const rewindHint = '[number] [files|conversation|both] [--dry-run] [--force]'
 const maxDiffChars = 200_000
 
 /** `/rewind`. */
-export function rewindCommand(setup: Setup): Command {
-  return {
-    name: 'rewind',
-    description: 'List the checkpoints, or go back to before one.',
-    access: args => (args === '' || args.split(/\s+/).includes('--dry-run', 1) ? 'read' : 'use'),
-    argumentHint: rewindHint,
-    async run(args, agent) {
-      const all = listCheckpoints(setup)
-      if (args === '') return overview(all, setup)
-      const [number = '', ...words] = args.split(/\s+/)
-      const flags = { force: words.includes('--force'), dryRun: words.includes('--dry-run') }
-      const [what = 'both', ...extra] = words.filter(word => !/^--(force|dry-run)$/.test(word))
-      if (extra.length > 0 || !(what === 'files' || what === 'conversation' || what === 'both'))
-        throw new TaploopError('invalid_input', `Nothing was changed. Use /rewind ${rewindHint}.`)
+export const rewindCommand: Command = {
+  name: 'rewind',
+  description: 'List the checkpoints, or go back to before one.',
+  access: args => (args === '' || args.split(/\s+/).includes('--dry-run', 1) ? 'read' : 'use'),
+  argumentHint: rewindHint,
+  async run(args, agent) {
+    const setup = setups.of(agent)
+    const all = listCheckpoints(setup)
+    if (args === '') return overview(all, setup)
+    const [number = '', ...words] = args.split(/\s+/)
+    const flags = { force: words.includes('--force'), dryRun: words.includes('--dry-run') }
+    const [what = 'both', ...extra] = words.filter(word => !/^--(force|dry-run)$/.test(word))
+    if (extra.length > 0 || !(what === 'files' || what === 'conversation' || what === 'both'))
+      throw new TaploopError('invalid_input', `Nothing was changed. Use /rewind ${rewindHint}.`)
 
-      const request: RewindRequest = { id: numbered(all, number).id, what, ...flags }
-      const outcome = await restore(setup, request, agent)
-      const text = report(outcome, request, `checkpoint ${number}`, setup)
-      if (outcome.status !== 'conflict' || flags.dryRun) return text
-      throw new TaploopError('rewind_conflict', text)
-    },
-  }
+    const request: RewindRequest = { id: numbered(all, number).id, what, ...flags }
+    const outcome = await restore(setup, request, agent)
+    const text = report(outcome, request, `checkpoint ${number}`, setup)
+    if (outcome.status !== 'conflict' || flags.dryRun) return text
+    throw new TaploopError('rewind_conflict', text)
+  },
 }
 
 /** `/diff`. */
-export function diffCommand(setup: Setup): Command {
-  return {
-    name: 'diff',
-    description: "Show a turn's changes to files. Default: the last that made any.",
-    access: 'read',
-    argumentHint: '[number]',
-    async run(args) {
-      const all = listCheckpoints(setup)
-      const chosen = args ? numbered(all, args) : all.findLast(({ files }) => files.length > 0)
-      const files = chosen ? await changesOf(setup, chosen.id) : []
-      const diffs = files.map(
-        ({ path, change, diff, omitted }) =>
-          diff?.trimEnd() ?? `${change} ${shown(path, setup)} (${omitted && noDiff[omitted]})`,
-      )
-      return clip(diffs.join('\n'), maxDiffChars) || 'No changes to files were recorded.'
-    },
-  }
+export const diffCommand: Command = {
+  name: 'diff',
+  description: "Show a turn's changes to files. Default: the last that made any.",
+  access: 'read',
+  argumentHint: '[number]',
+  async run(args, agent) {
+    const setup = setups.of(agent)
+    const all = listCheckpoints(setup)
+    const chosen = args ? numbered(all, args) : all.findLast(({ files }) => files.length > 0)
+    const files = chosen ? await changesOf(setup, chosen.id) : []
+    const diffs = files.map(
+      ({ path, change, diff, omitted }) =>
+        diff?.trimEnd() ?? `${change} ${shown(path, setup)} (${omitted && noDiff[omitted]})`,
+    )
+    return clip(diffs.join('\n'), maxDiffChars) || 'No changes to files were recorded.'
+  },
 }
 
 function numbered(all: readonly Checkpoint[], word: string): Checkpoint {

@@ -1,7 +1,7 @@
 import { createHash, randomUUID } from 'node:crypto'
 import { promisify } from 'node:util'
 import { deflate, inflate } from 'node:zlib'
-import { type Agent, type Entry, TaploopError } from 'taploop'
+import { type Agent, type Entries, type Entry, TaploopError } from 'taploop'
 import type { FileState } from 'taploop/kit'
 
 /** The state of a file with these bytes. */
@@ -33,8 +33,7 @@ export class Contents {
   }
 
   /** Takes note of an entry from before a resume. */
-  take(entry: Entry): void {
-    if (entry.type !== 'checkpoint.content') return
+  take(entry: Entries['checkpoint.content']): void {
     this.#stored.add(entry.sha256)
     this.#room -= entry.data.length
   }

@@ -1,14 +1,14 @@
 import { resolve } from 'node:path'
 import type { ActiveAgent, Call } from 'taploop'
-import {
-  head,
-  type Operation,
-  type RewindGap,
-  type Ruling,
-  type ShellOperation,
-  type Tool,
-  type WorkspaceService,
+import type {
+  Operation,
+  RewindGap,
+  Ruling,
+  ShellOperation,
+  Tool,
+  WorkspaceService,
 } from 'taploop/kit'
+import { head } from 'taploop/kit'
 import type { Redirect, ShellWord, SimpleCommand } from 'taploop/kit/permissions'
 import { native, onlyReads, parseLine } from 'taploop/kit/permissions'
 

@@ -1,12 +1,6 @@
 import { type Entry, TaploopError } from 'taploop'
-import {
-  type Checkpoint,
-  type FileChange,
-  type FileDiff,
-  type FileState,
-  type FileVersions,
-  holdsSecret,
-} from 'taploop/kit'
+import type { Checkpoint, FileChange, FileDiff, FileState, FileVersions } from 'taploop/kit'
+import { holdsSecret } from 'taploop/kit'
 import { isBinary, unifiedDiff } from 'taploop/kit/tools'
 import type { Contents } from './contents.ts'
 import type { Setup } from './setup.ts'

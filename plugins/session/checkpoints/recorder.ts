@@ -1,11 +1,7 @@
 import { dirname } from 'node:path'
 import type { ActiveAgent, Agent } from 'taploop'
-import {
-  type FileState,
-  holdsSecret,
-  type PermissionsService,
-  type WorkspaceService,
-} from 'taploop/kit'
+import type { FileState, PermissionsService, WorkspaceService } from 'taploop/kit'
+import { holdsSecret } from 'taploop/kit'
 import { type Contents, modeOf, withMode } from './contents.ts'
 import type { Effects } from './effects.ts'
 import { leadsTo, type Snapshot, takeSnapshot } from './snapshot.ts'
@@ -27,7 +23,7 @@ export interface Sources {
   readonly workspace: WorkspaceService
   readonly permissions: PermissionsService | undefined
   readonly contents: Contents
-  readonly maxFileBytes: number
+  readonly limits: { readonly maxFileBytes: number }
 }
 
 /** Logs files before and after they change. */
@@ -82,7 +78,7 @@ export class Recorder {
   }
 
   snapshot(path: string): Promise<Snapshot> {
-    return takeSnapshot(this.#sources.workspace, path, this.#sources.maxFileBytes)
+    return takeSnapshot(this.#sources.workspace, path, this.#sources.limits.maxFileBytes)
   }
 
   async before(target: Target, snapshot: Snapshot): Promise<void> {

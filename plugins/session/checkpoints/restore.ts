@@ -1,13 +1,7 @@
 import { isDeepStrictEqual } from 'node:util'
 import { type ActiveAgent, type Entry, messagesOf, TaploopError } from 'taploop'
-import {
-  appendNote,
-  type Restoration,
-  type Rewind,
-  type RewindGap,
-  type RewindOutcome,
-  type RewindRequest,
-} from 'taploop/kit'
+import type { Restoration, Rewind, RewindGap, RewindOutcome, RewindRequest } from 'taploop/kit'
+import { appendNote } from 'taploop/kit'
 import { prepareSteps } from './apply.ts'
 import { recordedPath } from './listing.ts'
 import { planFiles, type Step } from './plan.ts'
@@ -81,7 +75,7 @@ async function planRestore(setup: Setup, request: RewindRequest): Promise<Restor
   if (path && obstacle && steps.length === 0 && (force || conflicts.length === 0))
     throw new TaploopError('cannot_revert', obstacle.message)
 
-  const tasks = [...setup.tasks.values()].map(
+  const tasks = setup.tasks.map(
     ({ description }): RewindGap => ({ kind: 'task', subject: description }),
   )
   const log = request.dryRun && what === 'files' ? [] : await setup.readLog()

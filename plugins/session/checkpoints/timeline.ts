@@ -1,12 +1,6 @@
 import { type Content, type Entry, TaploopError, textOf } from 'taploop'
-import {
-  type FileState,
-  head,
-  isRewind,
-  type Restoration,
-  type RewindGap,
-  withoutRewound,
-} from 'taploop/kit'
+import type { FileState, Restoration, RewindGap } from 'taploop/kit'
+import { head, isRewind, withoutRewound } from 'taploop/kit'
 
 /** One change of a file. */
 export interface Change {
@@ -37,7 +31,7 @@ export class Timeline {
   readonly turns: Turn[] = []
   /** Where turns began and the conversation was rewound. */
   readonly #marks: Entry[] = []
-  readonly #running = new Map<string, Change>()
+  #running: readonly Change[] = []
   #current: Turn | undefined
   #seq = 0
 
@@ -51,8 +45,8 @@ export class Timeline {
       this.#marks.push(entry)
     }
     if (entry.type === 'checkpoint.after') {
-      const change = this.#running.get(entry.path)
-      this.#running.delete(entry.path)
+      const change = this.#running.findLast(({ path }) => path === entry.path)
+      this.#running = this.#running.filter(({ path }) => path !== entry.path)
       if (!change) return undefined
       change.after = entry.state
       change.uncertain = entry.uncertain
@@ -84,7 +78,7 @@ export class Timeline {
       case 'checkpoint.before': {
         const change = { turn, path: entry.path, via: entry.via, before: entry.state }
         turn.changes.push(change)
-        this.#running.set(entry.path, change)
+        this.#running = [...this.#running, change]
         return true
       }
       case 'checkpoint.gap':

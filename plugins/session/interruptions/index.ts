@@ -17,7 +17,8 @@ const unanswered = (next: string): string =>
 export const interruptions = configurable<Record<never, never>>({
   name: source,
   create: () => ({
-    apply({ hooks, agent: main, signal }) {
+    apply(context) {
+      const { hooks, agent: main } = context
       /** The last message, and the person's words that awaited a reply, when the turn began. */
       let last: Message | undefined
       let waiting: Message | undefined
@@ -28,8 +29,9 @@ export const interruptions = configurable<Record<never, never>>({
           last = main.messages.at(-1)
           waiting = unansweredIn(main.messages)
         }
+        if (event.type !== 'turn.ended' || event.status !== 'interrupted') return
         // When the session closes, another process may go on with the turn.
-        if (event.type !== 'turn.ended' || event.status !== 'interrupted' || signal.aborted) return
+        if (context.signal.aborted) return
         const now = main.messages.at(-1)
         if (now === last || (now?.role === 'assistant' && now.stop !== 'interrupted')) return
         if (now && !main.busy) await appendNote(main, source, interrupted)

@@ -1,5 +1,6 @@
-import { addActions, Commands, configurable, noArguments } from 'taploop/kit'
+import { Commands, configurable, defineAction, defineSessionValue, noArguments } from 'taploop/kit'
 import { Queue } from './queue.ts'
+import { unsettledInput } from './recovery.ts'
 
 /** Options of `queue`. */
 export interface QueueOptions {
@@ -7,12 +8,31 @@ export interface QueueOptions {
   readonly maxWaiting?: number
 }
 
-const byId = {
-  type: 'object',
-  properties: { id: { type: 'string' } },
-  required: ['id'],
-  additionalProperties: false,
-}
+const queues = defineSessionValue<Queue>()
+
+const actions = [
+  defineAction({
+    name: 'queue.list',
+    description: 'List the input that waits.',
+    access: 'read',
+    schema: noArguments,
+    run: (_args, agent) => queues.of(agent).list(),
+  }),
+  defineAction({
+    name: 'queue.resume',
+    description: 'Go on with input that is held.',
+    access: 'use',
+    schema: noArguments,
+    run: (_args, agent) => queues.of(agent).resume(),
+  }),
+  defineAction({
+    name: 'queue.remove',
+    description: 'Take a waiting input back.',
+    access: 'use',
+    schema: { ...noArguments, properties: { id: { type: 'string' } }, required: ['id'] },
+    run: ({ id }, agent) => queues.of(agent).remove(id),
+  }),
+]
 
 /** Lets a client send at any time: input waits in order, and joins the turn that is running. */
 export const queue = configurable<QueueOptions>({
@@ -20,16 +40,17 @@ export const queue = configurable<QueueOptions>({
   properties: { maxWaiting: { type: 'integer', minimum: 0 } },
   create: ({ maxWaiting = 100 }) => ({
     uses: [Commands],
+    state: [unsettledInput],
+    actions,
     apply({ hooks, optional, agent: main }) {
-      const inputs = new Queue(main, optional(Commands), maxWaiting)
+      const inputs = queues.set(main, new Queue(main, optional(Commands), maxWaiting))
 
-      hooks.open.tap('restore', ({ entries }) => inputs.restore(entries))
+      hooks.open.tap('restore', () => inputs.restore())
       hooks.input.tap({ name: 'accept', stage: 'provide' }, input => inputs.accept(input))
-
       // First, so that the other taps of this step see the input too.
-      hooks.beforeStep.tap({ name: 'join', stage: 'first' }, async agent => {
-        if (inputs.canJoin(agent)) await inputs.join(agent)
-      })
+      hooks.beforeStep.tap({ name: 'join', stage: 'first' }, agent =>
+        inputs.canJoin(agent) ? inputs.join(agent) : undefined,
+      )
       hooks.stopping.tap({ name: 'go-on', stage: 'first' }, (_reply, agent) =>
         inputs.canJoin(agent),
       )
@@ -40,30 +61,6 @@ export const queue = configurable<QueueOptions>({
         inputs.turnEnded(result)
       })
       hooks.idle.tap({ name: 'next', stage: 'first' }, () => inputs.startTurn())
-
-      addActions(hooks, add => {
-        add({
-          name: 'queue.list',
-          description: 'List the input that waits.',
-          access: 'read',
-          schema: noArguments,
-          run: () => inputs.list(),
-        })
-        add({
-          name: 'queue.resume',
-          description: 'Go on with input that is held.',
-          access: 'use',
-          schema: noArguments,
-          run: () => inputs.resume(),
-        })
-        add<{ readonly id: string }>({
-          name: 'queue.remove',
-          description: 'Take a waiting input back.',
-          access: 'use',
-          schema: byId,
-          run: ({ id }) => inputs.remove(id),
-        })
-      })
     },
   }),
 })

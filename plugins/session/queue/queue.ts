@@ -2,7 +2,6 @@ import { randomUUID } from 'node:crypto'
 import {
   type ActiveAgent,
   type Agent,
-  type Entry,
   type Input,
   noUsage,
   TaploopError,
@@ -43,8 +42,8 @@ export class Queue {
     this.#maxWaiting = maxWaiting
   }
 
-  restore(entries: readonly Entry[]): void {
-    const { waiting, returned } = recover(entries, this.#main)
+  restore(): void {
+    const { waiting, returned } = recover(this.#main)
     this.#waiting = waiting
     this.#returned = returned
     this.#paused = waiting.length > 0

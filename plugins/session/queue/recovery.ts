@@ -1,5 +1,5 @@
 import { type Agent, type Entry, textOf } from 'taploop'
-import type { QueuedInput } from 'taploop/kit'
+import { defineState, type QueuedInput } from 'taploop/kit'
 
 /** The input that a crash left unsettled. */
 export interface Recovered {
@@ -8,26 +8,37 @@ export interface Recovered {
   readonly returned: QueuedInput[]
 }
 
-/** Finds the unsettled input in a log, and announces it. */
-export function recover(entries: readonly Entry[], main: Agent): Recovered {
-  const queued = new Map<string, QueuedInput>()
-  let command: QueuedInput | undefined
-  for (const entry of entries) {
-    if (entry.type === 'input.queued') queued.set(entry.id, plain(entry))
-    if (entry.type === 'input.started') command = plain(entry)
-    for (const id of idsSettledBy(entry)) {
-      queued.delete(id)
-      if (id === command?.id) command = undefined
+interface Unsettled {
+  readonly queued: readonly QueuedInput[]
+  readonly command?: QueuedInput
+}
+
+/** The input that waits, and the command that runs, as far as the log says. */
+export const unsettledInput = defineState<Unsettled>({
+  initial: { queued: [] },
+  scope: 'session',
+  reduce(state, entry) {
+    const { queued, command } = state
+    if (entry.type === 'input.queued') return { queued: [...queued, plain(entry)], command }
+    if (entry.type === 'input.started') return { queued, command: plain(entry) }
+    const settled = idsSettledBy(entry)
+    if (settled.length === 0) return state
+    return {
+      queued: queued.filter(({ id }) => !settled.includes(id)),
+      command: command && settled.includes(command.id) ? undefined : command,
     }
-  }
+  },
+})
+
+/** Announces the input that a resumed session finds unsettled. */
+export function recover(main: Agent): Recovered {
+  const { queued, command } = unsettledInput.of(main)
   if (!command) {
-    for (const input of queued.values())
-      main.emit({ type: 'input.queued', ...input, recovered: true })
-    return { waiting: [...queued.values()], returned: [] }
+    for (const input of queued) main.emit({ type: 'input.queued', ...input, recovered: true })
+    return { waiting: [...queued], returned: [] }
   }
 
-  queued.delete(command.id)
-  const returned = [command, ...queued.values()]
+  const returned = [command, ...queued.filter(({ id }) => id !== command.id)]
   const message = `The engine stopped during ${textOf(command).split(/\s/, 1)}, which may not have taken effect. Check, and send it and the input behind it again.`
   main.emit({ type: 'diagnostic', level: 'warning', code: 'command_unfinished', message })
   for (const input of returned) main.emit({ type: 'input.returned', ...input })

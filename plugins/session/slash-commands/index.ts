@@ -1,7 +1,9 @@
-import { addActions, type Command, Commands, configurable, noArguments } from 'taploop/kit'
+import type { Agent, Input, TurnResult } from 'taploop'
+import type { Command } from 'taploop/kit'
+import { Commands, configurable, defineAction, defineSessionValue, noArguments } from 'taploop/kit'
 import { Registry } from './registry.ts'
 
-const oneText = { ...noArguments, properties: { text: { type: 'string' } }, required: ['text'] }
+const registries = defineSessionValue<Registry>()
 
 const clear: Command = {
   name: 'clear',
@@ -15,48 +17,53 @@ const clear: Command = {
   },
 }
 
+const help: Command = {
+  name: 'help',
+  description: 'List the commands.',
+  access: 'read',
+  noArguments: true,
+  run: (_args, agent) => registries.of(agent).help,
+}
+
+const actions = [
+  defineAction({
+    name: 'command.list',
+    description: 'List the slash commands, each with its access.',
+    access: 'read',
+    schema: noArguments,
+    run: (_args, agent) => registries.of(agent).list(),
+  }),
+  defineAction({
+    name: 'command.access',
+    description: 'Tell the access that sending a text needs, without sending it.',
+    access: 'read',
+    schema: { ...noArguments, properties: { text: { type: 'string' } }, required: ['text'] },
+    run: ({ text }, agent) => ({ access: registries.of(agent).accessOf(text) }),
+  }),
+]
+
 /** Runs input that starts with `/name` as a command, and adds `/help` and `/clear`. */
 export const slashCommands = configurable<Record<never, never>>({
   name: 'slash-commands',
   create: () => ({
     provides: [Commands],
-    apply({ hooks, provide }) {
-      const commands = new Registry()
-      provide(Commands, commands)
+    actions,
+    apply({ hooks, provide, agent }) {
+      const commands = registries.set(agent, new Registry())
       commands.register(clear)
-      commands.register({
-        name: 'help',
-        description: 'List the commands.',
-        access: 'read',
-        noArguments: true,
-        run: () => commands.help,
-      })
-      addActions(hooks, add => {
-        add({
-          name: 'command.list',
-          description: 'List the slash commands, each with its access.',
-          access: 'read',
-          schema: noArguments,
-          run: () => commands.list(),
-        })
-        add<{ readonly text: string }>({
-          name: 'command.access',
-          description: 'Tell the access that sending a text needs, without sending it.',
-          access: 'read',
-          schema: oneText,
-          run: ({ text }) => ({ access: commands.accessOf(text) }),
-        })
-      })
-
+      commands.register(help)
+      provide(Commands, commands)
       // After the queue, which takes all input if it is there.
-      hooks.input.tap({ name: 'run', stage: 'last' }, ({ content, signal }, agent) => {
-        const run = commands.match(content)
-        if (!run) return undefined
-        return agent.claim(active => {
-          signal.addEventListener('abort', () => active.end({ status: 'interrupted' }))
-          return run(active)
-        })
-      })
+      hooks.input.tap({ name: 'run', stage: 'last' }, runCommand)
     },
   }),
 })
+
+function runCommand({ content, signal }: Input, agent: Agent): Promise<TurnResult> | undefined {
+  const run = registries.of(agent).match(content)
+  if (!run) return undefined
+  return agent.claim(active => {
+    signal.addEventListener('abort', () => active.end({ status: 'interrupted' }))
+    return run(active)
+  })
+}

@@ -1,19 +1,15 @@
 import { type ActiveAgent, type Content, TaploopError, textOf } from 'taploop'
-import {
-  type Access,
-  accessFor,
-  type Command,
-  type CommandInfo,
-  type CommandsService,
-  listedAccess,
-} from 'taploop/kit'
+import type { Access, Command, CommandInfo, CommandsService } from 'taploop/kit'
+import { accessFor, listedAccess } from 'taploop/kit'
+
+type Check = (name: string, access: Access) => void
 
 const name = /^[a-z\d][\w.:-]*$/i
 
 /** A session's commands, by name. */
 export class Registry implements CommandsService {
   readonly #commands = new Map<string, Command>()
-  readonly #checks = new Set<(name: string, access: Access) => void>()
+  #checks: readonly Check[] = []
 
   register(command: Command): () => void {
     const refuse = (problem: string): never => {
@@ -27,9 +23,11 @@ export class Registry implements CommandsService {
     }
   }
 
-  restrict(check: (name: string, access: Access) => void): () => void {
-    this.#checks.add(check)
-    return () => void this.#checks.delete(check)
+  restrict(check: Check): () => void {
+    this.#checks = [...this.#checks, check]
+    return () => {
+      this.#checks = this.#checks.filter(each => each !== check)
+    }
   }
 
   /** What is no command is for the model, and so `use`. */

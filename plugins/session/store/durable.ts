@@ -2,11 +2,11 @@ import { type ActiveAgent, errorInfo, type Hooks } from 'taploop'
 
 /** Has each turn wait for `sync` before it is reported as ended, and fail if that fails. */
 export function syncTurns(hooks: Hooks, sync: () => Promise<void> | undefined): void {
-  const running = new Map<string, ActiveAgent>()
+  let running: readonly ActiveAgent[] = []
 
   // Outermost, so that what other wrappers append at the end is on disk too.
   hooks.turn.tap({ name: 'sync', stage: 'admit' }, (next, agent) => async () => {
-    running.set(agent.id, agent)
+    running = [...running.filter(({ id }) => id !== agent.id), agent]
     const result = await next().catch(async error => {
       await sync()
       throw error
@@ -22,11 +22,11 @@ export function syncTurns(hooks: Hooks, sync: () => Promise<void> | undefined): 
   // A turn that was cut short may outlast its wrappers, as when a tool uses up the grace. The
   // kernel still waits for the few entries that close its calls.
   hooks.record.tap({ name: 'sync', stage: 'observe' }, ({ agentId }) =>
-    running.get(agentId)?.signal.aborted ? sync() : undefined,
+    running.find(({ id }) => id === agentId)?.signal.aborted ? sync() : undefined,
   )
 
   hooks.idle.tap({ name: 'sync', stage: 'admit' }, ({ id, busy }) => {
     // A listener of `turn.ended` may have begun the next turn already.
-    if (!busy) running.delete(id)
+    if (!busy) running = running.filter(agent => agent.id !== id)
   })
 }

@@ -1,6 +1,6 @@
-import { type Agent, TaploopError } from 'taploop'
+import { type Agent, type Reply, TaploopError, type TurnResult } from 'taploop'
 import { Commands, configurable } from 'taploop/kit'
-import { Requirement } from './requirement.ts'
+import { Requirement, type RetryLimits } from './requirement.ts'
 import { checkSchema } from './schema.ts'
 
 /** Options of `structured-output`. */
@@ -11,6 +11,9 @@ export interface StructuredOutputOptions {
   readonly timeoutMs?: number
 }
 
+/** The main agents' running turns. `start` is where one's messages begin, until its first step. */
+const turns = new WeakMap<Agent, { start?: number; requirement?: Requirement }>()
+
 /** Holds the final answer of a turn to the `schema` that its input was sent with. */
 export const structuredOutput = configurable<StructuredOutputOptions>({
   name: 'structured-output',
@@ -20,40 +23,46 @@ export const structuredOutput = configurable<StructuredOutputOptions>({
   },
   create: ({ retries = 2, timeoutMs = 1000 }) => ({
     uses: [Commands],
-    apply({ hooks, optional, agent: main }) {
-      /** The main agent's latest turn. `start` is where its messages begin, until its first step. */
-      let turn: { start?: number; requirement?: Requirement } = {}
-      const requirementOf = ({ id }: Agent): Requirement | undefined =>
-        id === main.id && main.busy ? turn.requirement : undefined
-
+    apply({ hooks, optional }) {
       hooks.input.tap('check', ({ content, options: { schema } = {} }) => {
         if (schema === undefined) return
         if (optional(Commands)?.match(content))
           throw new TaploopError('invalid_input', 'A command takes no schema. Send it without.')
         checkSchema(schema)
       })
-
       // Innermost, so that every other wrapper sees the result that the client gets.
-      hooks.turn.tap({ name: 'settle', stage: 'last' }, (next, agent) => async () => {
-        if (agent.id !== main.id) return next()
-        turn = { start: agent.messages.length }
-        const result = await next()
-        return requirementOf(agent)?.settle(result) ?? result
-      })
-
-      hooks.beforeStep.tap({ name: 'ask', stage: 'observe' }, async agent => {
-        if (agent.id !== main.id || turn.start === undefined) return
-        const inputs = agent.messages.slice(turn.start).filter(message => message.role === 'user')
-        const schema = inputs.find(({ options }) => options?.schema)?.options?.schema
-        turn = { requirement: schema && new Requirement(schema, { retries, timeoutMs }) }
-        await turn.requirement?.tell(agent)
-      })
-      hooks.restore.tap('ask-again', agent => requirementOf(agent)?.tell(agent))
-
-      // Last, since an answer is not final while another plugin has more for the model to do.
-      hooks.stopping.tap({ name: 'retry', stage: 'last' }, (reply, agent) =>
-        requirementOf(agent)?.retry(reply, agent),
+      hooks.turn.tap({ name: 'settle', stage: 'last' }, settle)
+      hooks.beforeStep.tap({ name: 'ask', stage: 'observe' }, agent =>
+        ask(agent, { retries, timeoutMs }),
       )
+      hooks.restore.tap('ask-again', askAgain)
+      // Last, since an answer is not final while another plugin has more for the model to do.
+      hooks.stopping.tap({ name: 'retry', stage: 'last' }, retry)
     },
   }),
 })
+
+function settle(next: () => Promise<TurnResult>, agent: Agent): () => Promise<TurnResult> {
+  return async () => {
+    if (agent.parentId === undefined) turns.set(agent, { start: agent.messages.length })
+    const result = await next()
+    return turns.get(agent)?.requirement?.settle(result) ?? result
+  }
+}
+
+function ask(agent: Agent, limits: RetryLimits): Promise<void> | undefined {
+  const start = turns.get(agent)?.start
+  if (start === undefined) return undefined
+  const inputs = agent.messages.slice(start).filter(message => message.role === 'user')
+  const schema = inputs.find(({ options }) => options?.schema)?.options?.schema
+  turns.set(agent, { requirement: schema && new Requirement(schema, limits) })
+  return askAgain(agent)
+}
+
+function askAgain(agent: Agent): Promise<void> | undefined {
+  return turns.get(agent)?.requirement?.tell(agent)
+}
+
+function retry(reply: Reply, agent: Agent): Promise<boolean> | undefined {
+  return turns.get(agent)?.requirement?.retry(reply, agent)
+}

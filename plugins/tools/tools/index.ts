@@ -28,7 +28,7 @@ export const tools = configurable<ToolsOptions>({
       hooks.dispatch.tap({ name: 'schedule', stage: 'provide' }, (next, agent) => async calls => {
         const together = calls.every(({ name, input }) => {
           const tool = registry.get(name, agent)
-          return tool?.readOnly || tool?.concurrent?.(input)
+          return tool?.readOnly || tool?.concurrent?.(input, agent)
         })
         if (!together) return next(calls)
         await Promise.all(calls.map(call => next([call])))

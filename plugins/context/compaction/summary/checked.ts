@@ -1,8 +1,9 @@
 import { abortable, messageOf, TaploopError } from 'taploop'
-import { formatDuration, type SummaryJob, textTokens } from 'taploop/kit'
-import type { Setup } from '../settings.ts'
+import { formatDuration, Summariser, type SummaryJob, textTokens } from 'taploop/kit'
+import { setups } from '../settings.ts'
 import { within } from '../shrink.ts'
 import { stateOf } from '../state.ts'
+import { summariseByModel } from './summariser.ts'
 
 /** In estimated tokens. */
 interface Bounds {
@@ -14,11 +15,10 @@ interface Bounds {
 
 /** Runs any summariser under the time limit, and throws unless its text is fit to keep. */
 export async function checkedSummary(
-  setup: Setup,
   job: Omit<SummaryJob, 'signal'>,
   { replaces, most }: Bounds,
 ): Promise<string> {
-  const returned: unknown = await inTime(setup, job)
+  const returned: unknown = await inTime(job)
   const summary = typeof returned === 'string' ? returned.trim() : ''
   if (summary === '') throw new TaploopError('summary_empty', 'The summariser gave no text.')
   if (textTokens(summary) >= replaces)
@@ -26,10 +26,9 @@ export async function checkedSummary(
   return within(summary, most)
 }
 
-async function inTime(
-  { summariser, timeoutMs }: Setup,
-  job: Omit<SummaryJob, 'signal'>,
-): Promise<string> {
+async function inTime(job: Omit<SummaryJob, 'signal'>): Promise<string> {
+  const { settings, optional } = setups.of(job.agent)
+  const { timeoutMs } = settings
   const limit = new AbortController()
   const message = `The summary took more than ${formatDuration(timeoutMs)}. Raise compaction.timeoutMs, or configure a quick model.`
   const timer = setTimeout(
@@ -40,6 +39,7 @@ async function inTime(
   stateOf(job.agent).deadline = signal
   try {
     signal.throwIfAborted()
+    const summariser = optional(Summariser) ?? { summarise: summariseByModel }
     return await abortable(Promise.resolve(summariser.summarise({ ...job, signal })), signal)
   } catch (error) {
     if (error instanceof TaploopError) throw error

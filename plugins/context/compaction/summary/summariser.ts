@@ -1,12 +1,8 @@
 import { callsOf, errorInfo, type Reply, TaploopError, textOf } from 'taploop'
-import {
-  type ModelsService,
-  promptTokens,
-  type SummariserService,
-  type SummaryJob,
-} from 'taploop/kit'
+import type { SummaryJob } from 'taploop/kit'
+import { promptTokens } from 'taploop/kit'
 import { isOverflow } from '../room.ts'
-import type { Settings } from '../settings.ts'
+import { setups, windowOf } from '../settings.ts'
 import { within } from '../shrink.ts'
 import { stateOf } from '../state.ts'
 import { summaryPrompt } from './prompt.ts'
@@ -17,37 +13,30 @@ const mostChunks = 8
 const mostOverflows = 6
 
 /** Has the `quick` model write the summary. Without it, or if it fails, the conversation's does. */
-export function modelSummariser(
-  models: ModelsService | undefined,
-  windowOf: Settings['windowOf'],
-): SummariserService {
-  return {
-    async summarise(job) {
-      if (models?.names.includes('quick') && job.model !== 'quick') {
-        try {
-          return await withinWindow({ ...job, model: 'quick' }, windowOf)
-        } catch (error) {
-          job.signal.throwIfAborted()
-          const info = errorInfo(error)
-          const message = `The quick model gave no summary, so the conversation's model is asked. ${info.message}`
-          job.agent.emit({ type: 'diagnostic', level: 'warning', ...info, message })
-        }
-      }
-      return withinWindow(job, windowOf)
-    },
+export async function summariseByModel(job: SummaryJob): Promise<string> {
+  if (setups.of(job.agent).models?.names.includes('quick') && job.model !== 'quick') {
+    try {
+      return await withinWindow({ ...job, model: 'quick' })
+    } catch (error) {
+      job.signal.throwIfAborted()
+      const info = errorInfo(error)
+      const message = `The quick model gave no summary, so the conversation's model is asked. ${info.message}`
+      job.agent.emit({ type: 'diagnostic', level: 'warning', ...info, message })
+    }
   }
+  return withinWindow(job)
 }
 
 /** Starts again in smaller parts if the model's window proves smaller than it was said to be. */
-async function withinWindow(job: SummaryJob, windowOf: Settings['windowOf']): Promise<string> {
-  let window = await windowOf(job.model, job.signal)
+async function withinWindow(job: SummaryJob): Promise<string> {
+  let window = await windowOf(job.agent, job.model, job.signal)
   for (let overflows = 0; ; overflows++) {
     const sent = { tokens: window }
     try {
       return await inChunks(job, window, sent)
     } catch (error) {
       if (!isOverflow(error) || overflows === mostOverflows) throw error
-      const told = await windowOf(job.model, job.signal)
+      const told = await windowOf(job.agent, job.model, job.signal)
       window = told < window ? told : Math.min(window, sent.tokens) / 2
     }
   }
