@@ -160,6 +160,8 @@ test('large packages load on first use', () => {
     '@anthropic-ai/sdk',
     'openai',
     'https-proxy-agent',
+    'ipaddr.js',
+    'marked',
     'jiti',
     'diff',
     'unbash',

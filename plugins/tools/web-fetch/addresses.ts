@@ -6,12 +6,6 @@ type Address = ipaddr.IPv4 | ipaddr.IPv6
 /** The one spelling of an address that may be connected to, or the kind of one that may not. */
 export type Checked = { readonly address: string } | { readonly refused: string }
 
-/** Whether a text is an IP address or a CIDR range, in the usual spelling. */
-export function isRange(text: string): boolean {
-  const [address = '', bits] = text.split('/')
-  return isIP(address) !== 0 && (bits === undefined || ipaddr.isValidCIDR(text))
-}
-
 /** Lets an address pass if it is public, or in one of the `allowed` ranges. */
 export function checkAddress(text: string, allowed: readonly string[] = []): Checked {
   if (!ipaddr.isValid(text)) return { refused: 'invalid' }

@@ -1,7 +1,6 @@
 import { TaploopError } from 'taploop'
 import { configurable, Permissions, Tools } from 'taploop/kit'
-import { isRange } from './addresses.ts'
-import { properties, type WebFetchOptions } from './options.ts'
+import { isRange, properties, type WebFetchOptions } from './options.ts'
 import { webFetchTool } from './tool.ts'
 
 export type { WebFetchOptions } from './options.ts'

@@ -1,4 +1,5 @@
 import { lookup } from 'node:dns/promises'
+import { isIP } from 'node:net'
 
 /** Options of `web-fetch`. */
 export interface WebFetchOptions {
@@ -35,4 +36,10 @@ export function settingsOf({
   resolve = async name => (await lookup(name, { all: true })).map(({ address }) => address),
 }: WebFetchOptions): Settings {
   return { allowAddresses, maxBytes, timeoutMs, proxy, resolve }
+}
+
+/** Whether a text is an IP address or a CIDR range, in the usual spelling. */
+export function isRange(text: string): boolean {
+  const [, address = '', bits = 0] = /^([^/]+)(?:\/(\d+))?$/.exec(text) ?? []
+  return isIP(address) !== 0 && Number(bits) <= (isIP(address) === 6 ? 128 : 32)
 }

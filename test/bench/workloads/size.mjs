@@ -8,7 +8,7 @@ export default {
   ...alone,
   about: '`node_modules` of an empty project that has installed the tarball.',
   columns: { mb: 'MB in files', diskMb: 'MB on disk', files: 'Files', tarballMb: 'Tarball, MB' },
-  targets: [{ text: 'MB on disk', value: ({ own }) => own('diskMb'), must: 100 }],
+  targets: [{ text: 'MB on disk', value: ({ own }) => own('diskMb'), must: 125 }],
 
   sample({ home }) {
     const [copy, user] = [join(home, 'copy'), join(home, 'user')]

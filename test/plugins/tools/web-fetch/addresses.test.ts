@@ -1,6 +1,7 @@
 import fc from 'fast-check'
 import { describe, expect, it } from 'vitest'
-import { checkAddress, isRange } from '../../../../plugins/tools/web-fetch/addresses.ts'
+import { checkAddress } from '../../../../plugins/tools/web-fetch/addresses.ts'
+import { isRange } from '../../../../plugins/tools/web-fetch/options.ts'
 
 describe('the address check', () => {
   const refused = {
