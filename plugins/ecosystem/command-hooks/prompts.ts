@@ -12,15 +12,26 @@ import type { Start } from './lifetime.ts'
 import { endingOf, keepNote, type Runner } from './runner.ts'
 import type { Answer } from './types.ts'
 
+/** Gives a result for input that must not reach the model. */
+type Check = (input: Input) => Promise<TurnResult | undefined>
+
 /** UserPromptSubmit. */
 export function tapPrompts(context: SessionContext, runner: Runner, start: Start): void {
+  /** Made on first use, which most sessions never come to. */
+  let check: Check | undefined
+  context.hooks.input.tap({ name: 'UserPromptSubmit', stage: 'outgoing' }, input => {
+    if (runner.has('UserPromptSubmit')) check ??= promptCheck(context, runner, start)
+    return check?.(input)
+  })
+}
+
+function promptCheck(context: SessionContext, runner: Runner, start: Start): Check {
   const { hooks, session, agent: main, optional } = context
   /** What hooks added to input that is not in the history yet, by that input's first part. */
   const waiting: { readonly key: string; readonly text: string }[] = []
   let previous: Promise<unknown> = Promise.resolve()
   /** The last prompt that went unchecked and was handed back, and the hooks that had failed. */
   let handedBack: { readonly prompt: string; readonly hookIds: readonly unknown[] } | undefined
-  let isFollowing = false
   let waived: readonly unknown[] = []
 
   /** No call is there to ask about, so a person says yes by sending the same prompt again. */
@@ -38,7 +49,6 @@ export function tapPrompts(context: SessionContext, runner: Runner, start: Start
 
   async function submit({ content, signal }: Input): Promise<TurnResult | undefined> {
     if (!runner.has('UserPromptSubmit')) return undefined
-    if (!isFollowing) followInput()
     const unsent = { text: '', usage: noUsage, returned: content }
     const scope = { agent: main, signal }
     const started = endingOf(await start(scope))
@@ -61,25 +71,21 @@ export function tapPrompts(context: SessionContext, runner: Runner, start: Start
     return at < 0 ? undefined : waiting.splice(at, 1)[0]?.text
   }
 
-  /** Tapped on first use, since these see every entry and event. */
-  function followInput(): void {
-    isFollowing = true
-    hooks.appended.tap('prompt-delivered', entry => {
-      if (entry.type !== 'message' || entry.agentId !== main.id) return
-      if (entry.message.role !== 'user' || entry.message.source) return
-      for (const part of entry.message.content) keepNote(main, take(part))
-    })
-    hooks.event.tap('prompt-returned', event => {
-      if (event.type === 'input.returned' && event.content[0]) take(event.content[0])
-    })
-  }
+  hooks.appended.tap('prompt-delivered', entry => {
+    if (entry.type !== 'message' || entry.agentId !== main.id) return
+    if (entry.message.role !== 'user' || entry.message.source) return
+    for (const part of entry.message.content) keepNote(main, take(part))
+  })
+  hooks.event.tap('prompt-returned', event => {
+    if (event.type === 'input.returned' && event.content[0]) take(event.content[0])
+  })
 
   // One after the other, so that no input overtakes one whose hooks are slow.
-  hooks.input.tap({ name: 'UserPromptSubmit', stage: 'outgoing' }, input => {
+  return input => {
     const submitted = previous.then(() => submit(input))
     previous = submitted.catch(() => {})
     return submitted
-  })
+  }
 }
 
 function keyOf(part: Content): string {

@@ -126,11 +126,12 @@ export const permissions = configurable<PermissionsOptions, Shared>({
 
       // For a session without a turn, such as doctor's. At the opening, tools may be yet to come.
       hooks.close.tap({ name: 'review-rules', stage: 'first' }, () => rules.review())
-      // By then the MCP servers have listed their tools.
-      hooks.beforeStep.tap({ name: 'review-rules', stage: 'last' }, () => rules.review())
 
-      // Last, so that a compaction before this step cannot drop the note.
-      hooks.beforeStep.tap({ name: 'tell-mode', stage: 'last' }, caller => modes.tell(caller))
+      // Last: the MCP servers have listed their tools, and no compaction can drop the note.
+      hooks.beforeStep.tap({ name: 'rules-and-mode', stage: 'last' }, caller => {
+        rules.review()
+        return modes.tell(caller)
+      })
 
       // Outermost, so that an abandoned review is not retried.
       hooks.model.tap({ name: 'abandon', stage: 'enter' }, next => request => {

@@ -1,5 +1,5 @@
 import { join } from 'node:path'
-import { McpServers, workspace } from 'taploop/plugins'
+import { fence, McpServers, workspace } from 'taploop/plugins'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { tempFolder } from '../../../support/fixtures.ts'
 import { stdio, withServers } from './fixtures.ts'
@@ -42,6 +42,12 @@ test('a local workspace lets a project start a process, whatever its plugin is n
   const plugins = [{ ...workspace(), name: 'ejected', replaces: 'workspace' }]
   const { list } = await withServers({}, { plugins, open: { cwd: project(), trusted: true } })
   expect(await list()).toMatchObject([{ state: 'connected' }])
+})
+
+test('a fenced workspace is not local', async () => {
+  const open = { cwd: project(), trusted: true }
+  const { warnings } = await withServers({}, { plugins: [fence()], open })
+  expect(warnings()).toMatchObject([{ code: 'mcp_outside_sandbox' }])
 })
 
 test('with another workspace, neither a project nor a client starts a process', async () => {
