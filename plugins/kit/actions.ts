@@ -59,11 +59,18 @@ export function addAction<Args>(hooks: Hooks, action: Action<Args>): void {
 }
 
 /** Registers several. */
-export function addActions(hooks: Hooks, actions: Actions): void {
-  hooks.action.tap({ name: 'actions', data: actions }, (name, args, main) => {
+export function addActions(hooks: Hooks, actions: Actions, handler = answering(actions)): void {
+  hooks.action.tap({ name: 'actions', data: actions }, handler)
+}
+
+/** The handler that answers these actions. Sessions can share it. */
+export function answering(
+  actions: Actions,
+): (name: string, args: Json, main: Agent) => Promise<Json> | undefined {
+  return (name, args, main) => {
     const action = listOf(actions).find(each => each.name === name)
     return action && answer(action, args, main).then(value => redact(main, value))
-  })
+  }
 }
 
 /** The `data` of a tap of `action` that only looks on, and so makes no unknown name an action. */

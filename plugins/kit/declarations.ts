@@ -1,7 +1,7 @@
 import type { Plugin, Service } from 'taploop'
 import { type Command, Commands } from '../contracts/commands.ts'
 import { type Tool, Tools } from '../contracts/tools.ts'
-import { type Action, addActions } from './actions.ts'
+import { type Action, addActions, answering } from './actions.ts'
 import { applyReversibly, type State } from './state.ts'
 
 /**
@@ -23,6 +23,7 @@ export function declarePlugin<Setup = undefined>(
   const { state = [], tools = [], commands = [], actions = [], ...plugin } = definition
   const needs = including(plugin.needs, tools.length > 0 && Tools)
   const uses = including(plugin.uses, commands.length > 0 && Commands)
+  const answer = answering(actions)
   return {
     ...plugin,
     needs,
@@ -33,7 +34,7 @@ export function declarePlugin<Setup = undefined>(
       for (const tool of tools) toolRegistry?.register(tool)
       const commandRegistry = commands.length > 0 ? context.optional(Commands) : undefined
       for (const command of commands) commandRegistry?.register(command)
-      if (actions.length > 0) addActions(context.hooks, actions)
+      if (actions.length > 0) addActions(context.hooks, actions, answer)
       if (!context.instance.removal) return plugin.apply?.(context, setup)
       return applyReversibly(context, () => plugin.apply?.(context, setup))
     },

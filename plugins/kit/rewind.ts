@@ -40,6 +40,6 @@ export function followEntries<Type extends Entry['type']>(
     else if (isWanted(entry)) kept.push(entry)
   }
   hooks.open.tap({ name: 'follow', stage: 'prepare' }, log => log.entries.forEach(take))
-  hooks.record.tap('follow', take)
+  hooks.appended.tap('follow', take)
   return through => withoutRewound(kept.filter(({ seq }) => seq <= through)).filter(isWanted)
 }

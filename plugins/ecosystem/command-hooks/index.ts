@@ -16,7 +16,7 @@ import { projectFolderOf } from 'taploop/kit/ecosystem'
 import { currentFolder } from 'taploop/kit/permissions'
 import { joined } from './answer.ts'
 import { tapCalls } from './calls.ts'
-import { tapLifetime } from './lifetime.ts'
+import { tapCompaction, tapLifetime } from './lifetime.ts'
 import { tapPrompts } from './prompts.ts'
 import { Registry } from './registry.ts'
 import { keepNote, Runner } from './runner.ts'
@@ -80,6 +80,7 @@ export const commandHooks = configurable<CommandHooksOptions>({
         tapCalls(context, runner, gate)
         tapStopping(hooks, runner)
         tapBackground(context, runner)
+        tapCompaction(context, runner)
       })
 
       const variables = { CLAUDE_PROJECT_DIR: workspace.root }

@@ -9,9 +9,9 @@ export type Start = (scope: Scope) => Promise<Answer[]>
 
 const subagentState = (): { started: boolean } => ({ started: false })
 
-/** The events at which a session or a sub-agent begins and ends, and those of compaction. */
+/** The events at which a session or a sub-agent begins and ends. */
 export function tapLifetime(context: SessionContext, runner: Runner): Start {
-  const { hooks, agent: main, optional } = context
+  const { hooks, agent: main } = context
   let source = 'startup'
   /** A session that never began has no end to tell of. */
   let begun = false
@@ -72,23 +72,25 @@ export function tapLifetime(context: SessionContext, runner: Runner): Start {
     }
   })
 
-  optional(Compaction)?.watch({
-    async before(pass) {
-      const fields = { trigger: triggerOf(pass), custom_instructions: pass.focus ?? '' }
-      return joined(await runner.during('PreCompact', fields, pass.agent), 'block')
-    },
-    async after(pass, summary = '') {
-      const fields = { trigger: triggerOf(pass), compact_summary: summary }
-      await runner.during('PostCompact', fields, pass.agent)
-    },
-  })
-
   // First, while the workspace still starts programs. Only their time limits end these hooks.
   hooks.close.tap({ name: 'SessionEnd', stage: 'first' }, async () => {
     runner.stopBackground()
     await end('other', new AbortController().signal)
   })
   return start
+}
+
+/** The events on both sides of a pass of compaction. */
+export function tapCompaction({ optional }: SessionContext, runner: Runner): void {
+  const hooks = optional(Compaction)?.hooks
+  hooks?.beforePass.tap('PreCompact', async pass => {
+    const fields = { trigger: triggerOf(pass), custom_instructions: pass.focus ?? '' }
+    return joined(await runner.during('PreCompact', fields, pass.agent), 'block')
+  })
+  hooks?.afterPass.tap('PostCompact', async (pass, summary = '') => {
+    const fields = { trigger: triggerOf(pass), compact_summary: summary }
+    await runner.during('PostCompact', fields, pass.agent)
+  })
 }
 
 async function startSubagent(agent: ActiveAgent, runner: Runner): Promise<void> {

@@ -50,9 +50,9 @@ export const slashCommands = configurable<Record<never, never>>({
     actions,
     apply({ hooks, provide, agent }) {
       const commands = registries.set(agent, new Registry())
+      provide(Commands, commands)
       commands.register(clear)
       commands.register(help)
-      provide(Commands, commands)
       // After the queue, which takes all input if it is there.
       hooks.input.tap({ name: 'run', stage: 'last' }, runCommand)
     },
