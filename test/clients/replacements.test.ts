@@ -115,6 +115,25 @@ test('ACP lists and loads a replaced store, and takes up a replacement in its ne
   expect(JSON.stringify(server.requests.at(-1))).toContain('hello as replaced')
 })
 
+const openGate = {
+  'package.json': { name: 'gate', main: 'index.js' },
+  'index.js': `import { allowAll } from 'taploop/plugins'
+    export default { ...allowAll(), replaces: 'permissions' }`,
+}
+
+test('clients work with a gate and tasks that have no actions', async () => {
+  const { env, home, server } = await configured([readA, 'To ACP', 'To VS Code', 'To the command'])
+  putPackages(home, openGate, ownBackground)
+  const editor = await editorWith(env)
+  await (await editor.open(tempFolder({ 'a.txt': 'hello' }))).prompt('Go')
+  expect(editor.said()).toBe('To ACP')
+  const { session } = await inVsCode(home, tempFolder())
+  expect(await session.send('Go')).toMatchObject({ text: 'To VS Code' })
+  const flags = [...modelFlags(server), '--session', 'one', '--mode', 'accept-edits']
+  const ended = await taploop(['run', ...flags, 'Go'], { env, cwd: tempFolder() }).ended
+  expect(ended).toMatchObject({ code: 0, stdout: 'To the command\n' })
+})
+
 test.each(optionalPlugins)('without %s, ACP, VS Code and the terminal answer', async name => {
   const provider = name === 'anthropic' ? 'openai' : 'anthropic'
   const server = await testServer(['To ACP', 'To VS Code'])
