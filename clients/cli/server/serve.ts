@@ -11,11 +11,11 @@ import { publicUrlOf, serveWeb } from './web.ts'
 
 /** Serves until SIGTERM or Ctrl-C, and then drains. A second signal interrupts the turns at once. */
 export function serve(request: Request): Promise<void> {
-  if (request.flags.temporal) return serveAsFront(request)
+  if (request.flags.temporal) return serveAsApiNode(request)
   return withStorage(request, storage => serveFrom(storage, request))
 }
 
-async function serveAsFront(request: Request): Promise<void> {
+async function serveAsApiNode(request: Request): Promise<void> {
   const { home, flags } = request
   const takeoverMs = wholeNumber('takeover-seconds', flags['takeover-seconds'], 1000)
   if (takeoverMs !== undefined && (takeoverMs < 2000 || takeoverMs > 3_600_000))
