@@ -1,5 +1,5 @@
 import { messageOf } from 'taploop'
-import type { ModelSettings } from 'taploop/plugins'
+import type { CurrentModel, ModelSettings } from 'taploop/plugins'
 import * as vscode from 'vscode'
 import { unlessAbsent } from '../../common/actions.ts'
 import { addressProblem, checkModels, keyName, providers, tryModel } from '../core/models.ts'
@@ -96,7 +96,8 @@ export async function removeModel(secrets: vscode.SecretStorage): Promise<void> 
 
 /** Switches the shown session's model, from its next request on. */
 export async function switchModel({ current }: Sessions): Promise<void> {
-  const models = (current && (await unlessAbsent(current.session.call('model.list')))) ?? []
+  const listed = current && (await unlessAbsent(current.session.call('model.list')))
+  const models = (listed ?? []) as unknown as CurrentModel[]
   const items = [
     ...models.map(({ name, model, provider }) => ({ label: model, description: provider, name })),
     { label: '$(add) Add a model…', name: undefined },
