@@ -5,6 +5,7 @@ import * as plugins from 'taploop/plugins'
 import { expect, test } from 'vitest'
 import { Pattern } from '../../../plugins/kit/patterns.ts'
 import { plainCheck } from '../../../plugins/kit/plain-schema.ts'
+import { start } from '../../support/programs.ts'
 
 const regExp = Object.assign(source => new Pattern(source), { code: '' })
 const key = fc.constantFrom('a', 'b', 'toString', '__proto__')
@@ -70,4 +71,16 @@ test('the options of every default plugin are checked without compiling', () => 
 test('a fault in a schema is found although the value never reaches it', () => {
   for (const a of [{ type: 'text' }, { pattern: '(' }, { $ref: '#/none' }, { enum: [] }])
     expect(() => plugins.schemaProblem({ properties: { a } }, {})).toThrow()
+})
+
+test('a turn on the default plugins does not load Ajv', async () => {
+  const code = `
+    import { createRequire } from 'node:module'
+    import { call, scriptedTurn } from 'taploop/testing'
+    const steps = [call('Read', { file_path: 'a' }), 'Read.']
+    const { results } = await scriptedTurn({ files: { a: 'a' }, steps })
+    const loaded = Object.keys(createRequire(process.execPath).cache)
+    console.log(results[0].status, loaded.some(path => path.includes('ajv')))`
+  const { stdout } = await start(process.execPath, ['--input-type=module', '-e', code]).ended
+  expect(stdout).toBe('ok false\n')
 })
