@@ -1,5 +1,6 @@
 // An add-on is a package of its own in dist/NAME. Only its users install its heavy dependencies.
-import { cpSync, existsSync, readFileSync, rmSync } from 'node:fs'
+import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, symlinkSync } from 'node:fs'
+import { resolve } from 'node:path'
 import { build } from 'rolldown'
 
 /** Each add-on's sources, and its entry files there. */
@@ -9,7 +10,17 @@ export const addOns = {
   feishu: { source: 'clients/gateway/feishu', entries: ['index'] },
 }
 
+/** In a checkout, a package finds `taploop` only through a link. */
+function linkTaploop(folder) {
+  const link = `${folder}/node_modules/taploop`
+  mkdirSync(`${folder}/node_modules`, { recursive: true })
+  rmSync(link, { force: true })
+  symlinkSync(resolve('.'), link, 'junction')
+}
+
 export async function buildAddOns() {
+  // A checkout has Feishu's SDK for its tests, so that add-on needs nothing more to be installed.
+  linkTaploop('.cache/feishu')
   for (const [name, { source, entries, hasTypes }] of Object.entries(addOns)) {
     const dir = `dist/${name}`
     const { dependencies } = JSON.parse(readFileSync(`${source}/package.json`, 'utf8'))
