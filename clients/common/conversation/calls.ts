@@ -1,7 +1,7 @@
 import type { Call, Result } from 'taploop'
 import type { TaskDetails } from 'taploop/plugins'
 import { clip, limits, startOf, summaryOf, tail, wordsOf } from '../wording/index.ts'
-import { add, endStreaming, isOpen, replace } from './items.ts'
+import { add, endStream, isOpen, replace } from './items.ts'
 import type { Conversation, Item, ToolItem } from './types.ts'
 
 function openCall({ items }: Conversation, callId: string): (ToolItem & Item) | undefined {
@@ -32,7 +32,7 @@ export function itemOf(call: Call, cwd: string | undefined): ToolItem {
 export function withCall(state: Conversation, call: Call, fields: Partial<ToolItem>): Conversation {
   const item = openCall(state, call.id)
   if (item) return replace(state, { ...item, ...fields })
-  return add(endStreaming(state), { ...itemOf(call, state.cwd), ...fields })
+  return add(endStream(state), { ...itemOf(call, state.cwd), ...fields })
 }
 
 export function withOutput(state: Conversation, callId: string, text: string): Conversation {

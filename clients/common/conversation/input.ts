@@ -1,6 +1,6 @@
 import type { Content } from 'taploop'
 import { clip, wordsOf } from '../wording/index.ts'
-import { add, endStreaming, notice } from './items.ts'
+import { add, endStream, notice } from './items.ts'
 import type { Change, Conversation } from './types.ts'
 
 const maxReturned = 100
@@ -8,7 +8,7 @@ const maxReturned = 100
 export function addUserMessage(state: Conversation, content: readonly Content[]): Conversation {
   const context = content.findIndex(part => part.type === 'text' && part.literal)
   const typed = context > 0 && { typed: wordsOf(content.slice(0, context)).length }
-  return add(endStreaming(state), { type: 'user', text: clip(wordsOf(content)), ...typed })
+  return add(endStream(state), { type: 'user', text: clip(wordsOf(content)), ...typed })
 }
 
 function handBack(state: Conversation, content: readonly Content[]): Conversation {

@@ -34,7 +34,7 @@ function streaming({ items }: Conversation): (StreamedItem & Item) | undefined {
 }
 
 /** Ends the words that are streaming, if any are. */
-export function endStreaming(
+export function endStream(
   state: Conversation,
   status: 'done' | 'withdrawn' = 'done',
 ): Conversation {
@@ -43,7 +43,7 @@ export function endStreaming(
 }
 
 /** Adds to the words that are streaming, or starts new ones. */
-export function appendStreamed(
+export function addDelta(
   state: Conversation,
   type: StreamedItem['type'],
   words: string,
@@ -51,8 +51,8 @@ export function appendStreamed(
   const item = streaming(state)
   if (item?.type !== type) {
     if (words.trim() === '') return state
-    return appendStreamed(
-      add(endStreaming(state), { type, text: '', skipped: 0, status: 'streaming' }),
+    return addDelta(
+      add(endStream(state), { type, text: '', skipped: 0, status: 'streaming' }),
       type,
       words,
     )

@@ -2,7 +2,7 @@ import type { SessionEvent } from 'taploop'
 import { clip, limits, startOf, summaryOf } from '../wording/index.ts'
 import { itemOf, outcomeOf, withCall, withOutput } from './calls.ts'
 import { reduceInput } from './input.ts'
-import { add, appendStreamed, endStreaming, notice } from './items.ts'
+import { add, addDelta, endStream, notice } from './items.ts'
 import { noticeOf } from './notices.ts'
 import type { Change, Conversation, Request } from './types.ts'
 
@@ -61,13 +61,13 @@ function ofMain(state: Conversation, event: SessionEvent): Conversation {
     case 'turn.started':
       return { ...state, turn: { spoke: false } }
     case 'text.delta':
-      return appendStreamed({ ...state, turn: { spoke: true } }, 'text', event.text)
+      return addDelta({ ...state, turn: { spoke: true } }, 'text', event.text)
     case 'thinking.delta':
-      return appendStreamed(state, 'thinking', event.text)
+      return addDelta(state, 'thinking', event.text)
     case 'reply.withdrawn':
-      return endStreaming(state, 'withdrawn')
+      return endStream(state, 'withdrawn')
     case 'usage':
-      return event.purpose === 'step' ? endStreaming(state) : state
+      return event.purpose === 'step' ? endStream(state) : state
     case 'approval.requested':
       return withCall(state, event.call, { status: 'waiting' })
     case 'tool.started':
@@ -86,7 +86,7 @@ function ofMain(state: Conversation, event: SessionEvent): Conversation {
       return method === 'none' ? next : add(next, { type: 'compaction', method, before, after })
     }
     case 'turn.ended':
-      return answer(endStreaming({ ...state, turn: undefined }), turn.spoke ? '' : event.text)
+      return answer(endStream({ ...state, turn: undefined }), turn.spoke ? '' : event.text)
     default:
       return state
   }
@@ -97,7 +97,7 @@ function answer(state: Conversation, text: string): Conversation {
   if (text.trim() === '') return state
   const isCommand = state.items.findLast(item => item.type === 'user')?.text.startsWith('/')
   if (isCommand) return add(state, { type: 'answer', text: clip(text, limits.speech) })
-  return endStreaming(appendStreamed(state, 'text', text))
+  return endStream(addDelta(state, 'text', text))
 }
 
 function ofSubagent(state: Conversation, event: SessionEvent): Conversation {

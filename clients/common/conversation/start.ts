@@ -1,7 +1,7 @@
 import type { Call, Message } from 'taploop'
 import { outcomeOf, withCall } from './calls.ts'
 import { addUserMessage } from './input.ts'
-import { appendStreamed, endStreaming, notice } from './items.ts'
+import { addDelta, endStream, notice } from './items.ts'
 import type { Conversation } from './types.ts'
 
 /** The conversation that a history shows. Plugins' notes are for the model, and are left out. */
@@ -25,9 +25,9 @@ export function startFrom(
       calls = message.content.filter(part => part.type === 'call')
       for (const part of message.content) {
         if (part.type === 'call') state = withCall(state, part, {})
-        else state = appendStreamed(state, part.type === 'text' ? 'text' : 'thinking', part.text)
+        else state = addDelta(state, part.type === 'text' ? 'text' : 'thinking', part.text)
       }
-      state = endStreaming(state)
+      state = endStream(state)
       if (message.stop === 'interrupted') state = notice(state, 'info', 'Interrupted.')
     }
   }
