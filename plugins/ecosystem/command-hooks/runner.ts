@@ -1,7 +1,6 @@
 import { setMaxListeners } from 'node:events'
 import { type ActiveAgent, type Agent, type Ending, type JsonObject, messageOf } from 'taploop'
-import type { WorkspaceService } from 'taploop/kit'
-import { appendNote, type HookEvent } from 'taploop/kit'
+import { appendNote, type HookEvent, type WorkspaceService } from 'taploop/kit'
 import { answerOf, joined } from './answer.ts'
 import { runProcess } from './process.ts'
 import type { Registry } from './registry.ts'

@@ -1,7 +1,6 @@
 import { basename, dirname, join } from 'node:path'
 import type { JsonObject } from 'taploop'
-import type { WorkspaceService } from 'taploop/kit'
-import { isObject, parseSettings } from 'taploop/kit'
+import { isObject, parseSettings, type WorkspaceService } from 'taploop/kit'
 import { projectFolders, realPath } from 'taploop/kit/workspace'
 
 /** A project's settings files, from one of its anchors. Of two values, the later file's counts. */

@@ -1,19 +1,14 @@
 import { type Agent, type JsonObject, TaploopError } from 'taploop'
 import type { Command, McpServerInfo } from 'taploop/kit'
-import { defineAction, defineSessionValue } from 'taploop/kit'
+import { defineAction, defineSessionValue, objectSchema } from 'taploop/kit'
 import type { Connection } from './connection.ts'
 import { serverName } from './names.ts'
 import type { Servers } from './servers.ts'
 
 const text = { type: 'string', minLength: 1 }
-const all = (properties: JsonObject): JsonObject => ({
-  type: 'object',
-  properties,
-  required: Object.keys(properties),
-  additionalProperties: false,
-})
+const all = (fields: JsonObject): JsonObject => objectSchema(fields, ...Object.keys(fields))
 const schemas = {
-  list: { ...all({ wait: { type: 'boolean' } }), required: [] },
+  list: objectSchema({ wait: { type: 'boolean' } }),
   add: all({ name: text, server: { type: 'object' } }),
   named: all({ name: text }),
   authorize: all({ name: text, code: text, state: text }),

@@ -1,7 +1,6 @@
 import { join } from 'node:path'
 import { messageOf } from 'taploop'
-import type { WorkspaceService } from 'taploop/kit'
-import { parseSettings } from 'taploop/kit'
+import { parseSettings, type WorkspaceService } from 'taploop/kit'
 import { localFiles, projectFolders } from 'taploop/kit/workspace'
 import type { Declared } from './policy.ts'
 import { declaredIn } from './settings.ts'

@@ -1,6 +1,5 @@
 import { type ActiveAgent, type Hooks, type ToolSpec, textOf } from 'taploop'
-import type { ToolRegistry } from 'taploop/kit'
-import { appendNote, defineState, head, textTokens } from 'taploop/kit'
+import { appendNote, defineState, head, type ToolRegistry, textTokens } from 'taploop/kit'
 import { prefixOf } from './names.ts'
 import { searchNames } from './search.ts'
 import type { Servers } from './servers.ts'

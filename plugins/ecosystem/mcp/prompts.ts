@@ -1,6 +1,5 @@
 import { type JsonObject, TaploopError } from 'taploop'
-import type { Command } from 'taploop/kit'
-import { head } from 'taploop/kit'
+import { type Command, head } from 'taploop/kit'
 import { contentOf } from './output.ts'
 import type { Peer } from './tools.ts'
 import type { Listed } from './types.ts'

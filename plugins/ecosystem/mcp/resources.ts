@@ -1,6 +1,5 @@
 import { type Agent, messageOf, TaploopError } from 'taploop'
-import type { Tool } from 'taploop/kit'
-import { matchesWildcard } from 'taploop/kit'
+import { matchesWildcard, type Tool } from 'taploop/kit'
 import { contentOf } from './output.ts'
 import type { Peer } from './tools.ts'
 

@@ -1,5 +1,5 @@
 import { type JsonObject, TaploopError, type ToolSpec } from 'taploop'
-import type { Tool, ToolRegistry } from 'taploop/kit'
+import { objectSchema, type Tool, type ToolRegistry } from 'taploop/kit'
 
 /** The tools by which a model reaches those that are not in its list. */
 export const searchNames: readonly string[] = ['McpSearch', 'McpCall']
@@ -32,12 +32,7 @@ export function searchTools(tools: ToolRegistry, owns: (name: string) => boolean
   const call: Tool<{ readonly name: string; readonly input?: JsonObject }> = {
     name: 'McpCall',
     description: 'Calls a tool that McpSearch found, with input that fits its inputSchema.',
-    inputSchema: {
-      type: 'object',
-      properties: { name: { type: 'string' }, input: { type: 'object' } },
-      required: ['name'],
-      additionalProperties: false,
-    },
+    inputSchema: objectSchema({ name: { type: 'string' }, input: { type: 'object' } }, 'name'),
     operations: () => [],
     async run({ name, input = {} }, { agent }) {
       if (!reachable(name))

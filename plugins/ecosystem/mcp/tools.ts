@@ -1,6 +1,5 @@
 import { type JsonObject, messageOf, type TaploopError, textOutput } from 'taploop'
-import type { Tool } from 'taploop/kit'
-import { clip, head } from 'taploop/kit'
+import { clip, head, type Tool } from 'taploop/kit'
 import { usableSchema } from './input-schema.ts'
 import type { Name } from './names.ts'
 import { blocksOf, contentOf } from './output.ts'

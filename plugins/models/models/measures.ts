@@ -1,6 +1,5 @@
 import type { ModelRequest, Prompt, Reply, Usage } from 'taploop'
-import type { Price } from 'taploop/kit'
-import { fixedTokens, inputTokens, promptTokens } from 'taploop/kit'
+import { fixedTokens, inputTokens, type Price, promptTokens } from 'taploop/kit'
 import { costOf, ModelError, vendorOf } from 'taploop/kit/models'
 import type { Model } from './registry.ts'
 

@@ -1,7 +1,6 @@
 import { unescape as decode } from 'node:querystring'
 import { messageOf, TaploopError } from 'taploop'
-import type { ModelSettings } from 'taploop/kit'
-import { basicToken, head } from 'taploop/kit'
+import { basicToken, head, type ModelSettings } from 'taploop/kit'
 import { ModelError } from 'taploop/kit/models'
 
 const maxLength = 600

@@ -1,6 +1,5 @@
 import { callsOf, type Prompt, type Reply, textOf } from 'taploop'
-import type { ModelSettings } from 'taploop/kit'
-import { isObject } from 'taploop/kit'
+import { isObject, type ModelSettings } from 'taploop/kit'
 import { ModelError, parseJson, vendorOf } from 'taploop/kit/models'
 
 /** How chat templates open a call. Each needs the start of a call after it, which mere mention lacks. */

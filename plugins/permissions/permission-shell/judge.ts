@@ -1,5 +1,4 @@
-import type { Examined, LayerContext, ShellPart, Verdict } from 'taploop/kit'
-import { clip } from 'taploop/kit'
+import { clip, type Examined, type LayerContext, type ShellPart, type Verdict } from 'taploop/kit'
 import { covers, grantsFor, isShort } from './grants.ts'
 
 /** The built-in judge of shell lines: nothing is flagged, and every command is allowed. */

@@ -1,5 +1,4 @@
-import type { Examined, LayerContext, Verdict } from 'taploop/kit'
-import { configurable } from 'taploop/kit'
+import { configurable, type Examined, type LayerContext, type Verdict } from 'taploop/kit'
 import { byRuleOrGrant, permissionLayer } from 'taploop/kit/permissions'
 
 /** The built-in judge of skills: each passes by a rule, or once it is granted by name. */

@@ -1,5 +1,4 @@
-import type { Examined, LayerContext, Verdict } from 'taploop/kit'
-import { configurable } from 'taploop/kit'
+import { configurable, type Examined, type LayerContext, type Verdict } from 'taploop/kit'
 import { byRuleOrGrant, isWeb, permissionLayer, siteOf } from 'taploop/kit/permissions'
 
 /** The built-in judge of URLs: each scheme, host and port passes by a rule or its own grant. */

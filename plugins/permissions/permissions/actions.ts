@@ -1,5 +1,5 @@
 import type { JsonObject } from 'taploop'
-import { defineAction, defineSessionValue, noArguments } from 'taploop/kit'
+import { defineAction, defineSessionValue, noArguments, objectSchema } from 'taploop/kit'
 import type { Approvals } from './approvals.ts'
 import type { Grants } from './grants/session.ts'
 import { grantSchema } from './grants/store.ts'
@@ -25,12 +25,7 @@ const answerSchema: JsonObject = {
   additionalProperties: false,
 }
 
-const modeChangeSchema: JsonObject = {
-  type: 'object',
-  properties: { mode: modeSchema },
-  required: ['mode'],
-  additionalProperties: false,
-}
+const modeChangeSchema = objectSchema({ mode: modeSchema }, 'mode')
 
 const listApprovals = defineAction({
   name: 'approval.list',

@@ -1,6 +1,5 @@
 import { type Agent, TaploopError, textOf } from 'taploop'
-import type { Mode, ModeControl } from 'taploop/kit'
-import { appendNote, defineState } from 'taploop/kit'
+import { appendNote, defineState, type Mode, type ModeControl } from 'taploop/kit'
 
 const narrowestFirst: readonly Mode[] = ['plan', 'default', 'accept-edits', 'auto', 'bypass']
 

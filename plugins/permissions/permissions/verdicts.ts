@@ -1,6 +1,5 @@
 import type { JsonObject } from 'taploop'
-import type { Review, Verdict } from 'taploop/kit'
-import { schemaProblem } from 'taploop/kit'
+import { type Review, schemaProblem, type Verdict } from 'taploop/kit'
 import { grantSchema } from './grants/store.ts'
 
 /** The JSON Schema of a mode. */

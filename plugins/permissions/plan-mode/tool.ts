@@ -1,15 +1,13 @@
-import { type JsonObject, TaploopError, textOutput } from 'taploop'
-import type { Tool } from 'taploop/kit'
+import { TaploopError, textOutput } from 'taploop'
+import { objectSchema, type Tool } from 'taploop/kit'
 import { keepPlan } from './accepted.ts'
 import { proposalsOf } from './proposals.ts'
 import { planSession } from './session.ts'
 
-const inputSchema: JsonObject = {
-  type: 'object',
-  properties: { plan: { type: 'string', minLength: 1, maxLength: 50_000 } },
-  required: ['plan'],
-  additionalProperties: false,
-}
+const inputSchema = objectSchema(
+  { plan: { type: 'string', minLength: 1, maxLength: 50_000 } },
+  'plan',
+)
 
 /** The `ExitPlanMode` tool. It is there in every mode, so that the tool list holds still. */
 export const planTool: Tool<{ readonly plan: string }> = {

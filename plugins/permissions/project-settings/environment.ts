@@ -1,6 +1,5 @@
 import { delimiter, isAbsolute } from 'node:path'
-import type { SettingsFile, SettingsService, SettingsValues } from 'taploop/kit'
-import { isObject } from 'taploop/kit'
+import { isObject, type SettingsFile, type SettingsService, type SettingsValues } from 'taploop/kit'
 import { type Environment, withoutKeys } from 'taploop/kit/workspace'
 import type { Target } from './rules.ts'
 import { sandboxAskedBy } from './sandbox.ts'

@@ -1,7 +1,6 @@
 import { relative } from 'node:path'
 import type { JsonObject } from 'taploop'
-import type { SettingsFile, SettingsListing, SettingsValues } from 'taploop/kit'
-import { isObject } from 'taploop/kit'
+import { isObject, type SettingsFile, type SettingsListing, type SettingsValues } from 'taploop/kit'
 import { hooksIn } from 'taploop/kit/ecosystem'
 import { variablesIn } from './environment.ts'
 import { schema } from './read.ts'

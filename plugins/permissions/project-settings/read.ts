@@ -1,7 +1,6 @@
 import { join } from 'node:path'
 import { type JsonObject, TaploopError } from 'taploop'
-import type { SettingsFile, WorkspaceService } from 'taploop/kit'
-import { isObject, schemaProblem } from 'taploop/kit'
+import { isObject, type SettingsFile, schemaProblem, type WorkspaceService } from 'taploop/kit'
 import { isOwnFile, projectSettingsFiles, readSettingsFile } from 'taploop/kit/ecosystem'
 import { localFiles } from 'taploop/kit/workspace'
 

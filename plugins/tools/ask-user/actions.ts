@@ -1,6 +1,6 @@
 import { TaploopError } from 'taploop'
 import type { Question, QuestionAnswer } from 'taploop/kit'
-import { defineAction, noArguments } from 'taploop/kit'
+import { defineAction, noArguments, objectSchema } from 'taploop/kit'
 import { pendingQuestions } from './pending.ts'
 
 const words = { type: 'string', maxLength: 20_000 }
@@ -14,19 +14,13 @@ const answer = {
   additionalProperties: false,
 }
 
-const answerSchema = {
-  type: 'object',
-  properties: { id: { type: 'string' }, answers: { type: 'array', items: answer } },
-  required: ['id', 'answers'],
-  additionalProperties: false,
-}
+const answerSchema = objectSchema(
+  { id: { type: 'string' }, answers: { type: 'array', items: answer } },
+  'id',
+  'answers',
+)
 
-const declineSchema = {
-  type: 'object',
-  properties: { id: { type: 'string' }, feedback: words },
-  required: ['id'],
-  additionalProperties: false,
-}
+const declineSchema = objectSchema({ id: { type: 'string' }, feedback: words }, 'id')
 
 const list = defineAction({
   name: 'question.list',

@@ -1,5 +1,6 @@
 import { type Output, TaploopError, textOutput } from 'taploop'
 import type { AskedQuestions, Question, QuestionResponse, Tool } from 'taploop/kit'
+import { objectSchema } from 'taploop/kit'
 import { pendingQuestions } from './pending.ts'
 
 const option = {
@@ -22,12 +23,10 @@ const question = {
   required: ['question', 'options'],
 }
 
-const inputSchema = {
-  type: 'object',
-  properties: { questions: { type: 'array', minItems: 1, maxItems: 4, items: question } },
-  required: ['questions'],
-  additionalProperties: false,
-}
+const inputSchema = objectSchema(
+  { questions: { type: 'array', minItems: 1, maxItems: 4, items: question } },
+  'questions',
+)
 
 /** The tool `AskUserQuestion`. */
 export const askTool: Tool<Pick<AskedQuestions, 'questions'>> = {

@@ -1,6 +1,5 @@
 import { type Agent, messageOf, type Output, TaploopError, textOutput } from 'taploop'
-import type { Tool } from 'taploop/kit'
-import { admitImage } from 'taploop/kit'
+import { admitImage, type Tool } from 'taploop/kit'
 import {
   bufferOf,
   filePath,

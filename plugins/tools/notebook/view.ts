@@ -1,6 +1,5 @@
 import { type Agent, type Content, messageOf, TaploopError } from 'taploop'
-import type { FileView } from 'taploop/kit'
-import { admitImage, clip, head } from 'taploop/kit'
+import { admitImage, clip, type FileView, head } from 'taploop/kit'
 import { outputsOf } from './outputs.ts'
 import { type Cell, parseNotebook } from './parse.ts'
 

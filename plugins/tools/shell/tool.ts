@@ -1,6 +1,5 @@
 import { type Agent, type JsonObject, TaploopError } from 'taploop'
-import type { Tool } from 'taploop/kit'
-import { redactStream } from 'taploop/kit'
+import { redactStream, type Tool } from 'taploop/kit'
 import { type RunningCommand, startCommand } from './command.ts'
 import { attend } from './foreground.ts'
 import { resultOf } from './result.ts'

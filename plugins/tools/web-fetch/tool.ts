@@ -1,6 +1,5 @@
 import { TaploopError, textOutput } from 'taploop'
-import type { Tool } from 'taploop/kit'
-import { head } from 'taploop/kit'
+import { head, type Tool } from 'taploop/kit'
 import { settingsOf, type WebFetchOptions } from './options.ts'
 import type { Page, Queue } from './page.ts'
 import { fetchableUrl } from './urls.ts'

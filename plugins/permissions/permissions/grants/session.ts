@@ -1,6 +1,5 @@
 import { type Agent, messageOf, TaploopError } from 'taploop'
-import type { Grant, GrantStore } from 'taploop/kit'
-import { defineState } from 'taploop/kit'
+import { defineState, type Grant, type GrantStore } from 'taploop/kit'
 
 const keyOf = ({ scope, kind, subject }: Grant): string => `${scope} ${kind} ${subject}`
 

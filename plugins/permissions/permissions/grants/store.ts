@@ -3,8 +3,7 @@ import { existsSync } from 'node:fs'
 import { readdir } from 'node:fs/promises'
 import { join } from 'node:path'
 import { type JsonObject, messageOf, TaploopError } from 'taploop'
-import type { GrantStore } from 'taploop/kit'
-import { decodeText, type Grant, Layers, schemaProblem } from 'taploop/kit'
+import { decodeText, type Grant, type GrantStore, Layers, schemaProblem } from 'taploop/kit'
 import { readIfPresent, replaceFile, withFileLock } from 'taploop/kit/workspace'
 
 /** The JSON Schema of a grant. */

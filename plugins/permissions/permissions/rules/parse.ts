@@ -1,5 +1,4 @@
-import type { Outcome } from 'taploop/kit'
-import { expandBraces, maxAlternatives } from 'taploop/kit'
+import { expandBraces, maxAlternatives, type Outcome } from 'taploop/kit'
 import { plainText } from './lookalikes.ts'
 
 /** `Tool` or `Tool(specifier)`, from one of the three lists. */

@@ -1,6 +1,5 @@
 import type { Agent } from 'taploop'
-import type { Tool, ToolRegistry } from 'taploop/kit'
-import { isObject } from 'taploop/kit'
+import { isObject, type Tool, type ToolRegistry } from 'taploop/kit'
 import { namesTool } from './match.ts'
 import { knownTools, parseRule, type Rule } from './parse.ts'
 

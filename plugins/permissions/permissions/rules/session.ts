@@ -1,7 +1,6 @@
 import { sep } from 'node:path'
 import type { Agent } from 'taploop'
-import type { RuleSource, ToolRegistry } from 'taploop/kit'
-import { clip } from 'taploop/kit'
+import { clip, type RuleSource, type ToolRegistry } from 'taploop/kit'
 import type { Places } from '../places.ts'
 import { namesTool } from './match.ts'
 import { parseRule, type Rule, splitRules } from './parse.ts'

@@ -1,5 +1,4 @@
-import type { WorkspaceService } from 'taploop/kit'
-import { matchesWildcard } from 'taploop/kit'
+import { matchesWildcard, type WorkspaceService } from 'taploop/kit'
 import type { ShellWord } from 'taploop/kit/permissions'
 import { folded, native, slashed } from 'taploop/kit/permissions'
 import type { Places } from '../places.ts'

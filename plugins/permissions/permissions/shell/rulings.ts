@@ -1,6 +1,5 @@
 import { basename } from 'node:path'
-import type { Examined, Ruling, ShellOperation, ShellPart } from 'taploop/kit'
-import { clip } from 'taploop/kit'
+import { clip, type Examined, type Ruling, type ShellOperation, type ShellPart } from 'taploop/kit'
 import type { CdPath, ParsedLine, SimpleCommand } from 'taploop/kit/permissions'
 import {
   below,
