@@ -1,5 +1,6 @@
 import { mkdirSync, realpathSync } from 'node:fs'
-import { isAbsolute, join, relative, sep } from 'node:path'
+import { join } from 'node:path'
+import { liesIn } from 'taploop/kit/workspace'
 import * as vscode from 'vscode'
 
 /** The folders that a session of this window may work in. */
@@ -36,8 +37,7 @@ export class Folders {
   has(folder: string | undefined): folder is string {
     return this.all.some(root => {
       try {
-        const rest = relative(realpathSync(root), realpathSync(folder ?? '\0'))
-        return rest.split(sep)[0] !== '..' && !isAbsolute(rest)
+        return liesIn(realpathSync(root), realpathSync(folder ?? '\0'))
       } catch {
         return false
       }

@@ -26,30 +26,24 @@ export function tempPathIn(folder: string): string {
   return join(folder, `.taploop-${ownerTag()}_${randomUUID()}.tmp`)
 }
 
-/** Removes the temporary files of dead processes from a folder, as far as it can. Follows no link in it. */
-export async function removeStaleTempFiles(folder: string, staleMs: number): Promise<void> {
-  await removeAmong(await listFolder(folder).catch(() => []), folder, staleMs)
-}
-
-/** The same for a write, which can afford to list a large folder only now and then. */
-export async function removeTempFilesOnWrite(folder: string): Promise<void> {
-  const stats = ifPossible(() => statSync(folder, { bigint: true }))
-  const key = `${stats?.dev}:${stats?.ino}`
-  if (listedLately.has(key)) return
+/**
+ * Removes the temporary files of dead processes from a folder, as far as it can, and follows no link
+ * in it. A large folder is not listed again for an hour, unless `staleMs` is given.
+ */
+export async function removeStaleTempFiles(folder: string, staleMs?: number): Promise<void> {
+  async function remove(name: string): Promise<void> {
+    const stats = await lstat(join(folder, name))
+    const owner = tempName.exec(name)?.[1] ?? ''
+    const isLive = isOwnerRunning(owner) ?? Date.now() - stats.mtimeMs < (staleMs ?? abandonedMs)
+    if (stats.isFile() && !isLive) await unlink(join(folder, name))
+  }
+  const { dev, ino } = ifPossible(() => statSync(folder, { bigint: true })) ?? {}
+  const key = `${dev}:${ino}`
+  if (staleMs === undefined && listedLately.has(key)) return
   const names = await listFolder(folder).catch(() => [])
   if (names.length > fewNames) {
     listedLately.add(key)
     setTimeout(() => listedLately.delete(key), abandonedMs).unref()
-  }
-  await removeAmong(names, folder, abandonedMs)
-}
-
-async function removeAmong(names: string[], folder: string, staleMs: number): Promise<void> {
-  async function remove(name: string): Promise<void> {
-    const stats = await lstat(join(folder, name))
-    const owner = tempName.exec(name)?.[1] ?? ''
-    const isLive = isOwnerRunning(owner) ?? Date.now() - stats.mtimeMs < staleMs
-    if (stats.isFile() && !isLive) await unlink(join(folder, name))
   }
   await Promise.allSettled(names.filter(name => tempName.test(name)).map(remove))
 }

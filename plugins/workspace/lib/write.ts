@@ -7,7 +7,7 @@ import { fileError, ifMissing, systemCode } from './errors.ts'
 import { realPath } from './paths.ts'
 import { checkRegular } from './read.ts'
 import { syncFolder, syncFolderSync, syncNames } from './sync.ts'
-import { removeTempFilesOnWrite, tempPathIn } from './temp-files.ts'
+import { removeStaleTempFiles, tempPathIn } from './temp-files.ts'
 
 /** The folder is closed to us, owner or attributes cannot be kept, or it is a mount point or in use. */
 const cannotReplace = ['EACCES', 'EPERM', 'EROFS', 'EBUSY', 'EINVAL', 'ENOTSUP']
@@ -97,7 +97,7 @@ export async function replaceFile(
   { mode, like, exactMode, signal }: ReplaceOptions = {},
 ): Promise<void> {
   const folder = dirname(path)
-  await removeTempFilesOnWrite(folder)
+  await removeStaleTempFiles(folder)
   const temp = tempPathIn(folder)
   const file = await open(temp, 'wx', mode)
   try {
@@ -133,7 +133,7 @@ export function replaceFileSync(path: string, data: string, mode: number): void 
     rmSync(temp, { force: true })
   }
   syncFolderSync(dirname(path))
-  void removeTempFilesOnWrite(dirname(path))
+  void removeStaleTempFiles(dirname(path))
 }
 
 /** For a file that must stay the same file. A failure puts the old bytes back. */
