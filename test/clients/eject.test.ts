@@ -2,12 +2,13 @@ import { mkdirSync, readdirSync, readFileSync, statSync } from 'node:fs'
 import { isBuiltin } from 'node:module'
 import { join } from 'node:path'
 import { parseAst } from 'rolldown/parseAst'
-import { defaultPlugins } from 'taploop/plugins'
+import { defaultPlugins, loadPlugins } from 'taploop/plugins'
 import { afterEach, expect, test, vi } from 'vitest'
 import { command, ejectedFiles } from '../../clients/cli/project/eject.ts'
 import { filesIn } from '../../clients/cli/project/files.ts'
 import { firstPartyPlugins, importedPackages } from '../../clients/cli/project/first-party.ts'
 import { inspect } from '../../marketplace/inspect.ts'
+import { entries } from '../../scripts/entries.mjs'
 import { tempFolder } from '../support/fixtures.ts'
 import { taploop } from '../support/programs.ts'
 
@@ -104,4 +105,16 @@ test.each([
 
 test('--help lists the names', async () => {
   expect(await eject(tempFolder(), '--help')).toContain('permission-shell')
+})
+
+test('a loaded copy gets the very modules of the kit that the engine runs on', async () => {
+  const kit = Object.keys(entries).filter(name => name.startsWith('taploop/kit'))
+  const imports = kit.map((name, at) => `import * as kit${at} from '${name}'`)
+  const modules = kit.map((_name, at) => `kit${at}`)
+  const source = `${imports.join('\n')}\nexport default { name: 'copy', modules: [${modules}] }`
+  const [plugin] = await loadPlugins(tempFolder({ 'index.ts': source }))
+  for (const [at, name] of kit.entries()) {
+    const own = Object.entries(await import(entries[name]))
+    expect(own.filter(([key, value]) => plugin.modules[at][key] !== value)).toEqual([])
+  }
 })

@@ -11,13 +11,21 @@ export interface FirstPartyPlugin {
   readonly factory?: string
 }
 
-/** The built-in plugins, and the catalogue's packages that are code. */
+/** The names of the default plugins, with those that are off unless they are given. */
+export function presetNames(): Set<string> {
+  const lists = [exported.defaultPlugins(), exported.defaultPlugins({ sandbox: {}, cron: {} })]
+  return new Set(lists.flat().map(({ name }) => name))
+}
+
+/** The default plugins, and the catalogue's packages that are code. */
 export function firstPartyPlugins(): FirstPartyPlugin[] {
   const families = foldersIn(join(taploopFolder, 'plugins'))
+  const names = presetNames()
   const builtIn = Object.entries(exported).flatMap(([factory, value]) => {
-    const { pluginName: name } = value as Partial<exported.Configurable<never>>
-    const folder = name && families.map(family => join(family.folder, name)).find(isPlugin)
-    return folder ? { name, folder, factory } : []
+    const { pluginName: name = '' } = value as Partial<exported.Configurable<never>>
+    if (!names.has(name)) return []
+    const folders = families.map(family => join(family.folder, name))
+    return folders.filter(isPlugin).map(folder => ({ name, folder, factory }))
   })
   const catalogue = foldersIn(join(taploopFolder, 'marketplace/first-party'))
   return [...builtIn, ...catalogue.filter(({ folder }) => isPlugin(folder))]

@@ -1,8 +1,9 @@
 import { basename, resolve } from 'node:path'
 import { TaploopError } from 'taploop'
 import { checkName } from 'taploop/marketplace'
-import { defaultPlugins, namedProviders } from 'taploop/plugins'
+import { namedProviders } from 'taploop/plugins'
 import { checkVacant, codeFiles, createFolder, printNextSteps, templateFiles } from './files.ts'
+import { presetNames } from './first-party.ts'
 
 interface Template {
   readonly about: string
@@ -90,6 +91,5 @@ function checkProjectName(name: string, { code }: Template): void {
 
 /** An engine refuses a second plugin or provider of one name. */
 function isBuiltIn(id: string): boolean {
-  const plugins = [...defaultPlugins(), ...defaultPlugins({ sandbox: {} })]
-  return plugins.some(({ name }) => name === id) || Object.hasOwn(namedProviders, id)
+  return presetNames().has(id) || Object.hasOwn(namedProviders, id)
 }

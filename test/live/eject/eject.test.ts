@@ -67,7 +67,7 @@ describe('every copy', () => {
   })
 })
 
-test("the packed command's copy can be changed, types included, and runs with --plugin", async () => {
+test("the packed command's copy can be changed, and runs with --plugin", async () => {
   const copy = join(project, 'mine')
   await taploop(['eject', 'todos', copy])
   for (const [path, text] of filesIn(copyOf('todos')))
@@ -139,7 +139,7 @@ describe('with eleven copies installed', () => {
     server.child.stderr.on('data', text => {
       said += text
     })
-    await server.printed('/v1/ws')
+    await server.printed('Serving ')
 
     const client = await connect({ url: said.match(/ws:\S+\/v1\/ws/)[0], key })
     const session = await client.openSession({ cwd: '.' })
