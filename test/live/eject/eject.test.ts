@@ -56,7 +56,8 @@ afterAll(() => rmSync(root, { recursive: true, force: true }))
 
 describe('every copy', () => {
   test('type-checks against the packed tarball', async () => {
-    const checked = await run(bin('tsc'), ['--listFiles'])
+    await run(bin('tsc'), [])
+    const checked = await run(bin('tsc'), ['--listFilesOnly'])
     for (const { name } of plugins) expect(checked).toContain(join(copyOf(name), 'src/index.ts'))
   })
 

@@ -49,7 +49,6 @@ export const homeFiles = {
 
 /** A model for the prompt, which it answers with `Done.`, and then for `/compact`. */
 export function taskModel() {
-  const taskId = ({ body }) => JSON.stringify(body.messages.at(-1)).match(/task (\w+)/i)?.[1]
   return testServer([
     call('Skill', { skill: 'greet' }),
     call('TodoWrite', { todos: [{ id: '1', content: 'Greet', status: 'in_progress' }] }),
@@ -57,7 +56,7 @@ export function taskModel() {
     call('Agent', { description: 'Count', prompt: 'Count the files.' }),
     'The sub-agent counted none.',
     call('Bash', { command: 'printenv GREETING', run_in_background: true }),
-    request => call('TaskOutput', { task_id: taskId(request) }),
+    call('TaskOutput', { task_id: 'task-1', offset: 0, timeout: 60_000 }),
     'Done.',
     'The user asked for a greeting, and got one.',
   ])
