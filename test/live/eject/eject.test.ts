@@ -94,9 +94,8 @@ describe('with eleven copies installed', () => {
   const tenantRoot = join(root, 'acme')
   // The command works in the tenant's home, so that one install serves both.
   const TAPLOOP_HOME = join(state, 'tenants/acme')
-  const modelOn = ({ url }) => ({
-    main: { provider: 'anthropic', model: 'test-model', apiKey: 'dummy-key', baseUrl: url },
-  })
+  const main = { provider: 'anthropic', model: 'test-model', contextWindow: 200_000 }
+  const modelOn = ({ url }) => ({ main: { ...main, apiKey: 'dummy-key', baseUrl: url } })
 
   test('they install', async () => {
     writeFolder({ '.keep': '' }, tenantRoot)

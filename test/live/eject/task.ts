@@ -4,19 +4,22 @@ import { call } from 'taploop/testing'
 import { expect } from 'vitest'
 import { testServer } from '../../support/sample-task.ts'
 
-/** The plugins that the task uses, each with a function of its own that only that use calls. */
+/**
+ * The plugins that the task uses, each with a function of its own that only that use calls. An
+ * install loads all earlier ones again, so the large ones come last.
+ */
 export const used = {
-  queue: 'join',
-  compaction: 'summaryPrompt',
-  subagents: 'foreground',
-  todos: 'receipt',
-  background: 'report',
-  store: 'headerLine',
   workspace: 'spawn',
+  todos: 'receipt',
+  queue: 'join',
   'permission-shell': 'judgeShell',
-  anthropic: 'bodyOf',
-  mcp: 'contentOf',
   skills: 'demand',
+  store: 'headerLine',
+  subagents: 'foreground',
+  background: 'report',
+  anthropic: 'bodyOf',
+  compaction: 'summaryPrompt',
+  mcp: 'contentOf',
 }
 
 /** Options under the originals' names, which the task needs the copies to get. */
