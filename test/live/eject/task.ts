@@ -89,7 +89,7 @@ export function copiesNotRun(coverage) {
   )
   const ran = name =>
     scripts
-      .filter(({ url }) => new RegExp(`/my-${name}/(.*/)?src/`).test(url))
+      .filter(({ url }) => url.includes(`/packages/my-${name}-`))
       .flatMap(({ functions }) => functions)
       .some(({ functionName, ranges }) => functionName === used[name] && ranges[0].count > 0)
   return Object.keys(used).filter(name => !ran(name))
