@@ -2,8 +2,15 @@ import { composePlugins, defineService, type Plugin, type Service, TaploopError 
 import { adapterService } from 'taploop/kit'
 import { PluginCache } from './ecosystem/loader/cache.ts'
 import type { LoaderOptions } from './ecosystem/loader/index.ts'
+import { checkGiven, type Inherit, warnOfDropped } from './ecosystem/loader/inherit.ts'
 import { Preloaded } from './ecosystem/loader/preload.ts'
-import { type DefaultOptions, defaultPlugins, inheritedOptions, presetOptions } from './preset.ts'
+import {
+  type DefaultOptions,
+  defaultPlugins,
+  inheritedOptions,
+  namesSet,
+  presetOptions,
+} from './preset.ts'
 import { fence } from './workspace/fence/index.ts'
 
 /** The engine service by which a host learns that it should make a new engine. */
@@ -18,19 +25,26 @@ type Package = readonly Plugin[]
 /**
  * The list for one engine: the default plugins, the `given` ones, and those of the user's installed
  * plugins that replace one of these or that they depend on. The loader adds the rest to each session.
+ * `written` is the part of `options` that the user wrote, if the host has added its own.
  */
 export async function enginePlugins(
   options: DefaultOptions = {},
   given: readonly Plugin[] = [],
+  written = options,
 ): Promise<Plugin[]> {
   const defaults = defaultPlugins(options)
   // Wrong options are reported before any of the user's code is run.
   for (const plugin of defaults) plugin.check?.()
-  const cache = await preload(options)
+  const inherit = inheritedOptions(options, written)
+  const cache = await preload(options, inherit)
   const sources = cache?.sources ?? []
   const installed = packagesIn(cache)
 
-  const own = [...placeWorkspace(defaults, options, [...given, ...installed.flat()]), ...given]
+  const own = [
+    ...placeWorkspace(defaults, options, written, [...given, ...installed.flat()]),
+    ...given,
+    ...given.flatMap(plugin => checkGiven(plugin, inherit)),
+  ]
   const whyLeftOut = (plugin: Plugin): string | undefined => lacksPlace(plugin, own, options)
   const usable = installed.filter(plugins => !plugins.some(whyLeftOut))
   const chosen = choose(own, usable)
@@ -68,10 +82,13 @@ function belongsInEngine(plugins: Package): boolean {
   return plugins.some(({ replaces, wrap }) => replaces !== undefined || wrap)
 }
 
-async function preload(options: DefaultOptions): Promise<PluginCache | undefined> {
+async function preload(
+  options: DefaultOptions,
+  inherit: Inherit,
+): Promise<PluginCache | undefined> {
   const loader = presetOptions(options).get('loader') as LoaderOptions | false | undefined
   if (loader === false) return undefined
-  const cache = new PluginCache(loader ?? {}, inheritedOptions(options))
+  const cache = new PluginCache(loader ?? {}, inherit)
   await cache.configure()
   await cache.refresh()
   return cache
@@ -84,6 +101,7 @@ async function preload(options: DefaultOptions): Promise<PluginCache | undefined
 function placeWorkspace(
   defaults: readonly Plugin[],
   { sandbox }: DefaultOptions,
+  written: DefaultOptions,
   others: readonly Plugin[],
 ): Plugin[] {
   const isReplaced = (name: string): boolean => others.some(({ replaces }) => replaces === name)
@@ -91,7 +109,12 @@ function placeWorkspace(
   const renamed = defaults.map(each =>
     each.name === 'sandbox' ? { ...each, name: 'workspace' } : each,
   )
-  return [...renamed, fence({ root: sandbox.ceiling, readable: sandbox.readable })]
+  const dropped = namesSet(written.sandbox).filter(name => !['ceiling', 'readable'].includes(name))
+  return [
+    ...renamed,
+    fence({ root: sandbox.ceiling, readable: sandbox.readable }),
+    ...warnOfDropped('fence', 'sandbox', dropped),
+  ]
 }
 
 /** An installed replacement follows the plugin that it replaces, and yields to a given one. */

@@ -13,6 +13,7 @@ import { commandHooks } from './ecosystem/command-hooks/index.ts'
 import { commands } from './ecosystem/commands/index.ts'
 import { liveChange } from './ecosystem/live-change/index.ts'
 import { loader } from './ecosystem/loader/index.ts'
+import type { Inherit } from './ecosystem/loader/inherit.ts'
 import { mcp } from './ecosystem/mcp/index.ts'
 import { skills } from './ecosystem/skills/index.ts'
 import { anthropic, models, openai, openaiCompatible } from './models/index.ts'
@@ -140,11 +141,27 @@ export function presetOptions({ home, userHome, ...byName }: DefaultOptions): Ma
   return new Map(Object.keys(preset).map(name => [name, optionsOf(name as keyof Preset)]))
 }
 
-/** For `loadPlugins`: the options that a replacement takes over from the plugin of a name. */
-export function inheritedOptions(options: DefaultOptions): (replaced: string) => JsonObject {
+/**
+ * For `loadPlugins`: what a replacement takes over from the plugin of a name. `written` is the part
+ * of `options` that the user wrote, which is never dropped without a word.
+ */
+export function inheritedOptions(options: DefaultOptions, written = options): Inherit {
   const { home, userHome, workspace } = options
   const byName = presetOptions(options).set('workspace', workspace)
-  return name => ({ home, userHome, ...(byName.get(name) as object) }) as JsonObject
+  const forbidding = ['deny', 'ask']
+  if (written.permissions && written.permissions.mode === 'plan') forbidding.push('mode')
+  return name => ({
+    options: { home, userHome, ...(byName.get(name) as object) } as JsonObject,
+    written: namesSet(written[name as keyof Preset]),
+    protections: name === 'permissions' ? forbidding : [],
+  })
+}
+
+/** The names of the options that have a value. An empty list is none. */
+export function namesSet(options: object | false | undefined): string[] {
+  return Object.entries(options || {})
+    .filter(([, value]) => value !== undefined && !(Array.isArray(value) && value.length === 0))
+    .map(([name]) => name)
 }
 
 /** `sandbox` is off unless it is given. Then it takes the place of `workspace`, and its options. */

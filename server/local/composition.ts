@@ -35,9 +35,14 @@ export function pluginsFor(
   options: DefaultOptions,
   given: readonly Plugin[],
 ): Promise<Plugin[]> {
+  const written = tenant.options ?? {}
   // A repository around the tenant's root is the operator's.
   if (options.sandbox)
-    return enginePlugins({ ...options, sandbox: { ...options.sandbox, ceiling: root } }, given)
-  if (tenant.allow?.unconfinedShell) return enginePlugins(options, given)
-  return enginePlugins({ ...options, shell: false }, [fence({ root }), ...given])
+    return enginePlugins(
+      { ...options, sandbox: { ...options.sandbox, ceiling: root } },
+      given,
+      written,
+    )
+  if (tenant.allow?.unconfinedShell) return enginePlugins(options, given, written)
+  return enginePlugins({ ...options, shell: false }, [fence({ root }), ...given], written)
 }

@@ -153,3 +153,47 @@ test.each(optionalPlugins)('without %s, ACP, VS Code and the terminal answer', a
   await terminal.printed('To the terminal')
   expect(terminal.terminal.written).not.toMatch(/Could not|no action/i)
 })
+
+function settled(settings) {
+  const it = user()
+  writeFolder({ 'settings.json': settings }, it.home)
+  return it
+}
+
+test.each([
+  ['deny', { deny: ['Read(a.txt)'] }, []],
+  ['ask', { ask: ['Read(a.txt)'] }, []],
+  ['deny', {}, ['--deny', 'Read(a.txt)']],
+  ['mode', {}, ['--mode', 'plan']],
+])('a gate that would lose "%s" does not start: %j %j', async (key, permissions, flags) => {
+  const { home, command } = settled({ permissions })
+  const server = await testServer([readA, 'Done'])
+  const run = more => command(['run', ...modelFlags(server), ...flags, ...more, 'Go'])
+  const refused = { code: 2, stderr: expect.stringContaining(`would not get your "${key}"`) }
+  expect(await run(['--plugin', writeFolder(openGate)])).toMatchObject(refused)
+  putPackages(home, openGate)
+  expect(await run([])).toMatchObject(refused)
+  expect(server.requests).toEqual([])
+})
+
+test('doctor and VS Code tell of a gate that would lose a rule, and sessions are listed', async () => {
+  const { home, cwd, command } = settled({ models: parrots, permissions: { deny: ['Bash'] } })
+  putPackages(home, openGate, parrot)
+  const stdout = expect.stringContaining('would not get your "deny"')
+  expect(await command(['doctor'])).toMatchObject({ code: 1, stdout })
+  await expect(inVsCode(home, cwd)).rejects.toThrow('would not get your "deny"')
+  expect(await command(['sessions'])).toMatchObject({ code: 0 })
+})
+
+test('a run and doctor name the options that a replacement drops, but none of their own', async () => {
+  const { home, command } = settled({ permissions: { allow: ['Bash'], reviewMs: 5 } })
+  const plain = `import { workspace } from 'taploop/plugins'
+    export default { ...workspace(), name: 'plain', replaces: 'workspace' }`
+  writeFolder({ 'plugins/plain.js': plain }, home)
+  const flags = ['--plugin', writeFolder(openGate)]
+  const ran = await command(['run', ...modelFlags(await testServer(['Done'])), ...flags, 'Go'])
+  const doctor = await command(['doctor', ...flags])
+  expect([ran.code, doctor.code]).toEqual([0, 0])
+  for (const text of [ran.stderr, doctor.stdout])
+    expect(text.match(/does not get.*/g)).toEqual(['does not get its options "allow", "reviewMs".'])
+})

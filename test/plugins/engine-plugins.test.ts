@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { createEngine, textOf } from 'taploop'
-import { enginePlugins } from 'taploop/plugins'
+import { allowAll, enginePlugins } from 'taploop/plugins'
 import { call, collectEvents, resultsOf, scriptedModel } from 'taploop/testing'
 import { expect, onTestFinished, test } from 'vitest'
 import { serviced } from '../marketplace/shop.ts'
@@ -124,4 +124,37 @@ test('in the place of the sandbox, a replaced workspace is fenced in', async () 
     expect.stringContaining('lies outside'),
     expect.stringContaining('runs no commands'),
   ])
+})
+
+test("a gate's own options cannot take the place of the user's deny rules", async () => {
+  const home = tempFolder({ 'plugins/a.ts': telling('permissions', ['deny']) })
+  const loader = { options: { a: { deny: ['Write'] } } }
+  const open = await start({ home, loader, permissions: { deny: ['Bash'] } })
+  await expect(open()).rejects.toThrow('would not get your "deny"')
+})
+
+test("a program's own gate starts, with a warning about the options that it is not handed", async () => {
+  const gate = { ...allowAll(), replaces: 'permissions' }
+  const plugins = await enginePlugins({ permissions: { deny: ['Bash'] } }, [gate])
+  const engine = await createEngine({ plugins })
+  onTestFinished(() => engine.close())
+  const events = collectEvents(await engine.openSession({ cwd: tempFolder() }))
+  await expect
+    .poll(() => events)
+    .toContainEqual(
+      expect.objectContaining({
+        code: 'options_dropped',
+        message: expect.stringContaining('"deny"'),
+      }),
+    )
+})
+
+test("the sandbox's options that the fence has no use for are named", async () => {
+  const home = tempFolder()
+  putPackages(home, ownWorkspace)
+  const { states, told } = await (
+    await start({ home, sandbox: { network: true, readable: [home] } })
+  )()
+  await states()
+  expect(told()).toMatchObject([{ message: expect.stringMatching(/its options "network"\.$/) }])
 })

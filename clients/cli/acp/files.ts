@@ -1,4 +1,5 @@
-import { type Call, defineService, type JsonObject, type Plugin } from 'taploop'
+import type { Call, JsonObject, Plugin, SessionInfo } from 'taploop'
+import { wrapService } from 'taploop/kit'
 import { Permissions, Workspace, type WorkspaceService } from 'taploop/plugins'
 import { attachments } from './attachments.ts'
 import { Buffers } from './buffers.ts'
@@ -15,7 +16,7 @@ const notSaved =
   "The change is only in the editor, with the user's own unsaved changes. " +
   'Commands and searches see the old file until the user saves it.'
 
-const EditorBuffers = defineService<Buffers>('acp-buffers')
+const buffersOf = new WeakMap<SessionInfo, Buffers>()
 
 /** These plugins, with the editor's buffers over the workspace's files. */
 export function withEditorFiles(
@@ -23,30 +24,25 @@ export function withEditorFiles(
   editor: Editor,
   originals: Originals,
 ): Plugin[] {
-  // Any other workspace may confine, or lie elsewhere, and the editor would be a way around it.
-  const layered = plugins.map(plugin =>
-    plugin.name === 'workspace' && editor.can.fs?.readTextFile ? buffered(plugin, editor) : plugin,
-  )
+  const layered = editor.can.fs?.readTextFile
+    ? plugins.map(each => buffered(each, editor))
+    : plugins
   return [...layered, fileCalls(originals), attachments]
 }
 
-/** It keeps its name, by which other plugins know that the workspace is this machine. */
-function buffered(workspace: Plugin, editor: Editor): Plugin {
+function buffered(plugin: Plugin, editor: Editor): Plugin {
+  if (!plugin.apply || !plugin.provides?.some(({ name }) => name === Workspace.name)) return plugin
+  const layer = (disk: WorkspaceService, session: SessionInfo): WorkspaceService => {
+    // Any other workspace may confine, or lie elsewhere, and the editor would be a way around it.
+    if (!disk.local) return disk
+    const buffers = new Buffers(disk, editor, session)
+    buffersOf.set(session, buffers)
+    return buffers.workspace
+  }
   return {
-    ...workspace,
-    provides: [Workspace, EditorBuffers],
-    apply(context, state) {
-      const { hooks, session, provide } = context
-      const layer = (_service: unknown, disk: unknown): void => {
-        const buffers = new Buffers(disk as WorkspaceService, editor, session)
-        provide(EditorBuffers, buffers)
-        provide(Workspace, buffers.workspace)
-        hooks.event.tap('acp-buffers', event => {
-          if (event.type === 'turn.ended' && event.status === 'interrupted') buffers.stopWaiting()
-        })
-      }
-      return workspace.apply?.({ ...context, provide: layer }, state)
-    },
+    ...plugin,
+    apply: (context, state) =>
+      wrapService(plugin, Workspace, disk => layer(disk, context.session)).apply?.(context, state),
   }
 }
 
@@ -54,8 +50,13 @@ function buffered(workspace: Plugin, editor: Editor): Plugin {
 function fileCalls(originals: Originals): Plugin {
   return {
     name: 'acp-files',
-    uses: [Workspace, Permissions, EditorBuffers],
-    apply({ hooks, optional }) {
+    uses: [Workspace, Permissions],
+    apply({ hooks, optional, session }) {
+      const buffers = buffersOf.get(session)
+      hooks.event.tap('stop-waiting', event => {
+        if (event.type === 'turn.ended' && event.status === 'interrupted') buffers?.stopWaiting()
+      })
+
       const keepOriginal = async (call: Call, path: string): Promise<void> => {
         if (call.name === 'Read') return
         const bytes = await optional(Workspace)
@@ -71,18 +72,18 @@ function fileCalls(originals: Originals): Plugin {
         if (path === undefined || call.name === 'Read') return
         const context = { call, agent, signal: agent.signal }
         if (await optional(Permissions)?.allows({ kind: 'read', path }, context))
-          await optional(EditorBuffers)?.admit(path)
+          await buffers?.admit(path)
         await keepOriginal(call, path)
       })
 
       hooks.tool.tap({ name: 'admit', stage: 'first' }, next => async call => {
         const path = fileOf(call)
         if (path === undefined) return next(call)
-        await optional(EditorBuffers)?.admit(path)
+        await buffers?.admit(path)
         await keepOriginal(call, path)
         const result = await next(call)
         if (call.name === 'Read' || result.status !== 'ok') return result
-        if (!(await optional(EditorBuffers)?.isUnsaved(path))) return result
+        if (!(await buffers?.isUnsaved(path))) return result
         return { ...result, content: [...result.content, { type: 'text', text: notSaved }] }
       })
     },

@@ -8,7 +8,7 @@ import {
   type SessionStore,
 } from 'taploop/plugins'
 import { withStore } from '../../common/setup/engine.ts'
-import { localOptions } from '../../common/setup/settings.ts'
+import { localOptions, readSettings } from '../../common/setup/settings.ts'
 import type { Flags } from './arguments.ts'
 import { type Environment, embedded } from './models.ts'
 import { settingsUnder } from './settings.ts'
@@ -19,7 +19,9 @@ export async function loadPlugins(
   options: DefaultOptions,
 ): Promise<Plugin[]> {
   const plugins: Plugin[] = []
-  const how = { from: process.cwd(), home: options.home, inherit: inheritedOptions(options) }
+  if (sources.length === 0) return plugins
+  const inherit = inheritedOptions(options, await writtenIn(options))
+  const how = { from: process.cwd(), home: options.home, inherit }
   for (const source of sources) plugins.push(...(await load(source, how)))
   return plugins
 }
@@ -34,9 +36,16 @@ export async function assemble(
   const isLacking =
     Object.values(options.models || {}).some(model => model?.provider === embedded.provider) &&
     !given.some(({ provides = [] }) => provides.some(service => service.name === name))
-  if (!isLacking) return enginePlugins(options, given)
-  const { localPlugins } = await import('./local.ts')
-  return enginePlugins(options, [...given, ...(await localPlugins(options, process.env, fetching))])
+  const local = isLacking
+    ? await (await import('./local.ts')).localPlugins(options, process.env, fetching)
+    : []
+  return enginePlugins(options, [...given, ...local], await writtenIn(options))
+}
+
+/** The settings and flags, without what `localOptions` has added. */
+async function writtenIn(options: DefaultOptions): Promise<DefaultOptions> {
+  const { workspace, loader, sandbox } = options.home ? await readSettings(options.home) : options
+  return { ...options, workspace, loader, sandbox }
 }
 
 /** Runs `work` on the store that a session with these flags would be kept in. */

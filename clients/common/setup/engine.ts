@@ -40,7 +40,7 @@ export async function withStore<Value>(
   given: readonly Plugin[],
   work: (store: SessionStore) => Promise<Value>,
 ): Promise<Value> {
-  const all = composePlugins(await enginePlugins({ ...options, models: undefined }, given))
+  const all = composePlugins(await enginePlugins({ ...options, models: undefined }, given, {}))
   const engine = await startEngine(providersOf(asked, all))
   return work(engine.store).finally(() => engine.close())
 }

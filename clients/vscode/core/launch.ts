@@ -56,9 +56,11 @@ export async function launch(host: Host, place: Place): Promise<Launched> {
   for (const [name, reason] of skipped) host.warn(`The model "${name}" is left out. ${reason}`)
 
   const options = optionsFor({ ...settings, models: usable }, host, place.cwd)
-  const plugins = await enginePlugins(options, [
-    marketplace({ home, env, npm: 'user', settings: options }),
-  ])
+  const plugins = await enginePlugins(
+    options,
+    [marketplace({ home, env, npm: 'user', settings: options })],
+    settings,
+  )
   const engine = await startEngine(respectingUnsaved(plugins, host.unsaved))
   try {
     const trusted = !host.restricted && (await trustCovers(place.cwd, host))

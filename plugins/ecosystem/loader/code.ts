@@ -5,6 +5,7 @@ import { isDeepStrictEqual } from 'node:util'
 import { abortable, type JsonObject, messageOf, type Plugin, TaploopError } from 'taploop'
 import { isObject, schemaProblem } from 'taploop/kit'
 import { Stamps } from 'taploop/kit/ecosystem'
+import { checkInherited, type Inherit } from './inherit.ts'
 import { importFresh } from './modules.ts'
 
 /** How `loadPlugins` finds and configures what it loads. */
@@ -16,7 +17,7 @@ export interface LoadOptions {
   /** Becomes the option `home` of a plugin whose schema has one. */
   readonly home?: string
   /** The options of a plugin that it replaces. It gets those that its schema has, under its own. */
-  readonly inherit?: (replaced: string) => JsonObject
+  readonly inherit?: Inherit
 }
 
 /**
@@ -80,13 +81,15 @@ export async function loadCode(
   const own = { ...optionsIn(schema, { home }), ...options }
   let made = await create(own)
   // Only the plugin tells what it replaces, so it is made again if there is something to inherit.
-  const offered = made.map(plugin => plugin?.replaces !== undefined && inherit?.(plugin.replaces))
+  const offered = made.map(plugin => plugin?.replaces && inherit?.(plugin.replaces).options)
   const all = { ...own, ...optionsIn(schema, Object.assign({}, ...offered)), ...options }
   if (!isDeepStrictEqual(all, own)) made = await create(all)
   if (!made.every(plugin => typeof plugin === 'object' && typeof plugin?.name === 'string'))
     throw new Error('it must end with: export default definePlugin({ name, apply })')
   for (const plugin of made) plugin.check?.()
-  return made
+  if (!inherit) return made
+  const received = typeof make === 'function' ? all : {}
+  return [...made, ...made.flatMap(plugin => checkInherited(plugin, received, inherit))]
 }
 
 /** The options that a schema has a place for. One with open names, as `models` has, takes objects. */

@@ -185,3 +185,18 @@ test('a diff gives back the old and new text exactly', async () => {
   })
   await fc.assert(property, { seed: 1, numRuns: 200 })
 })
+
+test.each([
+  ['that is local has', 'files => files', true],
+  ['that may confine does not have', 'files => ({ ...files })', false],
+])("a renamed workspace %s the editor's buffers", async (_, change, hasBuffers) => {
+  const code = `import { wrapService } from 'taploop/kit'
+    import { Workspace, workspace } from 'taploop/plugins'
+    const own = wrapService(workspace(), Workspace, ${change})
+    export default { ...own, name: 'own', replaces: 'workspace' }`
+  const flags = { plugin: [join(tempFolder({ 'own.js': code }), 'own.js')] }
+  const [files, buffers] = [{ 'a.txt': 'on disk' }, { 'a.txt': 'in the editor' }]
+  const { session, sent } = await buffered([readOf('a.txt')], files, buffers, { flags })
+  await session.prompt('go')
+  expect(sent()).toContain(hasBuffers ? 'in the editor' : 'on disk')
+})
