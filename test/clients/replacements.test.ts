@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs'
 import { join } from 'node:path'
 import { fileStore } from 'taploop/plugins'
 import { call } from 'taploop/testing'
@@ -77,9 +78,9 @@ test('a run works without any of the optional plugins', async () => {
 
 const parrots = { main: { provider: 'parrot', model: 'any' } }
 
-async function inVsCode(home, cwd) {
+async function inVsCode(home, cwd, restricted = false) {
   const [keys, unsaved, warn] = [async () => undefined, () => [], () => {}]
-  const host = { home, userHome: home, env: {}, keys, unsaved, warn }
+  const host = { home, userHome: home, env: {}, keys, unsaved, warn, restricted }
   const { session, close } = await launch(host, { cwd })
   onTestFinished(close)
   return { session, host }
@@ -196,4 +197,20 @@ test('a run and doctor name the options that a replacement drops, but none of th
   expect([ran.code, doctor.code]).toEqual([0, 0])
   for (const text of [ran.stderr, doctor.stdout])
     expect(text.match(/does not get.*/g)).toEqual(['does not get its options "allow", "reviewMs".'])
+})
+
+test('in VS Code the workspace is still local, so an MCP server may start as a process', async () => {
+  const home = tempFolder({ 'settings.json': JSON.stringify({ models: parrots }) })
+  putPackages(home, parrot)
+  const { session } = await inVsCode(home, tempFolder())
+  const started = join(home, 'started')
+  const args = ['-e', `require('fs').writeFileSync(${JSON.stringify(started)}, '')`]
+  await session.call('mcp.add', { name: 'x', server: { command: process.execPath, args } })
+  expect(existsSync(started)).toBe(true)
+})
+
+test("a gate that would lose Restricted Mode's questions does not start", async () => {
+  const home = tempFolder({ 'settings.json': JSON.stringify({ models: parrots }) })
+  putPackages(home, parrot, openGate)
+  await expect(inVsCode(home, tempFolder(), true)).rejects.toThrow('would not get your "ask"')
 })

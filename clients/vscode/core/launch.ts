@@ -56,11 +56,10 @@ export async function launch(host: Host, place: Place): Promise<Launched> {
   for (const [name, reason] of skipped) host.warn(`The model "${name}" is left out. ${reason}`)
 
   const options = optionsFor({ ...settings, models: usable }, host, place.cwd)
-  const plugins = await enginePlugins(
-    options,
-    [marketplace({ home, env, npm: 'user', settings: options })],
-    settings,
-  )
+  // Restricted Mode is the user's choice, so a replaced gate may not drop its rules either.
+  const written = host.restricted ? { ...settings, permissions: options.permissions } : settings
+  const given = [marketplace({ home, env, npm: 'user', settings: options })]
+  const plugins = await enginePlugins(options, given, written)
   const engine = await startEngine(respectingUnsaved(plugins, host.unsaved))
   try {
     const trusted = !host.restricted && (await trustCovers(place.cwd, host))

@@ -44,6 +44,7 @@ function protect(inner: WorkspaceService, list: ListUnsaved, reading: Reading): 
   }
   return {
     ...inner,
+    local: inner.local,
     async read(path, maxBytes) {
       const shown = reading.getStore()
       return shown?.path === path ? shown.bytes : inner.read(path, maxBytes)
