@@ -2,6 +2,7 @@ import type { AsyncSeriesHook, SyncHook } from 'tapable'
 import { rules } from './rules.ts'
 import { type Fn, guarantees, invoke, type Owner, ownedInterceptor, type Tap } from './taps.ts'
 import type { ActiveAgent, Agent } from './types/agent.ts'
+import type { PluginInstance } from './types/engine.ts'
 import type { AsyncHook, Hooks, TapInfo, WrapperHook } from './types/hooks.ts'
 import { runAll } from './waiting.ts'
 
@@ -14,6 +15,15 @@ type Hook = SyncHook<unknown[], unknown, { owner?: Owner }> & AsyncSeriesHook<un
 
 const names = Object.keys(rules) as Name[]
 const interceptors = new Map(names.map(name => [name, guarantees(name)]))
+
+/** A plugin's `hooks`. Each view is made when it is asked for, since a plugin uses only a few. */
+const [views, source, viewer] = [{}, Symbol('hooks'), Symbol('owner')] as const
+for (const name of names)
+  Object.defineProperty(views, name, {
+    get() {
+      return ownedHook(this[source][name], this[viewer])
+    },
+  })
 
 /** A session's tapable hooks. */
 export class Bus {
@@ -30,9 +40,10 @@ export class Bus {
     return (isUsed(hook) ? hook.promise(...args) : Promise.resolve()) as Promise<never>
   }
 
-  /** Builds a wrapper's handler around `base`. */
+  /** Gives a handler that runs a wrapper hook's taps around `base`. It never throws, but rejects. */
   wrap<N extends Name>(name: N, base: HandlerOf<N>, agent: ActiveAgent): HandlerOf<N> {
-    return this.hooks[name].call(base, agent) as HandlerOf<N>
+    const handler = async (value: unknown) => (this.hooks[name].call(base, agent) as Fn)(value)
+    return handler as HandlerOf<N>
   }
 
   /** Every tap of an active plugin, in firing order. */
@@ -69,37 +80,26 @@ export function isUsed({ taps, interceptors }: Hook): boolean {
   return taps.length > 0 || interceptors.length > 1
 }
 
-/** Builds a tapable hook again, without the taps and interceptors that have this `owner`. */
-export function untap(
-  hook: Pick<Hook, 'taps' | 'interceptors' | 'intercept' | 'tap'>,
-  owner: object,
-): void {
-  const { taps, interceptors } = hook
+/** Builds a tapable hook again, without the taps and interceptors of one plugin. */
+export function untap(from: object, owner: PluginInstance): void {
+  const hook = from as Hook
   const stays = (each: object): boolean => (each as Tap).owner !== owner
-  const rankOf = (tap: object): number => (tap as Tap).owner?.rank ?? -1
-  if (taps.every(stays) && interceptors.every(stays)) return
-  // Adding an interceptor makes it forget its compiled code, even if no tap remains.
-  Object.assign(hook, { taps: [], interceptors: [] }).intercept({})
-  for (const tap of taps.filter(stays).sort((a, b) => rankOf(a) - rankOf(b)))
-    hook.tap(tap, tap.fn as Fn)
-  hook.interceptors = interceptors.filter(stays)
+  const [taps, interceptors] = [hook.taps.filter(stays) as Tap[], hook.interceptors.filter(stays)]
+  // A new version, which joined before the old one left, moves up to its place.
+  if (!taps.some(tap => tap.before))
+    taps.sort((a, b) => a.stage - b.stage || (a.owner?.rank ?? -1) - (b.owner?.rank ?? -1))
+  // Adding an interceptor makes it forget its compiled code.
+  hook.intercept({})
+  Object.assign(hook, { taps, interceptors })
 }
 
-/** tapable's own view of a hook, which puts the owner on every tap and interceptor. */
-function viewOf(hook: Hook, owner: Owner, options: object = {}): unknown {
+/** tapable's own view of a hook, through which every tap and interceptor belongs to one plugin. */
+export function ownedHook(of: object, instance: PluginInstance, options: object = {}): unknown {
+  const [hook, owner] = [of as Hook, instance as Owner]
   return Object.assign(hook.withOptions({ ...options, owner }), {
     taps: hook.taps,
     isUsed: () => isUsed(hook),
-    withOptions: (more: object) => viewOf(hook, owner, { ...options, ...more }),
-    intercept: (given: object) => hook.intercept(ownedInterceptor(given, hook.name as Name, owner)),
+    withOptions: (more: object) => ownedHook(hook, owner, { ...options, ...more }),
+    intercept: (given: object) => hook.intercept(ownedInterceptor(given, `${hook.name}`, owner)),
   })
 }
-
-/** Each view is made when it is asked for, since a plugin uses only a few. */
-const [views, source, viewer] = [{}, Symbol('hooks'), Symbol('owner')] as const
-for (const name of names)
-  Object.defineProperty(views, name, {
-    get() {
-      return viewOf(this[source][name], this[viewer])
-    },
-  })

@@ -94,6 +94,7 @@ async function attempt(
     // A listener may have interrupted.
     agent.signal.throwIfAborted()
     phase = 'running'
+    // The kernel knows no tool: a registry of tools taps `tool`, and answers in place of this.
     const noTool = async (): Promise<Output> =>
       textOutput('error', `No tool is named ${call.name}.`)
     return { call, output: await turn.waitWithGrace(bus.wrap('tool', noTool, agent)(call)) }

@@ -11,6 +11,8 @@ export class Log {
   readonly #observe: (entry: Entry) => void
   /** Oldest first. One that failed stays at the front, so the stored log never has a gap. */
   readonly #unstored: Entry[] = []
+  /** An entry that an observer appends waits here until all have seen the current one. */
+  readonly #unobserved: Entry[] = []
   #storing: Promise<unknown> = Promise.resolve()
   #seq = 0
 
@@ -46,7 +48,10 @@ export class Log {
     this.historyOf(agentId).project(entry)
     this.#seq++
     this.#unstored.push(entry)
-    this.#observe(entry)
+    if (this.#unobserved.push(entry) === 1) {
+      for (const next of this.#unobserved) this.#observe(next)
+      this.#unobserved.length = 0
+    }
     return this.flush().then(() => entry)
   }
 

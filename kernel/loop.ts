@@ -23,7 +23,7 @@ export async function runTurn(turn: Turn, begin: Task, restore: Task): Promise<T
       })
     return steps
   }
-  const wrapped = async (): Promise<TurnResult> => bus.wrap('turn', loop, agent)()
+  const wrapped = bus.wrap('turn', loop, agent)
   const result = await turn.waitWithGrace(wrapped()).catch(error => void turn.fail(error))
   over = true
   // A wrapper may have returned without waiting for the loop.
@@ -40,12 +40,13 @@ async function runSteps(turn: Turn, begin: Task, restore: Task): Promise<Ending>
   // An interrupt or a crash may have come between a splice and its restoring.
   await turn.wait(Promise.resolve(restore(agent)))
   for (;;) {
-    await turn.allowPluginChanges()
+    await turn.betweenSteps()
     // An interrupt after a batch lands here: its results are kept, and no new step starts.
     await turn.wait(bus.run('beforeStep', agent))
     if (!awaitsReply(agent.messages)) return { status: 'done' }
 
-    await turn.allowPluginChanges('beginStep')
+    // From here to the last result of this step, the plugins hold still.
+    await turn.betweenSteps({ thenLock: true })
     const bare: Prompt = { system: [], tools: [], messages: agent.messages }
     const prompt = (await turn.wait(bus.run('request', bare, agent))) ?? bare
     const reply = withUniqueIds(await streamReply(turn, prompt), turn)
@@ -54,6 +55,7 @@ async function runSteps(turn: Turn, begin: Task, restore: Task): Promise<Ending>
 
     if (reply.stop === 'refusal') turn.end(declined)
     if (callsOf(reply).length > 0) {
+      // From the history, which holds a frozen copy of the reply.
       await runBatch(turn, callsOf(agent.messages.findLast(({ role }) => role === 'assistant')))
       continue
     }

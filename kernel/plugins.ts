@@ -31,6 +31,7 @@ export async function applyPlugins(
       const owner = ownerFor(plugin, false)
       declareServices(plugin, values)
       await apply(plugin, owner)
+      owner.opening = true
       for (const open of bus.tapsOf(owner, 'open', { entries, load() {} }, agent)) await open()
     },
     unmount: async (owner: Owner) => (owners.delete(owner) ? bus.remove(owner, agent) : undefined),

@@ -3,6 +3,7 @@ import * as tapable from 'tapable'
 import { isMessage, isObject, isOutput } from './messages.ts'
 import type { Hooks } from './types/hooks.ts'
 import type { Call } from './types/messages.ts'
+import type { SessionEvent } from './types/records.ts'
 
 /** What the kernel asks of one hook's taps. */
 export interface Rule {
@@ -60,8 +61,9 @@ function denial(answer: unknown, _call: Call, by: string): unknown {
   }
 }
 
-function sameKindOfEvent(answer: unknown, given: { type: string }): unknown {
-  if (!answer || (isObject(answer) && answer.type === given.type)) return answer || undefined
+function sameEvent(answer: unknown, { type, seq, sessionId, agentId }: SessionEvent): unknown {
+  if (!answer) return undefined
+  if (isObject(answer) && answer.type === type) return { ...answer, seq, sessionId, agentId }
   throw new Error('it must return an event of the same type at once, or nothing.')
 }
 
@@ -111,7 +113,7 @@ export const rules: Record<keyof Hooks, Rule> = {
   restore: { kind: Series, args: ['agent', 'splice'] },
   stopping: { kind: Bail, args: ['reply', 'agent'], signalAt: 1, accept: v => v || undefined },
   idle: { kind: SyncHook, args: ['agent', 'result'] },
-  emit: { kind: SyncWaterfallHook, args: ['event'], accept: sameKindOfEvent },
+  emit: { kind: SyncWaterfallHook, args: ['event'], accept: sameEvent },
   event: { kind: SyncHook, args: ['event'] },
   close: { kind: Series, args: ['agent'] },
 }

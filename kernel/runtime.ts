@@ -19,7 +19,7 @@ export class StepLock {
   /** The last change that was asked for, until it is over. */
   waiting: Promise<unknown> | undefined
   /** The last change that has begun. Another value means that the plugins may be other ones. */
-  revision: Promise<unknown> | undefined
+  latestChange: Promise<unknown> | undefined
   #step: Promise<void> | undefined
   endStep = (): void => {}
 
@@ -31,7 +31,7 @@ export class StepLock {
 
   between(change: () => Promise<void>): Promise<void> {
     const done: Promise<void> = Promise.all([this.waiting, this.#step]).then(() => {
-      this.revision = over
+      this.latestChange = over
       return change()
     })
     const over: Promise<void> = Promise.allSettled([done]).then(() => {

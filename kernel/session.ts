@@ -83,6 +83,7 @@ export function createSession(
       await attempt(promisify(tap)())
       if (isStoring) isStoring = await attempt(log.flush())
     }
+    // tapable would stop at the first tap that fails, so each is given a form that cannot.
     bus.hooks.close.intercept({
       register: tap => ({ ...tap, type: 'promise', fn: thenFlush(tap.fn.bind(null, agent)) }),
     })

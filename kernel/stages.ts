@@ -1,3 +1,5 @@
+import { fail } from './errors.ts'
+
 /** When a tap runs: a lower number is earlier, and for a wrapper further out. */
 export const stages = Object.freeze({
   /** The host decides whether anything may happen at all. */
@@ -18,6 +20,7 @@ export const stages = Object.freeze({
   adapt: -110,
   /** Tries again after a failure. */
   recover: -100,
+  /** Needs no special place. */
   default: 0,
   /** Sees exactly what the provider is about to get. */
   outgoing: 90,
@@ -31,3 +34,13 @@ export const stages = Object.freeze({
 
 /** The name of a stage. */
 export type Stage = keyof typeof stages
+
+/** The number of a stage that is given by its name or its number. */
+export function stageNumber(stage: Stage | number = 0): number {
+  const number = typeof stage === 'string' ? stages[stage] : stage
+  if (Number.isFinite(number)) return number
+  fail(
+    'invalid_tap',
+    `There is no stage "${stage}". Use one of: ${Object.keys(stages).join(', ')}.`,
+  )
+}

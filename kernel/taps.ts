@@ -2,7 +2,7 @@ import { promisify } from 'node:util'
 import type { FullTap, HookInterceptor } from 'tapable'
 import { blame, fail } from './errors.ts'
 import { changedCallProblem, rules, Wrapper } from './rules.ts'
-import { type Stage, stages } from './stages.ts'
+import { stageNumber } from './stages.ts'
 import type { ActiveAgent } from './types/agent.ts'
 import type { PluginInstance } from './types/engine.ts'
 import type { Hooks } from './types/hooks.ts'
@@ -15,6 +15,8 @@ export type Fn = (...args: unknown[]) => unknown
 export interface Owner extends PluginInstance {
   /** Its place among the taps of one stage. */
   readonly rank: number
+  /** It is not active yet, but has been given the log so far, and so must see what is appended. */
+  opening?: boolean
   /** Tells of a failure that nobody waits for. */
   report(error: unknown, observed: unknown): void
 }
@@ -30,41 +32,52 @@ export interface Tap extends FullTap {
 
 type Given = FullTap & { readonly owner?: Owner }
 
-const isObserver = (hook: keyof Hooks): boolean =>
-  ['appended', 'idle', 'emit', 'event'].includes(hook)
+const observers: readonly string[] = ['appended', 'idle', 'emit', 'event']
 
 /** The interceptor that puts each plugin's taps of one hook under the kernel's guarantees. */
 export function guarantees(hook: keyof Hooks): HookInterceptor<unknown[], unknown> {
-  const run = rules[hook].kind === Wrapper ? wrapping : isObserver(hook) ? observing : awaited
+  const run =
+    rules[hook].kind === Wrapper ? wrapping : observers.includes(hook) ? observing : awaited
   function register(given: Given): Tap | undefined {
-    const { type, fn, name, stage: named = 0, owner, ...options } = given
+    const { type: tappedAs, fn, name, stage: named, owner, ...options } = given
     if (!owner) return undefined
-    const stage = typeof named === 'string' ? stages[named as Stage] : named
-    if (typeof fn !== 'function' || !Number.isFinite(stage))
-      fail(
-        'invalid_tap',
-        `Give a function, and a stage of these: ${Object.keys(stages).join(', ')}.`,
-      )
-    const handler = (type === 'async' ? promisify(fn) : fn) as Fn
-    const kind = run === awaited ? 'async' : 'sync'
-    const tap: Tap = { type: kind, fn, name, stage, owner, handler, hook }
+    if (typeof fn !== 'function') fail('invalid_tap', 'Tap with a name and a function.')
+    const handler = (tappedAs === 'async' ? promisify(fn) : fn) as Fn
+    const type = run === awaited ? 'async' : 'sync'
+    const tap: Tap = { type, fn: run, name, stage: stageNumber(named), owner, handler, hook }
     return Object.assign(tap, options, { fn: run.bind(tap) })
   }
   return { name: 'kernel', register: register as never }
 }
 
-/** An interceptor that fails does so in its owner's name, as a tap of that hook would. */
-export function ownedInterceptor(given: object, hook: keyof Hooks, owner: Owner): object {
-  const owned: Record<string, unknown> = { ...given, owner }
-  for (const [key, fn] of Object.entries(given).filter(([, fn]) => typeof fn === 'function'))
-    owned[key] = (...args: unknown[]): unknown => {
-      try {
-        return fn.apply(given, args)
-      } catch (error) {
-        if (!isObserver(hook)) throw blame(error, owner.name, hook)
-        return owner.report(blame(error, owner.name, hook), args[0])
-      }
+/** Like a tap, an interceptor acts only while its owner is active, and fails in its name. */
+export function ownedInterceptor(given: object, hook: string, owner: Owner): object {
+  let hasReported = false
+  function report(error: unknown): void {
+    // Only once, since the report is an event that it may fail on too.
+    if (!hasReported) owner.report(blame(error, owner.name, hook), undefined)
+    hasReported = true
+  }
+  function run(fn: Fn, ...args: unknown[]): void {
+    try {
+      const returned = owner.active && fn.apply(given, args)
+      if (returned instanceof Promise) returned.catch(report)
+    } catch (error) {
+      if (hook !== 'close' && !observers.includes(hook)) throw blame(error, owner.name, hook)
+      report(error)
     }
+  }
+  const { register, ...others } = given as HookInterceptor<unknown[], unknown>
+  const owned: Record<string, unknown> = { ...others, owner }
+  for (const [key, fn] of Object.entries(others))
+    if (typeof fn === 'function') owned[key] = run.bind(null, fn as Fn)
+  if (!register) return owned
+  owned.register = (tap: FullTap): FullTap => {
+    const copy = { ...tap }
+    const changed = register.call(given, copy) ?? copy
+    if (changed.type !== tap.type) fail('invalid_tap', `A tap must keep its type, "${tap.type}".`)
+    return { ...changed, fn: (...args: unknown[]) => (owner.active ? changed : tap).fn(...args) }
+  }
   return owned
 }
 
@@ -128,7 +141,8 @@ function observing(this: Tap, ...args: unknown[]): unknown {
   const { owner, hook } = this
   const report = (error: unknown): void => owner.report(blame(error, owner.name, hook), args[0])
   try {
-    const answer = owner.active ? this.handler(...args) : undefined
+    const sees = owner.active || (owner.opening && hook === 'appended')
+    const answer = sees ? this.handler(...args) : undefined
     if (answer instanceof Promise) answer.catch(report)
     return rules[hook].accept?.(answer, args[0] as never, owner.name)
   } catch (error) {

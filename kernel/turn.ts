@@ -65,23 +65,23 @@ export class Turn {
     return status === 'refused' ? 'the turn was refused' : 'the turn ended'
   }
 
-  /** Lets plugins change, as they may between the main agent's steps. Then a step may begin. */
-  async allowPluginChanges(then?: 'beginStep'): Promise<void> {
+  /** Waits for the changes of plugins that are due. `thenLock` keeps more from coming. */
+  async betweenSteps({ thenLock = false } = {}): Promise<void> {
     const { stepLock } = this.runtime
     if (this.agent.parentId) return
     stepLock.endStep()
     while (stepLock.waiting) await this.wait(stepLock.waiting)
-    if (then) stepLock.beginStep()
+    if (thenLock) stepLock.beginStep()
   }
 
   /** Does `work` until no change of plugins has come in between, as can happen to a sub-agent. */
   async retryOnPluginChange<Value>(work: () => Promise<Value>): Promise<Value> {
     const { stepLock } = this.runtime
     for (;;) {
-      const { revision } = stepLock
-      if (revision) await this.wait(revision)
+      const { latestChange } = stepLock
+      if (latestChange) await this.wait(latestChange)
       const value = await work()
-      if (stepLock.revision === revision) return value
+      if (stepLock.latestChange === latestChange) return value
     }
   }
 

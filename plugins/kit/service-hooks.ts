@@ -5,7 +5,7 @@ import {
   AsyncSeriesWaterfallHook,
   type FullTap,
 } from 'tapable'
-import { type AsyncHook, blame, type Stage, stages } from 'taploop'
+import { type AsyncHook, blame, type PluginInstance, stageNumber } from 'taploop'
 
 /** A tapable hook of a service's own. Others tap it, and its provider runs it with `promise`. */
 export interface ServiceHook<Args extends unknown[], Value = void> extends AsyncHook<Args, Value> {
@@ -16,10 +16,6 @@ const kinds = {
   series: AsyncSeriesHook,
   bail: AsyncSeriesBailHook,
   waterfall: AsyncSeriesWaterfallHook,
-}
-
-interface Owner {
-  readonly instance?: { readonly name: string; readonly active: boolean }
 }
 
 /**
@@ -36,8 +32,8 @@ export function serviceHook<Args extends unknown[], Value = void>(
   return hook as never
 }
 
-function awaited(tap: FullTap & { readonly owner?: Owner }, hook: string): FullTap {
-  const { type, stage = 0, owner: { instance } = {} } = tap
+function awaited(tap: FullTap & { readonly owner?: PluginInstance }, hook: string): FullTap {
+  const { type, stage, owner: instance } = tap
   const handler = type === 'async' ? promisify(tap.fn) : tap.fn
   async function fn(...args: unknown[]): Promise<unknown> {
     try {
@@ -46,11 +42,5 @@ function awaited(tap: FullTap & { readonly owner?: Owner }, hook: string): FullT
       throw blame(error, instance?.name ?? tap.name, hook)
     }
   }
-  return { ...tap, type: 'promise', fn, stage: stages[stage as never as Stage] ?? stage }
-}
-
-/** tapable's view of a hook, which puts this owner on every tap and interceptor. */
-export function ownedHook(hook: AsyncSeriesHook<unknown[]>, owner: object): unknown {
-  const intercept = (given: object): void => hook.intercept({ ...given, owner } as object)
-  return Object.assign(hook.withOptions({ owner } as object), { intercept })
+  return { ...tap, type: 'promise', fn, stage: stageNumber(stage) }
 }

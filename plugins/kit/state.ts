@@ -103,13 +103,15 @@ export async function applyReversibly(
 ): Promise<void> {
   const values = agent.state(sessionValues)
   const before = new Map(values)
+  let own: ReadonlyMap<object, unknown> | undefined
+  instance.removal?.addEventListener('abort', () => {
+    // Without `own`, it took too long to apply, and no other plugin has had its turn since.
+    for (const [key, value] of own ?? values)
+      if (before.has(key) && values.get(key) === value) values.set(key, before.get(key))
+  })
   try {
     await apply()
   } finally {
-    const own = [...values].filter(([key, value]) => before.has(key) && before.get(key) !== value)
-    instance.removal?.addEventListener('abort', () => {
-      for (const [key, value] of own)
-        if (!instance.active && values.get(key) === value) values.set(key, before.get(key))
-    })
+    own = new Map([...values].filter(([key, value]) => before.get(key) !== value))
   }
 }

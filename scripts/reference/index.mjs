@@ -3,11 +3,12 @@ import { declaredEvents, raises } from './events.mjs'
 import { render } from './page.mjs'
 import { findPlugins, toolsIn } from './plugins.mjs'
 import { registrations } from './session.mjs'
+import { documentedStages, tapOrder } from './stages.mjs'
 
 /** The `page`, and the `gaps` in what the code says. `load` imports a path from the root. */
 export async function reference(load) {
   const offered = await findPlugins(load)
-  const { found, defaults } = await registrations(offered, load)
+  const { found, defaults, taps } = await registrations(offered, load)
   const events = declaredEvents()
 
   const plugins = offered
@@ -24,14 +25,18 @@ export async function reference(load) {
     })
     .sort((a, b) => (a.name < b.name ? -1 : 1))
 
+  const { stages } = await load('kernel/index.ts')
   const gaps = [
+    ...taps
+      .filter(({ stage }) => !Object.values(stages).includes(stage))
+      .map(({ plugin, hook }) => `The stage at which ${plugin} taps ${hook} has no name.`),
     ...events.filter(({ doc }) => !doc).map(({ name }) => `The event ${name} has no TSDoc.`),
     ...events
       .filter(event => !plugins.some(plugin => plugin.events.includes(event)))
       .map(({ name }) => `No plugin raises the event ${name} as { type: '${name}' }.`),
     ...plugins.flatMap(gapsIn),
   ]
-  return { page: render(plugins), gaps }
+  return { page: render(plugins, documentedStages(), tapOrder(taps, stages)), gaps }
 }
 
 /** What a plugin leaves unsaid. */

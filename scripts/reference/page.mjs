@@ -13,7 +13,7 @@ const opening = `<!-- Written by \`npm run reference\`. Change the code, not thi
 
 Every plugin, with its options, actions, commands, events and tools. A function comes from \`taploop/plugins\` unless its line says otherwise. [Plugins](plugins.md#actions) explains access; \`varies\` means that it depends on the input. [Hooks](hooks.md#events) has the kernel's own events, and the fields that all events share. Times are in milliseconds unless a unit is given.`
 
-export function render(plugins) {
+export function render(plugins, stages, order) {
   const groups = Object.entries({
     'Default plugins': plugins.filter(({ isDefault }) => isDefault),
     'Other plugins': plugins.filter(({ isDefault, installable }) => !isDefault && !installable),
@@ -33,6 +33,24 @@ export function render(plugins) {
       ),
       ...members.filter(plugin => !isBare(plugin)).flatMap(section),
     ]),
+    '## Stages',
+    'Earliest first. For a wrapper, earlier is further out.',
+    table(
+      ['Stage', 'A tap there'],
+      stages.map(({ name, doc }) => [code(name), doc]),
+    ),
+    '## Order of taps',
+    'Where the default plugins tap each [hook](hooks.md) in a new session. Some tap more once they have work, such as a first skill.',
+    table(
+      ['Hook', 'Stage', 'Plugins'],
+      [...order].flatMap(([hook, byStage]) =>
+        [...byStage].map(([stage, names], at) => [
+          at === 0 ? code(hook) : '',
+          code(stage),
+          codes([...names]),
+        ]),
+      ),
+    ),
   ]
   return `${blocks.filter(Boolean).join('\n\n')}\n`
 }

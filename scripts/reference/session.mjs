@@ -37,7 +37,8 @@ export async function registrations(plugins, load) {
     await engine.openSession({ cwd: folder, interactive: true })
     for (const tap of members.taps()) found.get(tap.plugin)?.actions.push(...actionsOf(tap))
     for (const { actions } of found.values()) actions.sort((a, b) => (a.name < b.name ? -1 : 1))
-    return { found, defaults: preset.map(({ name }) => name) }
+    const defaults = preset.map(({ name }) => name)
+    return { found, defaults, taps: members.taps().filter(tap => defaults.includes(tap.plugin)) }
   } finally {
     await engine?.close()
     rmSync(folder, { recursive: true, force: true })

@@ -95,11 +95,20 @@ test('an interceptor that throws refuses the call under its own name', async () 
   expect(textOf(result)).toContain('Plugin "clumsy" failed in guard')
 })
 
-test.each(['event', 'emit', 'idle', 'appended'])(
-  'an interceptor of %s that throws harms nobody',
-  async hook => {
-    const clumsy = tapping('clumsy', h => h[hook].intercept({ call: () => JSON.parse('{') }))
-    const { turn, events } = await play(clumsy)
+const throwing = () => JSON.parse('{')
+
+test.each([
+  ['event', { call: throwing }],
+  ['event', { done: throwing }],
+  ['emit', { call: throwing }],
+  ['idle', { call: throwing }],
+  ['appended', { call: throwing }],
+  ['guard', { call: async () => throwing() }],
+])(
+  'an interceptor of %s that nothing waits for harms nobody when it fails',
+  async (hook, interceptor) => {
+    const late = tapping('clumsy', hooks => hooks[hook].intercept(interceptor))
+    const { turn, events } = await play(late)
     expect(turn.status).toBe('done')
     expect(events).toContainEqual(expect.objectContaining({ plugin: 'clumsy', hook }))
   },
@@ -137,4 +146,59 @@ test('without liveChange, a change is refused and says what to add', async () =>
     }),
   ])
   await expect(plugins.change({ remove: ['grab'] })).rejects.toThrow('Add liveChange().')
+})
+
+test('an interceptor of dispatch that throws fails the turn, and leaves no call open', async () => {
+  const clumsy = tapping('clumsy', hooks => hooks.dispatch.intercept({ call: throwing }))
+  const { turn, result } = await play(clumsy)
+  expect([turn.error.plugin, result.status]).toEqual(['clumsy', 'cancelled'])
+})
+
+test('an interceptor of close that throws keeps no tap from running', async () => {
+  const closed = []
+  const clumsy = tapping('clumsy', hooks => {
+    hooks.close.intercept({ call: throwing })
+    hooks.close.tap('close', () => void closed.push('closed'))
+  })
+  await (await play(clumsy)).session.close()
+  expect(closed).toEqual(['closed'])
+})
+
+test('what a register interceptor has wrapped is as before once its plugin is gone', async () => {
+  const seen = []
+  const timer = tapping('timer', hooks =>
+    hooks.tool.intercept({
+      register(tap) {
+        const { fn } = tap
+        tap.fn = (...args) => seen.push(tap.name) && fn(...args)
+      },
+    }),
+  )
+  const { session, plugins } = await play(timer)
+  await plugins.change({ remove: ['timer'] })
+  await session.send('again')
+  expect([seen, resultsOf(session).map(textOf)]).toEqual([['tool'], ['ran', 'ran']])
+})
+
+test('a removal keeps the order of the rest, and an update takes its place on any hook', async () => {
+  const guarding = (name, options) =>
+    tapping(name, hooks => hooks.guard.tap({ name, ...options }, () => {}))
+  const silent = { name: 'a' }
+  const { plugins } = await play(silent, guarding('b'), guarding('admit', { stage: 'admit' }))
+  const order = () => plugins.taps().flatMap(({ hook, name }) => (hook === 'guard' ? name : []))
+  await plugins.change({ remove: ['a'], add: [guarding('a')] })
+  expect(order()).toEqual(['admit', 'a', 'b'])
+  await plugins.change({ add: [guarding('c', { before: 'b' })] })
+  await plugins.change({ remove: ['b'] })
+  expect(order()).toEqual(['admit', 'a', 'c'])
+})
+
+test('all observers see entries in order, also those appended by an observer', async () => {
+  const seen = []
+  const echo = tapping('echo', hooks => {
+    hooks.appended.tap('echo', (entry, agent) => entry.seq === 1 && agent.append({ type: 'echo' }))
+    hooks.appended.tap('watch', ({ seq }) => seen.push(seq))
+  })
+  await play(echo)
+  expect(seen).toEqual(seen.map((_, index) => index + 1))
 })

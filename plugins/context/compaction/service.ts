@@ -22,11 +22,11 @@ export class Service implements CompactionService {
 
   watch(watcher: CompactionWatcher): () => void {
     const { beforePass, afterPass } = this.hooks
-    const options = { name: 'watch', owner: {} }
+    const options = { name: 'watch', owner: { name: 'watch', active: true } }
     beforePass.tap(options, pass => watcher.before?.(pass))
     afterPass.tap(options, (pass, summary) => watcher.after?.(pass, summary))
     return () => {
-      for (const hook of [beforePass, afterPass]) untap(hook as never, options.owner)
+      for (const hook of [beforePass, afterPass]) untap(hook, options.owner)
     }
   }
 }

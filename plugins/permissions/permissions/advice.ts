@@ -19,7 +19,7 @@ export function adviceHooks(): AdviceHooks {
 /** Taps the hooks with an adviser's functions, until `signal` aborts. */
 export function tapAdviser(hooks: AdviceHooks, adviser: Adviser, signal: AbortSignal): void {
   if (signal.aborted) return
-  const options = { name: adviser.name, owner: {} }
+  const options = { name: adviser.name, owner: { name: adviser.name, active: true } }
   for (const [hook, method] of [
     [hooks.beforeJudge, 'onCall'],
     [hooks.beforeAsk, 'onAsk'],
@@ -29,7 +29,7 @@ export function tapAdviser(hooks: AdviceHooks, adviser: Adviser, signal: AbortSi
       const advice = await adviser[method]?.(call, agent)
       if (advice) advise(adviser.name, advice)
     })
-    signal.addEventListener('abort', () => untap(hook as never, options.owner))
+    signal.addEventListener('abort', () => untap(hook, options.owner))
   }
 }
 

@@ -121,3 +121,23 @@ test('a live change that fails gives the old version its session value back', as
   await expect(change(versioned(4), { name: 'clumsy', apply: JSON.parse })).rejects.toThrow()
   expect(await session.call('version')).toBe(3)
 })
+
+test('a plugin that joins live counts what it appends while it opens', async () => {
+  let plugins
+  const grab = {
+    name: 'grab',
+    apply(context) {
+      plugins = context.plugins
+    },
+  }
+  const session = await testSession([grab, liveChange()])
+  const adder = declarePlugin({
+    name: 'adder',
+    state: [sum],
+    actions: [{ name: 'sum', schema: { type: 'object' }, run: (_args, agent) => sum.of(agent) }],
+    apply: ({ hooks }) =>
+      hooks.open.tap('add', (_log, agent) => agent.append({ type: 'added', amount: 1 })),
+  })
+  await plugins.change({ add: [adder] })
+  expect(await session.call('sum')).toBe(1)
+})

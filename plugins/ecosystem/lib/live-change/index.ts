@@ -113,9 +113,13 @@ export class PluginChanges {
       })
     // It took too long, and was given up.
     if (tracked.removed) return release()
-    if (plugin.setup) context.hooks.close.tap({ name: 'setup', stage: 'verify' }, release)
-    else await release()
-    await this.#apply(tracked, context, setup)
+    try {
+      await this.#apply(tracked, context, setup)
+    } finally {
+      // After its own `close` taps, which may still need what its setup made.
+      if (tracked.removed || !plugin.setup) await release()
+      else context.hooks.close.tap({ name: 'setup', stage: 'verify' }, release)
+    }
   }
 
   /** What a `setup` may use: it serves other sessions too, so nothing that belongs to this one. */

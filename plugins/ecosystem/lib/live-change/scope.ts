@@ -1,8 +1,9 @@
-import type { Service } from 'taploop'
-import { isObject, ownedHook } from 'taploop/kit'
+import { ownedHook, type PluginInstance, type Service } from 'taploop'
+import { isObject } from 'taploop/kit'
 
 /** The plugin that uses a service, and owns what it adds to it. */
 export interface Consumer {
+  readonly instance: PluginInstance
   /** Makes a registration, and keeps it so that it can be undone and made again. */
   register(service: object, method: string, args: readonly unknown[]): () => void
   /** Told of each hook that it may tap. */
@@ -36,7 +37,7 @@ class ScopedHooks {
     if (!areHooks(hooks)) return hooks
     const owned = Object.entries(hooks).map(([name, hook]) => {
       this.#owner.taps(hook)
-      return [name, ownedHook(hook, this.#owner)]
+      return [name, ownedHook(hook, this.#owner.instance)]
     })
     return Object.fromEntries(owned)
   }

@@ -152,7 +152,7 @@ export class TrackedPlugin implements Consumer {
     this.#state = 'removed'
     this.#session.signal.removeEventListener('abort', this)
     this.#abort()
-    for (const hook of this.#hooks) untap(hook, this)
+    for (const hook of this.#hooks) untap(hook, this.instance)
     return this.#session.plugins.unmount(this.instance)
   }
 
