@@ -2,7 +2,7 @@ import { abortable, type Json, type JsonObject, TaploopError } from 'taploop'
 import type { Credentials } from './api/credentials.ts'
 import { type Admitted, checkRequest, methods, unknownMethod } from './api/methods.ts'
 import type { Held, Quotas } from './api/quotas.ts'
-import { type Log, traceOf } from './log.ts'
+import { type Log, shownError } from './log.ts'
 import type { Metrics } from './metrics.ts'
 import { limitsOf, maxRequestBytes } from './tenants/limits.ts'
 import type { Api, Caller, SessionHost } from './types.ts'
@@ -31,13 +31,7 @@ interface RequestTrace {
 export function createApi(parts: ApiParts): Api {
   const { host, credentials, quotas, metrics, log, tokenMs } = parts
 
-  function shown(error: unknown): TaploopError {
-    if (error instanceof TaploopError && !/^state_|^store_failed$/.test(error.code)) return error
-    // The message of a damaged file holds only its path, and is for the operator.
-    const message = error instanceof TaploopError ? error.message : undefined
-    log('error', 'request.crashed', { ...traceOf(error), message })
-    return new TaploopError('internal', 'The server failed. The operator finds why in its log.')
-  }
+  const shown = (error: unknown): TaploopError => shownError(error, log, 'request.crashed')
 
   function trace(caller: Caller, name: string, given: AbortSignal | undefined): RequestTrace {
     const method = Object.hasOwn(methods, name) ? name : 'unknown'

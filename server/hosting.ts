@@ -1,7 +1,8 @@
-// What `taploop-cluster` shares with the server's own `SessionHost`. It may change in any release.
+// What the cluster, the web interface and the gateway share with the server. It may change in any release.
 
 export { liesIn } from 'taploop/kit/workspace'
 export { callLost, draining, limitReached, unauthenticated, unknownSession } from './errors.ts'
+export { readUpTo } from './http/body.ts'
 export { chooseSandbox } from './local/composition.ts'
 export type { Live } from './local/engines.ts'
 export { checkFolder, folderIn } from './local/folders.ts'
@@ -9,6 +10,7 @@ export { addWeight } from './local/history-limit.ts'
 export { Memory, type Resident } from './local/memory.ts'
 export { lostTurn, unsent } from './local/sends.ts'
 export { weightOf } from './local/weight.ts'
-export { type Log, logTo } from './log.ts'
+export { type Log, logTo, shownError } from './log.ts'
 export { settingsOf } from './options.ts'
+export { mintKey, sha256 } from './tenants/keys.ts'
 export { limitsOf } from './tenants/limits.ts'

@@ -1,4 +1,4 @@
-import type { Json } from 'taploop'
+import { type Json, TaploopError } from 'taploop'
 import type { LogRecord, ServerOptions } from './types.ts'
 
 type Fields = Readonly<Record<string, Json | undefined>>
@@ -18,4 +18,13 @@ export function traceOf(error: unknown): Fields {
   const { name, message, stack = '', code } = error as NodeJS.ErrnoException
   const frames = stack.slice(stack.indexOf(message) + message.length).match(/(?<=^ {4}at ).*/gm)
   return { error: name, code, stack: frames?.slice(0, 8) ?? [] }
+}
+
+/** What a client may see of a failure. Any other is logged as `event`. */
+export function shownError(error: unknown, log: Log, event: string): TaploopError {
+  if (error instanceof TaploopError && !/^state_|^store_failed$/.test(error.code)) return error
+  // The message of a damaged file holds only its path, and is for the operator.
+  const message = error instanceof TaploopError ? error.message : undefined
+  log('error', event, { ...traceOf(error), message })
+  return new TaploopError('internal', 'The server failed. The operator finds why in its log.')
 }

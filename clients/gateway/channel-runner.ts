@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto'
-import { type Json, messageOf, TaploopError } from 'taploop'
-import type { LogRecord } from 'taploop/server'
+import { messageOf, TaploopError } from 'taploop'
+import type { hosting } from 'taploop/server'
 import { oneLine } from '../common/wording/index.ts'
 import { RateLimiter } from './rate-limiter.ts'
 import type {
@@ -13,16 +13,9 @@ import type {
 } from './types.ts'
 import { backOff, pause } from './waits.ts'
 
-/** Writes one record. Nothing that a person or a model wrote goes into `fields`. */
-export type Log = (
-  level: LogRecord['level'],
-  event: string,
-  fields?: Readonly<Record<string, Json | undefined>>,
-) => void
-
 /** What all channels of a gateway share. */
 export interface ChannelContext {
-  readonly log: Log
+  readonly log: hosting.Log
   readonly secrets: readonly string[]
   /** Aborted when nothing more may be received, and later when nothing more may be sent. */
   readonly receiving: AbortSignal
@@ -34,7 +27,7 @@ export class ChannelRunner {
   readonly name: string
   readonly entry: ChannelEntry
   readonly limiter: RateLimiter
-  readonly log: Log
+  readonly log: hosting.Log
   isStarted = false
   readonly #context: ChannelContext
   #problem: string | undefined

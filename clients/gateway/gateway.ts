@@ -2,8 +2,8 @@ import { setMaxListeners } from 'node:events'
 import { join } from 'node:path'
 import { TaploopError } from 'taploop'
 import { fileStore, type OpenLog } from 'taploop/plugins'
-import { traceOf } from 'taploop/server'
-import { ChannelRunner, type Log } from './channel-runner.ts'
+import { logTo, traceOf } from 'taploop/server'
+import { ChannelRunner } from './channel-runner.ts'
 import { Chats } from './chats.ts'
 import { checkGateway } from './options.ts'
 import { AccessControl } from './people/access-control.ts'
@@ -19,8 +19,7 @@ const pollMs = 250
 export async function createGateway(options: GatewayOptions): Promise<Gateway> {
   checkGateway(options)
   const { server, home, secrets = [], pairingMs = 3_600_000 } = options
-  const log: Log = (level, event, fields) =>
-    options.log?.({ time: new Date().toISOString(), level, event, ...fields })
+  const log = logTo(options.log)
   const [receiving, sending] = [new AbortController(), new AbortController()]
   setMaxListeners(0, receiving.signal, sending.signal)
   const context = { log, secrets, receiving: receiving.signal, sending: sending.signal }

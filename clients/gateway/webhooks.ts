@@ -1,6 +1,5 @@
 import type { IncomingMessage } from 'node:http'
-import { buffer } from 'node:stream/consumers'
-import type { Route } from 'taploop/server'
+import { hosting, type Route } from 'taploop/server'
 import type { ChannelRunner } from './channel-runner.ts'
 import type { WebhookResponse } from './types.ts'
 
@@ -23,21 +22,12 @@ async function answer(runner: ChannelRunner, request: IncomingMessage): Promise<
   if (!runner.isStarted) return { status: 503 }
   const { headers } = request
   try {
-    const body = await buffer(limited(request))
-    if (body.length > maxBytes) return { status: 413 }
+    const body = await hosting.readUpTo(request, maxBytes)
+    if (!body) return { status: 413 }
     return (await runner.entry.channel.webhook?.({ headers, body })) ?? { status: 404 }
   } catch (error) {
     if (request.complete) runner.log('error', 'webhook.failed', { problem: runner.explain(error) })
     // The platform delivers it again.
     return { status: 503 }
-  }
-}
-
-async function* limited(request: IncomingMessage): AsyncGenerator<Buffer> {
-  let size = 0
-  for await (const chunk of request.iterator({ destroyOnReturn: false })) {
-    yield chunk
-    size += chunk.length
-    if (size > maxBytes) return
   }
 }

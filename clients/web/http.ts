@@ -1,5 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http'
 import { type Json, TaploopError } from 'taploop'
+import { hosting } from 'taploop/server'
 
 const maxBodyBytes = 64 * 1024
 /** Half of a login's 256 random bits. */
@@ -56,16 +57,10 @@ export function demandOwnPage({ method, headers }: IncomingMessage): void {
 
 /** The body, as JSON. */
 export async function bodyOf(request: IncomingMessage): Promise<Json> {
-  const chunks: Buffer[] = []
-  let size = 0
-  for await (const chunk of request.iterator({ destroyOnReturn: false })) {
-    size += chunk.length
-    if (size > maxBodyBytes)
-      throw new TaploopError('too_large', `A request may have ${maxBodyBytes} bytes.`)
-    chunks.push(chunk)
-  }
+  const body = await hosting.readUpTo(request, maxBodyBytes)
+  if (!body) throw new TaploopError('too_large', `A request may have ${maxBodyBytes} bytes.`)
   try {
-    return JSON.parse(Buffer.concat(chunks).toString())
+    return JSON.parse(body.toString())
   } catch {
     throw new TaploopError('invalid_request', 'The body is not JSON.')
   }

@@ -2,8 +2,8 @@ import { mkdir, readdir, unlink } from 'node:fs/promises'
 import { join } from 'node:path'
 import { TaploopError } from 'taploop'
 import { ifMissing, readStored, writeStored } from 'taploop/kit/workspace'
-import type { StoredKey } from 'taploop/server'
-import { mint } from './secrets.ts'
+import { hosting, type StoredKey } from 'taploop/server'
+import { prefixes } from './secrets.ts'
 import type { Keys } from './types.ts'
 
 const format = 'taploop-operator-key'
@@ -41,5 +41,5 @@ export function issueOperatorKey(
   home: string,
   label?: string,
 ): Promise<{ readonly id: string; readonly key: string }> {
-  return mint(operatorKeys(home), 'operator', { tenant: '', label })
+  return hosting.mintKey(operatorKeys(home), prefixes.operator, { tenant: '', label })
 }

@@ -1,12 +1,12 @@
-import { createHash, randomBytes, timingSafeEqual } from 'node:crypto'
-import { type StoredKey, standingKey } from 'taploop/server'
+import { timingSafeEqual } from 'node:crypto'
+import { hosting, type StoredKey, standingKey } from 'taploop/server'
 import type { Keys } from './types.ts'
 
 /**
  * A secret is `PREFIX_ID_RANDOM`, and is stored as a key is. The hash covers the prefix, so none
  * passes for another kind, or for a tenant's key.
  */
-const prefixes = { operator: 'tlo', login: 'tlw', code: 'tlc' } as const
+export const prefixes = { operator: 'tlo', login: 'tlw', code: 'tlc' } as const
 const shape = /^(tl\w)_([0-9a-f]{16})_[\w-]{43}$/
 
 /** An operator's key, the cookie of a login, or the code in a link that logs in once. */
@@ -14,21 +14,6 @@ export type Kind = keyof typeof prefixes
 
 /** What is stored with a secret. */
 export type Fields = Pick<StoredKey, 'tenant' | 'label' | 'expires' | 'parent'>
-
-const hashOf = (text: string): Buffer => createHash('sha256').update(text).digest()
-
-/** Makes a secret, and stores its hash. */
-export async function mint(
-  keys: Keys,
-  kind: Kind,
-  fields: Fields,
-): Promise<{ readonly id: string; readonly key: string }> {
-  const id = randomBytes(8).toString('hex')
-  const key = `${prefixes[kind]}_${id}_${randomBytes(32).toString('base64url')}`
-  const [hash, seal] = [hashOf(key).toString('hex'), randomBytes(32).toString('hex')]
-  await keys.addKey({ id, hash, seal, created: Date.now(), ...fields })
-  return { id, key }
-}
 
 /** The id that a secret or a tenant's key claims to have. */
 export function idOf(secret: string): string | undefined {
@@ -43,7 +28,9 @@ export async function verify(
 ): Promise<StoredKey | undefined> {
   const [, prefix, id = ''] = shape.exec(secret) ?? []
   const key = prefix === prefixes[kind] ? await standingKey(keys, id) : undefined
-  return key && timingSafeEqual(hashOf(secret), Buffer.from(key.hash, 'hex')) ? key : undefined
+  return key && timingSafeEqual(hosting.sha256(secret), Buffer.from(key.hash, 'hex'))
+    ? key
+    : undefined
 }
 
 /** Removes a key, and says whether this call was the one that did. */
@@ -54,7 +41,7 @@ export function discard(keys: Keys, id: string): Promise<boolean> {
   )
 }
 
-/** As `mint`, for a secret that expires. It clears away its tenant's dead ones, and the oldest of too many. */
+/** Makes a secret that expires. It clears away its tenant's dead ones, and the oldest of too many. */
 export async function mintLasting(keys: Keys, kind: Kind, fields: Fields): Promise<string> {
   const maxAlike = 20
   const own = (await keys.listKeys()).filter(key => key.expires && key.tenant === fields.tenant)
@@ -62,5 +49,5 @@ export async function mintLasting(keys: Keys, kind: Kind, fields: Fields): Promi
   const surplus = alike.sort((a, b) => b.created - a.created).slice(maxAlike - 1)
   for (const key of own)
     if (surplus.includes(key) || !(await standingKey(keys, key.id))) await discard(keys, key.id)
-  return (await mint(keys, kind, fields)).key
+  return (await hosting.mintKey(keys, prefixes[kind], fields)).key
 }

@@ -2,7 +2,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http'
 import { isAbsolute } from 'node:path'
 import { type Json, type JsonObject, TaploopError } from 'taploop'
 import { schemaProblem } from 'taploop/plugins'
-import { logTo, type Route, traceOf } from 'taploop/server'
+import { hosting, logTo, type Route } from 'taploop/server'
 import { serveAssets } from './assets.ts'
 import { bodyOf, cookieOf, demandOwnPage, respond } from './http.ts'
 import { Logins, newCode, operatorAuthenticator, userAuthenticator } from './logins.ts'
@@ -86,14 +86,6 @@ export function webInterface(options: WebOptions): WebInterface {
     return result
   }
 
-  function shown(error: unknown): TaploopError {
-    if (error instanceof TaploopError && !error.code.startsWith('state_')) return error
-    // The message of a damaged file holds only its path, and is for the operator.
-    const message = error instanceof TaploopError ? error.message : undefined
-    log('error', 'web.crashed', { ...traceOf(error), message })
-    return new TaploopError('internal', 'The server failed. The operator finds why in its log.')
-  }
-
   const route: Route = async (request, response) => {
     const [, realm, name] = /^\/web\/(user|operator)\/([a-z.]{1,40})$/.exec(request.url ?? '') ?? []
     if (!realm || !name) return serveAssets(request, response)
@@ -101,7 +93,7 @@ export function webInterface(options: WebOptions): WebInterface {
       const result = (await answer(realm, name, request, response)) ?? null
       return respond(response, 200, 'application/json', JSON.stringify({ result }))
     } catch (error) {
-      const { code, message } = shown(error)
+      const { code, message } = hosting.shownError(error, log, 'web.crashed')
       // The rest of its body has not been read, and never will be.
       if (!request.readableEnded) response.setHeader('connection', 'close')
       const body = JSON.stringify({ error: { code, message } })

@@ -1,5 +1,6 @@
 import type { Readable } from 'node:stream'
 import { TaploopError } from 'taploop'
+import { readUpTo } from '../http/body.ts'
 import type { Caller } from '../types.ts'
 
 /** Room for the message's prefix. The Api holds the params to the exact limit. */
@@ -9,7 +10,7 @@ const FRAMING_BYTES = 64
  * Gives a function that reads a request's bytes within its tenant's limits. The Api counts a
  * request only once it is whole, so those that are still arriving are counted here.
  */
-export function bodyReader(): (request: Readable, caller: Caller) => Promise<Buffer[]> {
+export function bodyReader(): (request: Readable, caller: Caller) => Promise<Buffer> {
   const arriving = new Map<string, number>()
 
   function count(tenant: string, change: number): number {
@@ -25,21 +26,12 @@ export function bodyReader(): (request: Readable, caller: Caller) => Promise<Buf
         const message = `Over ${limits.requestsInFlight} requests are arriving at once. Try again.`
         throw new TaploopError('rate_limited', message)
       }
-      return await readUpTo(request, limits.requestBytes)
+      const body = await readUpTo(request, limits.requestBytes + FRAMING_BYTES)
+      if (body) return body
+      const message = `A request may have at most ${limits.requestBytes} bytes. Send less.`
+      throw new TaploopError('too_large', message)
     } finally {
       count(tenant, -1)
     }
   }
-}
-
-async function readUpTo(request: Readable, limit: number): Promise<Buffer[]> {
-  const chunks: Buffer[] = []
-  let size = 0
-  for await (const chunk of request.iterator({ destroyOnReturn: false })) {
-    size += chunk.length
-    if (size > limit + FRAMING_BYTES)
-      throw new TaploopError('too_large', `A request may have at most ${limit} bytes. Send less.`)
-    chunks.push(chunk)
-  }
-  return chunks
 }

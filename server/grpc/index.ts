@@ -50,7 +50,7 @@ export function grpcHandler(
     if (!smallAnswers.includes(handler.method.name)) admit(caller.tenant, request.stream)
     const answer = await handler({
       ...call,
-      body: createAsyncIterable(body),
+      body: createAsyncIterable([body]),
       contextValues: createContextValues().set(CALLER, caller),
     })
     if (answer.trailer) nameProtocolError(answer.trailer)

@@ -1,5 +1,5 @@
-import { createHash } from 'node:crypto'
 import type { Grant, GrantStore } from 'taploop/plugins'
+import { sha256 } from '../tenants/keys.ts'
 import type { Database, Queries } from './database/types.ts'
 import { checkTenantName } from './sessions/rows.ts'
 
@@ -10,7 +10,7 @@ export function postgresGrants(db: Database, tenant: string): GrantStore {
     async read(project) {
       const [row] = await db.query<{ body: string }>(
         'SELECT body FROM taploop.grants WHERE tenant = $1 AND hash = $2',
-        [tenant, hashOf(project)],
+        [tenant, sha256(project)],
       )
       return JSON.parse(row?.body ?? '[]')
     },
@@ -25,7 +25,7 @@ export async function changeGrants(
   project: string,
   change: (grants: readonly Grant[]) => readonly Grant[],
 ): Promise<void> {
-  const key = [tenant, hashOf(project)]
+  const key = [tenant, sha256(project)]
   // It locks the row, whether that was there or not.
   const [row] = await tx.query<{ body: string }>(
     `INSERT INTO taploop.grants VALUES ($1, $2, $3, '[]')
@@ -36,8 +36,4 @@ export async function changeGrants(
     ...key,
     JSON.stringify(change(JSON.parse(row?.body ?? '[]'))),
   ])
-}
-
-export function hashOf(text: string): Buffer {
-  return createHash('sha256').update(text).digest()
 }

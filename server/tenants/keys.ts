@@ -15,17 +15,26 @@ const nonceBytes = 12
 const tagBytes = 16
 
 /** Makes a key for a tenant, and stores its hash. The key cannot be shown again. */
-export async function issueKey(
+export function issueKey(
   tenants: TenantStore,
   tenant: string,
   label?: string,
 ): Promise<{ readonly id: string; readonly key: string }> {
+  return mintKey(tenants, 'tlk', { tenant, ...(label && { label }) })
+}
+
+/** Makes a secret of the form `PREFIX_ID_RANDOM`, and stores its hash. */
+export async function mintKey(
+  keys: Pick<TenantStore, 'addKey'>,
+  prefix: string,
+  fields: Omit<StoredKey, 'id' | 'hash' | 'seal' | 'created'>,
+): Promise<{ readonly id: string; readonly key: string }> {
   const id = randomBytes(8).toString('hex')
-  const key = `tlk_${id}_${randomBytes(32).toString('base64url')}`
+  const key = `${prefix}_${id}_${randomBytes(32).toString('base64url')}`
   const seal = randomBytes(32).toString('hex')
   // A key is 256 random bits, so a slow hash would add nothing.
   const hash = sha256(key).toString('hex')
-  await tenants.addKey({ id, tenant, hash, seal, created: Date.now(), ...(label && { label }) })
+  await keys.addKey({ id, hash, seal, created: Date.now(), ...fields })
   return { id, key }
 }
 

@@ -1,5 +1,6 @@
-import { createEngine, messageOf } from 'taploop'
-import { anthropic, type ModelSettings, models, openai, openaiCompatible } from 'taploop/plugins'
+import { messageOf } from 'taploop'
+import type { ModelSettings } from 'taploop/plugins'
+import { tryModel } from '../../common/setup/models.ts'
 import { readSettings } from '../../common/setup/settings.ts'
 import { oneLine } from '../../common/wording/index.ts'
 import { chooseModels, type Environment, embedded } from '../setup/models.ts'
@@ -49,29 +50,17 @@ export async function setUp(home: string, env: Environment, prompter: Prompter):
   }
 }
 
-/** Makes one request, with no tools and nothing of the person's in it. */
 async function check(
   options: { readonly home: string; readonly models: Record<string, Partial<ModelSettings>> },
   env: Environment,
 ): Promise<void> {
-  const main = { ...(options.models.main as ModelSettings), maxOutputTokens: 16 }
+  const main = options.models.main as ModelSettings
   const adapters =
     main.provider === embedded.provider
       ? await (await import('../setup/local.ts')).localPlugins(options, env)
-      : [anthropic(), openai(), openaiCompatible()]
-  const engine = await createEngine({ plugins: [models({ main }), ...adapters] })
-  const timer = setTimeout(() => void engine.close(), timeoutMs)
-  try {
-    const { status, error } = await (await engine.openSession({})).send('Say OK.')
-    // A model that thinks first reaches the limit on output, which proves as much as an answer.
-    if (status === 'done' || status === 'limit') return
-    throw new Error(
-      status === 'interrupted'
-        ? 'There was no answer in three minutes.'
-        : (error?.message ?? status),
-    )
-  } finally {
-    clearTimeout(timer)
-    await engine.close()
-  }
+      : undefined
+  const timeout = AbortSignal.timeout(timeoutMs)
+  await tryModel(main, timeout, adapters).catch(error => {
+    throw timeout.aborted ? new Error('There was no answer in three minutes.') : error
+  })
 }

@@ -1,4 +1,5 @@
 import { parseArgs } from 'node:util'
+import { checkShape, type Shapes, withAdvice } from '../setup/usage.ts'
 
 export const usage = `Usage: taploop search [WORDS]
        taploop install PACKAGE... [--project] [--yes]
@@ -23,8 +24,7 @@ const options = {
   help: { type: 'boolean', short: 'h' },
 } as const
 
-/** For each command, the least and the most words, and its flags. */
-const shapes: Readonly<Record<string, readonly [number, number, ...string[]]>> = {
+const shapes: Shapes = {
   search: [0, Infinity, 'output'],
   install: [0, Infinity, 'project', 'yes'],
   list: [0, 0, 'output', 'project'],
@@ -45,7 +45,7 @@ export interface Request {
 }
 
 export function parseRequest(name: string, args: string[]): Request {
-  try {
+  return withAdvice(`See taploop ${name} --help.`, () => {
     const { values: flags, positionals: words } = parseArgs({
       args,
       options,
@@ -53,18 +53,10 @@ export function parseRequest(name: string, args: string[]): Request {
     })
     const verb = name === 'marketplace' ? `${name} ${words.shift() ?? 'list'}` : name
     if (flags.help) return { verb: 'help', words, flags }
-    if (!shapes[verb]) throw new Error(`There is no command "${verb}"`)
-    const [least, most, ...known] = shapes[verb]
-    const stray = Object.keys(flags).find(flag => !known.includes(flag))
-    if (stray) throw new Error(`"${verb}" takes no --${stray}`)
+    const [least, most] = checkShape(shapes, verb, flags)
     if (words.length < least)
       throw new Error(`"${verb}" needs ${verb.endsWith('add') ? 'an address' : 'a name'}`)
     if (words.length > most) throw new Error(`"${verb}" has no use for "${words[most]}"`)
-    if (!/^(text|json)$/.test(flags.output ?? 'text'))
-      throw new Error('--output takes text or json')
     return { verb, words, flags }
-  } catch (error) {
-    const [problem] = (error as Error).message.split(/\.\s/)
-    throw new Error(`${problem}. See taploop ${name} --help.`)
-  }
+  })
 }

@@ -1,10 +1,11 @@
 import { resolve } from 'node:path'
 import { parseArgs } from 'node:util'
-import { type JsonObject, messageOf } from 'taploop'
+import type { JsonObject } from 'taploop'
 import { type Address, type Published, parseAddress, publish } from 'taploop/marketplace'
 import { oneLine } from '../../common/wording/index.ts'
 import { say } from '../io/print.ts'
 import { withProgress } from '../io/progress.ts'
+import { withAdvice } from '../setup/usage.ts'
 import { userAccess } from '../setup/user-access.ts'
 
 const usage = `Usage: taploop publish DIR --to REGISTRY [--version VERSION] [--options JSON]
@@ -27,7 +28,9 @@ const options = {
 
 /** Runs `taploop publish`, given what follows those words. */
 export async function command(argv: string[]): Promise<number> {
-  const { values, positionals } = parse(argv)
+  const { values, positionals } = withAdvice('See taploop publish --help.', () =>
+    parseArgs({ args: argv, options, allowPositionals: true }),
+  )
   if (values.help) {
     console.log(usage)
     return 0
@@ -40,14 +43,6 @@ export async function command(argv: string[]): Promise<number> {
   const given = { ...userAccess, version: values.version, pluginOptions }
   report(await withProgress(watching => publish(resolve(folder), to, { ...given, ...watching })))
   return 0
-}
-
-function parse(args: string[]) {
-  try {
-    return parseArgs({ args, options, allowPositionals: true })
-  } catch (error) {
-    throw new Error(`${messageOf(error).split('. ')[0]}. See taploop publish --help.`)
-  }
 }
 
 /** `a/b` may be a folder that is yet to be made, and a push to a stranger must not be a guess. */

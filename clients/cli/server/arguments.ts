@@ -1,6 +1,7 @@
 import { join, resolve } from 'node:path'
 import { parseArgs } from 'node:util'
 import { homeFolder } from '../../common/setup/home.ts'
+import { checkShape, type Shapes, withAdvice } from '../setup/usage.ts'
 
 export const usage = `Usage: taploop serve [options]
        taploop worker --temporal HOST:PORT [--sandbox …] [--max-sessions N] [--drain-seconds N]
@@ -91,8 +92,7 @@ const options = {
   help: { type: 'boolean', short: 'h' },
 } as const
 
-/** For each command, the least and the most words, and its flags. */
-const shapes: Readonly<Record<string, readonly [number, number, ...string[]]>> = {
+const shapes: Shapes = {
   serve: [0, 0, ...Object.keys(serving)],
   worker: [0, 0, ...Object.keys(temporal), 'sandbox', 'max-sessions', 'drain-seconds'],
   'tenant add': [1, 1, ...Object.keys(settings)],
@@ -140,7 +140,7 @@ export interface Request {
 
 /** Reads the arguments of `serve`, `tenant`, `key` or `database`, and refuses any that do not belong. */
 export function parseRequest(name: string, args: string[]): Request {
-  try {
+  return withAdvice(`See taploop ${name} --help.`, () => {
     const { values: flags, positionals } = parseArgs({ args, options, allowPositionals: true })
     // Other errors quote a word, and this one may hold a password.
     if (positionals.some(word => word.includes('://')))
@@ -151,10 +151,8 @@ export function parseRequest(name: string, args: string[]): Request {
     const database = flags.database ?? (process.env.TAPLOOP_DATABASE_URL || undefined)
     const request = { verb, word: positionals[0] ?? '', home, database, flags }
     if (flags.help) return { ...request, verb: 'help' }
-    if (!shapes[verb]) throw new Error(`There is no command "${verb}"`)
-    const [least, most, ...known] = shapes[verb]
-    const stray = Object.keys(flags).find(flag => !['state', 'database', ...known].includes(flag))
-    if (stray) throw new Error(`"${verb}" takes no --${stray}`)
+    const { state: _state, database: _database, ...own } = flags
+    const [least, most] = checkShape(shapes, verb, own)
     const isFront = verb === 'serve' && flags.temporal !== undefined
     const misplaced = Object.keys(flags).find(flag =>
       isFront ? /^(sandbox|max-sessions)$/.test(flag) : /^(temporal|takeover)-/.test(flag),
@@ -166,15 +164,10 @@ export function parseRequest(name: string, args: string[]): Request {
     if (positionals.length < least)
       throw new Error(`"${verb}" needs ${words[verb] ?? "a tenant's name"}`)
     if (positionals.length > most) throw new Error(`"${verb}" was given a word too many`)
-    if (!/^(text|json)$/.test(flags.output ?? 'text'))
-      throw new Error('--output takes text or json')
     if (!/^(auto|on|off)$/.test(flags.sandbox ?? 'auto'))
       throw new Error('--sandbox takes auto, on or off')
     return request
-  } catch (error) {
-    const [problem] = (error as Error).message.split(/\.\s/)
-    throw new Error(`${problem}. See taploop ${name} --help.`)
-  }
+  })
 }
 
 /** The value of a flag that takes a whole number, times `unit`. */

@@ -5,11 +5,11 @@ import {
   type WebOptions,
   webInterface,
 } from 'taploop/web'
-import { oneLine } from '../../common/wording/index.ts'
 import { escapedJson, say } from '../io/print.ts'
 import { userAccess } from '../setup/user-access.ts'
 import type { Request } from './arguments.ts'
 import { log } from './daemon.ts'
+import { showRows } from './rows.ts'
 
 /** Adds the web interface to a command's server, with the operator's own git and npm settings. */
 export function serveWeb(options: Pick<WebOptions, 'server' | 'home' | 'gateway'>): WebInterface {
@@ -32,10 +32,9 @@ export function publicUrlOf({ 'public-url': given, insecure }: Request['flags'])
 
 /** Runs a command of `taploop operator`. */
 export async function manageOperators({ verb, word, home, flags }: Request): Promise<void> {
-  const isJson = flags.output === 'json'
   if (verb === 'operator issue') {
     const issued = await issueOperatorKey(home, flags.label)
-    console.log(isJson ? escapedJson(issued) : issued.key)
+    console.log(flags.output === 'json' ? escapedJson(issued) : issued.key)
     return say(`This key is shown only now. Its id is ${issued.id}. Log in with it at /#/operator.`)
   }
   if (verb === 'operator revoke') {
@@ -45,8 +44,9 @@ export async function manageOperators({ verb, word, home, flags }: Request): Pro
   const rows = (await operatorKeys(home).listKeys())
     .filter(({ parent }) => !parent)
     .map(({ id, created, label }) => ({ id, created, label }))
-  if (isJson) console.log(escapedJson(rows))
-  else
-    for (const { id, created, label = '' } of rows)
-      console.log(`${id}  ${new Date(created).toISOString()}  ${oneLine(label)}`.trim())
+  showRows(flags, rows, ({ id, created, label = '' }) => [
+    id,
+    new Date(created).toISOString(),
+    label,
+  ])
 }

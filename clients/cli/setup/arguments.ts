@@ -1,4 +1,5 @@
 import { parseArgs } from 'node:util'
+import { withAdvice } from './usage.ts'
 
 export const usage = `Usage: taploop run [options] "what to do"
        taploop sessions [list | show ID | fork ID [NEW-ID] | delete ID] [--plugin PATH] [--output json]
@@ -120,7 +121,10 @@ type Command =
   | { readonly type: 'help' | 'version' }
 
 export function parseCommand(args: string[]): Command {
-  const { values: flags, positionals } = parse(args)
+  const advice = 'See taploop --help; put -- before a prompt that starts with a dash.'
+  const { values: flags, positionals } = withAdvice(advice, () =>
+    parseArgs({ args, options, allowPositionals: true }),
+  )
   const [name, ...words] = positionals
   if (flags.version) return { type: 'version' }
   if (flags.help || name === 'help') return { type: 'help' }
@@ -178,15 +182,4 @@ function doctorCommand(words: string[], flags: Flags): DoctorCommand {
   if (known && words.length === 0 && /^(text|json)$/.test(flags.output ?? 'text'))
     return { type: 'doctor', flags }
   throw new Error(`Use: ${usage.match(/taploop doctor.*/)}`)
-}
-
-function parse(args: string[]): { values: Flags; positionals: string[] } {
-  try {
-    return parseArgs({ args, options, allowPositionals: true })
-  } catch (error) {
-    const [problem] = (error as Error).message.split(/\.\s/)
-    throw new Error(
-      `${problem}. See taploop --help; put -- before a prompt that starts with a dash.`,
-    )
-  }
 }

@@ -1,26 +1,12 @@
 import { resolve } from 'node:path'
-import { type Effort, type ModelSettings, namedProviders, proxyFor } from 'taploop/plugins'
+import { type Effort, type ModelSettings, proxyFor } from 'taploop/plugins'
 import type { Environment } from '../../common/setup/home.ts'
+import { builtInProviders, type Provider } from '../../common/setup/models.ts'
 import type { Flags } from './arguments.ts'
 
 export type { Environment }
 
 type Settings = Partial<ModelSettings>
-
-interface Provider {
-  readonly baseUrl: string
-  /** Absent for a server that needs no key. */
-  readonly keyVariable?: string
-  readonly urlVariable?: string
-  /** The model to use at its own URL if none is named. */
-  readonly model?: string
-}
-
-const openai = {
-  baseUrl: 'https://api.openai.com/v1',
-  keyVariable: 'OPENAI_API_KEY',
-  urlVariable: 'OPENAI_BASE_URL',
-}
 
 /** The embedded model's provider, and its default model. */
 export const embedded = {
@@ -36,19 +22,8 @@ export function embeddedId(name: string): string {
 
 /** What the command knows of each built-in provider. */
 export const providers = new Map<string | undefined, Provider>([
-  ...Object.entries(namedProviders),
-  ['openai', { ...openai, model: 'gpt-6.2-sol' }],
-  ['openai-compatible', openai],
+  ...builtInProviders,
   [embedded.provider, { baseUrl: '', model: embedded.model }],
-  [
-    'anthropic',
-    {
-      baseUrl: 'https://api.anthropic.com',
-      keyVariable: 'ANTHROPIC_API_KEY',
-      urlVariable: 'ANTHROPIC_BASE_URL',
-      model: 'claude-sonnet-5-6',
-    },
-  ],
 ])
 
 /** What the command was not told about its model. */

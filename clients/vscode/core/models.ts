@@ -1,42 +1,18 @@
-import { createEngine, TaploopError } from 'taploop'
-import {
-  anthropic,
-  type ModelSettings,
-  models,
-  namedProviders,
-  openai,
-  openaiCompatible,
-  proxyFor,
-} from 'taploop/plugins'
+import { TaploopError } from 'taploop'
+import { type ModelSettings, proxyFor } from 'taploop/plugins'
 import type { Environment } from '../../common/setup/home.ts'
+import { builtInProviders } from '../../common/setup/models.ts'
 
 export type { Environment }
 
 /** Gives the key that is stored under a name. */
 export type Keys = (name: string) => PromiseLike<string | undefined>
 
-/** What the first run offers of a provider. */
-export interface Provider {
-  readonly baseUrl: string
-  /** Absent for a server that needs no key. */
-  readonly keyVariable?: string
-}
-
-const atOpenai = { baseUrl: 'https://api.openai.com/v1', keyVariable: 'OPENAI_API_KEY' }
-
-/** The providers that need no installed adapter. */
-export const providers: ReadonlyMap<string, Provider> = new Map([
-  ['anthropic', { baseUrl: 'https://api.anthropic.com', keyVariable: 'ANTHROPIC_API_KEY' }],
-  ['openai', atOpenai],
-  ...Object.entries<Provider>(namedProviders),
-  ['openai-compatible', atOpenai],
-])
-
 /** No field that can hold a secret is among them. */
 const fields = ['provider', 'model', 'baseUrl', 'contextWindow', 'maxOutputTokens', 'effort']
 
 const addressOf = ({ provider, baseUrl }: ModelSettings): string =>
-  baseUrl ?? providers.get(provider)?.baseUrl ?? ''
+  baseUrl ?? builtInProviders.get(provider)?.baseUrl ?? ''
 
 /** A key is stored under its address, so that no change of a setting can send it elsewhere. */
 export const keyName = (model: ModelSettings): string => `key/1/${addressOf(model)}`
@@ -90,7 +66,7 @@ export async function gatherModels(
   const usable: [string, ModelSettings][] = []
   const skipped = new Map<string, string>()
   for (const [name, model] of named) {
-    const provider = providers.get(model.provider)
+    const provider = builtInProviders.get(model.provider)
     const hasLogin = model.apiKey || model.headers || URL.parse(addressOf(model))?.username
     const apiKey = hasLogin ? model.apiKey : await keys(keyName(model))
     const problem = !provider && (await adapterProblem(model))
@@ -102,25 +78,8 @@ export async function gatherModels(
   return { usable: Object.fromEntries(usable), skipped }
 }
 
-function withProxy(model: ModelSettings, env: Environment): ModelSettings {
+/** The model, with the proxy that the variables name for its address. */
+export function withProxy(model: ModelSettings, env: Environment): ModelSettings {
   const url = addressOf(model)
   return { ...model, proxy: model.proxy ?? (URL.canParse(url) ? proxyFor(url, env) : undefined) }
-}
-
-/** Makes one short request, with nothing of the person's in it, and throws if it fails. */
-export async function tryModel(
-  model: ModelSettings,
-  env: Environment,
-  signal: AbortSignal,
-): Promise<void> {
-  const main = { ...withProxy(model, env), maxOutputTokens: 16 }
-  const plugins = [models({ main }), anthropic(), openai(), openaiCompatible()]
-  const engine = await createEngine({ plugins })
-  signal.addEventListener('abort', () => void engine.close())
-  const { status, error } = await engine
-    .openSession()
-    .then(session => session.send('Say OK.'))
-    .finally(() => engine.close())
-  if (status !== 'done' && status !== 'limit')
-    throw new TaploopError(error?.code ?? status, error?.message ?? `The check was ${status}.`)
 }

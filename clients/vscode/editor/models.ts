@@ -2,7 +2,8 @@ import { messageOf } from 'taploop'
 import type { CurrentModel, ModelSettings } from 'taploop/plugins'
 import * as vscode from 'vscode'
 import { unlessAbsent } from '../../common/actions.ts'
-import { addressProblem, checkModels, keyName, providers, tryModel } from '../core/models.ts'
+import { builtInProviders, tryModel } from '../../common/setup/models.ts'
+import { addressProblem, checkModels, keyName, withProxy } from '../core/models.ts'
 import { withoutLinks } from '../core/prompts.ts'
 import type { Sessions } from '../core/sessions.ts'
 
@@ -25,7 +26,7 @@ export async function addModel(secrets: vscode.SecretStorage, onKey: () => unkno
   const typed = await window.showInputBox({
     ...asking,
     password: true,
-    prompt: `Your key for ${new URL(model.baseUrl ?? providers.get(model.provider)?.baseUrl ?? '').host}. It is kept in VS Code's secret storage.`,
+    prompt: `Your key for ${new URL(model.baseUrl ?? builtInProviders.get(model.provider)?.baseUrl ?? '').host}. It is kept in VS Code's secret storage.`,
     placeHolder: stored ? 'Leave empty to keep the stored key' : 'Leave empty if it needs none',
   })
   if (typed === undefined) return
@@ -39,14 +40,14 @@ export async function addModel(secrets: vscode.SecretStorage, onKey: () => unkno
 }
 
 async function askForModel(): Promise<ModelSettings | undefined> {
-  const items = [...providers].map(([label, { baseUrl }]) => ({
+  const items = [...builtInProviders].map(([label, { baseUrl }]) => ({
     label,
     description: label === 'openai-compatible' ? 'any server with Chat Completions' : baseUrl,
   }))
   const provider = (await window.showQuickPick(items, { ...asking, placeHolder: 'Provider' }))
     ?.label
   if (!provider) return undefined
-  const usual = provider === 'openai-compatible' ? '' : providers.get(provider)?.baseUrl
+  const usual = provider === 'openai-compatible' ? '' : builtInProviders.get(provider)?.baseUrl
   const address = await window.showInputBox({
     ...asking,
     prompt: 'Its address. Your key and your code are sent there.',
@@ -71,7 +72,7 @@ async function works(model: ModelSettings): Promise<boolean> {
   try {
     await window.withProgress({ location, title, cancellable: true }, (_, cancel) => {
       cancel.onCancellationRequested(() => stop.abort())
-      return tryModel(model, process.env, stop.signal)
+      return tryModel(withProxy(model, process.env), stop.signal)
     })
     return true
   } catch (error) {

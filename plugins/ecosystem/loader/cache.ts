@@ -1,11 +1,11 @@
 import { realpath } from 'node:fs/promises'
 import { join, resolve } from 'node:path'
-import type { JsonObject } from 'taploop'
+import { type JsonObject, runAll } from 'taploop'
 import type { Stamps } from 'taploop/kit/ecosystem'
 import { liesIn, localFiles } from 'taploop/kit/workspace'
 import { defaultTimeoutMs, type LoadOptions, locate } from './code.ts'
 import { type Found, labelOf, pluginsIn } from './folders.ts'
-import { Source } from './source.ts'
+import { type Reading, Source } from './source.ts'
 
 /** A path or a package's name, alone or with options. */
 export type PluginSource = string | { readonly source: string; readonly options?: JsonObject }
@@ -32,15 +32,7 @@ const disk = localFiles('/', {})
 const real = (path: string): Promise<string> => realpath(path).catch(() => path)
 
 /** The loader's options, with their defaults filled in. */
-export interface Policy extends Pick<LoadOptions, 'inherit'> {
-  readonly plugins: readonly PluginSource[]
-  readonly home: string | undefined
-  readonly projectCode: boolean
-  readonly timeoutMs: number
-  readonly skipBroken: boolean
-  readonly options: Readonly<Record<string, JsonObject>>
-  readonly except: readonly string[]
-}
+export type Policy = Required<Omit<LoaderOptions, 'home'>> & Pick<Reading, 'home' | 'inherit'>
 
 /** The user's plugins, which all sessions of an engine share. */
 export class PluginCache {
@@ -132,6 +124,6 @@ export async function userPlugins(home: string | undefined): Promise<string[]> {
 }
 
 /** Every one is cleaned up, the latest first, even if another fails. */
-export async function disposeAll([first, ...later]: readonly Source[]): Promise<void> {
-  if (first) await disposeAll(later).finally(() => first.dispose())
+export function disposeAll(sources: readonly Source[]): Promise<void> {
+  return runAll(sources.toReversed().map(source => () => source.dispose()))
 }

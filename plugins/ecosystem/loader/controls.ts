@@ -1,5 +1,5 @@
 import { type PluginSet, type SessionContext, type TapInfo, TaploopError } from 'taploop'
-import { addActions, Commands, noArguments } from 'taploop/kit'
+import { addActions, Commands, noArguments, objectSchema } from 'taploop/kit'
 import { type Found, labelOf } from './folders.ts'
 import type { PluginRecord } from './record.ts'
 import type { SessionPlugins } from './session-plugins.ts'
@@ -17,12 +17,7 @@ export interface PluginInfo {
   readonly taps: readonly (Omit<TapInfo, 'plugin'> & { readonly order: number })[]
 }
 
-const named = {
-  type: 'object',
-  properties: { name: { type: 'string' } },
-  required: ['name'],
-  additionalProperties: false,
-}
+const named = objectSchema({ name: { type: 'string' } }, 'name')
 
 interface Verb {
   readonly description: string

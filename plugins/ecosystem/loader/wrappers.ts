@@ -2,6 +2,7 @@ import {
   type EngineContext,
   type Plugin,
   type PluginSet,
+  runAll,
   type Service,
   TaploopError,
 } from 'taploop'
@@ -59,14 +60,9 @@ export function keepingSetup(original: Plugin): {
   let users = 0
   let disposed = false
 
-  async function cleanUp(): Promise<void> {
+  function cleanUp(): Promise<void> {
     state = undefined
-    const failures: unknown[] = []
-    for (const task of cleanUps.splice(0))
-      await Promise.resolve()
-        .then(task)
-        .catch(error => failures.push(error))
-    if (failures.length > 0) throw failures[0]
+    return runAll(cleanUps.splice(0))
   }
 
   async function first(context: EngineContext): Promise<unknown> {

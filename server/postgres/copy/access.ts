@@ -1,8 +1,9 @@
 import { TaploopError } from 'taploop'
 import type { Grant } from 'taploop/plugins'
 import { type StoredKey, type Tenant, tenantRules } from 'taploop/server'
+import { sha256 } from '../../tenants/keys.ts'
 import type { Queries } from '../database/types.ts'
-import { changeGrants, hashOf } from '../grants.ts'
+import { changeGrants } from '../grants.ts'
 import { checkNoLeftoverRows, putKey, putTenant, removeTenant } from '../tenants.ts'
 import { changesIn, type Origin } from './ledger.ts'
 
@@ -51,7 +52,7 @@ export async function copyTenant(
   all: readonly Tenant[],
 ): Promise<number> {
   // Not the tenant itself, whose options hold the keys of providers.
-  const digest = (each: Tenant): string => hashOf(JSON.stringify(each)).toString('hex')
+  const digest = (each: Tenant): string => sha256(JSON.stringify(each)).toString('hex')
   const { added, removed } = await changesIn(tx, origin, 'tenant', tenant ? [digest(tenant)] : [])
   if (!tenant) {
     await removeTenant(tx, origin.tenant)

@@ -1,5 +1,5 @@
+import { sha256 } from '../../tenants/keys.ts'
 import type { Queries } from '../database/types.ts'
-import { hashOf } from '../grants.ts'
 
 /** Whose things are being copied, and the real path of the folder that they come from. */
 export interface Origin {
@@ -18,7 +18,7 @@ export async function hasCopied(
 ): Promise<boolean> {
   const rows = await tx.query(
     'SELECT FROM taploop.copied WHERE tenant = $1 AND kind = $2 AND hash = $3',
-    [tenant, kind, hashOf(item)],
+    [tenant, kind, sha256(item)],
   )
   return rows.length > 0
 }
@@ -32,7 +32,7 @@ export async function markCopied(
 ): Promise<boolean> {
   const rows = await tx.query(
     'INSERT INTO taploop.copied VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING RETURNING kind',
-    [tenant, kind, hashOf(item), source, item],
+    [tenant, kind, sha256(item), source, item],
   )
   return rows.length > 0
 }
