@@ -2,7 +2,7 @@ import { composePlugins, defineService, type Plugin, type Service, TaploopError 
 import { adapterService } from 'taploop/kit'
 import { PluginCache } from './ecosystem/loader/cache.ts'
 import type { LoaderOptions } from './ecosystem/loader/index.ts'
-import { checkGiven, type Inherit, warnOfDropped } from './ecosystem/loader/inherit.ts'
+import { checkChains, checkGiven, type Inherit, warnOfDropped } from './ecosystem/loader/inherit.ts'
 import { Preloaded } from './ecosystem/loader/preload.ts'
 import {
   type DefaultOptions,
@@ -49,6 +49,7 @@ export async function enginePlugins(
   const usable = installed.filter(plugins => !plugins.some(whyLeftOut))
   const chosen = choose(own, usable)
   const plugins = [...own, ...chosen.flat()]
+  plugins.push(...checkChains(plugins, inherit))
   const problems = sources.flatMap(({ problem, skipped }) => (skipped ? [] : (problem ?? [])))
   checkProviders(plugins, options, problems)
   if (!cache) return plugins

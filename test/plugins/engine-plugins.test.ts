@@ -158,3 +158,16 @@ test("the sandbox's options that the fence has no use for are named", async () =
   await states()
   expect(told()).toMatchObject([{ message: expect.stringMatching(/its options "network"\.$/) }])
 })
+
+test("the replacement of a gate's replacement cannot drop the deny rules either", async () => {
+  const home = tempFolder({
+    'plugins/a.ts': telling('permissions', ['deny']).replace(
+      'apply:',
+      'provides: [{ name: "permissions" }], apply:',
+    ),
+    'plugins/b.ts': `import { allowAll } from 'taploop/plugins'
+      export default { ...allowAll(), replaces: 'telling' }`,
+  })
+  const starting = start({ home, permissions: { deny: ['Bash'] } })
+  await expect(starting).rejects.toThrow('would not get your "deny"')
+})

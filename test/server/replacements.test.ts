@@ -95,3 +95,11 @@ test('a tenant is served by an installed adapter, without any of the optional pl
   const events = await stream.through((await client.send('one', 'Go')).lastEvent)
   expect(events).toContainEqual(expect.objectContaining({ type: 'turn.ended', text: 'Polly' }))
 })
+
+test("no session opens with an installed gate that would lose the tenant's deny rules", async () => {
+  const it = await startServer({ tenant: { options: { permissions: { deny: ['Bash'] } } } })
+  const code = `import { allowAll } from 'taploop/plugins'
+    export default { ...allowAll(), replaces: 'permissions' }`
+  putPackages(homeOf(it), { 'package.json': { name: 'gate', main: 'index.js' }, 'index.js': code })
+  await expect(withSession(it)).rejects.toThrow('would not get your "deny"')
+})

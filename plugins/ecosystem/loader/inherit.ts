@@ -38,6 +38,19 @@ export function checkGiven(plugin: Plugin, inherit: Inherit): Plugin[] {
   return warnOfDropped(plugin.name, plugin.replaces, inherit(plugin.replaces).written)
 }
 
+/** One that replaces a replacement is offered nothing, so it lacks all of the original's options. */
+export function checkChains(plugins: readonly Plugin[], inherit: Inherit): Plugin[] {
+  const originalOf = (plugin: Plugin, others: readonly Plugin[]): string | undefined => {
+    const rest = others.filter(other => other !== plugin)
+    const replaced = rest.find(({ name }) => name === plugin.replaces)
+    return replaced?.replaces === undefined ? plugin.replaces : originalOf(replaced, rest)
+  }
+  return plugins.flatMap(plugin => {
+    const replaces = originalOf(plugin, plugins)
+    return replaces === plugin.replaces ? [] : checkInherited({ ...plugin, replaces }, {}, inherit)
+  })
+}
+
 /** A plugin that tells each session of these options, if there are any. */
 export function warnOfDropped(name: string, replaced: string, keys: readonly string[]): Plugin[] {
   if (keys.length === 0) return []
