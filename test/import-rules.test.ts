@@ -167,7 +167,7 @@ test('large packages load on first use', () => {
     'unbash',
     '@mdream/js',
     '@modelcontextprotocol/sdk',
-    'js-yaml',
+    'gray-matter',
     '@earendil-works/pi-tui',
     '@exodus/bytes',
   ]

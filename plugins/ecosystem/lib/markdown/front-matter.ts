@@ -130,12 +130,18 @@ function chunksOf(block: readonly string[], firstLine: number, valid: boolean): 
   return chunks
 }
 
+/** gray-matter would evaluate `---js`, and caches across tenants unless it is given options. */
 async function yamlReader(): Promise<ReadYaml> {
-  const { load } = await import('js-yaml')
+  const { default: matter } = await import('gray-matter')
+  const off = (): never => {
+    throw new Error('Front matter is never code.')
+  }
   return yaml => {
     try {
-      const data = load(yaml) ?? {}
-      return data.constructor === Object ? (data as ReturnType<ReadYaml>) : undefined
+      const { data, content } = matter(`---\n${yaml}\n---`, {
+        engines: { js: off, javascript: off },
+      })
+      return content === '' && data?.constructor === Object ? data : undefined
     } catch {
       return undefined
     }
