@@ -39,7 +39,7 @@ export async function runNpm(command: NpmCommand, job: Job): Promise<string> {
   await writeFile(join(folder, 'package.json'), '{}')
   const absent = join(folder, 'absent')
   const options = [`--cache=${cache}`, `--logs-dir=${folder}`]
-  // npm 10 runs the `prepare` script of a git dependency despite `--ignore-scripts`.
+  // These are a second line of defence. They do not stop every script: see resolve.ts.
   options.push(`--git=${absent}`, `--script-shell=${absent}`)
   if (job.npm !== 'user') {
     await writeFile(join(folder, 'npmrc'), npmrcOf(job.npm), { mode: 0o600 })

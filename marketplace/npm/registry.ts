@@ -1,5 +1,5 @@
 // npm is only ever given a name with a version, a range or a tag, and only to `view` and `cache add`.
-// In npm 10, `install` and `pack` would follow a stranger's git URL or folder, and run its scripts.
+// resolve.ts says why not to `install`.
 import { createReadStream } from 'node:fs'
 import { mkdtemp, readdir, readFile, stat } from 'node:fs/promises'
 import { join } from 'node:path'

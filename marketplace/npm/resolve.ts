@@ -1,3 +1,8 @@
+// npm's own resolver is not safe on a stranger's package, since it fetches a git, URL or file
+// dependency, at any depth, before there is a lock file to check. In npm 10, which comes with
+// Node 20, even `install --package-lock-only --ignore-scripts` then runs a `prepare` script: for
+// `github:OWNER/REPO#SHA`, pacote downloads an archive without git, and prepares it with no regard
+// to `ignore-scripts` or `script-shell`. npm would also follow a dependency's own shrinkwrap file.
 import semver from 'semver'
 import { TaploopError } from 'taploop'
 import { redact } from '../fetch/credentials.ts'
@@ -53,7 +58,23 @@ export function dependenciesOf(needs: Needs): Dependency[] {
 export function nearest(pin: Pin, from: string, name: string): string | undefined {
   const path = `${from}node_modules/${name}`
   if (pin[path]) return path
-  return from ? nearest(pin, from.slice(0, from.lastIndexOf('node_modules/')), name) : undefined
+  return from ? nearest(pin, parentOf(from), name) : undefined
+}
+
+function parentOf(folder: string): string {
+  return folder.slice(0, folder.lastIndexOf('node_modules/'))
+}
+
+/** With a second copy of a peer, a package and the plugin would not share its state or classes. */
+function checkPeer(pin: Pin, from: string, { key, range }: Dependency): void {
+  const version = pin[`node_modules/${key}`]?.version
+  if (!version || !semver.validRange(range)) return
+  if (semver.satisfies(version, range, { includePrerelease: true })) return
+  throw new TaploopError(
+    'npm_failed',
+    `The package depends on ${key}@${version}, but ${from.slice('node_modules/'.length, -1)} ` +
+      `needs ${key}@${range} as a peer. Its package.json has to name versions that fit each other.`,
+  )
 }
 
 /** Chooses the version and place of every dependency, breadth first. It fetches no code. */
@@ -83,8 +104,12 @@ export async function resolve(
   }
 
   enqueue('', root, false)
+  const direct = new Set(queue.map(({ dependency }) => `node_modules/${dependency.key}/`))
   for (const { from, dependency, optional } of queue) {
-    const { key, name, range } = dependency
+    const { key, name, range, field } = dependency
+    const isPeer = field === 'peerDependencies'
+    if (isPeer && direct.has(from) && direct.has(`node_modules/${key}/`))
+      checkPeer(pin, from, dependency)
     const known = placed(from, dependency)
     const manifest = await registry
       .manifest(name, pin[known ?? '']?.version ?? range)
@@ -97,7 +122,10 @@ export async function resolve(
     const same = placed(from, { ...dependency, range: version })
     // Seen from the top, a package's peers could be others than those of what needs it.
     const hasPeers = dependenciesOf(manifest).some(({ field }) => field === 'peerDependencies')
-    const path = same ?? `${hasPeers || nearest(pin, from, key) ? from : ''}node_modules/${key}`
+    // A peer goes beside the package that names it, where its siblings find the same copy.
+    const near = isPeer ? parentOf(from) : from
+    const folder = nearest(pin, from, key) ? from : hasPeers ? near : ''
+    const path = same ?? `${folder}node_modules/${key}`
     if (same && (optional || !pin[same]?.optional)) continue
     pin[path] = { version, integrity, ...(name !== key && { name }), ...(optional && { optional }) }
     if (Object.keys(pin).length > maxPackages)

@@ -235,6 +235,31 @@ describe('dependencies', () => {
     expect(versions(folder)).toEqual(['a/addon@1.0.0', 'a/host@1.0.0', 'a@1.0.0', 'host@2.0.0'])
   })
 
+  test('get one copy of a peer that nothing else brings', async () => {
+    const { npm } = await npmRegistry([
+      one('core'),
+      one('host', { peerDependencies: { core: '1' } }),
+      ...['a', 'b'].map(name => one(name, { peerDependencies: { host: '1' } })),
+    ])
+    const folder = plugin({ dependencies: { a: '1', b: '1' } })
+    await installDependencies(folder, testJob({ npm }))
+    expect(versions(folder)).toEqual(['a@1.0.0', 'b@1.0.0', 'core@1.0.0', 'host@1.0.0'])
+  })
+
+  test('are refused if one needs another version of a peer than the package has', async () => {
+    const { npm } = await npmRegistry([
+      one('host'),
+      one('host', { version: '2.0.0' }),
+      one('addon', { peerDependencies: { host: '1' } }),
+    ])
+    const folder = plugin({ dependencies: { addon: '1', host: '2' } })
+    expect(await failure(installDependencies(folder, testJob({ npm })))).toMatchObject({
+      code: 'npm_failed',
+      message: expect.stringContaining('host@2.0.0, but addon needs host@1 as a peer'),
+    })
+    expect(readdirSync(folder)).toEqual(['package.json'])
+  })
+
   test('follow a pin exactly, and fail whole on a changed hash', async () => {
     const { npm, publish } = await npmRegistry([one('a', { dependencies: { b: '^1' } }), one('b')])
     const needs = { dependencies: { a: '^1' } }
