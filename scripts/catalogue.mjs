@@ -75,6 +75,3 @@ async function writeEntry(name) {
 }
 
 await Promise.all(readdirSync(sources).map(writeEntry))
-// tsc checks the entries' types, but what it emits for them would only add to the package's size.
-if (!process.argv[2])
-  rmSync(join(root, 'dist/marketplace/first-party'), { recursive: true, force: true })

@@ -19,6 +19,7 @@ function run(command, args, options) {
 function build() {
   rmSync('dist', { recursive: true, force: true })
   run(process.execPath, ['node_modules/typescript/bin/tsc', '--noEmitOnError'])
+  run(process.execPath, ['scripts/declarations.mjs'])
   run(process.execPath, ['scripts/bundle.mjs'])
   run(process.execPath, ['scripts/catalogue.mjs'])
   chmodSync(cli, 0o755)
