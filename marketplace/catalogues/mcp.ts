@@ -1,5 +1,5 @@
 import { TaploopError } from 'taploop'
-import { download } from '../fetch/index.ts'
+import { download } from '../fetch/download.ts'
 import { checkName } from '../names.ts'
 import type { Catalogue, Job, Listing, Release } from '../types.ts'
 import { attempt, describeUnusable, matches, usable, validated } from './listed.ts'

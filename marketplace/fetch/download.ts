@@ -28,10 +28,16 @@ export async function download(
       signal,
     })
     if (totalBytes && totalBytes > maxBytes) throw tooLarge(shown, maxBytes)
-    return await collect(body, shown, maxBytes, bytes => {
+    const chunks: Buffer[] = []
+    let bytes = 0
+    for await (const chunk of body) {
+      bytes += chunk.length
+      if (bytes > maxBytes) throw tooLarge(shown, maxBytes)
+      chunks.push(chunk)
       timer.refresh()
       job.onProgress({ stage: 'download', message: `Downloading ${shown}`, bytes, totalBytes })
-    })
+    }
+    return Buffer.concat(chunks)
   } catch (error) {
     job.signal.throwIfAborted()
     if (error instanceof TaploopError) throw error
@@ -46,24 +52,6 @@ export async function download(
     clearTimeout(timer)
     stop.abort()
   }
-}
-
-/** Gathers a stream, and gives up as soon as it is too large. */
-async function collect(
-  body: AsyncIterable<Buffer | string>,
-  what: string,
-  maxBytes: number,
-  onBytes: (bytes: number) => void,
-): Promise<Buffer> {
-  const chunks: Buffer[] = []
-  let bytes = 0
-  for await (const chunk of body) {
-    bytes += chunk.length
-    if (bytes > maxBytes) throw tooLarge(what, maxBytes)
-    chunks.push(chunk as Buffer)
-    onBytes(bytes)
-  }
-  return Buffer.concat(chunks)
 }
 
 interface Opened {

@@ -1,6 +1,6 @@
 import semver from 'semver'
 import { TaploopError } from 'taploop'
-import { parseSource } from '../fetch/index.ts'
+import { parseSource } from '../fetch/source.ts'
 import type { Wanted } from '../installed/lock-file.ts'
 import { builtIn, type Markets } from '../markets/index.ts'
 import { taploopVersion } from '../taploop-package.ts'

@@ -1,4 +1,4 @@
-import { describeSource } from '../fetch/index.ts'
+import { describeSource } from '../fetch/source.ts'
 import type { Contents } from '../inspect.ts'
 import type { Locked } from '../installed/lock-file.ts'
 import type { Release } from '../types.ts'

@@ -3,7 +3,7 @@ import { mkdtemp } from 'node:fs/promises'
 import { join } from 'node:path'
 import { messageOf, TaploopError } from 'taploop'
 import { describeAddress } from '../catalogues/address.ts'
-import { git } from '../fetch/index.ts'
+import { git } from '../fetch/git.ts'
 import { type Added, addVersion, type PackedVersion } from '../registry/add.ts'
 import type { Address, Job } from '../types.ts'
 

@@ -1,6 +1,5 @@
 import { configurable } from 'taploop/kit'
-import type { Endpoint } from 'taploop/kit/models'
-import { modelAdapter } from 'taploop/kit/models'
+import { type Endpoint, modelAdapter } from 'taploop/kit/models'
 import { describe } from './describe.ts'
 
 /** The adapter for Anthropic's Messages API, and for gateways that speak it. */

@@ -1,6 +1,5 @@
 import type { Usage } from 'taploop'
-import type { Price } from 'taploop/kit'
-import { inputTokens } from 'taploop/kit'
+import { inputTokens, type Price } from 'taploop/kit'
 
 /** What one request costs, in US dollars. */
 export function costOf(usage: Usage, price: Price): number {

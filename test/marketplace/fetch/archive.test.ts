@@ -6,7 +6,7 @@ import { gunzipSync, gzipSync } from 'node:zlib'
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
 import { ZipFile } from 'yazl'
-import { fetchRelease } from '../../../marketplace/fetch/index.ts'
+import { fetchRelease } from '../../../marketplace/fetch/release.ts'
 import { integrityOf, readFolder, tarOf, testJob, tgz, writeFolder } from '../support.ts'
 
 function zipOf(entries) {

@@ -3,7 +3,7 @@ import { pathToFileURL } from 'node:url'
 import { inspect } from 'node:util'
 import { safeRedirect } from 'taploop/kit'
 import { expect, onTestFinished, test, vi } from 'vitest'
-import { download } from '../../../marketplace/fetch/index.ts'
+import { download } from '../../../marketplace/fetch/download.ts'
 import { fileServer, serve, testJob, writeFolder } from '../support.ts'
 
 const failure = promise => promise.then(expect.unreachable, error => error)

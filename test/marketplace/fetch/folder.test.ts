@@ -1,7 +1,7 @@
 import { existsSync, symlinkSync, truncateSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
-import { fetchRelease } from '../../../marketplace/fetch/index.ts'
+import { fetchRelease } from '../../../marketplace/fetch/release.ts'
 import { gitRepository, readFolder, testJob, writeFolder } from '../support.ts'
 
 const posixTest = test.skipIf(process.platform === 'win32')

@@ -3,7 +3,9 @@ import { once } from 'node:events'
 import { chmodSync, existsSync, lstatSync, readdirSync, statSync, symlinkSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, onTestFinished, test, vi } from 'vitest'
-import { checkout, fetchRelease, git } from '../../../marketplace/fetch/index.ts'
+import { checkout } from '../../../marketplace/fetch/checkout.ts'
+import { git } from '../../../marketplace/fetch/git.ts'
+import { fetchRelease } from '../../../marketplace/fetch/release.ts'
 import {
   fileServer,
   gitRepository,

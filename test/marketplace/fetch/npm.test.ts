@@ -1,7 +1,8 @@
 import { existsSync, readdirSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, test } from 'vitest'
-import { fetchRelease, installDependencies } from '../../../marketplace/fetch/index.ts'
+import { fetchRelease } from '../../../marketplace/fetch/release.ts'
+import { installDependencies } from '../../../marketplace/npm/dependencies.ts'
 import {
   integrityOf,
   npmRegistry,

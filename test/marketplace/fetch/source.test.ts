@@ -1,7 +1,7 @@
 import { resolve } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { expect, test } from 'vitest'
-import { describeSource, parseSource } from '../../../marketplace/fetch/index.ts'
+import { describeSource, parseSource } from '../../../marketplace/fetch/source.ts'
 
 const cwd = resolve('/project')
 const file = path => pathToFileURL(resolve(cwd, path)).href

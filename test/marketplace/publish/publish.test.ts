@@ -10,7 +10,7 @@ import {
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { openCatalogue, parseAddress } from '../../../marketplace/catalogues/index.ts'
-import { fetchRelease } from '../../../marketplace/fetch/index.ts'
+import { fetchRelease } from '../../../marketplace/fetch/release.ts'
 import { publish } from '../../../marketplace/publish/index.ts'
 import {
   fileServer,

@@ -1,7 +1,0 @@
-export { installDependencies } from '../npm/dependencies.ts'
-export { checkout, type Repository } from './checkout.ts'
-export { refuseCredentials } from './credentials.ts'
-export { download } from './download.ts'
-export { git } from './git.ts'
-export { fetchRelease } from './release.ts'
-export { describeSource, parseSource } from './source.ts'
