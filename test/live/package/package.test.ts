@@ -73,6 +73,13 @@ describe('the packed tarball', () => {
     expect(bytes).toBeLessThanOrEqual(125e6)
   })
 
+  test('ships only the declarations that an entry leads to', () => {
+    const shipped = path => existsSync(join(app, 'node_modules/taploop/dist', path))
+    expect(shipped('kernel/index.d.ts')).toBe(true)
+    expect(shipped('model-local/index.d.ts')).toBe(true)
+    expect(shipped('clients/cli/main.d.ts')).toBe(false)
+  })
+
   test.each(providers)('fixes a failing test in a git repository over %s', async provider => {
     await expectToFixSample([command], provider)
   })
