@@ -6,7 +6,7 @@ import { rulingBy } from './rules/match.ts'
 import { lineRulings } from './shell/rulings.ts'
 
 /** A tool is asked once about a call, so that every judgement is of what the person was shown. */
-const operationsByCall = new WeakMap<Call, readonly Operation[]>()
+const operationsByCall = (): WeakMap<Call, readonly Operation[]> => new WeakMap()
 
 /**
  * The rulings on a call that have the strictest outcome among them, each once. `wary` also puts
@@ -45,8 +45,9 @@ async function callRulings(judgement: Judgement, wary: boolean): Promise<Ruling[
   const tool = judgement.policy.tools.get(call.name, agent)
   const rulings: Ruling[] = []
   if (tool?.operations) {
-    const operations = operationsByCall.get(call) ?? (await tool.operations(call.input, agent))
-    operationsByCall.set(call, operations)
+    const declared = agent.main.state(operationsByCall)
+    const operations = declared.get(call) ?? (await tool.operations(call.input, agent))
+    declared.set(call, operations)
     for (const operation of operations)
       rulings.push(...(await operationRulings(operation, judgement, wary)))
   } else {

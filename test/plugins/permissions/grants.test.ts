@@ -4,11 +4,12 @@ import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { promisify } from 'node:util'
 import { expect, test } from 'vitest'
+import { Permissions } from '../../../plugins/contracts/permissions.ts'
 import { grantsInFiles } from '../../../plugins/permissions/permissions/grants/store.ts'
 import { store } from '../../../plugins/session/store/index.ts'
 import { entries } from '../../../scripts/entries.mjs'
-import { tempFolder } from '../../support/fixtures.ts'
-import { gated, project } from './gated.ts'
+import { tapping, tempFolder } from '../../support/fixtures.ts'
+import { declaring, gated, project } from './gated.ts'
 
 const shellGrant = subject => ({ kind: 'shell', subject, scope: 'project' })
 const grantsFile = home => join(home, 'grants', readdirSync(join(home, 'grants'))[0])
@@ -154,4 +155,43 @@ test('four processes that save at once lose nothing, and a reader never sees hal
   await saved
   expect(new Set((await reader.read('p')).map(grant => grant.subject)).size).toBe(100)
   expect(readdirSync(join(home, 'grants'))).toHaveLength(1)
+})
+
+test('a session grant that the store refuses runs nothing until it is stored', async () => {
+  const [stored, store] = [[], { broken: true }]
+  const flaky = tapping('store', hooks =>
+    hooks.record.tap('store', ({ type }) => {
+      if (type === 'grant.added' && store.broken) throw new Error('The disk is full.')
+      stored.push(type)
+    }),
+  )
+  const { attempt, write, ofType } = await granting({ plugins: [flaky] })
+  const { turn } = await attempt('Write', { path: 'a' })
+  expect(turn.error.message).toContain('The disk is full.')
+  expect(ofType('tool.started')).toEqual([])
+
+  store.broken = false
+  expect(await write('b')).toBe('allow')
+  expect(stored.indexOf('grant.added')).toBeLessThan(stored.indexOf('call.started'))
+  expect(stored).toContain('grant.added')
+})
+
+test("one session's gate does not judge by what a tool declared in another", async () => {
+  const call = { id: 'probe', name: 'Where', input: {} }
+  const matchesIn = async command => {
+    const asking = {
+      name: 'asking',
+      needs: [Permissions],
+      apply: ({ hooks, use }) =>
+        hooks.beforeStep.tap('ask', async agent => {
+          const context = { call, agent, signal: agent.signal }
+          found = await use(Permissions).matches('Bash(make)', context)
+        }),
+    }
+    let found
+    const where = declaring('Where', () => [{ kind: 'shell', command, cwd: '/' }])
+    await (await gated({ plugins: [where, asking] })).session.send('Go.')
+    return found
+  }
+  expect([await matchesIn('ls'), await matchesIn('make')]).toEqual([false, true])
 })
