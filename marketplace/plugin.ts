@@ -1,5 +1,5 @@
 import { type JsonObject, TaploopError } from 'taploop'
-import { addActions, configurable, type DefaultOptions } from 'taploop/plugins'
+import { type Action, addActions, configurable, type DefaultOptions } from 'taploop/plugins'
 import type { Plan } from './install/plan.ts'
 import { type Installing, openMarketplace } from './marketplace.ts'
 import type { ExternalAccess, Progress } from './types.ts'
@@ -77,85 +77,86 @@ export const marketplace = configurable<MarketplacePluginOptions>({
       })
       hooks.close.tap('stop', () => closing.abort())
 
-      addActions(hooks, add => {
-        add({
+      const actions: Action<Args>[] = [
+        {
           name: 'marketplace.list',
           description: 'List the marketplaces.',
           access: 'read',
           schema: schemas.nothing,
           run: () => market.marketplaces(),
-        })
-        add<Args>({
+        },
+        {
           name: 'marketplace.add',
           description: 'Add a marketplace.',
           access: 'admin',
           schema: schemas.add,
           run: ({ address, name }) => market.addMarketplace(address, { ...jobOptions, name }),
-        })
-        add<Args>({
+        },
+        {
           name: 'marketplace.remove',
           description: 'Forget a marketplace. Its packages stay.',
           access: 'admin',
           schema: schemas.named,
           run: ({ name }) => market.removeMarketplace(name),
-        })
-        add<Args>({
+        },
+        {
           name: 'marketplace.search',
           description: 'Find packages in every marketplace.',
           access: 'use',
           schema: schemas.search,
           run: ({ query }) => market.search(query, jobOptions),
-        })
-        add({
+        },
+        {
           name: 'package.list',
           description: "List the user's packages and the workspace's.",
           access: 'read',
           schema: schemas.nothing,
           run: () => market.list({ project: session.cwd }),
-        })
-        add<Args>({
+        },
+        {
           name: 'package.install',
           description: "Give the plan of an install. With that plan's hash, carry it out.",
           access: 'admin',
           schema: schemas.install,
           run: args => market.install(args.spec, installing(args)),
-        })
-        add<Args>({
+        },
+        {
           name: 'package.update',
           description: "Give the plan of an update. With that plan's hash, carry it out.",
           access: 'admin',
           schema: schemas.fetch,
           run: args => market.update(args.name, installing(args)),
-        })
-        add<Args>({
+        },
+        {
           name: 'package.restore',
           description: "Give the plan of fetching a missing package. With that plan's hash, do so.",
           access: 'admin',
           schema: schemas.fetch,
           run: args => market.restore(args.name, installing(args)),
-        })
-        add<Args>({
+        },
+        {
           name: 'package.enable',
           description: 'Turn an installed package on, in all sessions.',
           access: 'admin',
           schema: schemas.change,
           run: args => market.enable(args.name, { ...jobOptions, ...scope(args) }),
-        })
-        add<Args>({
+        },
+        {
           name: 'package.disable',
           description: 'Turn an installed package off, in all sessions.',
           access: 'admin',
           schema: schemas.change,
           run: args => market.disable(args.name, { ...jobOptions, ...scope(args) }),
-        })
-        add<Args>({
+        },
+        {
           name: 'package.remove',
           description: 'Uninstall a package.',
           access: 'admin',
           schema: schemas.change,
           run: args => market.remove(args.name, { ...jobOptions, ...scope(args) }),
-        })
-      })
+        },
+      ]
+      addActions(hooks, actions)
     },
   }),
 })

@@ -49,9 +49,8 @@ export function objectSchema(properties: JsonObject, ...required: string[]): Jso
 /** The schema of an action that takes nothing. */
 export const noArguments: JsonObject = { type: 'object', additionalProperties: false }
 
-/** A plugin's actions: a list, or a function that calls `add` for each and does nothing else. */
-export type Actions =
-  readonly Action<never>[] | ((add: <Args>(action: Action<Args>) => void) => void)
+/** A plugin's actions. */
+export type Actions = readonly Action<never>[]
 
 /** Registers an action on a session's hooks. */
 export function addAction<Args>(hooks: Hooks, action: Action<Args>): void {
@@ -60,6 +59,8 @@ export function addAction<Args>(hooks: Hooks, action: Action<Args>): void {
 
 /** Registers several. */
 export function addActions(hooks: Hooks, actions: Actions, handler = answering(actions)): void {
+  if (!Array.isArray(actions))
+    throw new TaploopError('invalid_plugin', 'addActions takes a list of actions.')
   hooks.action.tap({ name: 'actions', data: actions }, handler)
 }
 
@@ -68,7 +69,7 @@ export function answering(
   actions: Actions,
 ): (name: string, args: Json, main: Agent) => Promise<Json> | undefined {
   return (name, args, main) => {
-    const action = listOf(actions).find(each => each.name === name)
+    const action = actions.find(each => each.name === name)
     return action && answer(action, args, main).then(value => redact(main, value))
   }
 }
@@ -77,15 +78,8 @@ export function answering(
 export const answersNone = 'answers-none'
 
 /** The actions behind a tap of `action`. A bare tap has none that are known. */
-export function actionsOf({ hook, name, data }: TapInfo): readonly Action<never>[] {
-  return hook === 'action' && name === 'actions' && data ? listOf(data as Actions) : []
-}
-
-function listOf(actions: Actions): readonly Action<never>[] {
-  if (typeof actions !== 'function') return actions
-  const list: Action<never>[] = []
-  actions(action => list.push(action))
-  return list
+export function actionsOf({ hook, name, data }: TapInfo): Actions {
+  return hook === 'action' && name === 'actions' && data ? (data as Actions) : []
 }
 
 async function answer(action: Action<never>, args: Json, main: Agent): Promise<Json> {

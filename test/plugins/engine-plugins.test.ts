@@ -30,8 +30,8 @@ const telling = (replaces, keys) => `import { addActions, configurable } from 't
     properties: Object.fromEntries(${JSON.stringify(keys)}.map(key => [key, {}])),
     create: options => ({
       replaces: '${replaces}',
-      apply: ({ hooks }) => addActions(hooks, add =>
-        add({ name: 'options.get', description: 'd', access: 'read', schema: {}, run: () => options })),
+      apply: ({ hooks }) => addActions(hooks, [
+        { name: 'options.get', description: 'd', access: 'read', schema: {}, run: () => options }]),
     }),
   })`
 

@@ -1,5 +1,11 @@
-import { type PluginSet, type SessionContext, type TapInfo, TaploopError } from 'taploop'
-import { addActions, Commands, noArguments, objectSchema } from 'taploop/kit'
+import { type Agent, type PluginSet, type TapInfo, TaploopError } from 'taploop'
+import {
+  type Action,
+  type Command,
+  defineSessionValue,
+  noArguments,
+  objectSchema,
+} from 'taploop/kit'
 import { type Found, labelOf } from './folders.ts'
 import type { PluginRecord } from './record.ts'
 import type { SessionPlugins } from './session-plugins.ts'
@@ -41,50 +47,57 @@ const verbs = new Map<string, Verb>(
   }),
 )
 
-/** The actions `plugin.*`, and `/plugins`. */
-export function addControls(context: SessionContext, loaded: SessionPlugins): void {
-  const { hooks, plugins, optional, agent } = context
-  // The disk is not searched during a step: a change would wait for it, and a list should not.
-  const list = async (idle: boolean): Promise<PluginInfo[]> => {
-    if (idle) await loaded.update()
-    return listOf(loaded.records, plugins)
-  }
-  const perform = async (verb: Verb, name: string): Promise<void> => {
-    if (!loaded.records.some(record => answersTo(record, name))) await loaded.update()
-    await verb.run(loaded, recordNamed(name, loaded.records, plugins))
-  }
+/** What one session has loaded, and all the plugins that it has. */
+export const sessions = defineSessionValue<{ loaded: SessionPlugins; plugins: PluginSet }>()
 
-  addActions(hooks, add => {
-    add({
-      name: 'plugin.list',
-      description: 'List the plugins, each with its origin, state and taps.',
-      access: 'read',
-      schema: noArguments,
-      run: () => list(!agent.busy),
-    })
-    for (const [word, verb] of verbs)
-      add<{ name: string }>({
-        name: `plugin.${word}`,
-        description: verb.description,
-        access: 'admin',
-        schema: named,
-        run: ({ name }) => perform(verb, name),
-      })
-  })
-  optional(Commands)?.register({
-    name: 'plugins',
-    description: 'List plugins, or enable, disable or reload one.',
-    access: args => (args === '' ? 'read' : 'admin'),
-    argumentHint: '[enable|disable|reload NAME]',
-    async run(args) {
-      const [, word = '', name = ''] = /^(\S+)\s*(.*)$/s.exec(args.trim()) ?? []
-      const verb = verbs.get(word)
-      if (word && !(verb && name))
-        throw new TaploopError('invalid_arguments', 'Use: /plugins [enable|disable|reload NAME]')
-      if (verb) await perform(verb, name)
-      return describe(await list(true))
-    },
-  })
+/** The disk is not searched during a step: a change would wait for it, and a list should not. */
+async function list(agent: Agent, idle: boolean): Promise<PluginInfo[]> {
+  const { loaded, plugins } = sessions.of(agent)
+  if (idle) await loaded.update()
+  return listOf(loaded.records, plugins)
+}
+
+async function perform(agent: Agent, verb: Verb, name: string): Promise<void> {
+  const { loaded, plugins } = sessions.of(agent)
+  if (!loaded.records.some(record => answersTo(record, name))) await loaded.update()
+  await verb.run(loaded, recordNamed(name, loaded.records, plugins))
+}
+
+/** The actions `plugin.*`. */
+export const pluginActions: Action<{ readonly name: string }>[] = [
+  {
+    name: 'plugin.list',
+    description: 'List the plugins, each with its origin, state and taps.',
+    access: 'read',
+    schema: noArguments,
+    run: (_args, agent) => list(agent, !agent.busy),
+  },
+  ...Array.from(
+    verbs,
+    ([word, verb]): Action<{ readonly name: string }> => ({
+      name: `plugin.${word}`,
+      description: verb.description,
+      access: 'admin',
+      schema: named,
+      run: ({ name }, agent) => perform(agent, verb, name),
+    }),
+  ),
+]
+
+/** `/plugins`. */
+export const pluginsCommand: Command = {
+  name: 'plugins',
+  description: 'List plugins, or enable, disable or reload one.',
+  access: args => (args === '' ? 'read' : 'admin'),
+  argumentHint: '[enable|disable|reload NAME]',
+  async run(args, agent) {
+    const [, word = '', name = ''] = /^(\S+)\s*(.*)$/s.exec(args.trim()) ?? []
+    const verb = verbs.get(word)
+    if (word && !(verb && name))
+      throw new TaploopError('invalid_arguments', 'Use: /plugins [enable|disable|reload NAME]')
+    if (verb) await perform(agent, verb, name)
+    return describe(await list(agent, true))
+  },
 }
 
 function namesOf({ active, source }: PluginRecord): string[] {

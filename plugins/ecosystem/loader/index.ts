@@ -1,8 +1,8 @@
-import { answersNone, Commands, configurable, Store, Workspace } from 'taploop/kit'
+import { answersNone, configurable, Store, Workspace } from 'taploop/kit'
 import { trackPlugin } from 'taploop/kit/ecosystem'
 import { checkAbsolute } from 'taploop/kit/workspace'
 import { type LoaderOptions, PluginCache, type PluginSource } from './cache.ts'
-import { addControls } from './controls.ts'
+import { pluginActions, pluginsCommand, sessions } from './controls.ts'
 import { Faults, watchFaults } from './faults.ts'
 import { updateOnInput } from './input.ts'
 import { followLog } from './log.ts'
@@ -43,7 +43,9 @@ export const loader = configurable<LoaderOptions, PluginCache>({
   create: options => ({
     wrap: trackPlugin,
     provides: [Faults],
-    uses: [Workspace, Store, Commands, Preloaded],
+    uses: [Workspace, Store, Preloaded],
+    commands: [pluginsCommand],
+    actions: pluginActions,
     check: () => checkAbsolute('loader', { home: options.home }),
     async setup({ onClose, optional }) {
       const preloaded = optional(Preloaded)
@@ -69,7 +71,7 @@ export const loader = configurable<LoaderOptions, PluginCache>({
         main.busy || !listings.test(name) || loaded.isCurrent() ? undefined : loaded.update(),
       )
       hooks.close.tap('dispose', () => loaded.close())
-      addControls(context, loaded)
+      sessions.set(context.agent, { loaded, plugins: context.plugins })
     },
   }),
 })
