@@ -1,4 +1,6 @@
+import { addAbortListener } from 'node:events'
 import { type Context, createContext, runInContext } from 'node:vm'
+import { type Awaitable, abortable } from 'taploop'
 
 let context: Context | undefined
 
@@ -16,5 +18,28 @@ export function withTimeLimit<Value>(timeout: number, work: () => Value, late: (
     return late()
   } finally {
     context.work = undefined
+  }
+}
+
+/**
+ * Waits for `work`, even if it cannot be stopped, only until `outer` aborts or it is `late`.
+ * However it ends, the signal that `work` was given is aborted.
+ */
+export async function withDeadline<Value>(
+  ms: number,
+  late: Error,
+  outer: AbortSignal,
+  work: (signal: AbortSignal) => Awaitable<Value>,
+): Promise<Value> {
+  outer.throwIfAborted()
+  const ending = new AbortController()
+  const timer = setTimeout(() => ending.abort(late), ms)
+  const listening = addAbortListener(outer, () => ending.abort(outer.reason))
+  try {
+    return await abortable(Promise.resolve(work(ending.signal)), ending.signal)
+  } finally {
+    clearTimeout(timer)
+    listening[Symbol.dispose]()
+    ending.abort()
   }
 }

@@ -1,11 +1,10 @@
 import { setTimeout as delay } from 'node:timers/promises'
-import { type JsonObject, messageOf, TaploopError } from 'taploop'
+import { abortable, type JsonObject, messageOf, TaploopError } from 'taploop'
 import { type McpServerState, tail } from 'taploop/kit'
 import { emptyCatalogue, readCatalogue } from './catalogue.ts'
 import type { Link } from './link.ts'
 import type { SignIn } from './oauth.ts'
 import type { Address, RequestOptions } from './types.ts'
-import { unlessAborted } from './waiting.ts'
 
 const refreshPauseMs = 1000
 
@@ -62,7 +61,7 @@ export class Connection {
   /** Sends a request again only if the server has said that it knows no such session. */
   async request(method: string, params: JsonObject, options: RequestOptions): Promise<JsonObject> {
     for (let again = false; ; again = true) {
-      await unlessAborted(this.connect(), options.signal)
+      await abortable(this.connect(), options.signal)
       const link = this.#link
       if (!link || this.state !== 'connected')
         throw new TaploopError(
@@ -120,7 +119,7 @@ export class Connection {
       })
       this.#link = link
       this.#stale = false
-      this.#capabilities = await unlessAborted(link.open(2 * this.#timeout), signal)
+      this.#capabilities = await abortable(link.open(2 * this.#timeout), signal)
       await this.#list(link, signal)
       signal.throwIfAborted()
       if (this.signIn) this.signIn.pending = undefined

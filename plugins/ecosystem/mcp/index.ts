@@ -1,4 +1,4 @@
-import { textOf } from 'taploop'
+import { abortable, textOf } from 'taploop'
 import { Commands, configurable, McpServers, Models, Settings, Tools, Workspace } from 'taploop/kit'
 import { checkAbsolute } from 'taploop/kit/workspace'
 import { mcpActions, mcpCommand, sessionServers } from './controls.ts'
@@ -9,7 +9,6 @@ import { Pool } from './pool.ts'
 import { Servers } from './servers.ts'
 import { declaredIn, duration } from './settings.ts'
 import type { McpOptions } from './types.ts'
-import { unlessAborted } from './waiting.ts'
 
 export type { McpOptions } from './types.ts'
 
@@ -79,7 +78,7 @@ export const mcp = configurable<McpOptions, Pool>({
         const server = made?.running.find(({ name }) =>
           textOf(input).startsWith(`/${prefixOf(name)}`),
         )
-        return server && unlessAborted(server.connection.settled(), input.signal).catch(() => {})
+        return server && abortable(server.connection.settled(), input.signal).catch(() => {})
       })
 
       holdToolList(hooks, {

@@ -1,9 +1,8 @@
-import { type ActiveAgent, type Hooks, type ToolSpec, textOf } from 'taploop'
+import { type ActiveAgent, abortable, type Hooks, type ToolSpec, textOf } from 'taploop'
 import { appendNote, defineState, head, type ToolRegistry, textTokens } from 'taploop/kit'
 import { prefixOf } from './names.ts'
 import { searchNames } from './search.ts'
 import type { Servers } from './servers.ts'
-import { atMost } from './waiting.ts'
 
 /** What decides which tools a model is shown. */
 export interface Listing {
@@ -68,7 +67,8 @@ async function tell(agent: ActiveAgent, state: ListState, listing: Listing): Pro
   const { tools, waitMs, budget } = listing
   const servers = listing.servers()
   if ((agent.messages.at(-1)?.role ?? 'assistant') === 'assistant') return
-  if (!state.waited && agent.parentId === undefined) await atMost(servers.started(), waitMs)
+  if (!state.waited && agent.parentId === undefined)
+    await abortable(servers.started(), AbortSignal.abort(), waitMs).catch(() => {})
   state.waited = true
   let listed = listedTools.of(agent)
   // A list that is there before the first step is from before a resume.

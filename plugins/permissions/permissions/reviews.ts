@@ -1,5 +1,6 @@
-import { type Agent, abortable, type Message, type ModelRequest, messageOf, textOf } from 'taploop'
+import { type Agent, type Message, type ModelRequest, messageOf, textOf } from 'taploop'
 import type { ModelsService, Review, ReviewContext, Reviewer, Ruling } from 'taploop/kit'
+import { withDeadline } from 'taploop/kit'
 import type { Judgement, Policy } from './judgement.ts'
 import { reviewFrom } from './verdicts.ts'
 
@@ -50,40 +51,34 @@ export class Reviews {
     const reviewer = reviewerOf(ask, policy)
     if (!reviewer || !ask.operation || wanted.aborted) return undefined
     const { agent } = context
-    const running = new AbortController()
-    const { signal } = running
-    const abandon = (): void => running.abort(wanted.reason)
-    const giveUp = (): void => running.abort(new Error(`It took over ${this.#limitMs} ms.`))
-    const timer = setTimeout(giveUp, this.#limitMs)
-    wanted.addEventListener('abort', abandon)
+    const { operation } = ask
+    const late = new Error(`It took over ${this.#limitMs} ms.`)
     try {
-      const answer = reviewer(ask.operation, {
-        ...context,
-        mayAllow,
-        signal,
-        models: this.#models,
-        // The main agent's, since a sub-agent's first message was written by a model.
-        userTexts: this.#main.messages.flatMap(each =>
-          each.role === 'user' && each.source === undefined ? textOf(each) : [],
-        ),
-        ask: async (prompt, purpose) => {
-          signal.throwIfAborted()
-          const messages = [...prompt.messages]
-          this.#signals ??= new WeakMap()
-          this.#signals.set(messages, signal)
-          return agent.ask({ ...prompt, messages }, purpose)
-        },
-      })
-      const review = await abortable(Promise.resolve(answer), signal)
+      const review = await withDeadline(this.#limitMs, late, wanted, signal =>
+        reviewer(operation, {
+          ...context,
+          mayAllow,
+          signal,
+          models: this.#models,
+          // The main agent's, since a sub-agent's first message was written by a model.
+          userTexts: this.#main.messages.flatMap(each =>
+            each.role === 'user' && each.source === undefined ? textOf(each) : [],
+          ),
+          ask: async (prompt, purpose) => {
+            signal.throwIfAborted()
+            const messages = [...prompt.messages]
+            this.#signals ??= new WeakMap()
+            this.#signals.set(messages, signal)
+            return agent.ask({ ...prompt, messages }, purpose)
+          },
+        }),
+      )
       return review === undefined ? undefined : reviewFrom(review)
     } catch (error) {
       const message = `The review by ${ask.name} failed, and changes nothing: ${messageOf(error)}`
       if (!wanted.aborted)
         agent.emit({ type: 'diagnostic', level: 'info', code: 'review_failed', message })
       return {}
-    } finally {
-      clearTimeout(timer)
-      wanted.removeEventListener('abort', abandon)
     }
   }
 }

@@ -1,7 +1,6 @@
 import { STATUS_CODES } from 'node:http'
 import { TaploopError } from 'taploop'
-import { head } from 'taploop/kit'
-import { withDeadline } from './deadline.ts'
+import { formatDuration, head, withDeadline } from 'taploop/kit'
 import { decode } from './decode.ts'
 import { type Answer, download, type Moved } from './download.ts'
 import { toMarkdown } from './markdown.ts'
@@ -27,14 +26,19 @@ export async function fetchPage(
   signal: AbortSignal,
 ): Promise<Page | Moved> {
   const { timeoutMs } = settings
+  const late = (what: string): Error =>
+    new TaploopError(
+      'fetch_timeout',
+      `${what} took over ${formatDuration(timeoutMs)}, and was stopped.`,
+    )
   async function textOf(answer: Answer): Promise<string> {
     const { text, isHtml } = decode(answer)
     if (!isHtml) return text
     const convert = (limit: AbortSignal): Promise<string> => toMarkdown(text, answer.url, limit)
-    return queue(() => withDeadline('Converting the page', timeoutMs, signal, convert))
+    return queue(() => withDeadline(timeoutMs, late('Converting the page'), signal, convert))
   }
 
-  const answer = await withDeadline(`Fetching ${url}`, timeoutMs, signal, limit =>
+  const answer = await withDeadline(timeoutMs, late(`Fetching ${url}`), signal, limit =>
     download(url, settings, limit),
   )
   if (answer.type === 'moved') return answer

@@ -1,5 +1,5 @@
-import { abortable, messageOf, TaploopError } from 'taploop'
-import { formatDuration, Summariser, type SummaryJob, textTokens } from 'taploop/kit'
+import { messageOf, TaploopError } from 'taploop'
+import { formatDuration, Summariser, type SummaryJob, textTokens, withDeadline } from 'taploop/kit'
 import { setups } from '../settings.ts'
 import { within } from '../shrink.ts'
 import { stateOf } from '../state.ts'
@@ -29,22 +29,18 @@ export async function checkedSummary(
 async function inTime(job: Omit<SummaryJob, 'signal'>): Promise<string> {
   const { settings, optional } = setups.of(job.agent)
   const { timeoutMs } = settings
-  const limit = new AbortController()
   const message = `The summary took more than ${formatDuration(timeoutMs)}. Raise compaction.timeoutMs, or configure a quick model.`
-  const timer = setTimeout(
-    () => limit.abort(new TaploopError('summary_timeout', message)),
-    timeoutMs,
-  )
-  const signal = AbortSignal.any([job.agent.signal, limit.signal])
-  stateOf(job.agent).deadline = signal
+  const late = new TaploopError('summary_timeout', message)
   try {
-    signal.throwIfAborted()
     const summariser = optional(Summariser) ?? { summarise: summariseByModel }
-    return await abortable(Promise.resolve(summariser.summarise({ ...job, signal })), signal)
+    return await withDeadline(timeoutMs, late, job.agent.signal, signal => {
+      stateOf(job.agent).deadline = signal
+      return summariser.summarise({ ...job, signal })
+    })
   } catch (error) {
     if (error instanceof TaploopError) throw error
     throw new TaploopError('summary_failed', `The summariser failed: ${messageOf(error)}`)
   } finally {
-    clearTimeout(timer)
+    stateOf(job.agent).deadline = undefined
   }
 }
