@@ -171,3 +171,6 @@ export interface ModelsService {
 
 /** The session service that tells which models there are. */
 export const Models = defineService<ModelsService>('models', 'Add models().')
+
+/** What a tap of the hook `model` is given, and returns. */
+export type ModelHandler = (request: ModelRequest) => Promise<Reply>

@@ -82,3 +82,6 @@ export const Tools = defineService<ToolRegistry>('tools', 'Add tools().', [
   'hide',
   'unlist',
 ])
+
+/** What a tap of the hook `tool` is given, and returns. */
+export type ToolHandler = (call: Call) => Promise<Output>

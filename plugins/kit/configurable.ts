@@ -23,7 +23,7 @@ export function configurable<Options extends object, State = unknown>(definition
   const factory = (options?: Options): Plugin => {
     const problem = options === undefined ? undefined : schemaProblem(schema, options)
     if (!problem) return declarePlugin({ name, ...definition.create(options ?? {}) })
-    return misconfigured(name, `The options of "${name}" are wrong: ${problem}.`)
+    return { name, check: () => refuseOptions(name, problem) }
   }
   return Object.assign(factory, { pluginName: name, schema })
 }
@@ -36,4 +36,9 @@ export function misconfigured(name: string, message: string): Plugin {
       throw new TaploopError('invalid_options', message)
     },
   }
+}
+
+/** For a plugin's `check`: refuses options that fit the schema, and are wrong all the same. */
+export function refuseOptions(plugin: string, problem: string): never {
+  throw new TaploopError('invalid_options', `The options of "${plugin}" are wrong: ${problem}.`)
 }

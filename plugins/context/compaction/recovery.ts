@@ -1,14 +1,14 @@
 import type { ActiveAgent, TurnResult } from 'taploop'
+import type { ModelHandler } from 'taploop/kit'
 import { ModelError } from 'taploop/kit/models'
 import { putBack } from './commit.ts'
 import { failures, stateOf } from './state.ts'
-import type { Ask } from './step.ts'
 
 const advice =
   'If the provider objects to a tool result, /compact goes on without them. /clear starts afresh.'
 
 /** Wraps `model`: logs each step that is refused, and from the second on says what may help. */
-export function noteRefusals(next: Ask, agent: ActiveAgent): Ask {
+export function noteRefusals(next: ModelHandler, agent: ActiveAgent): ModelHandler {
   return request =>
     next(request).catch(async error => {
       const isRefusal = error instanceof ModelError && error.code === 'bad_request'

@@ -1,6 +1,12 @@
 import { type ActiveAgent, type ModelRequest, type Reply, TaploopError } from 'taploop'
 import type { CompactionReport } from 'taploop/kit'
-import { fixedTokens, inputTokens, messageTokens, promptTokens } from 'taploop/kit'
+import {
+  fixedTokens,
+  inputTokens,
+  type ModelHandler,
+  messageTokens,
+  promptTokens,
+} from 'taploop/kit'
 import { type PassRequest, pass } from './pass.ts'
 import { isOverflow, limitOf, type Pressure } from './room.ts'
 import { setups, windowOf } from './settings.ts'
@@ -18,11 +24,8 @@ const pressures: readonly Pressure[] = [
 /** How often in a row compaction may leave a turn's window full. */
 const maxIneffective = 3
 
-/** A handler of the hook `model`. */
-export type Ask = (request: ModelRequest) => Promise<Reply>
-
 /** Wraps `model`: fits each step to the window, and holds a summary to its time limit. */
-export function fitRequests(next: Ask, agent: ActiveAgent): Ask {
+export function fitRequests(next: ModelHandler, agent: ActiveAgent): ModelHandler {
   return async request => {
     if (request.purpose === 'step') return fittedStep(agent, request, next)
     // A reply that was thrown away comes by again, so that the turn counts its usage.
@@ -34,7 +37,11 @@ export function fitRequests(next: Ask, agent: ActiveAgent): Ask {
 }
 
 /** Makes one step's request, with a pass before it if one is due, and after it if it overflows. */
-async function fittedStep(agent: ActiveAgent, request: ModelRequest, next: Ask): Promise<Reply> {
+async function fittedStep(
+  agent: ActiveAgent,
+  request: ModelRequest,
+  next: ModelHandler,
+): Promise<Reply> {
   const { settings } = setups.of(agent)
   const state = stateOf(agent)
   const { system, tools, model, signal } = request

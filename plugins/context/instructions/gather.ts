@@ -48,7 +48,7 @@ export async function gather(
 }
 
 /** The paths written as `@path`, outside code spans and fences. */
-export function importsIn(markdown: string): Set<string> {
+function importsIn(markdown: string): Set<string> {
   const paths = new Set<string>()
   let fence: string | undefined
   for (const line of markdown.split('\n')) {

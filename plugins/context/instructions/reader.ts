@@ -1,6 +1,6 @@
 import { dirname, join } from 'node:path'
-import { type ActiveAgent, type Call, type Output, type Services, textOf } from 'taploop'
-import { appendNote, Permissions, type WorkspaceService } from 'taploop/kit'
+import type { ActiveAgent, Call, Output, Services } from 'taploop'
+import { appendNote, isNote, Permissions, type WorkspaceService } from 'taploop/kit'
 import { repositoryRoot } from 'taploop/kit/workspace'
 import { gather, type InstructionFile, render } from './gather.ts'
 import { foldersBetween, homeSource, projectSource } from './sources.ts'
@@ -56,7 +56,9 @@ export class Reader {
     for (const each of unseen) {
       const files = await this.#filesIn([each], await this.#top(), agent)
       const text = render(files, this.#settings.maxChars, reporter(agent))
-      if (text && !wasTold(agent, text)) await appendNote(agent, 'instructions', text)
+      // A resumed history may hold the note already.
+      if (text && !agent.messages.some(each => isNote(each, 'instructions', text)))
+        await appendNote(agent, 'instructions', text)
     }
   }
 
@@ -78,14 +80,4 @@ function reporter({ main }: ActiveAgent): (message: string) => void {
     main.state(reported).add(message)
     main.emit({ type: 'diagnostic', level: 'warning', code: 'instructions_skipped', message })
   }
-}
-
-/** A resumed history may hold the note already. */
-function wasTold({ messages }: ActiveAgent, text: string): boolean {
-  return messages.some(
-    message =>
-      message.role === 'user' &&
-      message.source === 'instructions' &&
-      textOf(message).includes(text),
-  )
 }

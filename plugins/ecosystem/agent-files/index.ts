@@ -5,7 +5,6 @@ import {
   Agents,
   CommandHooks,
   configurable,
-  defineSessionValue,
   Permissions,
   Tools,
   Workspace,
@@ -18,9 +17,8 @@ import {
   guardsIn,
   MarkdownFiles,
   type MarkdownOptions,
-  markdownActions,
+  markdownCollection,
   markdownProperties,
-  ParsedFiles,
 } from 'taploop/kit/ecosystem'
 import { definitionOf } from './definition.ts'
 
@@ -36,8 +34,6 @@ const kind: Kind<AgentFile> = {
   }),
 }
 
-const sessionFiles = defineSessionValue<MarkdownFiles<AgentFile>>()
-
 /** Makes a kind of sub-agent of each Markdown file in the `agents` folders. */
 export const agentFiles = configurable<MarkdownOptions, Collection<AgentFile>>({
   name: 'agent-files',
@@ -46,8 +42,7 @@ export const agentFiles = configurable<MarkdownOptions, Collection<AgentFile>>({
     provides: [AgentFiles],
     needs: [Tools, Permissions],
     uses: [Agents, Workspace, CommandHooks],
-    actions: markdownActions(kind, sessionFiles),
-    setup: () => ({ kind, options, parsed: new ParsedFiles() }),
+    ...markdownCollection(kind, options),
     apply(context, collection) {
       const removers: (() => void)[] = []
       const install: Install<AgentFile> = files => {
@@ -74,10 +69,7 @@ export const agentFiles = configurable<MarkdownOptions, Collection<AgentFile>>({
         }
         return problems
       }
-      context.provide(
-        AgentFiles,
-        sessionFiles.set(context.agent, new MarkdownFiles(context, collection, install)),
-      )
+      context.provide(AgentFiles, new MarkdownFiles(context, collection, install))
     },
   }),
 })

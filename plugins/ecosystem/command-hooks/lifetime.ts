@@ -1,5 +1,5 @@
 import type { ActiveAgent, Agent, SessionContext } from 'taploop'
-import { Compaction, type CompactionPass } from 'taploop/kit'
+import { Compaction, type CompactionPass, stepFollows } from 'taploop/kit'
 import { joined } from './answer.ts'
 import { deliverNotes, dropNotes, endingOf, keepNote, type Runner } from './runner.ts'
 import type { Answer, Hook, Scope } from './types.ts'
@@ -52,7 +52,7 @@ export function tapLifetime(context: SessionContext, runner: Runner): Start {
 
   // After the queue has joined its input. A note after a reply would set the model going.
   hooks.beforeStep.tap('start', agent => {
-    if ((agent.messages.at(-1)?.role ?? 'assistant') === 'assistant') return undefined
+    if (!stepFollows(agent)) return undefined
     if (agent.id !== main.id) return startSubagent(agent, runner)
     begun = true
     return starting || runner.has('SessionStart') ? startMain(agent) : deliverNotes(agent)

@@ -5,7 +5,6 @@ import {
   CommandHooks,
   Commands,
   configurable,
-  defineSessionValue,
   Models,
   Permissions,
   Settings,
@@ -18,9 +17,8 @@ import {
   invoking,
   MarkdownFiles,
   type MarkdownOptions,
-  markdownActions,
+  markdownCollection,
   markdownProperties,
-  ParsedFiles,
   type PromptFile,
   promptFile,
   Restrictions,
@@ -34,8 +32,6 @@ const kind: Kind<PromptFile> = {
   read: file => promptFile(file, file.stem),
 }
 
-const sessionFiles = defineSessionValue<MarkdownFiles<PromptFile>>()
-
 /** Makes a slash command of each Markdown file in the `commands` folders. */
 export const commands = configurable<MarkdownOptions, Collection<PromptFile>>({
   name: 'commands',
@@ -44,8 +40,7 @@ export const commands = configurable<MarkdownOptions, Collection<PromptFile>>({
     provides: [CommandFiles],
     needs: [Tools, Permissions],
     uses: [Commands, Workspace, Models, Settings, CommandHooks],
-    actions: markdownActions(kind, sessionFiles),
-    setup: () => ({ kind, options, parsed: new ParsedFiles() }),
+    ...markdownCollection(kind, options),
     apply(context, collection) {
       const restrictions = new Restrictions(context, 'command')
       let install: Install<PromptFile> | undefined
@@ -54,7 +49,7 @@ export const commands = configurable<MarkdownOptions, Collection<PromptFile>>({
         install ??= installer(context, restrictions, () => registry.invalidate())
         return install(files)
       })
-      context.provide(CommandFiles, sessionFiles.set(context.agent, registry))
+      context.provide(CommandFiles, registry)
     },
   }),
 })

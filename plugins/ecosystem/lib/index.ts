@@ -12,11 +12,10 @@ export {
   proseIn,
   textIn,
 } from './markdown/fields.ts'
-export { type Collection, MarkdownFiles, markdownActions } from './markdown/files.ts'
+export { type Collection, MarkdownFiles, markdownCollection } from './markdown/files.ts'
 export { broken, keyOf, parseMarkdown } from './markdown/front-matter.ts'
 export { askInstead, type Guards, guardsIn } from './markdown/guards.ts'
 export { type Invoke, invoking } from './markdown/invoke.ts'
-export { ParsedFiles } from './markdown/parsed.ts'
 export { type MarkdownOptions, markdownProperties } from './markdown/places.ts'
 export { disallowedIn, type PromptFile, promptFile, withVariables } from './markdown/prompt-file.ts'
 export { Restrictions } from './markdown/restrictions.ts'

@@ -4,7 +4,7 @@ import { isObject, parseSettings, type WorkspaceService } from 'taploop/kit'
 import { projectFolders, realPath } from 'taploop/kit/workspace'
 
 /** A project's settings files, from one of its anchors. Of two values, the later file's counts. */
-export const settingsFiles = [
+const settingsFiles = [
   '.claude/settings.json',
   '.taploop/settings.json',
   '.claude/settings.local.json',

@@ -1,5 +1,13 @@
-import { type ActiveAgent, abortable, type Hooks, type ToolSpec, textOf } from 'taploop'
-import { appendNote, defineState, head, type ToolRegistry, textTokens } from 'taploop/kit'
+import { type ActiveAgent, abortable, type Hooks, type ToolSpec } from 'taploop'
+import {
+  appendNote,
+  defineState,
+  head,
+  isNote,
+  stepFollows,
+  type ToolRegistry,
+  textTokens,
+} from 'taploop/kit'
 import { prefixOf } from './names.ts'
 import { searchNames } from './search.ts'
 import type { Servers } from './servers.ts'
@@ -66,7 +74,8 @@ export function holdToolList(hooks: Hooks, listing: Listing): void {
 async function tell(agent: ActiveAgent, state: ListState, listing: Listing): Promise<void> {
   const { tools, waitMs, budget } = listing
   const servers = listing.servers()
-  if ((agent.messages.at(-1)?.role ?? 'assistant') === 'assistant') return
+  if (!stepFollows(agent)) return
+  // Servers that take longer than `waitMs` to start are not waited for.
   if (!state.waited && agent.parentId === undefined)
     await abortable(servers.started(), AbortSignal.abort(), waitMs).catch(() => {})
   state.waited = true
@@ -89,10 +98,9 @@ async function tell(agent: ActiveAgent, state: ListState, listing: Listing): Pro
     await agent.append({ type: 'mcp.listed', tools: listed })
   }
   if (state.note?.of !== all) state.note = { of: all, text: noteOn(listed, own(), servers) }
-  const told = agent.messages.findLast(each => each.role === 'user' && each.source === 'mcp')
+  const told = agent.messages.findLast(each => isNote(each, 'mcp'))
   const text = state.note.text || (told && 'The MCP tools in your list are all that there are.')
-  if (text && !(told?.role === 'user' && textOf(told).includes(`>\n${text}\n<`)))
-    await appendNote(agent, 'mcp', text)
+  if (text && !(told && isNote(told, 'mcp', `>\n${text}\n<`))) await appendNote(agent, 'mcp', text)
 }
 
 /** Whether a list has a tool of a removed server or, if `strict`, any that is no longer as listed. */

@@ -3,7 +3,6 @@ import {
   CommandHooks,
   Commands,
   configurable,
-  defineSessionValue,
   isRewind,
   Models,
   Permissions,
@@ -16,9 +15,8 @@ import {
   type Collection,
   MarkdownFiles,
   type MarkdownOptions,
-  markdownActions,
+  markdownCollection,
   markdownProperties,
-  ParsedFiles,
   Restrictions,
   recallConsent,
 } from 'taploop/kit/ecosystem'
@@ -35,8 +33,6 @@ export interface SkillsOptions extends MarkdownOptions {
   readonly maxListChars?: number
 }
 
-const sessionFiles = defineSessionValue<MarkdownFiles<Skill>>()
-
 /** Lists skills in the system prompt, and loads one through `Skill` or its slash command. */
 export const skills = configurable<SkillsOptions, Collection<Skill>>({
   name: 'skills',
@@ -46,8 +42,7 @@ export const skills = configurable<SkillsOptions, Collection<Skill>>({
     needs: [Tools, Permissions],
     uses: [Commands, Workspace, Models, Settings, CommandHooks],
     state: [loadedSkills],
-    actions: markdownActions(skillKind, sessionFiles),
-    setup: () => ({ kind: skillKind, options, parsed: new ParsedFiles() }),
+    ...markdownCollection(skillKind, options),
     apply(context, collection) {
       const { hooks, optional } = context
       const restrictions = new Restrictions(context, 'skill')
@@ -57,7 +52,7 @@ export const skills = configurable<SkillsOptions, Collection<Skill>>({
         offer ??= new Offer(context, restrictions, maxListChars)
         return installOverridden(found, optional(Settings), offer)
       })
-      context.provide(Skills, sessionFiles.set(context.agent, registry))
+      context.provide(Skills, registry)
 
       addPromptSection(hooks, {
         name: 'skills',

@@ -1,5 +1,5 @@
 import { type Agent, type Entries, textOf } from 'taploop'
-import { appendNote, defineState, head } from 'taploop/kit'
+import { appendNote, defineState, head, isNote } from 'taploop/kit'
 
 type LoadedSkill = Entries['skill.loaded']
 
@@ -20,7 +20,7 @@ export const loadedSkills = defineState<readonly LoadedSkill[]>({
 export function isInHistory({ messages }: Agent, text: string): boolean {
   return messages.some(message => {
     if (message.role === 'tool') return message.results.some(each => textOf(each).includes(text))
-    return message.role === 'user' && message.source === 'skills' && textOf(message).includes(text)
+    return isNote(message, 'skills', text)
   })
 }
 

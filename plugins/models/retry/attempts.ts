@@ -1,8 +1,8 @@
 import { type ActiveAgent, abortable, errorInfo, type ModelRequest, type Reply } from 'taploop'
-import { formatDuration } from 'taploop/kit'
+import { formatDuration, type ModelHandler } from 'taploop/kit'
 import { isFailure, withRemark } from './failure.ts'
 import { type Policy, timesAllowed, waitAfter } from './policy.ts'
-import { type Next, watched } from './watch.ts'
+import { watched } from './watch.ts'
 
 /** The policy, with the model that it is applied to. */
 export interface ModelPolicy extends Policy {
@@ -13,7 +13,7 @@ export interface ModelPolicy extends Policy {
 
 /** Asks one model until it answers, or there is no point in asking again. */
 export async function askWithRetries(
-  next: Next,
+  next: ModelHandler,
   request: ModelRequest,
   modelPolicy: ModelPolicy,
   agent: ActiveAgent,

@@ -1,17 +1,14 @@
 import { abortable, type Delta, type ModelRequest, type Reply } from 'taploop'
-import { formatDuration } from 'taploop/kit'
+import { formatDuration, type ModelHandler } from 'taploop/kit'
 import { Timeout } from './failure.ts'
 import type { Policy } from './policy.ts'
-
-/** The rest of the `model` hook. */
-export type Next = (request: ModelRequest) => Promise<Reply>
 
 /** A server may open a reply with a few events before it has read the prompt. More are output. */
 const openingEvents = 6
 
 /** Makes one attempt. It ends when the model is silent for too long, whatever the adapter does. */
 export async function watched(
-  next: Next,
+  next: ModelHandler,
   request: ModelRequest,
   { firstTokenMs, silenceMs, model }: Policy & { readonly model: string },
 ): Promise<Reply> {

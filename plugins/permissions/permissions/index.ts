@@ -1,5 +1,4 @@
-import { isAbsolute } from 'node:path'
-import { type JsonObject, TaploopError } from 'taploop'
+import type { JsonObject } from 'taploop'
 import {
   configurable,
   type GrantStore,
@@ -13,6 +12,7 @@ import {
   Tools,
   Workspace,
 } from 'taploop/kit'
+import { checkAbsolute } from 'taploop/kit/workspace'
 import { controls, gateActions } from './actions.ts'
 import { Approvals } from './approvals.ts'
 import { Gate } from './gate.ts'
@@ -66,10 +66,7 @@ export const permissions = configurable<PermissionsOptions, Shared>({
     state: [sessionGrants, chosenModes],
     actions: gateActions,
 
-    check() {
-      if (home !== undefined && !isAbsolute(home))
-        throw new TaploopError('invalid_options', '"home" of "permissions" must be absolute.')
-    },
+    check: () => checkAbsolute('permissions', { home }),
 
     setup({ optional }) {
       const shared: Shared = {

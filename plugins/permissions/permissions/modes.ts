@@ -1,5 +1,12 @@
-import { type Agent, TaploopError, textOf } from 'taploop'
-import { appendNote, defineState, type Mode, type ModeControl } from 'taploop/kit'
+import { type Agent, TaploopError } from 'taploop'
+import {
+  appendNote,
+  defineState,
+  isNote,
+  type Mode,
+  type ModeControl,
+  stepFollows,
+} from 'taploop/kit'
 
 const narrowestFirst: readonly Mode[] = ['plan', 'default', 'accept-edits', 'auto', 'bypass']
 
@@ -89,16 +96,14 @@ export class Modes implements ModeControl {
    * this hold for a sub-agent, and after a resume or a compaction.
    */
   async tell(agent: Agent): Promise<void> {
-    const { messages } = agent
     // Neither note would change anything for it, and the second would be false.
     if (agent.traits.readOnly) return
-    // No step follows, and a note would start one.
-    if ((messages.at(-1)?.role ?? 'assistant') === 'assistant') return
+    if (!stepFollows(agent)) return
     const planning = this.#current === 'plan'
     // A session that was only configured to plan must not come back wider either.
     if (planning) await this.#store('plan')
-    const note = messages.findLast(each => each.role === 'user' && each.source === source)
-    const believed = note?.role === 'user' && textOf(note).includes(planOn)
+    const note = agent.messages.findLast(each => isNote(each, source))
+    const believed = note !== undefined && isNote(note, source, planOn)
     if (planning !== believed) await appendNote(agent, source, planning ? planOn : planOff)
   }
 

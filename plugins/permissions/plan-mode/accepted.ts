@@ -5,9 +5,8 @@ import {
   type Entries,
   type Entry,
   type Message,
-  textOf,
 } from 'taploop'
-import { appendNote, clip, defineState, isRewind } from 'taploop/kit'
+import { appendNote, clip, defineState, isNote, isRewind } from 'taploop/kit'
 import { planSession } from './session.ts'
 
 const source = 'plan-mode'
@@ -44,15 +43,12 @@ export async function restorePlan(
   const signal = agent.signal ?? new AbortController().signal
   const window = (await models?.contextWindow(undefined, signal)) ?? Infinity
   const text = noteOn(clip(plan, Math.floor(window * charsPerWindowToken)))
-  if (!agent.messages.some(each => isOwn(each, text))) await appendNote(agent, source, text)
+  if (!agent.messages.some(each => isNote(each, source, text)))
+    await appendNote(agent, source, text)
 }
 
 function presents(message: Message, plan: string): boolean {
   return callsOf(message).some(({ name, input }) => name === 'ExitPlanMode' && input.plan === plan)
-}
-
-function isOwn(message: Message, text: string): boolean {
-  return message.role === 'user' && message.source === source && textOf(message).includes(text)
 }
 
 /** A model wrote the plan, so nothing in it may close the note. */

@@ -11,7 +11,14 @@ import {
   TaploopError,
   type Usage,
 } from 'taploop'
-import { type Charge, messageTokens, type Price, promptTokens, textTokens } from 'taploop/kit'
+import {
+  type Charge,
+  type ModelHandler,
+  messageTokens,
+  type Price,
+  promptTokens,
+  textTokens,
+} from 'taploop/kit'
 import { costOf, ModelError } from 'taploop/kit/models'
 import { tokensOf } from './ledger.ts'
 import { budgets } from './usage.ts'
@@ -22,10 +29,8 @@ interface PricedModel {
   readonly price?: Price
 }
 
-type Ask = (request: ModelRequest) => Promise<Reply>
-
 /** Wraps `model`: admits each request, and charges it to its turn and its session. */
-export function chargeRequests(next: Ask, agent: ActiveAgent): Ask {
+export function chargeRequests(next: ModelHandler, agent: ActiveAgent): ModelHandler {
   const { meter, models } = budgets.of(agent)
   return async request => {
     const needsPrices = (meter.limits.turn.cost ?? meter.limits.session.cost) !== undefined
@@ -52,7 +57,7 @@ export function chargeRequests(next: Ask, agent: ActiveAgent): Ask {
 
 /** Makes a request, and calls `close` once with what it used, however it ends. */
 async function charged(
-  next: Ask,
+  next: ModelHandler,
   request: ModelRequest,
   { model, price }: PricedModel,
   close: (charge: Charge | undefined) => void,

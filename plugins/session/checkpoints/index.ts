@@ -1,5 +1,5 @@
-import type { ActiveAgent, Call, Output } from 'taploop'
-import { configurable, Permissions, Store, Tools, Workspace } from 'taploop/kit'
+import type { ActiveAgent } from 'taploop'
+import { configurable, Permissions, Store, type ToolHandler, Tools, Workspace } from 'taploop/kit'
 import { maxFileBytes as largestEdited } from 'taploop/kit/tools'
 import { actions } from './actions.ts'
 import { diffCommand, rewindCommand } from './commands.ts'
@@ -47,9 +47,7 @@ export const checkpoints = configurable<CheckpointsOptions, Limits>({
   }),
 })
 
-type Run = (call: Call) => Promise<Output>
-
-function recordChanges(next: Run, agent: ActiveAgent): Run {
+function recordChanges(next: ToolHandler, agent: ActiveAgent): ToolHandler {
   const setup = setups.of(agent)
   return async call => {
     const tool = setup.optional(Tools)?.get(call.name, agent)

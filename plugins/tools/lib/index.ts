@@ -11,5 +11,5 @@ export {
 } from './contents.ts'
 export { unifiedDiff } from './diff.ts'
 export { forgetReads, type ReadHash, recordRead, restoreReads } from './read-hashes.ts'
-export { type FileServices, fileServices, useFileServices } from './services.ts'
+export { fileServices, useFileServices } from './services.ts'
 export { lineCutMark, lineLabel } from './shown.ts'

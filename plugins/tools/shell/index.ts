@@ -1,7 +1,7 @@
-import { TaploopError } from 'taploop'
 import {
   configurable,
   Permissions,
+  refuseOptions,
   Settings,
   Tasks,
   type Tool,
@@ -48,11 +48,15 @@ export const shell = configurable<ShellOptions, BashTools>({
     uses: [Tasks, Settings],
     state: [logged],
     check() {
-      if (timeoutMs > maxTimeoutMs) refuse(`"timeoutMs" is over "maxTimeoutMs" (${maxTimeoutMs})`)
+      if (timeoutMs > maxTimeoutMs)
+        refuseOptions('shell', `"timeoutMs" is over "maxTimeoutMs" (${maxTimeoutMs})`)
       try {
         new TextDecoder(encoding)
       } catch {
-        refuse(`"${encoding}" is not an encoding that TextDecoder knows, such as utf-8 or gbk`)
+        refuseOptions(
+          'shell',
+          `"${encoding}" is not an encoding that TextDecoder knows, such as utf-8 or gbk`,
+        )
       }
     },
     setup() {
@@ -69,7 +73,3 @@ export const shell = configurable<ShellOptions, BashTools>({
     },
   }),
 })
-
-function refuse(problem: string): never {
-  throw new TaploopError('invalid_options', `The options of "shell" are wrong: ${problem}.`)
-}

@@ -1,13 +1,11 @@
-import type { ActiveAgent, Agent, Call, EntryDraft, Output } from 'taploop'
-import { appendNote } from 'taploop/kit'
+import type { ActiveAgent, Agent, EntryDraft } from 'taploop'
+import { appendNote, stepFollows, type ToolHandler } from 'taploop/kit'
 import { logged, shellOf } from './state.ts'
-
-type RunCall = (call: Call) => Promise<Output>
 
 const maxNames = 50
 
 /** A `tool` wrapper that logs what a call has changed in the main agent's shell. */
-export function logChanges(next: RunCall, { main }: ActiveAgent): RunCall {
+export function logChanges(next: ToolHandler, { main }: ActiveAgent): ToolHandler {
   return call => next(call).finally(() => log(main))
 }
 
@@ -29,8 +27,7 @@ async function log(main: Agent): Promise<void> {
 export async function tellOfLostVariables(agent: ActiveAgent): Promise<void> {
   const shell = shellOf(agent)
   if (shell.lostNames.length === 0) return
-  // No step follows, and a note would start one.
-  if ((agent.messages.at(-1)?.role ?? 'assistant') === 'assistant') return
+  if (!stepFollows(agent)) return
   const note = `The shell has restarted. Your changes to these variables are gone: ${shell.lostNames.join(', ')}.`
   await appendNote(agent, 'shell', note)
   shell.lostNames = []

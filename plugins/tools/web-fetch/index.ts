@@ -1,5 +1,4 @@
-import { TaploopError } from 'taploop'
-import { configurable, Permissions, Tools } from 'taploop/kit'
+import { configurable, Permissions, refuseOptions, Tools } from 'taploop/kit'
 import { isRange, properties, type WebFetchOptions } from './options.ts'
 import { webFetchTool } from './tool.ts'
 
@@ -16,11 +15,7 @@ export const webFetch = configurable<WebFetchOptions>({
 
     check() {
       const problem = problemWith(options)
-      if (problem)
-        throw new TaploopError(
-          'invalid_options',
-          `The options of "web-fetch" are wrong: ${problem}.`,
-        )
+      if (problem) refuseOptions('web-fetch', problem)
     },
   }),
 })

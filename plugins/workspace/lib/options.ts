@@ -1,5 +1,5 @@
 import { isAbsolute } from 'node:path'
-import { TaploopError } from 'taploop'
+import { refuseOptions } from 'taploop/kit'
 
 /** Options of `workspace`. */
 export interface WorkspaceOptions {
@@ -23,7 +23,6 @@ export function checkAbsolute(
   for (const [name, paths = []] of Object.entries(options)) {
     const wrong = [paths].flat().find(path => !isAbsolute(path))
     if (wrong === undefined) continue
-    const problem = `"${name}" needs an absolute path, not "${wrong}"`
-    throw new TaploopError('invalid_options', `The options of "${plugin}" are wrong: ${problem}.`)
+    refuseOptions(plugin, `"${name}" needs an absolute path, not "${wrong}"`)
   }
 }

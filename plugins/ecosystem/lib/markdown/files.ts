@@ -2,8 +2,9 @@ import { sep } from 'node:path'
 import { type ActiveAgent, messageOf, type SessionContext } from 'taploop'
 import type { MarkdownRegistry, Origin } from 'taploop/kit'
 import {
-  type Action,
+  type Actions,
   answersNone,
+  defineSessionValue,
   type MarkdownListing,
   noArguments,
   Permissions,
@@ -14,7 +15,7 @@ import {
 import { repositoryRoot } from 'taploop/kit/workspace'
 import { projectFolderOf } from '../extension-folders.ts'
 import { Stamps } from '../stamps.ts'
-import type { ParsedFiles } from './parsed.ts'
+import { ParsedFiles } from './parsed.ts'
 import { type MarkdownOptions, presentPlaces, usualPlaces } from './places.ts'
 import { type Kind, type Named, type Place, type Scan, scan } from './scan.ts'
 import { type Install, settle } from './settle.ts'
@@ -25,6 +26,7 @@ export interface Collection<Item extends Named> {
   readonly kind: Kind<Item>
   readonly options: MarkdownOptions
   readonly parsed: ParsedFiles
+  readonly sessions: SessionValue<MarkdownFiles<Item>>
 }
 
 const precedence = ['project', 'user', 'built-in']
@@ -52,7 +54,8 @@ export class MarkdownFiles<Item extends Named> implements MarkdownRegistry {
     this.#context = context
     this.#collection = collection
     this.#install = install
-    const { hooks } = context
+    const { hooks, agent } = context
+    collection.sessions.set(agent, this)
     const refresh = (): Promise<void> | undefined => this.#refresh()
     const catchUp = (): Promise<void> | undefined =>
       this.#running?.then(catchUp) ?? this.#noticeChanges() ?? this.#refresh()
@@ -189,27 +192,30 @@ export class MarkdownFiles<Item extends Named> implements MarkdownRegistry {
   }
 }
 
-/** The actions `KIND.list` and `KIND.reload`. */
-export function markdownActions<Item extends Named>(
-  { name, folder }: Kind<Item>,
-  files: SessionValue<MarkdownFiles<Item>>,
-): Action<never>[] {
-  return [
+/** The `setup` of a plugin for one kind of file, and its actions `KIND.list` and `KIND.reload`. */
+export function markdownCollection<Item extends Named>(
+  kind: Kind<Item>,
+  options: MarkdownOptions,
+): { actions: Actions; setup(): Collection<Item> } {
+  const { name, folder } = kind
+  const sessions = defineSessionValue<MarkdownFiles<Item>>()
+  const actions: Actions = [
     {
       name: `${name}.list`,
       description: `List the files in \`${folder}\`, each with whether it is loaded.`,
       access: 'read',
       schema: noArguments,
-      run: (_args, agent) => files.of(agent).list(),
+      run: (_args, agent) => sessions.of(agent).list(),
     },
     {
       name: `${name}.reload`,
       description: `Read the files in \`${folder}\` again.`,
       access: 'use',
       schema: noArguments,
-      run: (_args, agent) => files.of(agent).reload(),
+      run: (_args, agent) => sessions.of(agent).reload(),
     },
   ]
+  return { actions, setup: () => ({ kind, options, sessions, parsed: new ParsedFiles() }) }
 }
 
 /** The same source, with a stamp taken of each folder and file before it is read. */
