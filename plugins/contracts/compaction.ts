@@ -78,7 +78,8 @@ export interface CompactionWatcher {
 
 /** A session's compaction, as other plugins see it. */
 export interface CompactionService {
-  readonly hooks: CompactionHooks
+  /** A replacement may have only `watch`. */
+  readonly hooks?: CompactionHooks
   /** Taps both hooks, and returns a function that takes those taps away. */
   watch(watcher: CompactionWatcher): () => void
 }

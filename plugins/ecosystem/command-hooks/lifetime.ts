@@ -82,14 +82,16 @@ export function tapLifetime(context: SessionContext, runner: Runner): Start {
 
 /** The events on both sides of a pass of compaction. */
 export function tapCompaction({ optional }: SessionContext, runner: Runner): void {
-  const hooks = optional(Compaction)?.hooks
-  hooks?.beforePass.tap('PreCompact', async pass => {
-    const fields = { trigger: triggerOf(pass), custom_instructions: pass.focus ?? '' }
-    return joined(await runner.during('PreCompact', fields, pass.agent), 'block')
-  })
-  hooks?.afterPass.tap('PostCompact', async (pass, summary = '') => {
-    const fields = { trigger: triggerOf(pass), compact_summary: summary }
-    await runner.during('PostCompact', fields, pass.agent)
+  // A replacement may have no hooks.
+  optional(Compaction)?.watch({
+    async before(pass) {
+      const fields = { trigger: triggerOf(pass), custom_instructions: pass.focus ?? '' }
+      return joined(await runner.during('PreCompact', fields, pass.agent), 'block')
+    },
+    async after(pass, summary = '') {
+      const fields = { trigger: triggerOf(pass), compact_summary: summary }
+      await runner.during('PostCompact', fields, pass.agent)
+    },
   })
 }
 

@@ -1,5 +1,5 @@
 import { expect, test, vi } from 'vitest'
-import { CommandHooks, summariser } from '../../../../plugins/index.ts'
+import { CommandHooks, Compaction, summariser } from '../../../../plugins/index.ts'
 import { call, nextEvent } from '../../../kit/index.ts'
 import { tempFolder } from '../../../support/fixtures.ts'
 import { answers, hooked, logs, on, prints } from './support.ts'
@@ -194,4 +194,27 @@ test('a matcher cannot backtrack for ever', async () => {
   expect((await session.send('Go')).status).toBe('done')
   expect(notes()).toEqual(['1'])
   expect(diagnostics()).toMatchObject([{ message: expect.stringMatching(/took over/) }])
+})
+
+test('PreCompact reaches a replacement of compaction that has only watch', async () => {
+  const [watchers, reasons] = [[], []]
+  const own = {
+    name: 'own',
+    replaces: 'compaction',
+    provides: [Compaction],
+    apply: ({ provide, hooks }) => {
+      provide(Compaction, {
+        watch(watcher) {
+          watchers.push(watcher)
+          return () => {}
+        },
+      })
+      hooks.beforeStep.tap('pass', async agent => {
+        for (const { before } of watchers) reasons.push(await before({ trigger: 'manual', agent }))
+      })
+    },
+  }
+  const hooks = on('PreCompact', '', 'echo Wait >&2; exit 2')
+  await (await hooked(hooks, undefined, { plugins: [own] })).session.send('One')
+  expect(reasons).toEqual(['Wait'])
 })
