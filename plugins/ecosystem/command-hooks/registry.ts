@@ -1,10 +1,8 @@
 import type { Agent, JsonObject } from 'taploop'
-import type { HookEvent, HookList, WorkspaceService } from 'taploop/kit'
+import type { HookEvent, HookList, Origin, WorkspaceService } from 'taploop/kit'
 import { hooksIn, projectSettingsFiles } from 'taploop/kit/ecosystem'
 import { type Definitions, definitionsIn, effectOfFault } from './definitions.ts'
 import { type Hook, isGuard, type Source } from './types.ts'
-
-type Scope = 'user' | 'project'
 
 const maxUnusable = 8
 const everyCall = { hooks: { PreToolUse: [{}] } }
@@ -13,7 +11,7 @@ const untrusted = 'They wait until the folder is trusted (--trust on the command
 
 /** The hooks of one session, and what was skipped. */
 export class Registry {
-  #sources: readonly { readonly found: Definitions; readonly scope: Scope }[] = []
+  #sources: readonly { readonly found: Definitions; readonly scope: Origin['scope'] }[] = []
   readonly #main: Agent
   readonly #trusted: boolean
   readonly #isRule: (text: string) => boolean
@@ -33,7 +31,7 @@ export class Registry {
   }
 
   /** Takes the hooks in a settings file, and returns a function that takes them away. */
-  add(settings: JsonObject, scope: Scope, source: Source): () => void {
+  add(settings: JsonObject, scope: Origin['scope'], source: Source): () => void {
     const { origin } = source
     const waits = scope === 'project' && !this.#trusted && hooksIn(settings).length > 0
     const found = waits
@@ -52,7 +50,12 @@ export class Registry {
   }
 
   /** Takes hooks that will not run, so that the calls which they would check ask. */
-  addUnusable(settings: JsonObject, scope: Scope, source: Source, fault: string): () => void {
+  addUnusable(
+    settings: JsonObject,
+    scope: Origin['scope'],
+    source: Source,
+    fault: string,
+  ): () => void {
     const guards = definitionsIn(settings, source, this.#isRule).hooks.filter(
       hook => isGuard(hook.event) && effectOfFault(hook),
     )
@@ -69,7 +72,7 @@ export class Registry {
     return this.#keep({ hooks, skipped }, scope)
   }
 
-  #keep(found: Definitions, scope: Scope): () => void {
+  #keep(found: Definitions, scope: Origin['scope']): () => void {
     if (found.hooks.length + found.skipped.length === 0) return () => {}
     if (found.hooks.length > 0) {
       this.#onFirst?.()

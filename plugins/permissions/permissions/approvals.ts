@@ -2,14 +2,11 @@ import { randomUUID } from 'node:crypto'
 import { setImmediate as afterListeners } from 'node:timers/promises'
 import { isDeepStrictEqual } from 'node:util'
 import { type ActiveAgent, type Call, TaploopError } from 'taploop'
-import type { ApprovalRequest, Decision, Grant, Ruling } from 'taploop/kit'
+import type { ApprovalRequest, ApprovalResponse, Grant, Ruling } from 'taploop/kit'
 import { distinct } from './grants/session.ts'
 
 /** What a person said to a request. */
-export interface Answer {
-  readonly decision: Decision
-  readonly feedback?: string
-}
+type Answer = Pick<ApprovalResponse, 'decision' | 'feedback'>
 
 /** What the gate wants a person to decide. */
 export interface Question {
