@@ -57,11 +57,14 @@ export function addAction<Args>(hooks: Hooks, action: Action<Args>): void {
   addActions(hooks, [action])
 }
 
-/** Registers several. */
-export function addActions(hooks: Hooks, actions: Actions, handler = answering(actions)): void {
-  if (!Array.isArray(actions))
-    throw new TaploopError('invalid_plugin', 'addActions takes a list of actions.')
-  hooks.action.tap({ name: 'actions', data: actions }, handler)
+/** Registers several: a list, or those that a function adds, each with its own type of arguments. */
+export function addActions(
+  hooks: Hooks,
+  actions: Actions | ((add: <Args>(action: Action<Args>) => void) => void),
+  handler?: ReturnType<typeof answering>,
+): void {
+  if (typeof actions === 'function') actions(action => addAction(hooks, action))
+  else hooks.action.tap({ name: 'actions', data: actions }, handler ?? answering(actions))
 }
 
 /** The handler that answers these actions. Sessions can share it. */

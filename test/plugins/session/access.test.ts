@@ -3,6 +3,7 @@ import { join } from 'node:path'
 import {
   access,
   addAction,
+  addActions,
   Commands,
   defaultPlugins,
   liveChange,
@@ -266,4 +267,14 @@ describe('the default plugins, with max use', () => {
     expect(await session.call('grant.list')).toMatchObject([{ scope: 'session' }])
     expect(existsSync(join(session.cwd, 'a'))).toBe(true)
   })
+})
+
+test('addActions takes a list, or a function that adds each action', async () => {
+  const named = name => ({ name, schema, run: () => name })
+  const both = tapping('both', hooks => {
+    addActions(hooks, [named('listed')])
+    addActions(hooks, add => add(named('added')))
+  })
+  const session = await testSession([both])
+  expect([await session.call('listed'), await session.call('added')]).toEqual(['listed', 'added'])
 })
