@@ -60,8 +60,9 @@ function environment({ env = {}, npm, scratch }: Job): NodeJS.ProcessEnv & { PAT
   const given = Object.entries(env).filter(
     ([name]) => npm === 'user' || !/^npm_config_/i.test(name),
   )
-  // npm comes with Node, so it lies beside it.
-  const PATH = env.PATH ?? env.Path ?? dirname(process.execPath)
+  // npm lies beside the Node that it came with, which need not be the one that runs this.
+  const usualFolders = [dirname(process.execPath), '/usr/local/bin', '/usr/bin']
+  const PATH = env.PATH ?? env.Path ?? usualFolders.join(delimiter)
   return { ...Object.fromEntries(given), PATH, TMPDIR: scratch, TEMP: scratch }
 }
 

@@ -119,7 +119,10 @@ test("an install asks for this system's builds alone, and a failed one leaves no
     '@node-llama-cpp/mac-arm64-metal': version,
   })
   const registry = await listen((_request, response) => response.writeHead(404).end())
-  const installing = install(runtime, watching(), { npm: { registry } })
+  const installing = install(runtime, watching(), {
+    npm: { registry },
+    env: { PATH: process.env.PATH },
+  })
   await expect(installing).rejects.toMatchObject({ code: 'npm_failed' })
   expect(readdirSync(parent)).toEqual([])
 })
