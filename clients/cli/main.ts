@@ -18,15 +18,15 @@ async function main(): Promise<number> {
   const command = parseCommand(process.argv.slice(2))
   if (command.type === 'run') {
     cacheCompiledCode(homeFolder(process.env))
-    return (await import('./run/index.ts')).run(command)
+    return (await import('./run/index.ts')).run(command).finally(exitSoon)
   }
   if (command.type === 'conversation') {
     cacheCompiledCode(homeFolder(process.env))
-    return (await import('./terminal/index.ts')).converse(command)
+    return (await import('./terminal/index.ts')).converse(command).finally(exitSoon)
   }
   if (command.type === 'doctor') return (await import('./doctor/index.ts')).doctor(command)
   if (command.type === 'sessions') {
-    await (await import('./sessions.ts')).sessions(command)
+    await (await import('./sessions.ts')).sessions(command).finally(exitSoon)
     return 0
   }
   if (command.type === 'trust') {
@@ -37,6 +37,15 @@ async function main(): Promise<number> {
   const { version } = createRequire(import.meta.url)('taploop/package.json')
   console.log(command.type === 'version' ? version : usage)
   return 0
+}
+
+/** A plugin's file may have left a timer or a connection, which must not keep the command alive. */
+function exitSoon(): void {
+  const flushed = (stream: NodeJS.WriteStream): Promise<unknown> =>
+    new Promise(resolve => stream.write('', resolve))
+  const exit = (): Promise<void> =>
+    Promise.all([process.stdout, process.stderr].map(flushed)).then(() => process.exit())
+  setTimeout(exit, 2000).unref()
 }
 
 try {

@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs'
+import { existsSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { fileStore } from 'taploop/plugins'
 import { call } from 'taploop/testing'
@@ -213,4 +213,21 @@ test("a gate that would lose Restricted Mode's questions does not start", async 
   const home = tempFolder({ 'settings.json': JSON.stringify({ models: parrots }) })
   putPackages(home, parrot, openGate)
   await expect(inVsCode(home, tempFolder(), true)).rejects.toThrow('would not get your "ask"')
+})
+
+test('looking a session up leaves nothing of a plugin open, and the command ends', async () => {
+  const { home, cwd, command } = user()
+  const files = tempFolder({
+    'tidy.mjs': `import { appendFileSync } from 'node:fs'
+      appendFileSync('notes', 'opened ')
+      export default { name: 'tidy', setup: c => c.onClose(() => appendFileSync('notes', 'closed ')) }`,
+  })
+  putPackages(home, {
+    'package.json': '{ "name": "untidy", "version": "1.0.0", "main": "index.mjs" }',
+    'index.mjs': `setInterval(() => {}, 1000); export default { name: 'untidy' }`,
+  })
+  const flags = [...modelFlags(await testServer(['Done'])), '--plugin', join(files, 'tidy.mjs')]
+  const ended = await command(['run', ...flags, '--session', 'one', 'Go'])
+  expect(ended).toMatchObject({ code: 0, stdout: 'Done\n' })
+  expect(readFileSync(join(cwd, 'notes'), 'utf8')).toBe('opened closed opened closed ')
 })

@@ -34,24 +34,32 @@ export async function startEngine(plugins: readonly Plugin[]): Promise<ClientEng
   return { ...engine, store, isOutdated }
 }
 
-/** Runs `work` on the store that these options lead to. It needs no model, and starts nothing else. */
+/**
+ * Runs `work` on the store that these options lead to. It needs no model. Beside the store,
+ * only the `given` plugins are set up, since their files may have opened what only they close.
+ */
 export async function withStore<Value>(
   options: DefaultOptions,
   given: readonly Plugin[],
   work: (store: SessionStore) => Promise<Value>,
 ): Promise<Value> {
   const all = composePlugins(await enginePlugins({ ...options, models: undefined }, given, {}))
-  const engine = await startEngine(providersOf(asked, all))
+  const engine = await startEngine(providersOf(asked, all, given))
   return work(engine.store).finally(() => engine.close())
 }
 
-/** The plugins that provide these services, and those that they depend on, from a composed list. */
-function providersOf(services: readonly Service[], ordered: readonly Plugin[]): Plugin[] {
+/** From a composed list: the providers of these services, the `given`, and what those depend on. */
+function providersOf(
+  services: readonly Service[],
+  ordered: readonly Plugin[],
+  given: readonly Plugin[],
+): Plugin[] {
   const wanted = services.map(({ name }) => name)
   const providers: Plugin[] = []
   for (const plugin of ordered.toReversed()) {
     const { provides = [], needs = [], uses = [] } = plugin
-    if (!provides.some(({ name }) => wanted.includes(name))) continue
+    const isWanted = provides.some(({ name }) => wanted.includes(name))
+    if (!isWanted && !(plugin.setup && given.includes(plugin))) continue
     wanted.push(...[...needs, ...uses].map(({ name }) => name))
     const setup = plugin.setup?.bind(plugin)
     // No session opens, so `apply` only has to say that the rest of its services come later.

@@ -57,7 +57,12 @@ describe("the settings at the top of a session's repository", () => {
   ])("count for a server's tenant only within its root: %s", async (folder, count) => {
     const top = repository()
     const tenant = { name: 'a', root: join(top, folder) }
-    const plugins = pluginsFor(tenant, tenant.root, optionsFor(tenant, tempFolder(), true))
+    const plugins = await pluginsFor(
+      tenant,
+      tenant.root,
+      optionsFor(tenant, tempFolder(), true),
+      [],
+    )
     const session = await testSession([...plugins, scriptedModel([])], {
       cwd: join(top, 'apps/api'),
     })
