@@ -48,8 +48,7 @@ export function createAgent(
         return stored
       },
       emit: event => events.emit(id, event),
-      state: create =>
-        (states.has(create) ? states : states.set(create, create())).get(create) as never,
+      state: create => (states.get(create) ?? made(create)) as never,
       spawn(traits) {
         turn?.agent.signal.throwIfAborted()
         return createAgent(runtime, self, traits, turn) as Subagent
@@ -59,6 +58,11 @@ export function createAgent(
       ...extra,
     }
     return Object.freeze(handle)
+  }
+
+  function made(create: () => unknown): unknown {
+    if (!states.has(create)) states.set(create, create())
+    return states.get(create)
   }
 
   function claim(begin: (agent: ActiveAgent) => unknown): Promise<TurnResult> | undefined {

@@ -139,13 +139,17 @@ function wrapping(this: Tap, next: unknown, agent: unknown): unknown {
 /** Nothing waits for it, and its failure is only reported. */
 function observing(this: Tap, ...args: unknown[]): unknown {
   const { owner, hook } = this
-  const report = (error: unknown): void => owner.report(blame(error, owner.name, hook), args[0])
+  if (!owner.active && !(owner.opening && hook === 'appended')) return undefined
   try {
-    const sees = owner.active || (owner.opening && hook === 'appended')
-    const answer = sees ? this.handler(...args) : undefined
-    if (answer instanceof Promise) answer.catch(report)
+    const answer = this.handler(...args)
+    if (answer === undefined) return undefined
+    if (answer instanceof Promise) answer.catch(reportFailure.bind(this, args[0]))
     return rules[hook].accept?.(answer, args[0] as never, owner.name)
   } catch (error) {
-    return report(error)
+    return reportFailure.call(this, args[0], error)
   }
+}
+
+function reportFailure(this: Tap, observed: unknown, error: unknown): void {
+  this.owner.report(blame(error, this.owner.name, this.hook), observed)
 }

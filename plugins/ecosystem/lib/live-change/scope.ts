@@ -48,8 +48,9 @@ function forwarding(service: Fields, base: object): Fields {
   const copy = base as Fields
   let level: object | null = service
   for (; level && level !== Object.prototype; level = Object.getPrototypeOf(level)) {
-    for (const [name, { value }] of Object.entries(Object.getOwnPropertyDescriptors(level))) {
+    for (const name of Object.getOwnPropertyNames(level)) {
       if (name in copy) continue
+      const value: unknown = Object.getOwnPropertyDescriptor(level, name)?.value
       if (typeof value === 'function') copy[name] = value.bind(service)
       else
         Object.defineProperty(copy, name, {
