@@ -120,7 +120,8 @@ test('a user logs in, has a file changed, and gets over a reload and a dropped c
   await screenshots(page, 'menu')
   await button(page, 'New conversation').press('Enter')
   await page.getByRole('heading', { name: 'New conversation' }).waitFor()
-  await button(page, 'Menu').press('Enter')
+  // Not by key: the new conversation takes the focus once it has loaded, and would get the key.
+  await button(page, 'Menu').click()
   await page.getByRole('link', { name: /An empty cart/ }).press('Enter')
   await log.getByText('The end.').waitFor()
 
