@@ -23,18 +23,20 @@ export const interruptions = configurable<Record<never, never>>({
       let last: Message | undefined
       let waiting: Message | undefined
 
-      hooks.event.tap({ name: 'interrupted', stage: 'first' }, async event => {
-        if (event.agentId !== main.id) return
+      // Not async, since it sees every delta of a reply.
+      hooks.event.tap({ name: 'interrupted', stage: 'first' }, event => {
+        if (event.agentId !== main.id) return undefined
         if (event.type === 'turn.started') {
           last = main.messages.at(-1)
           waiting = unansweredIn(main.messages)
         }
-        if (event.type !== 'turn.ended' || event.status !== 'interrupted') return
+        if (event.type !== 'turn.ended' || event.status !== 'interrupted') return undefined
         // When the session closes, another process may go on with the turn.
-        if (context.signal.aborted) return
+        if (context.signal.aborted) return undefined
         const now = main.messages.at(-1)
-        if (now === last || (now?.role === 'assistant' && now.stop !== 'interrupted')) return
-        if (now && !main.busy) await appendNote(main, source, interrupted)
+        if (now === last || (now?.role === 'assistant' && now.stop !== 'interrupted'))
+          return undefined
+        return now && !main.busy ? appendNote(main, source, interrupted) : undefined
       })
 
       // After a crash, a close or a failure, only the next message shows that the person moved on.
