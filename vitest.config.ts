@@ -23,17 +23,18 @@ const projects = suite
       { name: 'mocking', setupFiles, include: mocking },
     ]
 
+const alias = Object.entries<string>(entries).map(([name, replacement]) => ({
+  find: new RegExp(`^${name}$`),
+  replacement,
+}))
+
 export default defineConfig({
-  resolve: {
-    alias: Object.entries<string>(entries).map(([name, replacement]) => ({
-      find: new RegExp(`^${name}$`),
-      replacement,
-    })),
-  },
   test: {
-    projects: projects.map(test => ({ extends: true, test })),
+    // Not by `extends`, after which a project would ignore `--maxWorkers`.
+    projects: projects.map(test => ({
+      resolve: { alias },
+      test: { testTimeout: 60_000, hookTimeout: 60_000, ...test },
+    })),
     maxWorkers: '100%',
-    testTimeout: 60_000,
-    hookTimeout: 60_000,
   },
 })
