@@ -29,6 +29,8 @@ export interface Command {
   readonly withoutAdmin?: Pick<Command, 'description' | 'argumentHint'>
   /** Refuse words after the name, which were more likely meant for the model. */
   readonly noArguments?: boolean
+  /** Another command may have its name, and is then run and listed in its place. */
+  readonly replaceable?: boolean
   /**
    * Return words for the person, and the turn is done. Or append a message and return nothing, and
    * the model answers it. A throw fails the turn. `parts` is `args` as it was sent: pass that on to

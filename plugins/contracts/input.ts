@@ -31,6 +31,11 @@ declare module 'taploop' {
     readonly literal?: boolean
   }
   interface Actions {
+    /** `text` is what follows an `@`. `limit` is 50 by default. */
+    'path.complete': {
+      args: { readonly text: string; readonly limit?: number }
+      result: PathCompletions
+    }
     'queue.list': { args: NoArguments; result: QueuedInput[] }
     'queue.resume': { args: NoArguments; result: null }
     'queue.remove': { args: { readonly id: string }; result: null }
@@ -42,4 +47,12 @@ export interface QueuedInput {
   readonly id: string
   readonly content: readonly Content[]
   readonly options?: SendOptions
+}
+
+/** The answer of the action `path.complete`. */
+export interface PathCompletions {
+  /** From the workspace's root, with `/`, in which a folder's path ends. Quote one with a space. */
+  readonly paths: readonly string[]
+  /** Not all files have been looked at: the workspace is huge, or slow. */
+  readonly incomplete?: boolean
 }

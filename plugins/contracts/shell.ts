@@ -1,4 +1,13 @@
-import { type ActiveAgent, type Awaitable, defineService } from 'taploop'
+import { type ActiveAgent, type Awaitable, defineService, type Result } from 'taploop'
+
+declare module 'taploop' {
+  interface Actions {
+    /** `null`: it was interrupted before it began. */
+    'shell.run': { args: { readonly command: string }; result: Result | null }
+    /** Without `callId`, the latest command that the main agent waits for. */
+    'shell.background': { args: { readonly callId?: string }; result: { readonly taskId: string } }
+  }
+}
 
 /** Variables by name. One that is `undefined` is not set. */
 export type Variables = Readonly<Record<string, string | undefined>>

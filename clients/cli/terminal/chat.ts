@@ -47,7 +47,7 @@ export class Chat implements View, Controls {
   #turnSince: number | undefined
 
   constructor(session: Session, host: Host) {
-    const { screen, cwd, history } = host
+    const { screen, history } = host
     this.session = session
     this.host = host
     this.#follower = follow(session, () => screen.requestRender())
@@ -58,7 +58,7 @@ export class Chat implements View, Controls {
         hang('  ', `Earlier messages: taploop sessions show ${session.id}`, screen.width, dim),
       )
     this.composer = new Composer(screen, parts => this.submit(parts))
-    this.composer.field.setAutocompleteProvider(completion(cwd, () => allCommands(this)))
+    this.composer.field.setAutocompleteProvider(completion(session, () => allCommands(this)))
     this.#withHistory(() => {
       for (const text of history.load()) this.composer.field.addToHistory(safe(text))
     })

@@ -1,49 +1,14 @@
-import { execFile } from 'node:child_process'
 import {
   type AutocompleteItem,
   type AutocompleteProvider,
   fuzzyFilter,
 } from '@earendil-works/pi-tui'
+import type { Session } from 'taploop'
 import type { CommandInfo } from 'taploop/plugins'
-import { inline, safe } from './text.ts'
+import { inline } from './text.ts'
 
 /** A command, as completion and help list it. */
 export type Listed = Pick<CommandInfo, 'name' | 'description' | 'argumentHint'>
-
-const freshMs = 5000
-const maxFuzzy = 2000
-
-/** The files that are not ignored, and their folders. Of a huge tree, what is found at once. */
-async function pathsIn(cwd: string): Promise<string[]> {
-  const { rgPath } = await import('@vscode/ripgrep')
-  const args = [
-    '--no-config',
-    '--files',
-    '--hidden',
-    '--null',
-    '--path-separator=/',
-    '--glob=!.git',
-  ]
-  const listing = await new Promise<string>(resolve => {
-    execFile(rgPath, args, { cwd, timeout: 2000, maxBuffer: 4_000_000 }, (_, out) => resolve(out))
-  })
-  const paths = new Set<string>()
-  for (const file of listing.split('\0').slice(0, -1)) {
-    // Such a name cannot be written as a mention.
-    if (safe(file) !== file || /["\n]/.test(file)) continue
-    paths.add(file)
-    for (const { index } of file.matchAll(/\//g)) paths.add(file.slice(0, index + 1))
-  }
-  return [...paths].sort((a, b) => a.length - b.length || (a < b ? -1 : 1))
-}
-
-function matching(paths: readonly string[], typed: string): string[] {
-  const wanted = typed.toLowerCase()
-  const holding = paths.filter(path => path.toLowerCase().includes(wanted))
-  if (holding.length === 0) return fuzzyFilter(paths.slice(0, maxFuzzy), typed, path => path)
-  const starts = (path: string): boolean => `/${path.toLowerCase()}`.includes(`/${wanted}`)
-  return [...holding.filter(starts), ...holding.filter(path => !starts(path))]
-}
 
 /** The command or mention that ends at the cursor. */
 function wordAt(lines: readonly string[], row: number, column: number): string | undefined {
@@ -54,11 +19,9 @@ function wordAt(lines: readonly string[], row: number, column: number): string |
 
 /** Completes `/commands` and `@files`. */
 export function completion(
-  cwd: string,
+  session: Pick<Session, 'call'>,
   commands: () => Promise<readonly Listed[]>,
 ): AutocompleteProvider {
-  let listed: { readonly time: number; readonly paths: Promise<string[]> } | undefined
-
   async function itemsFor(word: string): Promise<AutocompleteItem[]> {
     if (word.startsWith('/'))
       return fuzzyFilter([...(await commands())], word.slice(1), ({ name }) => name).map(
@@ -68,11 +31,14 @@ export function completion(
           description: inline(description),
         }),
       )
-    if (!listed || Date.now() - listed.time > freshMs)
-      listed = { time: Date.now(), paths: pathsIn(cwd) }
-    return matching(await listed.paths, word.replace(/^@"?/, ''))
-      .slice(0, 50)
-      .map(path => ({ value: /\s/.test(path) ? `@"${path}"` : `@${path}`, label: path }))
+    const { paths, incomplete } = await session.call('path.complete', {
+      text: word.replace(/^@"?/, ''),
+    })
+    const items = paths.map(path => ({
+      value: /\s/.test(path) ? `@"${path}"` : `@${path}`,
+      label: inline(path),
+    }))
+    return incomplete ? [...items, { value: word, label: '… not all files were searched' }] : items
   }
 
   return {

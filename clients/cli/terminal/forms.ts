@@ -7,6 +7,7 @@ import {
   describeRequest,
   escapeInvisible,
   type Field,
+  modes,
   no,
   responseFor,
   responseValue,
@@ -73,21 +74,28 @@ function approvalForm(request: ApprovalRequest, cwd: string): Form {
 
 function planForm(request: Request & { type: 'plan' }): Form {
   const { plan, mode } = request
-  const { mayAccept, mayAcceptEdits } = acceptancesOf(request)
+  const { mayAccept, mayAcceptEdits, mayAskFirst } = acceptancesOf(request)
   const answer = (args: JsonObject): Answer => ({ action: 'plan.respond', args })
   return {
     title: mayAccept ? 'Carry out this plan?' : staysInPlan,
     body: width => indented([bold('Plan'), '', ...markdownRows(plan, width - 2)]),
     isKept: true,
     choices: [
-      ...(mayAccept ? [{ key: 'y', label: `Yes, go on in ${mode} mode` }] : []),
+      ...(mayAccept
+        ? [{ key: 'y', label: `Yes, go on in ${mode} mode`, detail: modes[mode].detail }]
+        : []),
       ...(mayAcceptEdits ? [{ key: 'e', label: 'Yes, and accept its edits' }] : []),
+      ...(mayAskFirst ? [{ key: 'a', label: 'Yes, but ask before edits and commands' }] : []),
       { key: 'n', label: 'No, and stop' },
     ],
     placeholder: 'Choose, or say what to change',
     read({ keys: [key], text = '' }) {
       if (key === 'n') return answer({ decision: 'reject' })
-      if (key) return answer({ decision: 'accept', mode: key === 'e' ? 'accept-edits' : mode })
+      if (key)
+        return answer({
+          decision: 'accept',
+          mode: { e: 'accept-edits', a: 'default' }[key] ?? mode,
+        })
       return isInstruction(text) ? answer({ decision: 'revise', feedback: text }) : undefined
     },
     refusal: answer({ decision: 'reject' }),

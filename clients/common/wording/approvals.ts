@@ -77,6 +77,11 @@ const grantKinds: Readonly<Record<Grant['kind'], string>> = {
   web: 'fetching from ',
 }
 
+/** Such as "the command make, for this project". */
+export function describeGrant({ kind, subject, scope }: Grant, spell = escapeInvisible): string {
+  return `${grantKinds[kind]}${spell(subject, 'line')}, for this ${scope}`
+}
+
 /** Any part may hold a model's text, so each goes through `spell`. */
 export function describeApproval(
   request: ApprovalRequest,
@@ -100,8 +105,8 @@ export function describeApproval(
     files.set(`${title}\n${raw.diff}`, { title, diff: raw.diff && spell(diffText(raw.diff)), raw })
   }
   const reasons = asks.flatMap(({ reason }) => (reason && reason !== warning ? line(reason) : []))
-  const grants = (decisions.includes('always') ? request.grants : []).map(
-    grant => `${grantKinds[grant.kind]}${line(grant.subject)}, for this ${grant.scope}`,
+  const grants = (decisions.includes('always') ? request.grants : []).map(grant =>
+    describeGrant(grant, spell),
   )
   return {
     asker: agentId === 'main' ? undefined : 'A sub-agent asks',

@@ -17,14 +17,16 @@ export function modeChoices(offered?: readonly Mode[]): ({ value: Mode } & (type
     .map(value => ({ value, ...modes[value] }))
 }
 
-/** The ways of accepting a plan that are on offer: in its own mode, and with edits. */
+/** The ways of accepting a plan that are on offer: in its own mode, with edits, and without. */
 export function acceptancesOf({ mode, modes = [mode, 'accept-edits'] }: PlanProposal): {
   mayAccept: boolean
   mayAcceptEdits: boolean
+  mayAskFirst: boolean
 } {
   return {
     mayAccept: modes.includes(mode),
     mayAcceptEdits: mode === 'default' && modes.includes('accept-edits'),
+    mayAskFirst: mode !== 'default' && modes.includes('default'),
   }
 }
 

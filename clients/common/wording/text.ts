@@ -39,7 +39,9 @@ export function shortPath(path: string, folder: string | undefined): string {
 
 /** Whether this is a command that would take attached context for its arguments. */
 export function takesNoContext(typed: string): boolean {
-  return /^\/(clear|compact|cron|diff|help|mcp|model|plugins|rewind|todos|usage)(\s|$)/.test(typed)
+  return /^\/(clear|compact|context|cron|diff|help|mcp|model|permissions|plugins|rewind|todos|usage)(\s|$)/.test(
+    typed,
+  )
 }
 
 /** Such as "3 lines". */

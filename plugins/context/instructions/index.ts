@@ -1,5 +1,6 @@
 import type { PromptSection } from 'taploop/kit'
 import { addPromptSection, configurable, Permissions, Workspace } from 'taploop/kit'
+import { initCommand } from './init.ts'
 import { forPrompt, listFiles, seenFolders, setups, tellOfSubfolders } from './reader.ts'
 
 /** Options of `instructions`. */
@@ -34,6 +35,7 @@ export const instructions = configurable<InstructionsOptions>({
     needs: [Workspace],
     uses: [Permissions],
     actions: [listFiles],
+    commands: [initCommand],
     apply({ hooks, use, optional, signal, agent: main }) {
       setups.set(main, { home, names, maxChars, workspace: use(Workspace), optional, signal })
       addPromptSection(hooks, section)

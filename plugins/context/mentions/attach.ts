@@ -34,6 +34,13 @@ export async function attach(
   }
 }
 
+/** Only the person is told: to the model, the word is there as it was written. */
+export function warnOfMissing(agent: ActiveAgent, names: readonly string[]): void {
+  const more = names.length > 5 ? ` and ${names.length - 5} more` : ''
+  const message = `Not attached, since there is no such file or folder: ${names.slice(0, 5).join(', ')}${more}.`
+  agent.emit({ type: 'diagnostic', level: 'warning', code: 'mention_not_found', message })
+}
+
 /** Each is a message of its own, so that the next image is admitted with this one counted. */
 function show(
   agent: ActiveAgent,

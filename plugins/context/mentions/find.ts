@@ -13,11 +13,15 @@ export interface Mention {
 /** A pasted log can hold any number of `@`, and each costs a look at the disk. */
 const maxLookups = 200
 
-/** What these parts mention, in order and each once. */
+/** Unlike `@alice`, these were hardly meant as anything but a path. */
+const pathLike = /\/|\.[a-z]\w*$|\s/i
+
+/** What these parts mention, in order and each once, and the paths in them that do not exist. */
 export async function findMentions(
   parts: readonly Content[],
   workspace: WorkspaceService,
-): Promise<Mention[]> {
+): Promise<{ found: Mention[]; missing: string[] }> {
+  const missing = new Set<string>()
   const found = new Map<string, Mention>()
   let lookups = 0
   for (const part of parts) {
@@ -26,9 +30,11 @@ export async function findMentions(
       if (++lookups > maxLookups) break
       const mention = await firstThatExists(spellings, workspace)
       if (mention) found.set(JSON.stringify(mention.call), mention)
+      const plainest = spellings.at(-1)?.path ?? ''
+      if (!mention && pathLike.test(plainest)) missing.add(JSON.stringify(plainest))
     }
   }
-  return [...found.values()]
+  return { found: [...found.values()], missing: [...missing] }
 }
 
 async function firstThatExists(

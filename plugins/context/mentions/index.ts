@@ -1,6 +1,6 @@
 import type { UserMessage } from 'taploop'
 import { configurable, Tools, Workspace } from 'taploop/kit'
-import { attach } from './attach.ts'
+import { attach, warnOfMissing } from './attach.ts'
 import { findMentions } from './find.ts'
 import { ImageCheck } from './images.ts'
 
@@ -49,7 +49,8 @@ export const mentions = configurable<MentionsOptions>({
         for (const message of agent.state(unread).splice(0)) {
           const workspace = optional(Workspace)
           if (!workspace || !agent.messages.includes(message)) continue
-          const found = await findMentions(message.content, workspace)
+          const { found, missing } = await findMentions(message.content, workspace)
+          if (missing.length > 0) warnOfMissing(agent, missing)
           const readable = found.filter(({ call }) => optional(Tools)?.get(call.name, agent))
           await attach(agent, readable, { maxMentions, maxChars })
         }

@@ -17,6 +17,7 @@ import {
 import { checkAbsolute } from 'taploop/kit/workspace'
 import { controls, gateActions } from './actions.ts'
 import { Approvals } from './approvals.ts'
+import { permissionsCommand } from './command.ts'
 import { Gate } from './gate.ts'
 import { Grants, sessionGrants } from './grants/session.ts'
 import { grantsInFiles, grantsInMemory } from './grants/store.ts'
@@ -74,6 +75,7 @@ export const permissions = configurable<PermissionsOptions, Shared>({
     uses: [Workspace, Models, ProjectGrants, LiveOptions, AccessLimit, ...Object.values(Layers)],
     state: [sessionGrants, chosenModes, ownLogs],
     actions: gateActions,
+    commands: [permissionsCommand],
 
     check() {
       checkAbsolute('permissions', { home })

@@ -43,9 +43,9 @@ export function proposalsOf(agent: Agent): ReturnType<typeof newProposals> {
   return agent.main.state(newProposals)
 }
 
-/** The modes to offer with a plan: the one that planning paused, and after `default` one with edits. */
+/** The modes to offer with a plan: the one that planning paused, then `default`, or after that one with edits. */
 export async function modesOnOffer(modes: ModeControl): Promise<Mode[]> {
-  const wanted: Mode[] = modes.working === 'default' ? ['default', 'accept-edits'] : [modes.working]
+  const wanted: Mode[] = [modes.working, modes.working === 'default' ? 'accept-edits' : 'default']
   const checked = await Promise.all(wanted.map(mode => modes.availability?.(mode)))
   return wanted.filter((_, at) => checked[at]?.available !== false)
 }

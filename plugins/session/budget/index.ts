@@ -1,6 +1,7 @@
 import { noUsage } from 'taploop'
-import { configurable, type Limits, LiveOptions, Models } from 'taploop/kit'
+import { configurable, type Limits, LiveOptions, Models, Tools } from 'taploop/kit'
 import { chargeRequests } from './charges.ts'
+import { contextCommand } from './context.ts'
 import { guardAgainstLoops } from './guard.ts'
 import { ledger } from './ledger.ts'
 import { limitsSchema, reached, type Scope } from './limits.ts'
@@ -33,9 +34,9 @@ export const budget = configurable<BudgetOptions, Record<Scope, Limits>>({
     repeats: { anyOf: [{ type: 'integer', minimum: 3 }, { enum: [false] }] },
   },
   create: ({ repeats = 8, ...options }) => ({
-    uses: [Models, LiveOptions],
+    uses: [Models, LiveOptions, Tools],
     state: [ledger],
-    commands: [usageCommand],
+    commands: [usageCommand, contextCommand],
     actions: [usageAction],
     setup({ optional }) {
       const limits = limitsIn(options)
@@ -47,7 +48,7 @@ export const budget = configurable<BudgetOptions, Record<Scope, Limits>>({
     },
     apply({ hooks, optional, signal, agent: main }, limits) {
       const meter = new Meter(limits, main)
-      budgets.set(main, { meter, signal, models: optional(Models) })
+      budgets.set(main, { meter, signal, models: optional(Models), tools: optional(Tools) })
 
       hooks.turn.tap({ name: 'meter', stage: 'limit' }, (next, agent) => () => {
         return meter.during(agent, next)

@@ -1,5 +1,5 @@
 import type { Agent, Prompt } from 'taploop'
-import type { Command, ModelsService, UsageReport } from 'taploop/kit'
+import type { Command, ModelsService, ToolRegistry, UsageReport } from 'taploop/kit'
 import { defineAction, defineSessionValue, noArguments, promptTokens } from 'taploop/kit'
 import { ledger } from './ledger.ts'
 import type { Meter } from './meter.ts'
@@ -11,6 +11,7 @@ export interface Budget {
   /** Aborted at the session's close, for an action that asks a server. */
   readonly signal: AbortSignal
   readonly models: ModelsService | undefined
+  readonly tools: ToolRegistry | undefined
   /** What the main agent's last request had besides its messages. */
   fixed?: Pick<Prompt, 'system' | 'tools'>
 }

@@ -2,9 +2,10 @@ import { TaploopError, textOf } from 'taploop'
 import type { Checkpoint, Command, RewindOutcome, RewindRequest } from 'taploop/kit'
 import { clip, head } from 'taploop/kit'
 import { below } from 'taploop/kit/permissions'
-import { changesOf, listCheckpoints } from './listing.ts'
+import { changesOver, listCheckpoints } from './listing.ts'
 import { restore } from './restore.ts'
 import { type Setup, setups } from './setup.ts'
+import { caughtUp } from './watcher.ts'
 import { explained, listed, noDiff, quoted, staying } from './wording.ts'
 
 const rewindHint = '[number] [files|conversation|both] [--dry-run] [--force]'
@@ -37,24 +38,22 @@ export const rewindCommand: Command = {
 /** `/diff`. */
 export const diffCommand: Command = {
   name: 'diff',
-  description: "Show a turn's changes to files. Default: the last that made any.",
+  description: 'Show the changes to files in this session, or in one turn.',
   access: 'read',
   argumentHint: '[number]',
   async run(args, agent) {
     const setup = setups.of(agent)
-    const all = listCheckpoints(setup)
-    const chosen = args ? numbered(all, args) : all.findLast(({ files }) => files.length > 0)
-    const files = chosen ? await changesOf(setup, chosen.id) : []
+    await caughtUp(setup)
+    const only = args && numbered(listCheckpoints(setup), args).id
+    const turns = setup.timeline.turns.filter(({ id }) => !only || id === only)
+    const files = await changesOver(setup, turns)
     const diffs = files.flatMap(({ path, change, diff, omitted, besideTask }) => [
       ...(besideTask
         ? [`${shown(path, setup)} changed beside a background task, perhaps by you:`]
         : []),
       diff?.trimEnd() ?? `${change} ${shown(path, setup)} (${omitted && noDiff[omitted]})`,
     ])
-    // By default, later turns were passed over only as far as their changes are known.
-    const from = (chosen?.number ?? 1) - 1
-    const unseen = setup.timeline.turns
-      .slice(from, args ? from + 1 : undefined)
+    const unseen = turns
       .flatMap(({ gaps }) => gaps)
       .filter(({ kind, recorded }) => kind === 'command' && !recorded)
     return [

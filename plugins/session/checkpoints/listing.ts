@@ -2,6 +2,7 @@ import { dirname } from 'node:path'
 import { TaploopError } from 'taploop'
 import type { Checkpoint, FileChange, FileDiff, FileState, FileVersions } from 'taploop/kit'
 import { holdsSecret } from 'taploop/kit'
+import { below } from 'taploop/kit/permissions'
 import { isBinary, unifiedDiff } from 'taploop/kit/tools'
 import { type Contents, modeOf, type ReadContents } from './contents.ts'
 import type { Setup } from './setup.ts'
@@ -19,7 +20,7 @@ export function listCheckpoints({ timeline, contents }: Setup): Checkpoint[] {
   const standing = timeline.standing()
   return timeline.turns.map((turn, index) => {
     const { id, seq, time, text, restores } = turn
-    const files = spansOf(turn, contents).map(changeOf)
+    const files = spansOf([turn], contents).map(changeOf)
     const rewound = !restores && !standing.has(seq)
     return { id, number: index + 1, time, text, files, rewound, ...(restores && { restores }) }
   })
@@ -30,11 +31,26 @@ export async function changesOf(setup: Setup, id: string, path?: string): Promis
   await caughtUp(setup)
   const [turn] = setup.timeline.since(id)
   const only = path === undefined ? undefined : await recordedPath(setup, turn, path)
-  const spans = spansOf(turn, setup.contents).filter(span => !only || span.path === only)
+  const spans = spansOf([turn], setup.contents).filter(span => !only || span.path === only)
+  return withDiffs(spans, setup, path => path)
+}
+
+/** What these turns changed together. A diff names its file from the workspace's root. */
+export function changesOver(setup: Setup, turns: readonly Turn[]): Promise<FileDiff[]> {
+  const spans = spansOf(turns, setup.contents)
+  return withDiffs(spans, setup, path => below(setup.workspace.root, path) ?? path)
+}
+
+async function withDiffs(
+  spans: readonly Span[],
+  setup: Setup,
+  nameOf: (path: string) => string,
+): Promise<FileDiff[]> {
   const read = setup.contents.reader()
   const files: FileDiff[] = []
   for (const span of spans) {
-    files.push({ ...changeOf(span), ...(await diffOf(span, setup, read)) })
+    const diff = await diffOf({ ...span, path: nameOf(span.path) }, setup, read)
+    files.push({ ...changeOf(span), ...diff })
   }
   return files
 }
@@ -44,7 +60,7 @@ export async function versionsOf(setup: Setup, id: string, given: string): Promi
   await caughtUp(setup)
   const [turn] = setup.timeline.since(id)
   const path = await recordedPath(setup, turn, given)
-  const span = spansOf(turn, setup.contents).find(each => each.path === path)
+  const span = spansOf([turn], setup.contents).find(each => each.path === path)
   if (!span) throw new TaploopError('not_changed', `That turn left ${path} as it was.`)
   const { old, next, omitted } = await bytesOf(span, setup, setup.contents.reader())
   const texts = omitted ? { omitted } : { before: old?.toString(), after: next?.toString() }
@@ -65,8 +81,8 @@ export async function recordedPath(
   throw new TaploopError('not_changed', `That turn did not change ${named}. See checkpoint.list.`)
 }
 
-function spansOf(turn: Turn, contents: Contents): Span[] {
-  const spans = [...byFile([turn])].flatMap(([path, changes]) => {
+function spansOf(turns: readonly Turn[], contents: Contents): Span[] {
+  const spans = [...byFile(turns)].flatMap(([path, changes]) => {
     const [{ before }] = changes
     const after = changes.at(-1)?.after
     if (after && contents.unchanged(before, after)) return []

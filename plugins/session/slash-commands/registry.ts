@@ -6,7 +6,8 @@ const name = /^[a-z\d][\w.:-]*$/i
 
 /** A session's commands, by name. */
 export class Registry implements CommandsService {
-  readonly #commands = new Map<string, Command>()
+  readonly #firm = new Map<string, Command>()
+  readonly #replaceable = new Map<string, Command>()
   #restrictions: readonly { check: CommandCheck; allows(access: Access): boolean }[] = []
 
   register(command: Command): () => void {
@@ -14,11 +15,16 @@ export class Registry implements CommandsService {
       throw new TaploopError('invalid_command', `The command "${command.name}" ${problem}`)
     }
     if (!name.test(command.name)) refuse('needs a name of letters, digits and "-", with no slash.')
-    if (this.#commands.has(command.name)) refuse('is registered twice. Rename one.')
-    this.#commands.set(command.name, command)
+    const own = command.replaceable ? this.#replaceable : this.#firm
+    if (own.has(command.name)) refuse('is registered twice. Rename one.')
+    own.set(command.name, command)
     return () => {
-      if (this.#commands.get(command.name) === command) this.#commands.delete(command.name)
+      if (own.get(command.name) === command) own.delete(command.name)
     }
+  }
+
+  get #commands(): ReadonlyMap<string, Command> {
+    return new Map([...this.#replaceable, ...this.#firm])
   }
 
   restrict(check: CommandCheck, allows: (access: Access) => boolean = () => true): () => void {

@@ -1,5 +1,6 @@
-import { configurable, Permissions, Tools, Workspace } from 'taploop/kit'
+import { configurable, idleAgent, Permissions, Tools, Workspace } from 'taploop/kit'
 import { useFileServices } from 'taploop/kit/tools'
+import { completePath, searchers } from './complete.ts'
 import { globTool } from './glob.ts'
 import { grepTool } from './grep.ts'
 
@@ -9,6 +10,10 @@ export const search = configurable<Record<never, never>>({
   create: () => ({
     needs: [Tools, Workspace, Permissions],
     tools: [globTool, grepTool],
-    apply: useFileServices,
+    actions: [completePath],
+    apply(context) {
+      useFileServices(context)
+      searchers.set(context.agent, idleAgent(context))
+    },
   }),
 })

@@ -42,25 +42,36 @@ export async function newSearch(context: ToolContext): Promise<Search> {
   return { workspace, permissions, context, isAtTop, signal: context.signal, incomplete: false }
 }
 
-/** The files that a query finds and the agent may know of, in path order and small batches. */
-export async function* walk(search: Search, query: Query): AsyncGenerator<Hit[]> {
-  const { workspace, permissions, context } = search
-  const { reveals, glob, type } = query
+/** What a query finds before its glob and the gate have their say, and the root of those paths. */
+export async function find(
+  search: Search,
+  query: Query,
+  depth?: number,
+): Promise<{ root: string; hits: AsyncGenerator<Hit[]> }> {
+  const { workspace } = search
   const real = await realRoot(search, query.root)
   // A link keeps its name, which a rule may be about, but only the system can fold a `..` after it.
   const root = query.root.split(sep).includes('..') ? real : query.root
-  // ripgrep's own --glob would bring ignored files back.
-  const compiled = glob ? globOf(glob) : undefined
-  const isWanted = ({ path }: Hit): boolean =>
-    !compiled || compiled.matches((below(root, path) ?? relative(root, path)) || basename(path))
   const scope: Scope = {
-    ...{ root, real, type, depth: compiled?.depth },
+    ...{ root, real, type: query.type, depth },
     inRepository: await isInRepository(workspace, real),
     refuse: path => refuseIgnoreFile(search, root, path),
   }
-  const found = canRun(workspace, 'ripgrep')
+  const hits = canRun(workspace, 'ripgrep')
     ? withRipgrep(search, scope, query)
     : inBatches(listFiles(search, scope))
+  return { root, hits }
+}
+
+/** The files that a query finds and the agent may know of, in path order and small batches. */
+export async function* walk(search: Search, query: Query): AsyncGenerator<Hit[]> {
+  const { permissions, context } = search
+  const { reveals, glob } = query
+  // ripgrep's own --glob would bring ignored files back.
+  const compiled = glob ? globOf(glob) : undefined
+  const { root, hits: found } = await find(search, query, compiled?.depth)
+  const isWanted = ({ path }: Hit): boolean =>
+    !compiled || compiled.matches((below(root, path) ?? relative(root, path)) || basename(path))
   for await (const hits of found) {
     const wanted: Hit[] = []
     for (const hit of hits) {

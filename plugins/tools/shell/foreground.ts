@@ -20,16 +20,19 @@ const leastExtraMs = 100
 export type Outcome =
   | ({ readonly type: 'ended' } & Ended)
   | { readonly type: 'timeout'; readonly afterMs: number }
-  | { readonly type: 'handed-over'; readonly afterMs: number; readonly taskId: string }
+  | { readonly type: 'handed-over'; readonly afterMs?: number; readonly taskId: string }
   | { readonly type: 'interrupted' }
 
 /** How long a command is waited for, and how much of its output is kept. */
 interface Terms {
   readonly timeoutMs: number
   readonly maxOutputChars: number
-  /** Offers the command and its output so far to a task, and gives the id of one that takes it. */
-  handOver(printed: PartialText): string | undefined
+  /** Makes a task of the command and its output so far, and gives its id. Throws if none takes it. */
+  handOver(printed: PartialText): string
 }
+
+/** By call, what moves each command that an agent waits for to a task, and gives the task's id. */
+export const attended = (): Map<string, () => string> => new Map()
 
 /**
  * Shows a command's output until it ends. An interrupt stops it, and so does the timeout, unless a
@@ -53,19 +56,38 @@ export async function attend(
   }
   listener(command.output.text, 0)
   command.listeners.add(listener)
+  const moved = new Promise<Outcome>(resolve => {
+    agent.state(attended).set(call.id, () => {
+      const taskId = handOver(printed())
+      stopListening()
+      resolve({ type: 'handed-over', taskId })
+      return taskId
+    })
+  })
+  function stopListening(): void {
+    agent.state(attended).delete(call.id)
+    command.listeners.delete(listener)
+  }
   try {
-    const outcome = await outcomeOf(command, timeoutMs, signal)
-    const taskId = outcome.type === 'timeout' && !signal.aborted && handOver(printed())
-    if (taskId)
-      return { outcome: { type: 'handed-over', afterMs: timeoutMs, taskId }, printed: printed() }
-    if (outcome.type === 'ended') return { outcome, printed: printed() }
+    const outcome = await outcomeOf(command, timeoutMs, moved, signal)
+    agent.state(attended).delete(call.id)
+    if (outcome.type === 'timeout' && !signal.aborted) {
+      try {
+        const taskId = handOver(printed())
+        return { outcome: { type: 'handed-over', afterMs: timeoutMs, taskId }, printed: printed() }
+      } catch {
+        // No task takes it, so it is stopped.
+      }
+    }
+    if (outcome.type === 'ended' || outcome.type === 'handed-over')
+      return { outcome, printed: printed() }
     // Over a slow link the stop goes on by itself, or the turn would end without the output so far.
     if (shellSession.of(agent).workspace.address)
       await abortable(command.stop(), signal, remoteStopMs).catch(() => {})
     else await command.stop()
     return { outcome, printed: printed() }
   } finally {
-    command.listeners.delete(listener)
+    stopListening()
     progress.end()
   }
 }
@@ -73,6 +95,7 @@ export async function attend(
 function outcomeOf(
   command: RunningCommand,
   afterMs: number,
+  moved: Promise<Outcome>,
   signal: AbortSignal,
 ): Promise<Outcome> {
   const over = new AbortController()
@@ -80,6 +103,7 @@ function outcomeOf(
   return new Promise<Outcome>((resolve, reject) => {
     const interrupt = (): void => resolve({ type: 'interrupted' })
     command.ended.then(ended => resolve({ type: 'ended', ...ended }), reject)
+    void moved.then(resolve)
     let excused = 0
     // The time in which a person was asked about a host is given back.
     const expire = (): void => {

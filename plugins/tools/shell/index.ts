@@ -1,4 +1,5 @@
 import {
+  AccessLimit,
   Checkpoints,
   Confinement,
   canRun,
@@ -12,6 +13,7 @@ import {
   Tools,
   Workspace,
 } from 'taploop/kit'
+import { shellActions } from './actions.ts'
 import { AddedVariables } from './added-variables.ts'
 import { confinementOf } from './confined.ts'
 import { logChanges, tellOfShell } from './resume.ts'
@@ -52,8 +54,9 @@ export const shell = configurable<ShellOptions, BashTools>({
   }) => ({
     provides: [Shell],
     needs: [Tools, Workspace, Permissions],
-    uses: [Tasks, Settings, Confinement, Checkpoints],
+    uses: [Tasks, Settings, Confinement, Checkpoints, AccessLimit],
     state: [logged],
+    actions: shellActions,
     check() {
       if (timeoutMs > maxTimeoutMs)
         refuseOptions('shell', `"timeoutMs" is over "maxTimeoutMs" (${maxTimeoutMs})`)
@@ -70,12 +73,14 @@ export const shell = configurable<ShellOptions, BashTools>({
       const settings = { timeoutMs, maxTimeoutMs, maxOutputChars, encoding }
       return { withTasks: bashTool(settings, true), alone: bashTool(settings, false) }
     },
-    apply({ hooks, agent, provide, use, optional }, { withTasks, alone }) {
+    apply({ hooks, session, agent, provide, use, optional }, { withTasks, alone }) {
       const workspace = use(Workspace)
       const env = optional(Settings)?.commandEnv ?? workspace.env
       const [variables, tasks] = [new AddedVariables(), optional(Tasks)]
       const [gate, confinement] = [use(Permissions), optional(Confinement)]
-      shellSession.set(agent, { workspace, env, variables, tasks, gate, confinement })
+      const mayApprove = () =>
+        session.interactive || optional(AccessLimit)?.allows('admin') !== false
+      shellSession.set(agent, { workspace, env, variables, tasks, gate, confinement, mayApprove })
       // Both services use the gate, which therefore cannot use them itself.
       gate.useSandbox?.({
         check: async () => confinementOf(agent).check(),

@@ -39,7 +39,13 @@ export function resultOf(
   const text = printed + gap + notes.map(note => `[${note}]`).join('\n')
   if (outcome.type === 'handed-over') {
     const task = { id: outcome.taskId, status: 'running' }
-    const details = { exitCode: null, cwd, timedOut: true, task, cursor }
+    const details = {
+      exitCode: null,
+      cwd,
+      timedOut: outcome.afterMs !== undefined || undefined,
+      task,
+      cursor,
+    }
     return { ...textOutput('ok', text), details }
   }
   const exitCode = outcome.type === 'ended' ? outcome.exitCode : null
@@ -52,10 +58,13 @@ function notesOn(outcome: Outcome): string[] {
   const stopped = 'The command and all that it started were stopped; it may have had partial effect'
   if (outcome.type === 'interrupted') return [`Interrupted. ${stopped}`]
   if (outcome.type === 'timeout') return [`Timed out after ${outcome.afterMs} ms. ${stopped}`]
-  if (outcome.type === 'handed-over')
+  if (outcome.type === 'handed-over') {
+    const { afterMs, taskId } = outcome
+    const why = afterMs ? `Still running after ${afterMs} ms` : 'The user chose not to wait for it'
     return [
-      `Still running after ${outcome.afterMs} ms, so it goes on in the background as ${outcome.taskId}. Do not start it again; you will be told when it ends`,
+      `${why}, so it goes on in the background as ${taskId}. Do not start it again; you will be told when it ends`,
     ]
+  }
   const ending = outcome.exitCode === null ? 'Killed by a signal' : `Exit code ${outcome.exitCode}`
   if (outcome.changes) return [ending]
   const lost = outcome.cwd ? 'variables' : 'the folder and variables'

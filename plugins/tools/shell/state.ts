@@ -17,6 +17,8 @@ export interface ShellSession {
   readonly env: WorkspaceService['env']
   readonly variables: AddedVariables
   readonly tasks: TasksService | undefined
+  /** Whether its clients could have a command approved: by an answer, or by a wider mode. */
+  mayApprove(): boolean
   readonly gate: PermissionsService
   readonly confinement: ConfinementService | undefined
 }

@@ -1,4 +1,4 @@
-import { type Agent, messageOf, type Output, textOutput } from 'taploop'
+import { type Agent, messageOf, type Output, TaploopError, textOutput } from 'taploop'
 import type { PartialText, TaskHandle, TasksService, ToolContext } from 'taploop/kit'
 import type { RunningCommand } from './command.ts'
 
@@ -30,21 +30,18 @@ export async function startTask(
   }
 }
 
-/** Makes a task of a command under way, and gives its id, unless the service has no place for it. */
+/** Makes a task of a command under way, and gives its id. Throws if there is no place for it. */
 export function handOver(
-  tasks: TasksService,
+  tasks: TasksService | undefined,
   description: string,
   command: RunningCommand,
   printed: PartialText,
   agent: Agent,
-): string | undefined {
-  try {
-    const task = tasks.start({ kind: 'command', description, stop: command.stop }, agent)
-    follow(command, printed, task)
-    return task.id
-  } catch {
-    return undefined
-  }
+): string {
+  if (!tasks) throw new TaploopError('missing_service', 'This session has no background tasks.')
+  const task = tasks.start({ kind: 'command', description, stop: command.stop }, agent)
+  follow(command, printed, task)
+  return task.id
 }
 
 function follow(command: RunningCommand, printed: PartialText, task: TaskHandle): void {

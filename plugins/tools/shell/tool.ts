@@ -155,7 +155,7 @@ export function bashTool(settings: BashSettings, hasTasks: boolean): Tool<BashIn
         {
           timeoutMs: Math.min(timeout, maxTimeoutMs),
           maxOutputChars,
-          handOver: soFar => tasks && handOver(tasks, command, running, soFar, agent),
+          handOver: soFar => handOver(tasks, command, running, soFar, agent),
         },
         context,
       )

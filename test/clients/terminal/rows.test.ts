@@ -2,6 +2,8 @@ import { appendFileSync, readFileSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import { visibleWidth } from '@earendil-works/pi-tui'
 import fc from 'fast-check'
+import { defaultPlugins } from 'taploop/plugins'
+import { scriptedModel } from 'taploop/testing'
 import { expect, test } from 'vitest'
 import { approvalRows } from '../../../clients/cli/terminal/approval.ts'
 import { completion } from '../../../clients/cli/terminal/completion.ts'
@@ -9,7 +11,7 @@ import { History } from '../../../clients/cli/terminal/history.ts'
 import { itemRows } from '../../../clients/cli/terminal/items.ts'
 import { MarkdownStream, markdownRows } from '../../../clients/cli/terminal/markdown.ts'
 import { describeApproval } from '../../../clients/common/wording/index.ts'
-import { tempFolder } from '../../support/fixtures.ts'
+import { tempFolder, testSession } from '../../support/fixtures.ts'
 
 const seeded = { seed: 1, numRuns: 100 }
 const textOf = pieces =>
@@ -133,7 +135,10 @@ test('an edit whose diff was cut short shows what would be written', () => {
 
 test('completion offers files that are not ignored, and quotes a name with a space', async () => {
   const cwd = tempFolder({ '.ignore': 'out', 'out/notes.md': '', 'docs/my notes.md': '' })
-  const provider = completion(cwd, async () => [])
+  const provider = completion(
+    await testSession([...defaultPlugins(), scriptedModel()], { cwd }),
+    async () => [],
+  )
   const { items, prefix } = await provider.getSuggestions(['see @note'], 0, 9)
   expect(items.map(({ value }) => value)).toEqual(['@"docs/my notes.md"'])
   expect(provider.applyCompletion(['see @note'], 0, 9, items[0], prefix).lines).toEqual([

@@ -8,7 +8,7 @@ export function Plan({ request }: { readonly request: Request & { type: 'plan' }
   const { plan, mode } = request
   const action = 'plan.respond' as const
   const text = useMemo(() => <Markdown text={plan} />, [plan])
-  const { mayAccept, mayAcceptEdits } = acceptancesOf(request)
+  const { mayAccept, mayAcceptEdits, mayAskFirst } = acceptancesOf(request)
   const edits = mayAcceptEdits ? ', and “with edits” lets it edit files unasked' : ''
   const withEdits = {
     label: 'Accept with edits',
@@ -32,6 +32,15 @@ export function Plan({ request }: { readonly request: Request & { type: 'plan' }
       answers={[
         ...(mayAccept ? [{ label: 'Accept', action, args: { decision: 'accept', mode } }] : []),
         ...(mayAcceptEdits ? [withEdits] : []),
+        ...(mayAskFirst
+          ? [
+              {
+                label: 'Accept, but ask first',
+                action,
+                args: { decision: 'accept', mode: 'default' },
+              },
+            ]
+          : []),
         { label: 'Reject', action, args: { decision: 'reject' } },
       ]}
       words={{

@@ -47,7 +47,8 @@ describe('in a message', () => {
       const name = relative(cwd, file_path ?? path).replaceAll('\\', '/')
       return offset ? `${name} ${offset}+${limit}` : name
     })
-    expect([shown, warnings()]).toEqual([expected, []])
+    const others = warnings().filter(each => !each.startsWith('mention_not_found'))
+    expect([shown, others]).toEqual([expected, []])
   })
 
   test('a network path is not even looked up', () => {

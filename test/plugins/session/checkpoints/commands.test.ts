@@ -32,9 +32,9 @@ test('a copy that sed has changed is in /diff, goes with /rewind, and the model 
     bash('cp a.go b.go && sed -i s/one/two/ b.go && chmod 755 a.go; ln -s d l; rm d/b'),
   )
   const { text } = await session.send('/diff')
-  expect(text).toContain(`+++ ${at('b.go')}\n@@ -0,0 +1,1 @@\n+two`)
+  expect(text).toContain(`+++ b.go\n@@ -0,0 +1,1 @@\n+two`)
   expect(text).toMatch(/^old mode 6\d\d\nnew mode 755$/m)
-  expect(text).toContain(`--- ${at('d/b')}\n+++ /dev/null`)
+  expect(text).toContain(`--- d/b\n+++ /dev/null`)
   expect(text).toContain('+symbolic link to d')
   expect((await session.send('/rewind 1')).text).toContain('remove "b.go"')
   expect(onDisk('b.go')).toBeUndefined()

@@ -1,0 +1,126 @@
+import { join, sep } from 'node:path'
+import { type ActiveAgent, type Agent, abortable } from 'taploop'
+import {
+  defineAction,
+  defineSessionValue,
+  objectSchema,
+  type PathCompletions,
+  yieldThread,
+} from 'taploop/kit'
+import { find, newSearch, type Search } from './walk.ts'
+
+/** The main agent of each session, as a search outside any turn needs it. */
+export const searchers = defineSessionValue<ActiveAgent>()
+
+/** How long a list of files is used, which is about as long as one path takes to type. */
+const freshMs = 5000
+/** How long an answer waits for the list, and how long the list may take. */
+const [waitMs, listMs] = [3000, 20_000]
+const maxFiles = 500_000
+/** How many of a folder's files are tried, to find one that may be known of. */
+const maxWitnesses = 10
+
+/** The workspace's files and folders by relative path, before the gate has seen any. */
+interface Index {
+  /** The files that show each path to exist: a file itself, and a folder's first few. */
+  readonly paths: Map<string, readonly string[] | undefined>
+  /** Resolves when nothing more is added, and says whether that is all. */
+  readonly isWhole: Promise<boolean>
+}
+
+const cache = (): { index?: Index } => ({})
+
+/** The action `path.complete`. */
+export const completePath = defineAction({
+  name: 'path.complete',
+  description: "Find the workspace's files and folders that fit part of a path, best first.",
+  access: 'read',
+  schema: objectSchema(
+    {
+      text: { type: 'string', maxLength: 1000 },
+      limit: { type: 'integer', minimum: 1, maximum: 200 },
+    },
+    'text',
+  ),
+  run: ({ text, limit = 50 }, main) => complete(text, limit, main),
+})
+
+async function complete(text: string, limit: number, main: Agent): Promise<PathCompletions> {
+  const agent = searchers.of(main)
+  const call = { id: 'path.complete', name: 'Glob', input: { pattern: '*' } }
+  const search = await newSearch({ call, agent, signal: agent.signal })
+  const held = main.state(cache)
+  if (!held.index) {
+    held.index = indexOf(search)
+    const forget = () => setTimeout(() => delete held.index, freshMs).unref()
+    held.index.isWhole.then(forget, () => delete held.index)
+  }
+  const { paths, isWhole } = held.index
+  const late = AbortSignal.timeout(waitMs)
+  const incomplete = !(await abortable(isWhole, late).catch(error => {
+    if (!late.aborted) throw error
+  }))
+
+  const { root } = search.workspace
+  const shown: string[] = []
+  for (const path of await ranked([...paths.keys()], text)) {
+    const files = (paths.get(path) ?? [path]).map(file => join(root, file))
+    const findings = { paths: files, root, reveals: 'names' } as const
+    if ((await search.permissions.visible(findings, search.context)).length > 0) shown.push(path)
+    if (shown.length === limit) break
+  }
+  return { paths: shown, ...(incomplete && { incomplete }) }
+}
+
+function indexOf(search: Search): Index {
+  const { root } = search.workspace
+  const paths = new Map<string, string[] | undefined>()
+  const skipped = join(root, sep).length
+
+  function add(file: string): void {
+    // Such a name cannot be written as a mention.
+    if (/["\p{Cc}\p{Bidi_Control}]/u.test(file)) return
+    paths.set(file, undefined)
+    for (let end = file.lastIndexOf('/'); end > 0; end = file.lastIndexOf('/', end - 1)) {
+      const witnesses = paths.get(file.slice(0, end + 1)) ?? []
+      if (witnesses.length === maxWitnesses) return
+      paths.set(file.slice(0, end + 1), [...witnesses, file])
+    }
+  }
+
+  async function fill(): Promise<boolean> {
+    const deadline = Date.now() + listMs
+    for await (const hits of (await find(search, { root, reveals: 'names' })).hits) {
+      await yieldThread()
+      for (const { path } of hits) add(path.slice(skipped).replaceAll(sep, '/'))
+      if (paths.size > maxFiles || Date.now() > deadline) return false
+    }
+    return true
+  }
+  return { paths, isWhole: fill() }
+}
+
+/** The paths with a name that starts with the text, then those that hold it, or else its letters. */
+async function ranked(paths: readonly string[], text: string): Promise<string[]> {
+  const wanted = text.toLowerCase().replace(/^\.\//, '')
+  // By length, so that nothing has to be sorted.
+  const [starting, holding, scattered]: [string[][], string[][], string[][]] = [[], [], []]
+  for (const [at, path] of paths.entries()) {
+    if (at % 2000 === 0) await yieldThread()
+    const lower = path.toLowerCase()
+    const starts = lower.startsWith(wanted) || lower.includes(`/${wanted}`)
+    const group = starts ? starting : lower.includes(wanted) ? holding : scattered
+    if (group === scattered && !hasInOrder(lower, wanted)) continue
+    if (!group[path.length]?.push(path)) group[path.length] = [path]
+  }
+  return [starting, holding, scattered].flat(2)
+}
+
+function hasInOrder(text: string, letters: string): boolean {
+  let from = 0
+  for (const letter of letters) {
+    from = text.indexOf(letter, from) + 1
+    if (from === 0) return false
+  }
+  return true
+}
