@@ -1,5 +1,16 @@
 import { defineService, type Entry } from 'taploop'
 
+declare module 'taploop' {
+  interface Actions {
+    /** Gives the session the title that lists show, of 1 to 100 characters. */
+    'session.rename': { args: { readonly title: string } }
+  }
+  interface Entries {
+    /** The session has a new title. No clear or rewind takes it back. */
+    'session.renamed': { readonly title: string }
+  }
+}
+
 /** One session's log, open for writing. */
 export interface OpenLog {
   /** What was stored before, in order. Empty for a new session. */
@@ -21,7 +32,7 @@ export interface SessionSummary {
   readonly id: string
   /** The folder that it was started in. */
   readonly cwd?: string
-  /** The start of the first thing that a person said. */
+  /** The last that `session.rename` gave it, or else the start of the first thing that a person said. */
   readonly title: string
   /** When it was last written to, in epoch milliseconds. */
   readonly updated: number

@@ -109,6 +109,23 @@ const checks: Record<string, (store: SessionStore) => Promise<void>> = {
     )
   },
 
+  async 'the last rename is the title, also of a fork, and goes with its session'(store) {
+    const renamed = (seq: number, title: string): Entry => ({
+      type: 'session.renamed',
+      title,
+      seq,
+      time: Date.now(),
+      agentId: 'main',
+    })
+    await write(store, 'a', said(1), renamed(2, 'First'), renamed(3, 'Second'), said(4))
+    await forkSession(store, 'a', { id: 'b', through: 2 })
+    const titles = async () => (await store.list()).map(({ title }) => title).sort()
+    assert.deepEqual(await titles(), ['First', 'Second'])
+    await store.delete('a')
+    await write(store, 'a', said(1, 'Anew'))
+    assert.deepEqual(await titles(), ['Anew', 'First'])
+  },
+
   async 'deleting removes that session and no other'(store) {
     await write(store, 'a', said(1))
     const kept = await write(store, 'ab', said(1))

@@ -10,9 +10,10 @@ import { appendFile, open } from 'node:fs/promises'
 import { type Entry, messageOf, TaploopError } from 'taploop'
 import { inOrder, type OpenLog } from 'taploop/kit'
 import { runSyncYielding, smallBytes } from 'taploop/kit/workspace'
+import { keepTitle } from './file-title.ts'
 import { type Header, headerLine, type LogFile } from './format.ts'
 import type { Lock } from './lock.ts'
-import { isNext, logClosed } from './rules.ts'
+import { isNext, logClosed, renamedTo } from './rules.ts'
 
 /**
  * Never creates the file, since one that was removed must not come back without its start. Never
@@ -66,7 +67,12 @@ export class FileLog implements OpenLog {
 
   async append(entry: Entry): Promise<void> {
     if (this.#closed) throw logClosed(this.#id)
-    if (!isNext(entry, this.#stored)) return
+    if (isNext(entry, this.#stored)) await this.#write(entry)
+    const title = renamedTo(entry)
+    if (title !== undefined) await explained(this.#path, () => keepTitle(this.#path, title))
+  }
+
+  async #write(entry: Entry): Promise<void> {
     try {
       const bytes = Buffer.from(`${this.#lead}${JSON.stringify(entry)}\n`)
       if (this.#lock.isInDoubt) await this.#lock.confirm()

@@ -6,9 +6,10 @@ import type { SessionStore, SessionSummary } from 'taploop/kit'
 import { runSyncYielding, syncNames } from 'taploop/kit/workspace'
 import { fileBlobs } from './file-blobs.ts'
 import { explained, FileLog, orMissing } from './file-log.ts'
+import { keepTitle, readTitle, titleFileOf } from './file-title.ts'
 import { type LogFile, readLog } from './format.ts'
 import { Lock } from './lock.ts'
-import { checkId, isId, titleFrom, unknownSession } from './rules.ts'
+import { checkId, isId, renamedTo, titleFrom, titleOf, unknownSession } from './rules.ts'
 
 const extension = '.jsonl'
 const noFile: LogFile = { header: undefined, entries: [], size: 0, unterminated: false }
@@ -51,7 +52,11 @@ export function fileStore(home: string): SessionStore {
         const path = pathOf(id)
         const held = await lock(id)
         try {
-          return new FileLog(path, { id, cwd }, await load(id, true), held, syncName)
+          const file = await load(id, true)
+          // After a crash, or for a log that was copied alone. A full disk must not keep it shut.
+          const renamed = file.entries.findLast(entry => renamedTo(entry) !== undefined)
+          await keepTitle(path, renamed && renamedTo(renamed)).catch(() => {})
+          return new FileLog(path, { id, cwd }, file, held, syncName)
         } catch (error) {
           await held.release()
           throw error
@@ -86,7 +91,9 @@ export function fileStore(home: string): SessionStore {
         const path = pathOf(id)
         const held = await lock(id)
         // The log goes last, so that a deletion which was cut short can be asked for again.
-        const removing = rm(blobsOf(id), { recursive: true, force: true }).then(() => unlink(path))
+        const removing = Promise.all(
+          [blobsOf(id), titleFileOf(path)].map(each => rm(each, { recursive: true, force: true })),
+        ).then(() => unlink(path))
         const removed = await orMissing(removing.then(() => true)).finally(() => held.release())
         if (!removed) throw unknownSession(id)
       }),
@@ -99,8 +106,12 @@ async function summaryOf(id: string, path: string): Promise<SessionSummary> {
     const { header, entries } = await readLog(path, {
       enough: entry => titleFrom(entry) !== undefined,
     })
-    const last = entries.at(-1)
-    return { id, cwd: header?.cwd, title: (last && titleFrom(last)) ?? '', updated }
+    return {
+      id,
+      cwd: header?.cwd,
+      title: (await readTitle(path)) ?? titleOf(entries) ?? '',
+      updated,
+    }
   } catch {
     // One damaged log must not hide the others. Opening it says what is wrong.
     return { id, title: '(cannot be read)', updated }

@@ -1,8 +1,16 @@
 import type { Plugin } from 'taploop'
-import { configurable, type OpenLog, redact, type SessionStore, Store } from 'taploop/kit'
+import {
+  addActions,
+  configurable,
+  type OpenLog,
+  redact,
+  type SessionStore,
+  Store,
+} from 'taploop/kit'
 import { syncTurns } from './durable.ts'
 import { fileStore } from './file-store.ts'
 import { memoryStore } from './memory-store.ts'
+import { rename } from './rename.ts'
 
 export { forkSession } from './fork.ts'
 export * as storeRules from './rules.ts'
@@ -26,6 +34,8 @@ export const store = configurable<StoreOptions>({
   create: ({ home, retry }) =>
     storePlugin(() => (home === undefined ? memoryStore() : fileStore(home)), { retry }),
 })
+
+const actions = [rename]
 
 /** Makes a plugin of any `SessionStore`. Give it a `name`, and `replaces: 'store'` in a preset. */
 export function storePlugin(
@@ -51,6 +61,7 @@ export function storePlugin(
       hooks.record.tap({ name: 'append', stage: 'observe' }, entry =>
         retry(session.id, async () => log?.append(redact(agent, entry))),
       )
+      addActions(hooks, actions)
       syncTurns(hooks, () => log?.sync?.())
       hooks.close.tap({ name: 'close', stage: 'last' }, () => log?.close())
     },

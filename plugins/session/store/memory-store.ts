@@ -6,7 +6,7 @@ import {
   isNext,
   logClosed,
   sessionInUse,
-  titleFrom,
+  titleOf,
   unknownSession,
 } from './rules.ts'
 
@@ -23,8 +23,7 @@ export function memoryStore(): SessionStore {
 
   const summaryOf = (id: string): SessionSummary => {
     const { cwd, entries = [] } = sessions.get(id) ?? {}
-    const first = entries.find(entry => titleFrom(entry) !== undefined)
-    return { id, cwd, title: (first && titleFrom(first)) ?? '', updated: entries.at(-1)?.time ?? 0 }
+    return { id, cwd, title: titleOf(entries) ?? '', updated: entries.at(-1)?.time ?? 0 }
   }
 
   return {

@@ -45,12 +45,32 @@ export function isNext(entry: Entry, stored: number): boolean {
   throw new TaploopError('log_conflict', `Entry ${entry.seq} cannot follow entry ${stored}.`)
 }
 
-/** The title that this entry gives its session, if it is a person's message. */
+/** How long a title may be. */
+export const titleChars = 100
+
+/** The title of a session with these entries, if it has one yet. */
+export function titleOf(entries: readonly Entry[]): string | undefined {
+  const giver =
+    entries.findLast(entry => renamedTo(entry) !== undefined) ??
+    entries.find(entry => titleFrom(entry) !== undefined)
+  return giver && (renamedTo(giver) ?? titleFrom(giver))
+}
+
+/** The title that this entry gives its session in place of any other, if it is a rename. */
+export function renamedTo(entry: Entry): string | undefined {
+  return entry.type === 'session.renamed' ? entry.title : undefined
+}
+
+/** The title that this entry gives a session that has none, if it is a person's message. */
 export function titleFrom(entry: Entry): string | undefined {
   if (entry.type !== 'message' || entry.agentId !== 'main') return undefined
   const { message } = entry
   if (message.role !== 'user' || message.source !== undefined) return undefined
-  return head(head(textOf(message), 1000).replace(/\s+/g, ' ').trim(), 100)
+  const words = head(
+    head(textOf(message).trimStart(), 1000).replace(/\s+/g, ' ').trim(),
+    titleChars,
+  )
+  return words || (message.content.some(({ type }) => type === 'image') ? 'Image' : '')
 }
 
 export function unknownSession(id: string): TaploopError {

@@ -2,7 +2,7 @@ import { type Entry, TaploopError } from 'taploop'
 import { type BlobStore, type SessionSummary, storeRules } from 'taploop/plugins'
 import type { Queries } from '../database/types.ts'
 import { postgresBlobs } from '../sessions/blobs.ts'
-import { bodiesOf, type Extent, isHeld, type Key, pageBytes, titleOf } from '../sessions/rows.ts'
+import { bodiesOf, type Extent, isHeld, type Key, pageBytes } from '../sessions/rows.ts'
 import { hasCopied, markCopied, type Origin } from './ledger.ts'
 
 /** A session as it is in the files. */
@@ -37,12 +37,11 @@ export async function copySession(
   if (isBehind) {
     if (held) throw storeRules.sessionInUse(id, 'on the database')
     await insert(tx, key, entries, length)
-    const titled = entries.find(entry => titleOf(entry) !== undefined)
     await tx.query(
       `UPDATE taploop.sessions SET length = $3, cwd = $4, title = $5, updated = $6,
         epoch = nextval('taploop.epochs'), holder = NULL
       WHERE tenant = $1 AND id = $2`,
-      [...key, entries.length, cwd, titled && titleOf(titled), updated],
+      [...key, entries.length, cwd, JSON.stringify(storeRules.titleOf(entries)), updated],
     )
   }
 

@@ -1,7 +1,7 @@
 import { type Entry, TaploopError } from 'taploop'
 import { type OpenLog, storeRules } from 'taploop/plugins'
 import type { Database } from '../database/types.ts'
-import { type Extent, entriesOf, isHeld, type Key, nextEpoch, titleOf } from './rows.ts'
+import { type Extent, entriesOf, isHeld, type Key, nextEpoch } from './rows.ts'
 
 /** One opening of a session. It can write only while the session's row has its epoch. */
 export class PostgresLog implements OpenLog {
@@ -49,14 +49,17 @@ export class PostgresLog implements OpenLog {
   async append(entry: Entry): Promise<void> {
     if (this.#closed) throw storeRules.logClosed(this.#key[1])
     const values = [...this.#key, this.epoch, entry.seq, JSON.stringify(entry)]
+    // As JSON, which can hold NUL.
+    const first = JSON.stringify(storeRules.titleFrom(entry))
+    const renamed = JSON.stringify(storeRules.renamedTo(entry))
     const [stored] = await this.#db.query(
       `WITH moved AS (
-        UPDATE taploop.sessions SET length = $4, title = coalesce(title, $6), updated = $7
+        UPDATE taploop.sessions SET length = $4, title = coalesce($8, title, $6), updated = $7
         WHERE tenant = $1 AND id = $2 AND epoch = $3 AND holder IS NOT NULL AND length = $4 - 1
         RETURNING tenant, id, length
       )
       INSERT INTO taploop.entries SELECT tenant, id, length, $5 FROM moved RETURNING seq`,
-      [...values, titleOf(entry), Date.now()],
+      [...values, first, Date.now(), renamed],
     )
     if (!stored) await this.#confirm(entry, values)
     this.dropEntries()

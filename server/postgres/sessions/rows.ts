@@ -29,11 +29,6 @@ export function checkTenantName(tenant: unknown): asserts tenant is string {
   throw new TaploopError('invalid_options', '"tenant" must be a name of 1 to 200 characters.')
 }
 
-/** The title that an entry gives its session, as JSON, which can hold NUL. */
-export function titleOf(entry: Entry): string | undefined {
-  return JSON.stringify(storeRules.titleFrom(entry))
-}
-
 /** The text of each entry, fetched a page at a time. */
 export async function* bodiesOf(on: Queries, key: Key, extent: Extent): AsyncGenerator<string[]> {
   for (let after = 0; after < extent.length; ) {

@@ -39,6 +39,31 @@ test('without a home, a session resumes within its engine and in no other', asyn
   expect((await testSession(plugins, { id: 's' })).messages).toEqual([])
 })
 
+describe('a title', () => {
+  const titleIn = async home => (await fileStore(home).find('s')).title
+
+  test('is what the session was renamed to, also after its copy was lost or damaged', async () => {
+    const { home } = await stored()
+    const session = await open(home)
+    await session.call('session.rename', { title: ' Two\n\u001blines ' })
+    for (const title of ['', ' \n', 'x'.repeat(101)])
+      await expect(session.call('session.rename', { title })).rejects.toThrow('1 to 100 characters')
+    await session.close()
+    expect(await titleIn(home)).toBe('Two lines')
+    writeFileSync(join(home, 'sessions/s.title'), '{')
+    expect(await titleIn(home)).toBe('question')
+    await (await open(home)).close()
+    expect(await titleIn(home)).toBe('Two lines')
+    await fileStore(home).delete('s')
+    expect(readdirSync(join(home, 'sessions'))).toEqual([])
+  })
+
+  test('is not empty if the first message is an image alone', async () => {
+    const { home } = await stored([{ type: 'image', mediaType: 'image/png', data: 'AAAA' }])
+    expect(await titleIn(home)).toBe('Image')
+  })
+})
+
 describe('a log file', () => {
   test('holds large and small entries in order', async () => {
     const text = 'é'.repeat(500_000)
