@@ -141,8 +141,8 @@ export interface SessionHost {
   load(): Promise<HostLoad>
   /** For `/readyz`: whether it can store what its sessions do. */
   isReady?(): Promise<boolean>
-  /** For the operator's pages. */
-  live?(): Promise<readonly LiveSession[]>
+  /** For the web interface: one tenant's, or those of all. */
+  live?(tenant?: string): Promise<readonly LiveSession[]>
   /** For the operator's pages: why a tenant with these settings cannot start, if it cannot. */
   startProblem?(tenant: Tenant): Promise<string | undefined>
   /** For the operator's pages. The oldest day first. */

@@ -7,7 +7,7 @@ import { type Methods, takes, text } from './methods.ts'
 type Named = { readonly id: string }
 
 /** What a user's page asks for. It does the rest over WebSocket, with a token for one session. */
-export function userMethods({ api, tenants }: Server, sent: Promise<void>): Methods {
+export function userMethods({ api, tenants, sessions }: Server, sent: Promise<void>): Methods {
   // The server looks the tenant's real limits up for each request.
   const callerOf = ({ tenant, id }: StoredKey) => ({ tenant, keyId: id, limits: defaultLimits })
   const ask = async (login: StoredKey, method: string, params: JsonObject, until?: Promise<void>) =>
@@ -17,6 +17,14 @@ export function userMethods({ api, tenants }: Server, sent: Promise<void>): Meth
     conversations: {
       schema: takes(),
       run: async (_args, login) => (await ask(login, 'listSessions', {}, sent)).sessions,
+    },
+    // It reads nothing from disk, so that a page can ask often.
+    'conversations.waiting': {
+      schema: takes(),
+      run: async (_args, { tenant }) =>
+        ((await sessions.live?.(tenant)) ?? [])
+          .filter(each => each.tenant === tenant && each.activity === 'waiting')
+          .map(({ id }) => id),
     },
     'conversation.new': {
       schema: takes(),
@@ -32,6 +40,11 @@ export function userMethods({ api, tenants }: Server, sent: Promise<void>): Meth
         const { token, cwd } = await ask(login, 'openSession', { id })
         return { token, folder: join((await tenants.get(login.tenant))?.root ?? '', String(cwd)) }
       },
+    },
+    'conversation.rename': {
+      schema: takes({ id: text, title: { type: 'string' } }),
+      run: ({ id, title }: Named & { readonly title: string }, login) =>
+        ask(login, 'call', { sessionId: id, action: 'session.rename', args: { title } }),
     },
     'conversation.delete': {
       schema: takes({ id: text }),

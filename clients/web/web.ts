@@ -20,7 +20,7 @@ interface Realm {
   methodsFor(response: ServerResponse): Methods
 }
 
-/** A user's page sends only a key or an id this way. */
+/** A user's page sends only a key, an id or a title this way. */
 const userBytes = 8 * 1024
 const loginSchema = takes({ secret: text })
 const statuses: Readonly<Record<string, number>> = {

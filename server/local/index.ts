@@ -160,14 +160,16 @@ export async function localHost(
 
     isReady: () => disk.hasRoom(),
 
-    live: async () =>
-      loaded().map(({ tenant, id, stored, activity, lastUsed }) => ({
-        tenant,
-        id,
-        busy: (stored?.journal.turns.size ?? 0) > 0,
-        activity,
-        lastUsed,
-      })),
+    live: async only =>
+      loaded()
+        .filter(({ tenant }) => tenant === (only ?? tenant))
+        .map(({ tenant, id, stored, activity, lastUsed }) => ({
+          tenant,
+          id,
+          busy: (stored?.journal.turns.size ?? 0) > 0,
+          activity,
+          lastUsed,
+        })),
     startProblem: tenant => startProblem(tenant, settings, memory.engines),
     usage: tenant => ledger.days(tenant),
     usageTenants: () => ledger.tenants(),

@@ -1,3 +1,4 @@
+import type { VNode } from 'preact'
 import { useEffect, useRef, useState } from 'preact/hooks'
 import { connect } from 'taploop/client'
 import { mountConversation, type ViewSession } from '../../common/view/index.ts'
@@ -50,10 +51,16 @@ async function show({ root, id, signal, changed, expired }: Showing): Promise<vo
   }
 }
 
-export function Chat({ id, changed }: { readonly id: string; changed(): unknown }) {
+export function Chat(props: {
+  readonly id: string
+  /** What to show if there is no such conversation. */
+  readonly missing: VNode
+  changed(): unknown
+}) {
+  const { id, changed } = props
   const box = useRef<HTMLDivElement>(null)
   const [attempt, setAttempt] = useState(0)
-  const [error, setError] = useState<Error>()
+  const [error, setError] = useState<Error & { code?: string }>()
   useEffect(() => {
     const leaving = new AbortController()
     const { signal } = leaving
@@ -68,6 +75,8 @@ export function Chat({ id, changed }: { readonly id: string; changed(): unknown 
     )
     return () => leaving.abort()
   }, [attempt])
+  // An id that cannot be one is an invalid request.
+  if (error?.code === 'unknown_session' || error?.code === 'invalid_request') return props.missing
   return (
     <>
       <Problem error={error} />

@@ -6,19 +6,23 @@ import { useWork } from './server.tsx'
 /** A menu beside a page. At phone width, a button shows one or the other. */
 export function Frame(props: {
   readonly title: string
+  /** Takes the title's place on the page. */
+  readonly heading?: ComponentChildren
+  /** How many things wait for the person. */
+  readonly waiting?: number
   readonly who: string
   readonly menu: ComponentChildren
   readonly tools?: ComponentChildren
   readonly children: ComponentChildren
   logOut(): Promise<unknown>
 }) {
-  const { title } = props
+  const { title, waiting = 0 } = props
   const [isOpen, setOpen] = useState(false)
   const toggle = useRef<HTMLButtonElement>(null)
   const { error, run } = useWork()
   useLayoutEffect(() => {
-    document.title = `${title} · Taploop`
-  }, [title])
+    document.title = `${waiting > 0 ? `(${waiting}) ` : ''}${title} · Taploop`
+  }, [title, waiting])
   function close(): void {
     if (isOpen) toggle.current?.focus()
     setOpen(false)
@@ -34,17 +38,28 @@ export function Frame(props: {
           aria-controls="menu"
           onClick={() => setOpen(!isOpen)}
         >
-          Menu
+          Menu{' '}
+          {waiting > 0 && (
+            <span class="tl-badge web-waiting">
+              {waiting}
+              <span class="tl-hidden"> waiting</span>
+            </span>
+          )}
         </button>
-        <h1 class="tl-cut">
-          <bdi>{title}</bdi>
-        </h1>
+        {props.heading || (
+          <h1 class="tl-cut">
+            <bdi>{title}</bdi>
+          </h1>
+        )}
         {props.tools}
       </header>
       <nav id="menu" aria-label="Menu" onKeyDown={event => event.key === 'Escape' && close()}>
         <Brand />
         {/* biome-ignore lint/a11y: It hears of the clicks on its links and buttons, also by key. */}
-        <div class="web-menu" onClick={close}>
+        <div
+          class="web-menu"
+          onClick={({ target }) => (target as Element).closest('a, button') && close()}
+        >
           {props.menu}
         </div>
         <Problem error={error} />

@@ -34,7 +34,13 @@ export async function ask<Value>(
 const lostMs = 60_000
 
 /** An answer that is asked for again and again. Through a failure, the last one stays. */
-export function useAnswer<Value>(realm: Realm, name: string, everyMs: number, args?: JsonObject) {
+export function useAnswer<Value>(
+  realm: Realm,
+  name: string,
+  everyMs: number,
+  args?: JsonObject,
+  { whileHidden = false } = {},
+) {
   const [state, setState] = useState<{ value?: Value; error?: Error & { code?: string } }>({})
   const asked = useRef(0)
   /** When the request that is still open was made. */
@@ -52,7 +58,8 @@ export function useAnswer<Value>(realm: Realm, name: string, everyMs: number, ar
   }, [realm, name, JSON.stringify(args)])
   useEffect(() => {
     // A new request takes the place of the open one, so a slow answer would never be shown.
-    const ifSeen = () => document.hidden || Date.now() - openSince.current < lostMs || reload()
+    const ifSeen = () =>
+      (document.hidden && !whileHidden) || Date.now() - openSince.current < lostMs || reload()
     const timer = setInterval(ifSeen, everyMs)
     document.addEventListener('visibilitychange', ifSeen)
     void reload()

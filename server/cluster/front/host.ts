@@ -132,7 +132,7 @@ export function clusterHost({ db, tenants, mailbox, events, closing }: Parts): S
     },
 
     load: async () => ({ engines: 0, sessions: 0, turns: 0 }),
-    live: () => records.live(sql),
+    live: tenant => records.live(sql, tenant),
     usage: tenant => records.usage(sql, tenant),
     usageTenants: () => records.usageTenants(sql),
 

@@ -61,11 +61,14 @@ const nameIn = (root: string, cwd: string): string =>
   relative(root, cwd).replaceAll(sep, '/') || '.'
 
 /** The sessions that any worker owns. */
-export function live(sql: Sql): Promise<LiveSession[]> {
-  return sql(`select tenant, id, busy,
+export function live(sql: Sql, tenant?: string): Promise<LiveSession[]> {
+  return sql(
+    `select tenant, id, busy,
       coalesce(activity, case when busy then 'working' else 'idle' end) as activity,
       round(extract(epoch from used) * 1000)::float8 as "lastUsed"
-    from taploop.served where owned and made`)
+    from taploop.served where owned and made and ($1::text is null or tenant = $1)`,
+    [tenant],
+  )
 }
 
 /** The oldest day first. */

@@ -27,6 +27,16 @@ export const overflowing = page =>
     .locator(':is(main, header) :is(a, button, input, textarea, p, pre, td)')
     .evaluateAll(all => all.filter(each => each.getBoundingClientRect().right > innerWidth).length)
 
+/** The controls on the screen that are too small for a thumb. */
+export const tooSmall = page =>
+  page
+    .locator(':is(button, summary, textarea, nav a, label, .tl-field input):visible')
+    .evaluateAll(all =>
+      all
+        .filter(each => Math.min(each.offsetWidth, each.offsetHeight) < 44)
+        .map(each => each.ariaLabel ?? each.textContent),
+    )
+
 export async function logIn(page, url, key) {
   await page.goto(url)
   await page.locator('input[type=password]:focus').waitFor()

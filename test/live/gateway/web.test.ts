@@ -1,11 +1,12 @@
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
+import { fileStore } from 'taploop/plugins'
 import { batch, call } from 'taploop/testing'
 import { afterAll, beforeAll, expect, test } from 'vitest'
 import { launchBrowser, testPage } from '../../support/browser.ts'
 import { deferred, tempFolder } from '../../support/fixtures.ts'
 import { badNetwork } from '../../support/proxy.ts'
-import { button, logIn, overflowing, phone, say, screenshots, wide } from './web-page.ts'
+import { button, logIn, overflowing, phone, say, screenshots, tooSmall, wide } from './web-page.ts'
 import { providerKey, site } from './web-site.ts'
 
 let browser
@@ -93,6 +94,85 @@ test('a user logs in, has a file changed, and gets over a reload and a dropped c
   await it.tenants.removeKey(it.acme.id)
   await page.getByRole('heading', { name: 'Log in' }).waitFor()
   expect(await page.content()).not.toContain('cart')
+})
+
+test('a user finds, renames and deletes conversations, and sees which one waits', async () => {
+  const [asked, reply] = [deferred(), deferred()]
+  const it = await site('serve', [
+    'Noted.',
+    () => {
+      asked.resolve()
+      return reply.promise
+    },
+    'Done.',
+  ])
+  const { page, problems } = await testPage(browser, { viewport: wide })
+  page.on('dialog', dialog => dialog.accept())
+  const heading = name => page.getByRole('heading', { name }).waitFor()
+  const rows = () => page.locator('nav li bdi').allTextContents()
+  const start = () => page.getByRole('navigation').getByText('New conversation').click()
+
+  await logIn(page, it.url, it.acme.key)
+  await say(page, 'Plan the café menu')
+  await heading('Plan the café menu')
+  const first = page.url()
+  await start()
+  await heading('New conversation')
+  const second = page.url()
+  expect(await rows()).toEqual(['Plan the café menu'])
+  await page.getByRole('link', { name: /café/ }).click()
+  await heading('Plan the café menu')
+  await start()
+  await page.waitForURL(second)
+
+  await say(page, 'Write the notes')
+  await asked.promise
+  await page.getByRole('link', { name: /café/ }).click()
+  await page.getByRole('log').getByText('Noted.').waitFor()
+  await page.evaluate(() => Object.defineProperty(document, 'hidden', { value: true }))
+  reply.resolve(call('Write', { file_path: 'notes.md', content: 'x' }))
+  await page.getByRole('link', { name: 'Write the notes Needs your answer' }).waitFor()
+  expect(await page.title()).toBe('(1) Plan the café menu · Taploop')
+
+  await button(page, 'Rename').click()
+  await page.getByLabel('Title', { exact: true }).fill(' ')
+  await page.keyboard.press('Enter')
+  await page.getByRole('alert').getByText('1 to 100 characters').waitFor()
+  await page.getByLabel('Title', { exact: true }).fill('<b>Café</b> prices')
+  await screenshots(page, 'rename')
+  await page.keyboard.press('Enter')
+  await heading('<b>Café</b> prices')
+  const stored = await fileStore(join(it.home, 'tenants/acme')).list()
+  expect(stored.map(({ title }) => title)).toEqual(['<b>Café</b> prices', 'Write the notes'])
+  const search = page.getByRole('searchbox')
+  await search.fill('PRICES cafe')
+  await expect.poll(rows).toEqual(['<b>Café</b> prices'])
+  await search.fill('tea')
+  await page.getByText('No title matches.').waitFor()
+  await search.fill('')
+
+  const thumb = (await testPage(browser, { viewport: phone, hasTouch: true })).page
+  await logIn(thumb, second, it.acme.key)
+  await thumb.getByRole('button', { name: 'Allow once', disabled: false }).waitFor()
+  await screenshots(thumb, 'touch')
+  expect([await tooSmall(thumb), await overflowing(thumb)]).toEqual([[], 0])
+  await button(thumb, 'Menu 1 waiting').tap()
+  await thumb.getByRole('searchbox').tap()
+  await screenshots(thumb, 'touch-menu')
+  expect(await tooSmall(thumb)).toEqual([])
+  await thumb.getByRole('link', { name: /Write the notes/ }).tap()
+  await button(thumb, 'Allow once').tap()
+  await page.waitForFunction(() => document.title === '<b>Café</b> prices · Taploop')
+
+  await thumb.goto(first)
+  await thumb.getByRole('log').getByText('Noted.').waitFor()
+  await button(page, 'Delete conversation').click()
+  await heading('Write the notes')
+  await page.goto(first)
+  for (const each of [page, thumb]) await each.getByText('This conversation was deleted').waitFor()
+  expect(await button(page, /Rename|Delete/).count()).toBe(0)
+  await screenshots(page, 'deleted')
+  expect(problems.filter(text => !text.includes('400'))).toEqual([])
 })
 
 test('the operator pairs somebody, who logs in by a link, and then manages the server', async () => {
