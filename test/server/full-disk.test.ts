@@ -1,5 +1,7 @@
+import { randomBytes } from 'node:crypto'
 import fs from 'node:fs'
 import { syncBuiltinESMExports } from 'node:module'
+import { join } from 'node:path'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { startServer } from '../support/server.ts'
 import { eventually, logged, numbers, outcomeOf, withSession } from './wire.ts'
@@ -81,4 +83,40 @@ test('a request that cannot start is told to try again, and the server can still
   expect(await outcomeOf(client.request('getSession', { sessionId: 'one' }))).toBe('unavailable')
   await it.server.close()
   expect(logged(it, 'session.unloaded')).toHaveLength(1)
+})
+
+test("a checkpoint's blob waits for room", async () => {
+  const it = await startServer()
+  const client = await withSession(it)
+  fs.writeFileSync(join(it.alice.root, 'old.txt'), randomBytes(100_000).toString('hex'))
+  const { mkdir } = fs.promises
+  const full = Object.assign(new Error('no space left on device'), { code: 'ENOSPC' })
+  const spy = vi
+    .spyOn(fs.promises, 'mkdir')
+    .mockImplementation((path, how) =>
+      `${path}`.endsWith('.blobs') ? Promise.reject(full) : mkdir(path, how),
+    )
+  const makeRoom = () => {
+    spy.mockRestore()
+    syncBuiltinESMExports()
+  }
+  syncBuiltinESMExports()
+  onTestFinished(makeRoom)
+  const file_path = 'old.txt'
+  await client.request('call', {
+    sessionId: 'one',
+    action: 'mode.set',
+    args: { mode: 'accept-edits' },
+  })
+  it.alice.model.add(
+    { calls: [{ name: 'Read', input: { file_path, limit: 1 } }] },
+    { calls: [{ name: 'Write', input: { file_path, content: 'new', discard_unread: true } }] },
+    'Done.',
+  )
+  const sent = client.send('one', 'Replace it', 'first')
+  await eventually(() => logged(it, 'disk.full').length > 0)
+  makeRoom()
+  expect(await sent).toMatchObject({ status: 'done' })
+  const blobs = join(it.home, 'tenants/alice/sessions/one.blobs')
+  expect(fs.readdirSync(blobs)).toHaveLength(1)
 })

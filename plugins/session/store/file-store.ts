@@ -4,7 +4,7 @@ import { isAbsolute, join } from 'node:path'
 import { TaploopError } from 'taploop'
 import type { SessionStore, SessionSummary } from 'taploop/kit'
 import { runSyncYielding, syncNames } from 'taploop/kit/workspace'
-import { fileBlobs } from './file-blobs.ts'
+import { fileBlobs, type Retry } from './file-blobs.ts'
 import { explained, FileLog, orMissing } from './file-log.ts'
 import { keepTitle, readTitle, titleFileOf } from './file-title.ts'
 import { type LogFile, readLog } from './format.ts'
@@ -14,8 +14,11 @@ import { checkId, isId, renamedTo, titleFrom, titleOf, unknownSession } from './
 const extension = '.jsonl'
 const noFile: LogFile = { header: undefined, entries: [], size: 0, unterminated: false }
 
-/** A store of JSON Lines files in `home/sessions`, which only their owner can read. */
-export function fileStore(home: string): SessionStore {
+/**
+ * A store of JSON Lines files in `home/sessions`, which only their owner can read. `retry` runs each
+ * write of a blob.
+ */
+export function fileStore(home: string, { retry }: { readonly retry?: Retry } = {}): SessionStore {
   if (!isAbsolute(home))
     throw new TaploopError('invalid_options', `"home" must be an absolute path, not "${home}".`)
   const folder = join(home, 'sessions')
@@ -45,7 +48,7 @@ export function fileStore(home: string): SessionStore {
   }
 
   return {
-    blobs: fileBlobs(blobsOf),
+    blobs: fileBlobs(blobsOf, retry),
 
     open: (id, cwd) =>
       explained(folder, async () => {

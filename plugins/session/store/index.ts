@@ -21,7 +21,7 @@ export interface StoreOptions {
   /** Taploop's home folder, whose `sessions` folder holds the logs. Omitted: memory only. */
   readonly home?: string
   /**
-   * Runs each write of an entry, and may repeat one that fails. The server waits this way for room
+   * Runs each write of an entry or a blob, and may repeat one that fails. The server waits this way for room
    * on its disk. Default: a write that fails, fails its turn.
    */
   retry?(sessionId: string, write: () => Promise<void>): Promise<void>
@@ -32,7 +32,7 @@ export const store = configurable<StoreOptions>({
   name: 'store',
   properties: { home: { type: 'string', minLength: 1 }, retry: {} },
   create: ({ home, retry }) =>
-    storePlugin(() => (home === undefined ? memoryStore() : fileStore(home)), { retry }),
+    storePlugin(() => (home === undefined ? memoryStore() : fileStore(home, { retry })), { retry }),
 })
 
 const actions = [rename]
