@@ -1,5 +1,6 @@
-import { once } from 'node:events'
-import { Worker } from 'node:worker_threads'
+import { spawn } from 'node:child_process'
+import { EventEmitter, once } from 'node:events'
+import { Worker, type WorkerOptions } from 'node:worker_threads'
 import { abortable, TaploopError } from 'taploop'
 import { formatDuration } from './durations.ts'
 import { inOrder } from './in-order.ts'
@@ -16,7 +17,7 @@ export interface ThreadOptions {
   readonly timeoutMs?: number
   /** Default: 256. */
   readonly heapMb?: number
-  /** The heap holds neither buffers nor WebAssembly. This bounds the whole process's growth. */
+  /** Bounds buffers and WebAssembly too, which the heap lacks. The job then gets its own process. */
   readonly growthMb?: number
   readonly signal?: AbortSignal
 }
@@ -75,7 +76,7 @@ async function run<Output>(
     Promise.all(libraries.map(url => import(url)))
       .then(loaded => job(input, ...loaded))
       .then(output => parentPort.postMessage(output))`
-  const worker = new Worker(program, {
+  const options = {
     eval: true,
     workerData: { input, libraries },
     env: {},
@@ -84,28 +85,63 @@ async function run<Output>(
     stdout: true,
     stderr: true,
     resourceLimits: { maxOldGenerationSizeMb: heapMb },
-  })
+  }
+  const worker: Thread =
+    growthMb === undefined ? new Worker(program, options) : inProcess(program, options, growthMb)
   const stop = (ms: number): void =>
     void worker.emit(
       'error',
       new TaploopError('job_timeout', `It took over ${formatDuration(ms)}.`),
     )
   const timer = timeoutMs === undefined ? undefined : setTimeout(stop, timeoutMs, timeoutMs)
-  const watch =
-    growthMb === undefined
-      ? undefined
-      : watchMemory(growthMb, () => worker.emit('error', new Error('It took too much memory.')))
   try {
     const [output] = await once(worker, 'message', { signal })
     return output
   } finally {
     clearTimeout(timer)
-    clearInterval(watch)
     await worker.on('error', () => {}).terminate()
   }
 }
 
-function watchMemory(growthMb: number, exceeded: () => void): NodeJS.Timeout {
-  const maxBytes = process.memoryUsage.rss() + growthMb * 1e6
-  return setInterval(() => process.memoryUsage.rss() > maxBytes && exceeded(), 50)
+/** Emits `message` or `error`. */
+interface Thread extends EventEmitter {
+  terminate(): Promise<unknown>
+}
+
+/** A job's thread is busy, so the main one watches the memory, and whether the parent lives. */
+const watcher = `
+  process.on('disconnect', () => process.kill(process.pid, 'SIGKILL'))
+  process.on('message', ({ program, options, growthMb }) => {
+    const maxBytes = process.memoryUsage.rss() + growthMb * 1e6
+    const fail = error => process.send({ message: String(error?.message ?? error), code: error?.code })
+    new (require('node:worker_threads').Worker)(program, options)
+      .on('message', output => process.send({ output }))
+      .on('error', fail)
+    const check = () => process.memoryUsage.rss() > maxBytes && fail(Error('It took too much memory.'))
+    setInterval(check, 50)
+  })`
+
+/** Memory outside the heap can be measured only for a whole process. */
+function inProcess(program: string, options: WorkerOptions, growthMb: number): Thread {
+  const child = spawn(process.execPath, ['-e', watcher], {
+    env: { ELECTRON_RUN_AS_NODE: '1' },
+    stdio: ['ignore', 'ignore', 'ignore', 'ipc'],
+    serialization: 'advanced',
+    windowsHide: true,
+  })
+  const thread = Object.assign(new EventEmitter(), { terminate: async () => child.kill('SIGKILL') })
+  const fail = (error: unknown): void => void thread.emit('error', error)
+  child.on('error', fail)
+  child.on('close', (code, signal) => fail(new Error(`Its process ended with ${signal ?? code}.`)))
+  child.on('message', (said: { output?: unknown; message?: string; code?: string }) => {
+    if ('output' in said) thread.emit('message', said.output)
+    else fail(Object.assign(new Error(said.message), said.code && { code: said.code }))
+  })
+  try {
+    child.send?.({ program, options, growthMb })
+  } catch (error) {
+    child.removeAllListeners('close').kill('SIGKILL')
+    throw error
+  }
+  return thread
 }

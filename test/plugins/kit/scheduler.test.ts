@@ -57,10 +57,25 @@ test('a job that waits behind the tenant’s other job can be aborted', async ()
   await expect(running).rejects.toThrow(/abort/i)
 })
 
-test('a job is stopped when buffers make the process grow', async () => {
+test('a job is stopped when its buffers grow', async () => {
   const filling = () => {
     const kept = Buffer.alloc(200e6, 1)
     while (kept.length > 0);
   }
   await expect(runInThread(filling, null, { growthMb: 50 })).rejects.toThrow('too much memory')
+})
+
+test("a job is not stopped for another's buffers", async () => {
+  const waiting = bytes => new Promise(resolve => setTimeout(resolve, 200, bytes))
+  const job = runInThread(waiting, Uint8Array.of(1, 2), { growthMb: 100 })
+  const kept = Buffer.alloc(200e6, 1)
+  expect([...(await job), kept.at(-1)]).toEqual([1, 2, 1])
+})
+
+test('a job in its own process fails with its own error, or at its time limit', async () => {
+  const failing = () => Promise.reject(Object.assign(new Error('No.'), { code: 'mine' }))
+  const endless = () => new Promise(() => setInterval(() => {}, 1000))
+  const run = (job, timeoutMs) => runInThread(job, null, { growthMb: 100, timeoutMs })
+  await expect(run(failing)).rejects.toMatchObject({ message: 'No.', code: 'mine' })
+  await expect(run(endless, 50)).rejects.toMatchObject({ code: 'job_timeout' })
 })
