@@ -1,4 +1,4 @@
-import { isUnreachable } from 'taploop/kit'
+import { isUnreachable, yieldThread } from 'taploop/kit'
 import { orSkip } from './list-files.ts'
 import { aroundMatches, preview } from './long-lines.ts'
 import { compileRegex, type Matches, type Regex } from './match-lines.ts'
@@ -41,12 +41,13 @@ export async function* grepFiles(
       for (const [index, path] of paths.entries()) {
         const bytes = small[index] ?? (await orSkip(search, workspace.read(path, maxFileBytes)))
         const text = textOf(bytes ?? new Uint8Array(), path === query.root)
-        const lines = text.split(/\r?\n/)
-        if (lines.at(-1) === '') lines.pop()
-        const found = await match(text, lines, mode === 'files_with_matches' ? 1 : Infinity)
+        const most = mode === 'files_with_matches' ? 1 : Infinity
+        const found = await match(text, most, mode === 'content')
         if (found.count === 0) continue
         if (mode !== 'content') yield { path, rest: String(found.count) }
-        else for (const rest of numbered(lines, found, before, after)) yield { path, rest }
+        else
+          for (const rest of numbered(await linesOf(text), found, before, after))
+            yield { path, rest }
       }
     }
 }
@@ -60,10 +61,21 @@ function textOf(bytes: Uint8Array, isNamed: boolean): string {
   return new TextDecoder().decode(nul < 0 ? bytes : bytes.subarray(0, nul - (nul % blockBytes)))
 }
 
+async function linesOf(text: string): Promise<string[]> {
+  const lines: string[] = []
+  for (let begin = 0; begin < text.length; await yieldThread()) {
+    const end = text.indexOf('\n', begin + blockBytes) + 1 || text.length
+    for (const line of text.slice(begin, end).split(/\r?\n/)) lines.push(line)
+    if (text[end - 1] === '\n') lines.pop()
+    begin = end
+  }
+  return lines
+}
+
 /** `7:text` for a line that matches, and `8-text` for one around it. */
 function* numbered(
   lines: readonly string[],
-  { lines: matching, matchesIn }: Matches,
+  { lines: matching, starts }: Matches,
   before: number,
   after: number,
 ): Generator<string> {
@@ -72,7 +84,7 @@ function* numbered(
   for (const at of matching)
     for (next = Math.max(next, at - before); next <= at + after && next < lines.length; next++) {
       const line = lines[next] as string
-      if (isMatch.has(next)) yield `${next + 1}:${aroundMatches(line, matchesIn(next))}`
+      if (isMatch.has(next)) yield `${next + 1}:${aroundMatches(line, starts.get(next))}`
       else yield `${next + 1}-${preview(line)}`
     }
 }

@@ -10,8 +10,8 @@ const [charsBefore, charsAfter, maxParts] = [80, 420, 3]
 /** A match that starts this near to the end of a part does not count as shown. */
 const margin = 60
 
-/** Where the first match at or after an index of a line starts, if there is one. Indexes grow. */
-export type NextMatch = (from: number) => number | undefined
+/** More matches than the parts of a line can hold. */
+export const maxStarts = maxParts * charsAfter + 1
 
 /** The start of a line, as ripgrep prints it. */
 export function preview(line: string): string {
@@ -20,8 +20,9 @@ export function preview(line: string): string {
 }
 
 /** A line, or of a long one the parts around its first matches, each with its column for `Read`. */
-export function aroundMatches(line: string, nextMatch: NextMatch): string {
+export function aroundMatches(line: string, starts: readonly number[] = []): string {
   if (line.length <= maxColumns) return line
+  const nextMatch = (from: number) => starts.find(start => start >= from)
   const parts: string[] = []
   let match = nextMatch(0)
   while (match !== undefined && parts.length < maxParts) {
@@ -55,5 +56,5 @@ export function aroundMarks(marked: Buffer): string {
     starts.push(line.length)
     from = at + mark.length
   }
-  return aroundMatches(line, index => starts.find(start => start >= index))
+  return aroundMatches(line, starts)
 }

@@ -1,9 +1,10 @@
-import { setImmediate } from 'node:timers/promises'
-import type { RE2JS } from 're2js'
+import { createRequire } from 'node:module'
+import { pathToFileURL } from 'node:url'
+import type * as Re2 from 're2js'
 import { messageOf, TaploopError } from 'taploop'
-import { withTimeLimit } from 'taploop/kit'
+import { inlineMs, runInThread, withCpuLimit, withTimeLimit, yieldThread } from 'taploop/kit'
 import { ifPossible } from 'taploop/kit/workspace'
-import { maxColumns, type NextMatch } from './long-lines.ts'
+import { maxColumns, maxStarts } from './long-lines.ts'
 import { failure } from './ripgrep.ts'
 
 /** A regex as `Grep` takes it. */
@@ -17,16 +18,26 @@ export interface Regex {
 export interface Matches {
   readonly lines: readonly number[]
   readonly count: number
-  /** Finds the matches in a long line. */
-  matchesIn(line: number): NextMatch
+  /** For each long line, where its first matches start. */
+  readonly starts: ReadonlyMap<number, readonly number[]>
 }
 
-/** Finds up to `most` matches in a text, which is also given as its lines. */
-export type Matcher = (text: string, lines: readonly string[], most: number) => Promise<Matches>
+/** Finds up to `most` matches in a text. `starts` are looked for only if the lines are `shown`. */
+export type Matcher = (text: string, most: number, shown: boolean) => Promise<Matches>
 
-/** RE2 takes linear time, but a long pattern on a very long line can still take too much of it. */
-const timeLimitMs = 2000
-const sliceMs = 10
+interface Job {
+  readonly source: string
+  readonly flags: number
+  readonly multiline: boolean | undefined
+  readonly native: RegExp | undefined
+  readonly text: string
+  readonly most: number
+  readonly maxColumns: number
+  readonly maxStarts: number
+}
+
+const sliceMs = 5
+const compileMs = 150
 
 /** In Rust these classes cover Unicode, and in RE2 only ASCII. */
 const classes: Readonly<Record<string, string>> = {
@@ -66,103 +77,129 @@ export async function compileRegex(
   const { RE2JS } = await import('re2js')
   const flags =
     (ignoreCase ? RE2JS.CASE_INSENSITIVE : 0) | (multiline ? RE2JS.DOTALL | RE2JS.MULTILINE : 0)
-  const regex = limited(() => {
+  const source = translated(pattern)
+  const compile = (written: string): Re2.RE2JS => {
     try {
-      // First as it was written, so that an error quotes that.
-      if (!/\\[uU]/.test(pattern)) RE2JS.compile(pattern, flags)
-      return RE2JS.compile(translated(pattern), flags)
+      return withCpuLimit(compileMs, () => RE2JS.compile(written, flags), tooSlow)
     } catch (error) {
+      if (error instanceof TaploopError) throw error
       throw failure(`regex parse error: ${messageOf(error).replace(/^error parsing regexp: /, '')}`)
     }
-  })
-
-  /** Calls `step` until it gives false, and lets other work have its turn. */
-  async function repeat(step: () => boolean): Promise<void> {
-    for (let more = true; more; ) {
-      const end = performance.now() + sliceMs
-      limited(() => {
-        do more = step()
-        while (more && performance.now() < end)
-      })
-      await setImmediate(undefined, { signal })
-    }
   }
-  return multiline
-    ? acrossLines(regex, repeat)
-    : byLine(regex, lineTest(regex, pattern, ignoreCase), repeat)
+  // First as it was written, so that an error quotes that.
+  if (!/\\[uU]/.test(pattern)) compile(pattern)
+  let regex = compile(source)
+  const fixed = { source, flags, multiline, native: nativeOf(pattern, ignoreCase), maxColumns }
+
+  return async (text, most, shown) => {
+    const job = { ...fixed, text, most, maxStarts: shown ? maxStarts : 0 }
+    const steps = (multiline ? acrossLines : byLine)(job, regex)
+    for (;;) {
+      await yieldThread()
+      signal.throwIfAborted()
+      const step = withTimeLimit(
+        inlineMs,
+        () => advance(steps, sliceMs),
+        () => undefined,
+      )
+      if (step?.done) return step.value
+      if (!step) break
+    }
+    // It was stopped in mid-match, with its caches in any state.
+    regex = compile(source)
+    return matchInThread(job, signal)
+  }
 }
 
-type Repeat = (step: () => boolean) => Promise<void>
+/** RE2 takes linear time, but a long pattern on a very long line can still take too much of it. */
+async function matchInThread(job: Job, signal: AbortSignal): Promise<Matches> {
+  return runInThread(matchAll, job, {
+    libraries: [pathToFileURL(createRequire(import.meta.url).resolve('re2js')).href],
+    helpers: [advance, byLine, acrossLines],
+    timeoutMs: 3000 + job.text.length / 1000,
+    heapMb: 512,
+    signal,
+  }).catch(error => {
+    if (['job_timeout', 'ERR_WORKER_OUT_OF_MEMORY'].includes(error.code)) tooSlow()
+    throw error
+  })
+}
+
+function tooSlow(): never {
+  const message = 'The pattern takes too long. Simplify it, or search fewer or smaller files.'
+  throw new TaploopError('pattern_timeout', message)
+}
 
 /**
  * RE2's `\b` takes `é` for the end of a word. In a line with such a letter, JavaScript's own engine
  * decides if it can read the pattern, and the time limit keeps it from backtracking for long.
  */
-function lineTest(regex: RE2JS, pattern: string, ignoreCase = false): (line: string) => boolean {
+function nativeOf(pattern: string, ignoreCase = false): RegExp | undefined {
   const word = `[${classes.w}]`
   const boundary = `(?:(?<=${word})(?!${word})|(?<!${word})(?=${word}))`
   const plain = translated(pattern).replace(/^\(\?i\)/, '')
   const source = plain.replace(/\\./gs, token => (token === '\\b' ? boundary : token))
   const flags = ignoreCase || pattern.startsWith('(?i)') ? 'iu' : 'u'
-  const native = source === plain ? undefined : ifPossible(() => new RegExp(source, flags))
-  return line => (native && /\P{ASCII}/u.test(line) ? native : regex).test(line)
+  return source === plain ? undefined : ifPossible(() => new RegExp(source, flags))
 }
 
-function byLine(regex: RE2JS, isMatch: (line: string) => boolean, repeat: Repeat): Matcher {
-  return async (_text, lines, most) => {
+// A thread runs the source of what follows, so it may refer to nothing above.
+
+type Steps = Generator<void, Matches>
+
+function matchAll(job: Job, { default: { RE2JS } }: { default: typeof Re2 }): Matches {
+  const steps = (job.multiline ? acrossLines : byLine)(job, RE2JS.compile(job.source, job.flags))
+  return advance(steps, Number.POSITIVE_INFINITY).value as Matches
+}
+
+function advance(steps: Steps, ms: number): IteratorResult<void, Matches> {
+  const end = performance.now() + ms
+  let step = steps.next()
+  while (!step.done && performance.now() < end) step = steps.next()
+  return step
+}
+
+function* byLine({ text, native, most, maxColumns, maxStarts }: Job, regex: Re2.RE2JS): Steps {
+  const lines: number[] = []
+  const starts = new Map<number, number[]>()
+  for (let [number, begin] = [0, 0]; begin < text.length && lines.length < most; number++) {
+    yield
+    const end = text.indexOf('\n', begin)
+    const line = text.slice(begin, end < 0 ? undefined : end - (text[end - 1] === '\r' ? 1 : 0))
+    begin = end < 0 ? text.length : end + 1
+    if (!(native && /\P{ASCII}/u.test(line) ? native : regex).test(line)) continue
+    lines.push(number)
+    if (line.length <= maxColumns) continue
     const found: number[] = []
-    let next = 0
-    await repeat(() => {
-      if (next === lines.length) return false
-      if (isMatch(lines[next] as string)) found.push(next)
-      next++
-      return found.length < most
-    })
-    const matchesIn = (line: number): NextMatch => {
-      const matcher = regex.matcher(lines[line] as string)
-      return from =>
-        limited(() => {
-          while (matcher.find()) if (matcher.start() >= from) return matcher.start()
-          return undefined
-        })
-    }
-    return { lines: found, count: found.length, matchesIn }
+    starts.set(number, found)
+    for (const matcher = regex.matcher(line); found.length < maxStarts && matcher.find(); yield)
+      found.push(matcher.start())
   }
+  return { lines, count: lines.length, starts }
 }
 
-function acrossLines(regex: RE2JS, repeat: Repeat): Matcher {
-  return async (text, lines, most) => {
-    const found = new Set<number>()
-    const starts = new Map<number, number[]>()
-    const matcher = regex.matcher(text)
-    let [line, begin, end, count, spans] = [0, 0, text.indexOf('\n'), 0, false]
-    const lineAt = (offset: number): number => {
-      while (end >= 0 && end < offset)
-        [line, begin, end] = [line + 1, end + 1, text.indexOf('\n', end + 1)]
-      return line
-    }
-    await repeat(() => {
-      if (!matcher.find()) return false
-      const first = lineAt(matcher.start())
-      if (first >= lines.length) return false
-      if ((lines[first] as string).length > maxColumns)
-        starts
-          .set(first, starts.get(first) ?? [])
-          .get(first)
-          ?.push(matcher.start() - begin)
-      const last = lineAt(matcher.end() - 1)
-      for (let each = first; each <= last; each++) found.add(each)
-      spans ||= last > first
-      return ++count < most
-    })
-    const matchesIn = (line: number) => (from: number) => starts.get(line)?.find(at => at >= from)
-    return { lines: [...found], count: spans ? count : found.size, matchesIn }
+function* acrossLines({ text, most, maxColumns, maxStarts }: Job, regex: Re2.RE2JS): Steps {
+  const found = new Set<number>()
+  const starts = new Map<number, number[]>()
+  const matcher = regex.matcher(text)
+  let [line, begin, end, count, spans] = [0, 0, text.indexOf('\n'), 0, false]
+  const lineAt = (offset: number): number => {
+    while (end >= 0 && end < offset)
+      [line, begin, end] = [line + 1, end + 1, text.indexOf('\n', end + 1)]
+    return line
   }
-}
-
-function limited<Value>(work: () => Value): Value {
-  return withTimeLimit(timeLimitMs, work, () => {
-    const message = 'The pattern takes too long. Simplify it, or search fewer or smaller files.'
-    throw new TaploopError('pattern_timeout', message)
-  })
+  for (; count < most && matcher.find(); count++) {
+    const first = lineAt(matcher.start())
+    if (begin === text.length) break
+    const known = starts.get(first) ?? []
+    if ((end < 0 ? text.length : end) - begin > maxColumns && known.length < maxStarts) {
+      known.push(matcher.start() - begin)
+      starts.set(first, known)
+    }
+    const last = lineAt(matcher.end() - 1)
+    for (let each = first; each <= last; each++) found.add(each)
+    spans ||= last > first
+    yield
+  }
+  return { lines: [...found], count: spans ? count : found.size, starts }
 }

@@ -87,6 +87,12 @@ describe('Grep', () => {
     expect(more.text).toContain(`\t${long.split('…').at(-1)}\n`)
   })
 
+  it('finds the same beside a line that is slow to match', async () => {
+    const { grep } = await grepping({ f: `é one\n${'é'.repeat(1e6)}\r\nan é two\r\n` })
+    expect(await grep('(é|a|b)+ \\w+$', content)).toBe('f:1:é one\nf:3:an é two')
+    expect(await grep('(é|a|b)+ t.o', { ...content, multiline: true })).toBe('f:3:an é two')
+  })
+
   it('says where the matches of a long line go on', async () => {
     const { grep } = await grepping({ a: `${'-'.repeat(997)}hit`.repeat(9) })
     const text = await grep('hit', content)
