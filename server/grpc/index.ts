@@ -10,6 +10,7 @@ import { smallBytes } from '../api/byte-pool.ts'
 import type { Api } from '../types.ts'
 import { unlessStalled, withJsonField } from './answer.ts'
 import { bodyReader, sizeOfMessage } from './body.ts'
+import { Connections } from './connections.ts'
 import { Taploop } from './generated/taploop/v1/taploop_pb.ts'
 import { keepingAlive } from './keep-alive.ts'
 import { CALL, type Call, service } from './service.ts'
@@ -19,12 +20,14 @@ import { nameProtocolError, refuse } from './status.ts'
 export interface GrpcOptions {
   /** How often a connection is pinged, and how long it has to answer. Default: 30,000. */
   readonly keepAliveMs?: number
+  /** Those that the listener has accepted. */
+  readonly connections?: Connections
 }
 
 /** Serves `taploop.v1.Taploop`, as the request listener of a `node:http2` server. */
 export function grpcHandler(
   api: Api,
-  { keepAliveMs = 30_000 }: GrpcOptions = {},
+  { keepAliveMs = 30_000, connections = new Connections(api) }: GrpcOptions = {},
 ): (request: Http2ServerRequest, response: Http2ServerResponse) => void {
   const router = createConnectRouter({
     connect: false,
@@ -43,7 +46,7 @@ export function grpcHandler(
       const advice = 'Send a key or token in the metadata, as "authorization: Bearer CREDENTIAL".'
       throw new TaploopError('unauthenticated', advice)
     }
-    const caller = await api.authenticate(credential, request.socket.remoteAddress ?? '')
+    const caller = await connections.authenticate(request.stream.session, credential)
     const bytes = api.arriving(caller)
     void closed.then(bytes.release)
     const respond = async (): Promise<void> => {

@@ -48,8 +48,9 @@ export function refuse(response: Http2ServerResponse, error: unknown): void {
     ...Object.fromEntries(metadata),
   }
   stream.respond(headers, { endStream: true })
-  // Tells a client that is still sending to stop.
-  stream.close()
+  // Tells a client that is still sending to stop. Done at once, it could overtake the status.
+  const timer = setTimeout(() => stream.close(), 1000).unref()
+  stream.once('close', () => clearTimeout(timer))
 }
 
 /** Gives a code to the library's own refusal of bytes that are no message of the method's type. */

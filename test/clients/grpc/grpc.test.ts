@@ -188,6 +188,20 @@ test('bytes that are no message, and a method that does not exist, get a code', 
   expect((await headersOf(open('Nothing').end()))['taploop-code']).toBe('unknown_method')
 })
 
+test("a connection counts against its tenant's limit until it closes", async () => {
+  const { grpcPort, server, alice, bob } = await start()
+  await server.tenants.update('alice', tenant => ({ ...tenant, limits: { connections: 1 } }))
+  const held = connect(`http://127.0.0.1:${grpcPort}`)
+  const headers = { ':method': 'POST', 'content-type': 'application/grpc' }
+  await headersOf(held.request({ ...headers, authorization: `Bearer ${alice.key}` }).end())
+  const second = clientOf(grpcPort, alice.key)
+  const list = client => refusalOf(client.listSessions({}))
+  expect(await list(second)).toEqual(['limit_reached', Code.ResourceExhausted])
+  expect(await list(clientOf(grpcPort, bob.key))).toBe('answered')
+  held.destroy()
+  await expect.poll(() => list(second), { timeout: 30_000 }).toBe('answered')
+})
+
 test('requests that never finish arriving are limited in number', async () => {
   const open = bareConnection((await serving({}, {}, { requestsInFlight: 2 })).port)
   const streams = [open('Send'), open('Send'), open('Send')]
