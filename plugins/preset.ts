@@ -40,6 +40,7 @@ import { storage } from './session/storage/index.ts'
 import { store } from './session/store/index.ts'
 import { structuredOutput } from './session/structured-output/index.ts'
 import { tenancy } from './session/tenancy/index.ts'
+import { transcript } from './session/transcript/index.ts'
 import { ui } from './session/ui/index.ts'
 import { askUser } from './tools/ask-user/index.ts'
 import { files } from './tools/files/index.ts'
@@ -61,6 +62,7 @@ const preset = {
   queue,
   'slash-commands': slashCommands,
   access,
+  transcript,
   ui,
   models,
   anthropic,

@@ -26,7 +26,7 @@ export function respond(
     "default-src 'none'",
     "script-src 'self'",
     "style-src 'self'",
-    "img-src 'self'",
+    "img-src 'self' data:",
     `connect-src 'self'${sockets}`,
     "base-uri 'none'",
     "form-action 'none'",

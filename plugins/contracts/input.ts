@@ -9,7 +9,11 @@ declare module 'taploop' {
       readonly recovered?: true
     }
     /** These inputs are in the history as one message, or their command has started. */
-    'input.delivered': { readonly ids: readonly string[] }
+    'input.delivered': {
+      readonly ids: readonly string[]
+      /** What each of them holds. A cluster's worker that takes over a session leaves it out. */
+      readonly contents?: readonly (readonly Content[])[]
+    }
     /** This input will not be delivered. The client may send it again. */
     'input.returned': QueuedInput
     /** The turn waits for one of this tenant's others to end. Its input is stored. */
@@ -20,7 +24,11 @@ declare module 'taploop' {
     /** This command begins. `input.removed` marks its end. */
     'input.started': QueuedInput
     /** These are settled, although no message holds them: run as a command, or handed back. */
-    'input.removed': { readonly ids: readonly string[] }
+    'input.removed': {
+      readonly ids: readonly string[]
+      /** They are handed back, and `queue.returned` has them until they are removed once more. */
+      readonly returned?: true
+    }
   }
   interface UserMessage {
     /** The inputs that it delivers. One entry both adds them and takes them off the queue. */
@@ -37,6 +45,8 @@ declare module 'taploop' {
       result: PathCompletions
     }
     'queue.list': { args: NoArguments; result: QueuedInput[] }
+    'queue.returned': { args: NoArguments; result: QueuedInput[] }
+    'queue.acknowledge': { args: { readonly ids: readonly string[] }; result: null }
     'queue.resume': { args: NoArguments; result: null }
     'queue.remove': { args: { readonly id: string }; result: null }
   }

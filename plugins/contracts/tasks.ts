@@ -9,8 +9,8 @@ declare module 'taploop' {
     'task.output': { readonly taskId: string } & TaskPage
   }
   interface Entries {
-    /** A task has started or ended. Its output is never stored: it may hold secrets. */
-    'task.updated': { readonly task: TaskInfo; readonly result?: string }
+    /** A task has started or ended. Of its output, which may hold secrets, only `length` is here. */
+    'task.updated': { readonly task: TaskInfo; readonly result?: string; readonly length?: number }
   }
   interface UserMessage {
     /** For a notice: the tasks whose end it tells of. */

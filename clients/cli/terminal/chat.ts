@@ -16,12 +16,9 @@ import { route } from './keys.ts'
 import { type Option, Picker } from './picker.ts'
 import type { Screen, View } from './screen.ts'
 import { activityRows, footer, placeholderOf, statusRows, tickMs } from './status.ts'
-import { accent, dim, yellow } from './style.ts'
+import { accent, yellow } from './style.ts'
 import { hang, inline, safe } from './text.ts'
 import { Transcript } from './transcript.ts'
-
-/** How many items of a resumed session are printed. */
-const maxReplayed = 60
 
 /** What a chat needs of the program around it. */
 export interface Host extends Navigation {
@@ -51,12 +48,7 @@ export class Chat implements View, Controls {
     this.session = session
     this.host = host
     this.#follower = follow(session, () => screen.requestRender())
-    const { items } = this.state
-    this.transcript = new Transcript(screen, items.at(-maxReplayed)?.key)
-    if (items.length > maxReplayed)
-      this.transcript.block(
-        hang('  ', `Earlier messages: taploop sessions show ${session.id}`, screen.width, dim),
-      )
+    this.transcript = new Transcript(screen, session.id)
     this.composer = new Composer(screen, parts => this.submit(parts))
     this.composer.field.setAutocompleteProvider(completion(session, () => allCommands(this)))
     this.#withHistory(() => {

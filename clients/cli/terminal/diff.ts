@@ -1,4 +1,4 @@
-import { diffCounts, diffLines } from '../../common/wording/index.ts'
+import { type DiffCounts, diffLines } from '../../common/wording/index.ts'
 import { dim, green, plain, red, type Style } from './style.ts'
 import { fold } from './text.ts'
 
@@ -11,8 +11,8 @@ export function diffStyle(line: string): Style {
 }
 
 /** How many lines it adds and removes, as `+3 -1`. */
-export function diffSummary(diff: string): string {
-  const counts = diffCounts(diff).map(({ kind, count }) => signs[kind] + count)
+export function diffSummary(all: DiffCounts = []): string {
+  const counts = all.map(({ kind, count }) => signs[kind] + count)
   return counts.map(text => diffStyle(text)(text)).join(' ')
 }
 

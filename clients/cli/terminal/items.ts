@@ -2,10 +2,10 @@ import { visibleWidth } from '@earendil-works/pi-tui'
 import type { Item, RunningAgent, ToolItem } from '../../common/conversation/index.ts'
 import {
   counted,
-  diffFiles,
   displayOf,
   oneLine,
   type ToolWording,
+  wordsOf,
 } from '../../common/wording/index.ts'
 import { diffRows, diffStyle, diffSummary } from './diff.ts'
 import { markdownRows } from './markdown.ts'
@@ -97,13 +97,12 @@ function toolRows(item: ToolItem, width: number): string[] {
     const listed = details ? viewRows(details, width - 2).map(dim) : []
     return [...textRows(item, mark, width), ...firstRows(listed, maxOutputRows, width)]
   }
-  const diffs = view?.type === 'diff' ? diffFiles(view.diff).map(file => file.diff) : []
-  const diff = view ? diffs.join('') : item.diff
-  const rows = firstRows(shown, diff ? maxDiffRows : maxViewRows, width)
+  const isDiff = !view || view.type === 'diff'
+  const rows = firstRows(shown, isDiff ? maxDiffRows : maxViewRows, width)
   // A view must not hide why a call failed.
   if (view && status !== 'ok') return [...textRows(item, mark, width), ...rows]
   const summary = dim(oneLine(view?.summary ?? '', Math.floor(width / 2)))
-  return [heading(mark, item, summary || diffSummary(diff ?? ''), width), ...rows]
+  return [heading(mark, item, summary || diffSummary(item.counts), width), ...rows]
 }
 
 /** A call that has ended, with the text of its result. */
@@ -159,8 +158,10 @@ export function thinkingRows(text: string, isOver: boolean, width: number): stri
 /** The rows of an item that is finished. */
 export function itemRows(item: Item, width: number): string[] {
   switch (item.type) {
-    case 'user':
-      return hang(accent('› '), abridged(safe(item.text)), width, bold)
+    case 'user': {
+      const words = wordsOf([{ type: 'text', text: item.text }, ...(item.images ?? [])])
+      return hang(accent('› '), abridged(safe(words)), width, bold)
+    }
     case 'text':
       return indented(markdownRows(item.text, width - 2))
     case 'thinking':

@@ -73,6 +73,14 @@ export class Screen {
     this.requestRender()
   }
 
+  /** Empties the window. What has scrolled out of it stays in the scrollback. */
+  clear(): void {
+    this.terminal.write(`${csi}H${csi}K\r\n${csi}J${csi}H`)
+    this.#finished = []
+    this.#drawn = []
+    this.#cursor = { row: 0, column: 0 }
+  }
+
   print(lines: readonly string[]): void {
     this.#finished = this.#finished.concat(lines)
     this.requestRender()

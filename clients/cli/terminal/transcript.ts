@@ -11,6 +11,11 @@ import type { Screen } from './screen.ts'
 import { dim, yellow } from './style.ts'
 import { hang } from './text.ts'
 
+/** How many of a session's earlier items are printed. */
+const maxReplayed = 60
+
+type Output = Pick<Screen, 'print' | 'clear' | 'width'>
+
 interface Streamed {
   readonly stream: MarkdownStream
   /** How many of its characters the stream has had, and whether any row is printed. */
@@ -20,18 +25,20 @@ interface Streamed {
 
 /** Prints each item once, as it is finished, and gives the rows of those that are not. */
 export class Transcript {
-  readonly #screen: Pick<Screen, 'print' | 'width'>
+  readonly #screen: Output
+  readonly #sessionId: string
+  #loads = 0
   /** Every item below this key is printed, except those in `#open`. */
-  #nextKey: number
+  #nextKey = 0
   readonly #open = new Set<number>()
   #speech: Streamed | undefined
   /** The last thing printed was one row that others of its kind may follow without a gap. */
   #isTight = false
   #lastCall: ToolItem | undefined
 
-  constructor(screen: Pick<Screen, 'print' | 'width'>, firstKey = 0) {
+  constructor(screen: Output, sessionId: string) {
     this.#screen = screen
-    this.#nextKey = firstKey
+    this.#sessionId = sessionId
   }
 
   /** Prints rows, with a gap before them unless they continue a list of single rows. */
@@ -46,8 +53,10 @@ export class Transcript {
     if (this.#lastCall) this.block(fullRows(this.#lastCall, this.#screen.width))
   }
 
-  update({ items }: Conversation): void {
-    for (const item of items) {
+  update(state: Conversation): void {
+    if (state.loads === 0) return
+    if (state.loads !== this.#loads) this.#restart(state)
+    for (const item of state.items) {
       if (item.key < this.#nextKey && !this.#open.has(item.key)) continue
       this.#nextKey = Math.max(this.#nextKey, item.key + 1)
       if (isOpen(item)) this.#open.add(item.key)
@@ -73,6 +82,18 @@ export class Transcript {
       const rows = indented(this.#speech?.stream.preview(width - 2) ?? [])
       return this.#speech?.started ? rows : ['', ...rows]
     })
+  }
+
+  /** After a rewind or `/clear`, the turns that are gone leave the window too. */
+  #restart({ items, earlier, loads }: Conversation): void {
+    if (this.#loads > 0) this.#screen.clear()
+    this.#loads = loads
+    this.#open.clear()
+    this.#speech = undefined
+    this.#nextKey = items.at(-maxReplayed)?.key ?? 0
+    const hint = `Earlier messages: taploop sessions show ${this.#sessionId}`
+    if (earlier !== undefined || items.length > maxReplayed)
+      this.block(hang('  ', hint, this.#screen.width, dim))
   }
 
   #finish(item: Item): void {

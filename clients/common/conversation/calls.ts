@@ -1,23 +1,29 @@
-import type { Call, Result, ToolEvent } from 'taploop'
-import type { CallDisplay, ChangedFile, TaskDetails } from 'taploop/plugins'
+import type { Call, Result } from 'taploop'
+import type { CallDisplay, ChangedFile, TaskDetails, TranscriptEvent } from 'taploop/plugins'
 import {
   clip,
   detailsOf,
+  diffCounts,
   limits,
   startOf,
+  storedDisplay,
   summaryOf,
   tail,
   viewOf,
   wordsOf,
 } from '../wording/index.ts'
-import { add, endStream, isOpen, replace } from './items.ts'
-import type { Conversation, Item, ToolItem } from './types.ts'
+import { add, endReply, replace } from './items.ts'
+import type { Item, ToolItem, Transcript } from './types.ts'
 
-function openCall({ items }: Conversation, callId: string): (ToolItem & Item) | undefined {
-  return items.findLast(
-    (item): item is ToolItem & Item =>
-      item.type === 'tool' && item.callId === callId && isOpen(item),
-  )
+type CallEvent = TranscriptEvent & { type: 'approval.requested' | 'tool.started' | 'tool.ended' }
+
+/** The item of one of the main agent's calls in this turn. */
+function itemFor({ items, turnId }: Transcript, callId: string): (ToolItem & Item) | undefined {
+  for (let at = items.length - 1; at >= 0 && items[at]?.turnId === turnId; at--) {
+    const item = items[at]
+    if (item?.type === 'tool' && item.callId === callId && !item.agent) return item
+  }
+  return undefined
 }
 
 /** A call's item as it starts. */
@@ -39,21 +45,28 @@ export function itemOf(call: Call, cwd: string | undefined, display?: CallDispla
   }
 }
 
-/** Sets fields of a call's item, which is added if this is the first news of it. */
-export function withCall(
-  state: Conversation,
-  { call, display }: ToolEvent,
-  fields: Partial<ToolItem>,
-): Conversation {
-  const item = openCall(state, call.id)
-  if (!item) return add(endStream(state), { ...itemOf(call, state.cwd, display), ...fields })
-  const { title, kind, summary } = display ? itemOf(call, state.cwd, display) : item
-  return replace(state, { ...item, ...(display && { title, kind, summary }), ...fields })
+/** A call's item as it ends. */
+export function endedItem(event: CallEvent & { type: 'tool.ended' }, cwd?: string): ToolItem {
+  const { call, result, display = storedDisplay(result) } = event
+  return { ...itemOf(call, cwd, display), ...outcomeOf(call, result) }
 }
 
-export function withOutput(state: Conversation, callId: string, text: string): Conversation {
-  const item = openCall(state, callId)
-  if (!item) return state
+/** Shows a call as its latest event has it, at the place of its first. */
+export function withCall(state: Transcript, event: CallEvent): Transcript {
+  const status = event.type === 'approval.requested' ? 'waiting' : 'running'
+  const draft: ToolItem =
+    event.type === 'tool.ended'
+      ? endedItem(event, state.cwd)
+      : { ...itemOf(event.call, state.cwd, event.display), status }
+  const item = itemFor(state, event.call.id)
+  if (!item) return add(endReply(state), draft)
+  const { key, turnId } = item
+  return replace(state, { ...draft, key, ...(turnId && { turnId }) })
+}
+
+export function withOutput(state: Transcript, callId: string, text: string): Transcript {
+  const item = itemFor(state, callId)
+  if (item?.status !== 'running') return state
   return replace(state, { ...item, output: tail(item.output + text, limits.liveOutput) })
 }
 
@@ -66,11 +79,12 @@ function filesOf(changed: unknown): ChangedFile[] {
 }
 
 /** What an item keeps of a result. */
-export function outcomeOf({ name }: Call, result: Result): Partial<ToolItem> {
+function outcomeOf({ name }: Call, result: Result): Partial<ToolItem> {
   const { status, content, details } = result
   const [view, table] = [viewOf(result), detailsOf(name, result)]
   const text = wordsOf(content).trimEnd()
   const { diff, exitCode } = details ?? {}
+  const whole = view?.type === 'diff' ? view.diff : diff
   const files = filesOf(details?.changedFiles)
   const { task } = (details ?? {}) as Partial<TaskDetails>
   const taskId = task?.status === 'running' ? task.id : details?.taskId
@@ -81,6 +95,7 @@ export function outcomeOf({ name }: Call, result: Result): Partial<ToolItem> {
     ...(view && { view }),
     ...(table && { details: table }),
     ...(typeof diff === 'string' && { diff: clip(diff) }),
+    ...(typeof whole === 'string' && { counts: diffCounts(whole) }),
     ...(files.length > 0 && { files }),
     ...(typeof exitCode === 'number' && { exitCode }),
     ...(typeof taskId === 'string' && { taskId }),

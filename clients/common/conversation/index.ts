@@ -2,6 +2,6 @@
 export { type Follower, follow, type Source } from './follow.ts'
 export { isOpen } from './items.ts'
 export { noticeOf } from './notices.ts'
-export { reduce } from './reduce.ts'
-export { startFrom } from './start.ts'
+export { emptyConversation, reduce } from './reduce.ts'
+export { userItem } from './transcript.ts'
 export type * from './types.ts'

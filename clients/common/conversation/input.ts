@@ -1,66 +1,93 @@
 import type { Content } from 'taploop'
-import { clip, wordsOf } from '../wording/index.ts'
-import { add, endStream, notice } from './items.ts'
-import type { Change, Conversation } from './types.ts'
+import { wordsOf } from '../wording/index.ts'
+import { add, endReply, noticeItem } from './items.ts'
+import { userItem } from './transcript.ts'
+import type { Change, Conversation, Sending } from './types.ts'
 
 const maxReturned = 100
 
-export function addUserMessage(state: Conversation, content: readonly Content[]): Conversation {
-  const context = content.findIndex(part => part.type === 'text' && part.literal)
-  const typed = context > 0 && { typed: wordsOf(content.slice(0, context)).length }
-  return add(endStream(state), { type: 'user', text: clip(wordsOf(content)), ...typed })
-}
-
 function handBack(state: Conversation, content: readonly Content[]): Conversation {
   return { ...state, returned: [...state.returned, content].slice(-maxReturned) }
-}
-
-/**
- * Input that starts a turn at once has no event with its content. So this client's own input waits
- * in `sending`, until an event shows what became of the oldest.
- */
-function deliver(state: Conversation, id?: string): Conversation {
-  const queued = state.queued?.find(input => input.id === id)
-  if (queued) return addUserMessage(unqueue(state, queued.id), queued.content)
-  const [first, ...sending] = state.sending
-  return first ? addUserMessage({ ...state, sending }, first.content) : state
 }
 
 function unqueue(state: Conversation, id: string): Conversation {
   return { ...state, queued: state.queued?.filter(input => input.id !== id) }
 }
 
+/** The session has this input: it is no longer on its way, nor waiting. */
+function receive(state: Conversation, id: string, content?: readonly Content[]): Conversation {
+  if (state.queued?.some(input => input.id === id)) return unqueue(state, id)
+  const { sending } = state
+  const words = content && wordsOf(content)
+  const own = sending.find(input => !content || wordsOf(input.content) === words)
+  return { ...state, sending: sending.filter(input => input !== own) }
+}
+
+/** For input of which no event has the content, as in an engine without a queue. */
+function show(state: Conversation, content: readonly Content[] | undefined): Conversation {
+  return content ? { ...state, ...add(endReply(state), userItem(content)) } : state
+}
+
 /** Follows input from being sent to being delivered or handed back. */
 export function reduceInput(state: Conversation, change: Change): Conversation {
   const { queued, sending } = state
   switch (change.type) {
-    case 'client.sent':
-      return { ...state, sending: [...sending, { token: change.token, content: change.content }] }
+    case 'client.sent': {
+      const { token, content } = change
+      return {
+        ...state,
+        sending: [...sending, { token, content, after: knownInputs(state).at(-1)?.id }],
+      }
+    }
     case 'client.settled': {
-      const lost = sending.find(({ token }) => token === change.token)
-      if (!lost) return state
-      const rest = { ...state, sending: sending.filter(input => input !== lost) }
-      if (change.problem === undefined) return addUserMessage(rest, lost.content)
-      return notice(handBack(rest, lost.content), 'error', change.problem)
+      const own = sending.find(({ token }) => token === change.token)
+      if (!own) return state
+      const rest = { ...state, sending: sending.filter(input => input !== own) }
+      if (change.problem === undefined) return queued ? rest : show(rest, own.content)
+      return handBack({ ...rest, ...add(rest, noticeItem('error', change.problem)) }, own.content)
     }
     case 'turn.started':
-      return queued ? state : deliver(state)
+      return queued ? state : show({ ...state, sending: sending.slice(1) }, sending[0]?.content)
     case 'input.queued': {
       const { id, content, recovered } = change
       if (queued?.some(input => input.id === id)) return state
-      const all = [...(queued ?? []), { id, content }]
-      return { ...state, queued: all, sending: sending.slice(recovered ? 0 : 1) }
+      const rest = recovered ? state : receive(state, id, content)
+      return { ...rest, queued: [...(queued ?? []), { id, content }] }
     }
     case 'input.delivered':
-      return change.ids.reduce(deliver, state)
-    case 'input.returned': {
-      const waited = queued?.some(({ id }) => id === change.id)
-      const rest = waited ? unqueue(state, change.id) : { ...state, sending: sending.slice(1) }
-      return handBack(rest, change.content)
-    }
+      return change.ids.reduce((before, id, at) => {
+        const content = change.contents?.[at]
+        const known = before.queued?.find(input => input.id === id) ?? before.sending[0]
+        return show(receive(before, id, content), content ? undefined : known?.content)
+      }, state)
+    case 'input.returned':
+      return handBack(receive(state, change.id, change.content), change.content)
     case 'checkpoint.restored':
       return change.input?.length ? handBack(state, change.input) : state
     default:
       return state
   }
+}
+
+/** The inputs that the session is known to have, oldest first. */
+function knownInputs({ items, queued = [] }: Conversation): { id?: string; text: string }[] {
+  const delivered = items.flatMap(item => (item.type === 'user' && item.id ? item : []))
+  return [...delivered, ...queued.map(({ id, content }) => userItem(content, id))]
+}
+
+/** Of inputs whose receipt may have been missed, those that the session does not have. */
+export function undelivered<Input extends Omit<Sending, 'token'>>(
+  state: Conversation,
+  inputs: readonly Input[],
+  returned: readonly (readonly Content[])[] = [],
+): Input[] {
+  const known = [...knownInputs(state), ...returned.map(content => userItem(content))]
+  let next = 0
+  return inputs.filter(({ content, after }) => {
+    const { text } = userItem(content)
+    const from = Math.max(next, after ? known.findIndex(({ id }) => id === after) + 1 : 0)
+    const at = known.findIndex((input, index) => index >= from && input.text === text)
+    if (at >= 0) next = at + 1
+    return at < 0
+  })
 }

@@ -1,5 +1,5 @@
 import { clip, limits, tail } from '../wording/index.ts'
-import type { Conversation, Item, ItemDraft, NoticeItem, StreamedItem } from './types.ts'
+import type { Item, ItemDraft, NoticeItem, StreamedItem, Transcript } from './types.ts'
 
 /** Whether an item may still change. */
 export function isOpen(item: Item): boolean {
@@ -7,55 +7,52 @@ export function isOpen(item: Item): boolean {
 }
 
 /** Adds an item. Past the limit, the oldest one that is finished goes. */
-export function add(state: Conversation, draft: ItemDraft): Conversation {
-  const { maxItems = 500 } = state
-  const items = [...state.items, { ...draft, key: state.nextKey }]
+export function add(state: Transcript, draft: ItemDraft): Transcript {
+  const { maxItems, turnId, nextKey: key } = state
+  const items = [...state.items, { ...draft, key, ...(turnId && { turnId }) }]
   const oldest = items.length > maxItems ? items.findIndex(item => !isOpen(item)) : -1
   if (oldest >= 0) items.splice(oldest, 1)
-  return { ...state, items, nextKey: state.nextKey + 1 }
+  return { ...state, items, nextKey: key + 1, ...(oldest >= 0 && { earlier: 'dropped' }) }
 }
 
-export function notice(
-  state: Conversation,
-  level: NoticeItem['level'],
-  text: string,
-): Conversation {
-  return add(state, { type: 'notice', level, text: clip(text) })
+/** Adds an item that can come at any time. It waits for the end of a reply, as it does in the log. */
+export function remark(state: Transcript, draft: ItemDraft): Transcript {
+  return state.held ? { ...state, held: [...state.held, draft] } : add(state, draft)
 }
 
-export function replace(state: Conversation, item: Item): Conversation {
-  return { ...state, items: state.items.map(each => (each.key === item.key ? item : each)) }
+export function noticeItem(level: NoticeItem['level'], text: string): NoticeItem {
+  return { type: 'notice', level, text: clip(text) }
 }
 
-function streaming({ items }: Conversation): (StreamedItem & Item) | undefined {
+export function replace(state: Transcript, item: Item): Transcript {
+  const at = state.items.findLastIndex(({ key }) => key === item.key)
+  return { ...state, items: state.items.with(at, item) }
+}
+
+function streaming({ items, held }: Transcript): (StreamedItem & Item) | undefined {
+  if (!held) return undefined
   return items.findLast(
     (item): item is StreamedItem & Item => 'status' in item && item.status === 'streaming',
   )
 }
 
-/** Ends the words that are streaming, if any are. */
-export function endStream(
-  state: Conversation,
-  status: 'done' | 'withdrawn' = 'done',
-): Conversation {
+/** Ends the reply that is streaming, if one is. */
+export function endReply(state: Transcript, status: 'done' | 'withdrawn' = 'done'): Transcript {
+  if (!state.held) return state
   const item = streaming(state)
-  return item ? replace(state, { ...item, status }) : state
+  const ended = item ? replace(state, { ...item, status }) : state
+  return state.held.reduce(add, { ...ended, held: undefined })
 }
 
 /** Adds to the words that are streaming, or starts new ones. */
-export function addDelta(
-  state: Conversation,
-  type: StreamedItem['type'],
-  words: string,
-): Conversation {
+export function addDelta(state: Transcript, type: StreamedItem['type'], words: string): Transcript {
   const item = streaming(state)
   if (item?.type !== type) {
-    if (words.trim() === '') return state
-    return addDelta(
-      add(endStream(state), { type, text: '', skipped: 0, status: 'streaming' }),
-      type,
-      words,
-    )
+    const open = { ...state, held: state.held ?? [] }
+    if (words.trim() === '') return open
+    const ended = item ? replace(open, { ...item, status: 'done' }) : open
+    const started = add(ended, { type, text: '', skipped: 0, status: 'streaming' })
+    return addDelta(started, type, words.trimStart())
   }
   const all = item.text + words
   // By half at a time, so that not every delta pays for a copy.

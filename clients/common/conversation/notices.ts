@@ -1,4 +1,4 @@
-import type { SessionEvent } from 'taploop'
+import type { TranscriptEvent } from 'taploop/plugins'
 import { startOf } from '../wording/index.ts'
 import type { NoticeItem } from './types.ts'
 
@@ -10,7 +10,9 @@ const endings = {
 } as const
 
 /** What a person should be told of an event, if anything. */
-export function noticeOf(event: SessionEvent): readonly [NoticeItem['level'], string] | undefined {
+export function noticeOf(
+  event: TranscriptEvent,
+): readonly [NoticeItem['level'], string] | undefined {
   switch (event.type) {
     case 'diagnostic':
       return [event.level, event.message]

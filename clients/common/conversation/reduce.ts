@@ -1,27 +1,30 @@
-import type { Result, SessionEvent } from 'taploop'
-import { clip, limits, startOf, viewOf } from '../wording/index.ts'
-import { itemOf, outcomeOf, withCall, withOutput } from './calls.ts'
+import type { TranscriptEvent } from 'taploop/plugins'
+import { startOf } from '../wording/index.ts'
+import { itemOf } from './calls.ts'
 import { reduceInput } from './input.ts'
-import { add, addDelta, endStream, notice } from './items.ts'
-import { noticeOf } from './notices.ts'
+import { add } from './items.ts'
+import { emptyTranscript, transcribe } from './transcript.ts'
 import type { Change, Conversation, Request } from './types.ts'
+
+/** The conversation of a session that nothing is known of yet. */
+export function emptyConversation(cwd?: string, maxItems = 500): Conversation {
+  const lists = { requests: [], sending: [], returned: [], todos: [], tasks: [], agents: [] }
+  const transcript = emptyTranscript({ cwd, maxItems, nextKey: 1 })
+  return { ...transcript, ...lists, queued: [], statuses: [], loads: 0, isReady: false }
+}
 
 /** The conversation after a change. It is the same object if nothing that it shows has changed. */
 export function reduce(state: Conversation, change: Change): Conversation {
   if (change.type === 'client.refreshed') return { ...state, ...change.fields }
-  if (change.type === 'client.added') return add(state, change.item)
+  if (change.type === 'client.added') return { ...state, ...add(state, change.item) }
   if (!('agentId' in change)) return reduceInput(state, change)
-  const shared = ofSession(state, change)
-  const next =
-    change.agentId === 'main'
-      ? ofMain(reduceInput(shared, change), change)
-      : ofSubagent(shared, change)
-  const told = noticeOf(change)
-  return told ? notice(next, ...told) : next
+  const transcript = transcribe(state, change)
+  const next = ofSession(transcript === state ? state : { ...state, ...transcript }, change)
+  return change.agentId === 'main' ? reduceInput(next, change) : ofSubagent(next, change)
 }
 
 /** What counts whichever agent it comes from. */
-function ofSession(state: Conversation, event: SessionEvent): Conversation {
+function ofSession(state: Conversation, event: TranscriptEvent): Conversation {
   switch (event.type) {
     case 'approval.requested':
     case 'approval.updated':
@@ -38,6 +41,8 @@ function ofSession(state: Conversation, event: SessionEvent): Conversation {
       const others = state.tasks.filter(({ id }) => id !== event.task.id)
       return { ...state, tasks: event.task.status === 'running' ? [...others, event.task] : others }
     }
+    case 'todos.updated':
+      return event.agentId === 'main' ? { ...state, todos: event.todos } : state
     case 'ui.status':
       return { ...state, statuses: event.statuses }
     case 'mode.changed':
@@ -57,56 +62,7 @@ function ask(state: Conversation, request: Request): Conversation {
   return { ...state, requests }
 }
 
-function ofMain(state: Conversation, event: SessionEvent): Conversation {
-  const { turn = { spoke: false } } = state
-  switch (event.type) {
-    case 'turn.started':
-      return { ...state, turn: { spoke: false } }
-    case 'text.delta':
-      return addDelta({ ...state, turn: { spoke: true } }, 'text', event.text)
-    case 'thinking.delta':
-      return addDelta(state, 'thinking', event.text)
-    case 'reply.withdrawn':
-      return endStream(state, 'withdrawn')
-    case 'usage':
-      return event.purpose === 'step' ? endStream(state) : state
-    case 'approval.requested':
-      return withCall(state, event, { status: 'waiting' })
-    case 'tool.started':
-      return withCall(state, event, { status: 'running' })
-    case 'tool.output':
-      return withOutput(state, event.callId, event.text)
-    case 'tool.ended':
-      return withCall(state, event, outcomeOf(event.call, event.result))
-    case 'todos.updated':
-      return { ...state, todos: event.todos }
-    case 'compaction.started':
-      return { ...state, turn: { ...turn, compacting: true } }
-    case 'compaction.ended': {
-      const { method, before, after } = event
-      const next = { ...state, turn: state.turn && { spoke: turn.spoke } }
-      return method === 'none' ? next : add(next, { type: 'compaction', method, before, after })
-    }
-    case 'turn.ended':
-      return answer(endStream({ ...state, turn: undefined }), turn.spoke ? '' : event.text)
-    default:
-      return state
-  }
-}
-
-/** The text of a command, or of a model that does not stream, comes only with the end of its turn. */
-function answer(state: Conversation, text: string): Conversation {
-  if (text.trim() === '') return state
-  const isCommand = state.items.findLast(item => item.type === 'user')?.text.startsWith('/')
-  if (isCommand) return add(state, { type: 'answer', text: clip(text, limits.speech) })
-  return endStream(addDelta(state, 'text', text))
-}
-
-function hasDiff(result: Result): boolean {
-  return Boolean(result.details?.diff) || viewOf(result)?.type === 'diff'
-}
-
-function ofSubagent(state: Conversation, event: SessionEvent): Conversation {
+function ofSubagent(state: Conversation, event: TranscriptEvent): Conversation {
   const { agentId } = event
   const agent = state.agents.find(each => each.agentId === agentId)
   if (event.type === 'subagent.started' && !agent) {
@@ -121,13 +77,6 @@ function ofSubagent(state: Conversation, event: SessionEvent): Conversation {
     const activity = `${title} ${summary}`.trim()
     const next = { ...agent, calls: agent.calls + 1, activity }
     return { ...state, agents: state.agents.map(each => (each === agent ? next : each)) }
-  }
-  if (event.type === 'tool.ended' && hasDiff(event.result)) {
-    const item = {
-      ...itemOf(event.call, state.cwd, event.display),
-      ...outcomeOf(event.call, event.result),
-    }
-    return add(state, { ...item, agent: agent?.description ?? 'sub-agent' })
   }
   return state
 }

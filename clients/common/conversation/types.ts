@@ -1,4 +1,4 @@
-import type { Content, Result, SessionEvent } from 'taploop'
+import type { Content, ImagePart, Result } from 'taploop'
 import type {
   ApprovalRequest,
   ChangedFile,
@@ -11,16 +11,23 @@ import type {
   TaskInfo,
   Todo,
   ToolKind,
+  TranscriptEvent,
   UiRequest,
   UiStatus,
 } from 'taploop/plugins'
+import type { DiffCounts } from '../wording/index.ts'
 
-/** What a person sent, with `[image]` for each image. */
+/** What a person sent. */
 export interface UserItem {
   readonly type: 'user'
   readonly text: string
   /** How much of `text` the person typed, if `literal` context follows that. */
   readonly typed?: number
+  readonly images?: readonly ImagePart[]
+  /** The id of the input, if it came through the queue. */
+  readonly id?: string
+  /** It is their answer to a question, or their feedback on a call or a plan. */
+  readonly isResponse?: true
 }
 
 /** A model's words. Of a very long reply only the end is kept, after `skipped` characters. */
@@ -56,6 +63,8 @@ export interface ToolItem {
   /** The details of a tool that has no display, to show below `output`. */
   readonly details?: ResultView
   readonly diff?: string
+  /** The lines that its diff or view adds and removes, also those that it leaves out. */
+  readonly counts?: DiffCounts
   /** The first of the files that it changed, if its tool changes several. */
   readonly files?: readonly ChangedFile[]
   readonly exitCode?: number
@@ -88,7 +97,11 @@ export type ItemDraft =
   UserItem | StreamedItem | ToolItem | AnswerItem | NoticeItem | CompactionItem
 
 /** Keys rise. An item keeps its key as it changes, and is the same object until it does. */
-export type Item = ItemDraft & { readonly key: number }
+export type Item = ItemDraft & {
+  readonly key: number
+  /** The latest turn as it was added. That is the id of the turn's checkpoint too. */
+  readonly turnId?: string
+}
 
 /** Something that waits for the person's answer. */
 export type Request = { readonly id: string; readonly agentId: string } & (
@@ -110,9 +123,15 @@ export interface RunningAgent {
 }
 
 /** Input of this client's that the session has neither queued nor delivered yet. */
-export interface Sending {
-  readonly token: number
+export interface Unsent {
   readonly content: readonly Content[]
+  /** The id of the last input that the session was known to have before it. */
+  readonly after?: string
+}
+
+/** Such input, while its `send` goes on. */
+export interface Sending extends Unsent {
+  readonly token: number
 }
 
 /** The size of the context, and the session's cost in US dollars if any of it is known. */
@@ -122,20 +141,35 @@ export interface Gauges {
   readonly cost?: number
 }
 
-/** All that a client shows. A field whose plugin is absent stays empty or `undefined`. */
-export interface Conversation {
+/** What has happened in a session. */
+export interface Transcript {
   readonly cwd?: string
-  /** What has happened, oldest first. A rewind or a compaction takes none of it away. */
+  /** Oldest first. A compaction takes none of it away. */
   readonly items: readonly Item[]
-  /** How many items are kept. Default: 500. */
-  readonly maxItems?: number
+  /** There is more before the first item: a page's cursor, or `dropped` past `maxItems`. */
+  readonly earlier?: number | 'dropped'
+  readonly maxItems: number
   readonly nextKey: number
   /** The main agent's turn, while it runs. `spoke`: some of its text came as deltas. */
   readonly turn?: { readonly spoke: boolean; readonly compacting?: boolean }
+  /** The id of its latest turn. */
+  readonly turnId?: string
+  /** While a reply streams: the items that wait for its end. */
+  readonly held?: readonly ItemDraft[]
+  /** The description of each sub-agent, by its id. */
+  readonly agentNames: Readonly<Record<string, string>>
+}
+
+/** All that a client shows. A field whose plugin is absent stays empty or `undefined`. */
+export interface Conversation extends Transcript {
+  /** How often `items` were read anew: at the start, and after a rewind or `/clear`. */
+  readonly loads: number
+  /** Everything has been read once, and what an earlier client left unsent is in `returned`. */
+  readonly isReady: boolean
   /** Oldest first. */
   readonly requests: readonly Request[]
   readonly sending: readonly Sending[]
-  /** Undefined until the session is known to have a queue. */
+  /** Undefined once the session is known to have no queue. */
   readonly queued?: readonly QueuedInput[]
   /** Input that is the person's again, to offer for editing. */
   readonly returned: readonly (readonly Content[])[]
@@ -152,8 +186,8 @@ export interface Conversation {
 
 /** What changes a conversation: a session's event, or something that its client did. */
 export type Change =
-  | SessionEvent
-  | ({ readonly type: 'client.sent' } & Sending)
+  | TranscriptEvent
+  | ({ readonly type: 'client.sent' } & Omit<Sending, 'after'>)
   /** That `send` has resolved or rejected. */
   | { readonly type: 'client.settled'; readonly token: number; readonly problem?: string }
   | { readonly type: 'client.added'; readonly item: ItemDraft }

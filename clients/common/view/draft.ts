@@ -9,6 +9,8 @@ export interface Chip {
   readonly part: Content
 }
 
+const gap = '\n\n'
+
 /** The message that the person is writing. */
 export class Draft {
   text: string
@@ -17,6 +19,9 @@ export class Draft {
   /** Those last sent, to name them if they come back. */
   #sent: readonly Chip[] = []
   #unnamed = 0
+  /** The latest texts that were sent, and those handed back since, to keep them in order. */
+  #said: readonly string[] = []
+  #restored: readonly string[] = []
 
   constructor(text: string, onText: (text: string) => void) {
     this.text = text
@@ -43,6 +48,8 @@ export class Draft {
     const text = this.text.trim()
     if (text === '') return []
     this.write('')
+    this.#said = [...this.#said, text].slice(-100)
+    this.#restored = []
     // The context waits for the next message.
     if (takesNoContext(text)) return [{ type: 'text', text }]
     const { chips } = this
@@ -58,7 +65,14 @@ export class Draft {
       if (part.type === 'text' && !part.literal) typed.push(part.text)
       else this.#keep(part)
     }
-    this.write([...typed, this.text].filter(Boolean).join('\n\n'))
+    const front = this.#restored.map(text => text + gap).join('')
+    const isInFront = (this.text + gap).startsWith(front)
+    const place = (text: string): number => this.#said.lastIndexOf(text)
+    this.#restored = [...(isInFront ? this.#restored : []), ...typed].sort(
+      (a, b) => place(a) - place(b),
+    )
+    const rest = this.text.slice(isInFront ? front.length : 0)
+    this.write([...this.#restored, rest].filter(Boolean).join(gap))
   }
 
   #keep(part: Content): void {

@@ -3,20 +3,29 @@ import { useState } from 'preact/hooks'
 import type { Item, StreamedItem, UserItem } from '../conversation/index.ts'
 import { counted, escapeControls } from '../wording/index.ts'
 import { Icon } from './parts/icon.tsx'
+import { Images } from './parts/images.tsx'
 import { Markdown } from './parts/markdown.tsx'
 import { compact } from './text.ts'
 import { Tool } from './tool.tsx'
 
 /** What the person sent. Its context, and the rest of a long message, are folded. */
-export function UserMessage({ text, typed }: Omit<UserItem, 'type'>) {
+export function UserMessage({
+  item,
+  pending,
+}: {
+  readonly item: UserItem
+  readonly pending?: string
+}) {
+  const { text, typed, images = [], isResponse } = item
   const [isWhole, setWhole] = useState(false)
   const start = text
     .slice(0, Math.min(700, typed ?? 700))
     .split('\n', 8)
     .join('\n')
   return (
-    <div class="tl-said">
-      <span class="tl-hidden">You: </span>
+    <div class={`tl-said${pending === undefined ? '' : ' tl-pending'}`}>
+      <span class="tl-hidden">{isResponse ? 'Your answer: ' : 'You: '}</span>
+      {images.length > 0 && <Images images={images} />}
       <div dir="auto">{escapeControls(isWhole ? text : start)}</div>
       {start !== text && (
         <button
@@ -28,6 +37,7 @@ export function UserMessage({ text, typed }: Omit<UserItem, 'type'>) {
           {isWhole ? 'Show less' : start.length === typed ? 'Show context' : 'Show all'}
         </button>
       )}
+      {pending && <small>{pending}</small>}
     </div>
   )
 }
@@ -58,7 +68,7 @@ function Folded({ item, title }: { readonly item: StreamedItem; readonly title: 
 function contentOf(item: Item) {
   switch (item.type) {
     case 'user':
-      return <UserMessage text={item.text} typed={item.typed} />
+      return <UserMessage item={item} />
     case 'thinking':
       return <Folded item={item} title={item.status === 'streaming' ? 'Thinking…' : 'Thought'} />
     case 'text':

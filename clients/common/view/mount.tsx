@@ -55,6 +55,10 @@ export function mountConversation(
       changed()
     },
     setConnection: connection => store.setConnection(connection),
+    reload() {
+      store.refresh()
+      store.reload()
+    },
     dispose() {
       if (isDisposed) return
       isDisposed = true

@@ -6,7 +6,7 @@ import { problemOf } from './problems.ts'
 import type { Connection, ConversationOptions, ViewSession } from './types.ts'
 
 /** How many items the view holds. */
-export const maxItems = 2000
+const maxItems = 2000
 
 /** All that the view of one session holds. It keeps up while the page is hidden and draws nothing. */
 export class Store {
@@ -20,6 +20,7 @@ export class Store {
   sent = 0
   readonly #follower: Follower
   readonly #changed: () => void
+  #sending: Conversation['sending'] | undefined
 
   constructor(session: ViewSession, host: ConversationOptions, changed: () => void) {
     this.session = session
@@ -27,7 +28,10 @@ export class Store {
     this.#changed = changed
     this.draft = new Draft(host.draft ?? '', text => this.attempt(() => host.onDraft?.(text)))
     // A session gives its earlier events at once, before there is a follower.
-    this.#follower = follow(session, state => this.#follower && this.#took(state), maxItems)
+    this.#follower = follow(session, state => this.#follower && this.#took(state), {
+      maxItems,
+      unsent: host.unsent,
+    })
     this.#took(this.state)
   }
 
@@ -88,14 +92,28 @@ export class Store {
     void this.#follower.refresh()
   }
 
+  reload(): void {
+    void this.#follower.reload()
+  }
+
+  showEarlier(): void {
+    void this.attempt(() => this.#follower.showEarlier())
+  }
+
   dispose(): void {
     this.#follower.stop()
   }
 
-  #took({ returned }: Conversation): void {
+  #took({ returned, sending, isReady }: Conversation): void {
     if (returned.length > 0) {
-      this.#follower.apply({ type: 'client.refreshed', fields: { returned: [] } })
       this.draft.restore(returned)
+      this.#follower.apply({ type: 'client.refreshed', fields: { returned: [] } })
+    }
+    if (sending !== this.#sending) {
+      // What an earlier mounting left is kept until it is known what became of it.
+      const unsent = [...((!isReady && this.host.unsent) || []), ...sending]
+      void this.attempt(() => this.host.onUnsent?.(unsent))
+      this.#sending = sending
     }
     this.#changed()
   }

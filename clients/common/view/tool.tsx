@@ -2,7 +2,7 @@ import { useState } from 'preact/hooks'
 import type { ToolItem } from '../conversation/index.ts'
 import { counted, displayOf, escapeControls, shortPath, startOf } from '../wording/index.ts'
 import { useStore } from './parts/context.tsx'
-import { Diff, DiffCounts } from './parts/diff.tsx'
+import { Counts, Diff } from './parts/diff.tsx'
 import { Escaped } from './parts/escaped.tsx'
 import { Icon, type IconName } from './parts/icon.tsx'
 import { Markdown } from './parts/markdown.tsx'
@@ -110,7 +110,7 @@ export function Tool({ item }: { readonly item: ToolItem }) {
         <b class="tl-cut">{escapeControls(title ?? displayOf(item).shownAs ?? name)}</b>
         <code class="tl-cut">{escapeControls(summary)}</code>
         {(!diff || view?.summary) && <small class="tl-cut">{escapeControls(noteOf(item))}</small>}
-        {diff && <DiffCounts diff={diff} />}
+        {item.counts && <Counts counts={item.counts} />}
         {hasBody && <Icon name="right" />}
       </button>
       {isOpen && (

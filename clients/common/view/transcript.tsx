@@ -1,11 +1,10 @@
-import { useLayoutEffect, useMemo } from 'preact/hooks'
-import { type Conversation, isOpen } from '../conversation/index.ts'
-import { counted, escapeControls, wordsOf } from '../wording/index.ts'
+import { useLayoutEffect, useMemo, useRef } from 'preact/hooks'
+import { type Conversation, isOpen, userItem } from '../conversation/index.ts'
+import { counted, escapeControls } from '../wording/index.ts'
 import { ItemView, UserMessage } from './items.tsx'
 import { useStore } from './parts/context.tsx'
 import { Icon } from './parts/icon.tsx'
 import { useFollowing } from './parts/scroll.tsx'
-import { maxItems } from './store.ts'
 
 function Welcome() {
   return (
@@ -45,22 +44,41 @@ function Activity({ state }: { readonly state: Conversation }) {
 }
 
 export function Transcript() {
-  const { state, sent } = useStore()
-  const { items, sending } = state
+  const store = useStore()
+  const { state, sent, connection } = store
+  const { items, sending, earlier, loads } = state
   const { box, isFollowing, toEnd } = useFollowing<HTMLDivElement>()
-  useLayoutEffect(toEnd, [sent])
+  useLayoutEffect(toEnd, [sent, loads > 0])
   const list = useMemo(() => items.map(item => <ItemView key={item.key} item={item} />), [items])
+  const pending = connection.type === 'connected' ? '' : 'Not sent yet'
+
+  // What the person was reading stays in place as earlier items come in above it.
+  const fromEnd = useRef<number>(undefined)
+  useLayoutEffect(() => {
+    if (box.current && fromEnd.current)
+      box.current.scrollTop = box.current.scrollHeight - fromEnd.current
+    fromEnd.current = undefined
+  }, [earlier])
+  function showEarlier(): void {
+    if (box.current) fromEnd.current = box.current.scrollHeight - box.current.scrollTop
+    store.showEarlier()
+  }
+
   return (
     <div class="tl-transcript">
       {/* It is not live, or each delta would be read out. The view announces whole replies. */}
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: The keyboard must be able to scroll it. */}
       <div ref={box} role="log" aria-live="off" aria-label="Conversation" tabIndex={0}>
         <div class="tl-items">
-          {items.length + sending.length === 0 && !state.turn && <Welcome />}
-          {items.length >= maxItems && <p class="tl-rule">Earlier items are not shown</p>}
-          {list}
+          {loads > 0 && items.length + sending.length === 0 && !state.turn && <Welcome />}
+          {earlier !== undefined && (
+            <button type="button" class="tl-quiet tl-earlier" onClick={showEarlier}>
+              Show earlier messages
+            </button>
+          )}
+          {loads > 0 && list}
           {sending.map(({ token, content }) => (
-            <UserMessage key={token} text={wordsOf(content)} />
+            <UserMessage key={token} item={userItem(content)} pending={pending} />
           ))}
           <Activity state={state} />
         </div>

@@ -1,14 +1,13 @@
 import type { Session } from 'taploop'
+import type { Unsent } from '../conversation/index.ts'
 
 /**
  * A session, or a stand-in for one across `postMessage` or a network, whose errors keep their
- * `code`. `messages` and `busy` are read on mounting and after `stream.reset`. `messages` is also
- * read at `input.delivered`, for what another client sent. Events come before their `send` resolves.
+ * `code`. Events come before their `send` resolves.
  */
-export type ViewSession = Pick<
-  Session,
-  'messages' | 'busy' | 'on' | 'call' | 'send' | 'interrupt'
-> & { readonly cwd?: string }
+export type ViewSession = Pick<Session, 'busy' | 'on' | 'call' | 'send' | 'interrupt'> & {
+  readonly cwd?: string
+}
 
 /** A change to one file. */
 export interface Edit {
@@ -39,6 +38,10 @@ export interface ConversationOptions {
   readonly draft?: string
   /** Told of each change to the input, to keep it for a later mounting. */
   onDraft?(text: string): unknown
+  /** What an earlier mounting was still sending. What has not arrived goes back to the input. */
+  readonly unsent?: readonly Unsent[]
+  /** Told of each change to that, to keep it for a later mounting. */
+  onUnsent?(unsent: readonly Unsent[]): unknown
 }
 
 /** Text that goes with the next message as a `literal` part, and is shown as a chip until then. */
@@ -70,6 +73,8 @@ export interface ConversationHandle extends Mounted {
   removeContext(id: string): void
   /** Shows the state. On `connected`, the view asks the session for what it may have missed. */
   setConnection(connection: Connection): void
+  /** Reads the conversation again, after events were missed. What is being typed stays. */
+  reload(): void
 }
 
 /** What the todo board and the task panel need of a session. */

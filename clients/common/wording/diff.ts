@@ -44,10 +44,18 @@ export function diffLines(diff: string): DiffLine[] {
 }
 
 /** How many lines a diff adds and removes, less a count of none. */
-export function diffCounts(diff: string): { kind: 'added' | 'removed'; count: number }[] {
-  const lines = diffLines(diff)
+export type DiffCounts = readonly { readonly kind: 'added' | 'removed'; readonly count: number }[]
+
+/** Counts the lines of all its files, with those that an abridged diff says it lacks. */
+export function diffCounts(diff: string): DiffCounts {
+  const hunks = diffFiles(diff).map(file => file.diff)
+  const lines = diffLines(hunks.join(''))
+  const gaps = [...diff.matchAll(/^\\ Left out: \+(?<added>\d+) -(?<removed>\d+)$/gm)]
   return (['added', 'removed'] as const)
-    .map(kind => ({ kind, count: lines.filter(line => line.kind === kind).length }))
+    .map(kind => {
+      const shown = lines.filter(line => line.kind === kind).length
+      return { kind, count: gaps.reduce((sum, { groups }) => sum + Number(groups?.[kind]), shown) }
+    })
     .filter(({ count }) => count > 0)
 }
 

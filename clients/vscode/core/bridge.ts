@@ -73,18 +73,14 @@ export class Bridge {
     this.#isReady = false
   }
 
-  #snapshot({ session, cwd, backlog }: Open) {
-    const { messages, events } = this.#panel === 'chat' ? backlog : { messages: [], events: [] }
+  #snapshot({ session, cwd }: Open) {
     const draft = this.#panel === 'chat' ? this.#sessions.drafts.get(session.id) : undefined
-    return { sessionId: session.id, cwd, busy: session.busy, messages, events: [...events], draft }
+    return { sessionId: session.id, cwd, busy: session.busy, draft }
   }
 
   readonly #forward = (open: Open, event: SessionEvent): void => {
-    if (open === this.#shown && interests[this.#panel].test(event.type)) {
-      const last = event.type === 'input.delivered' ? open.session.messages.at(-1) : undefined
-      this.#post({ type: 'event', event, last })
-    } else if (event.type === 'input.returned' && this.#panel === 'chat')
-      this.#sessions.handBack(open.session.id, wordsOf(event.content))
+    if (open === this.#shown && interests[this.#panel].test(event.type))
+      this.#post({ type: 'event', event })
   }
 
   async #answer(sessionId: string, method: keyof Methods, args: unknown): Promise<unknown> {

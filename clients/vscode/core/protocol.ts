@@ -1,4 +1,4 @@
-import type { Content, Json, Message, SessionEvent } from 'taploop'
+import type { Content, Json, SessionEvent } from 'taploop'
 
 /** The webviews. Each one's id is `taploop.` and its name. */
 export type Panel = 'chat' | 'todos' | 'tasks' | 'marketplace'
@@ -50,13 +50,11 @@ export interface EmptyState {
   readonly remedy?: 'Add a model' | 'Try again'
 }
 
-/** A session as it is now. Only the chat gets its history. */
+/** A session as it is now. */
 export interface Shown {
   readonly sessionId: string
   readonly cwd: string
   readonly busy: boolean
-  readonly messages: readonly Message[]
-  readonly events: readonly SessionEvent[]
   readonly draft?: string
 }
 
@@ -64,7 +62,7 @@ export interface Shown {
 export type ToView =
   | ({ readonly type: 'session' } & Shown)
   | ({ readonly type: 'absent' } & EmptyState)
-  | { readonly type: 'event'; readonly event: SessionEvent; readonly last?: Message }
+  | { readonly type: 'event'; readonly event: SessionEvent }
   | { readonly type: 'selection'; readonly selection?: Selection }
   | { readonly type: 'focus' }
   | {

@@ -40,7 +40,7 @@ const schemas: Readonly<Record<keyof Methods, JsonObject>> = {
 
 /** The actions that each webview may call. */
 const actions: Readonly<Record<Panel, RegExp>> = {
-  chat: /^((approval|ui|plan|queue|todos|mode|model|task|subagent|usage|command)\.\w+|checkpoint\.list)$/,
+  chat: /^((approval|ui|plan|queue|todos|mode|model|task|subagent|usage|command|transcript)\.\w+|checkpoint\.list)$/,
   todos: /^todos\.list$/,
   tasks: /^task\.(list|peek|stop)$/,
   marketplace: /^(marketplace|package)\.\w+$/,

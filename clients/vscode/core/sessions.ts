@@ -1,7 +1,6 @@
 import { EventEmitter } from 'node:events'
 import { type Session, type SessionEvent, TaploopError } from 'taploop'
 import { callIfPresent } from '../../common/actions.ts'
-import { Backlog } from './backlog.ts'
 import type { Launched, Place } from './launch.ts'
 
 /** The event by which something began to wait for the person. */
@@ -13,7 +12,6 @@ export type Wait = Extract<
 /** A session that is open in this window. */
 export interface Open extends Launched {
   readonly cwd: string
-  readonly backlog: Backlog
   /** What waits for the person, by id. */
   readonly waits: Map<string, Wait>
   /** Settings or trust have changed since it opened. */
@@ -94,11 +92,10 @@ export class Sessions extends EventEmitter<Changes> {
       throw new TaploopError('engine_closed', 'Taploop is shutting down.')
     }
     const { session } = launched
-    const [backlog, waits] = [new Backlog(session), new Map<string, Wait>()]
-    const open = { ...launched, cwd: place.cwd, backlog, waits, stale: false }
+    const waits = new Map<string, Wait>()
+    const open = { ...launched, cwd: place.cwd, waits, stale: false }
     this.open.set(session.id, open)
     session.on(event => {
-      backlog.add(event)
       trackWaits(waits, event)
       this.emit('event', open, event)
       if (['turn.ended', 'task.updated', 'ui.resolved'].includes(event.type)) this.#tidySoon(open)

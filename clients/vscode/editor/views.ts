@@ -118,7 +118,7 @@ function activeSelection(cwd: string): Selection | undefined {
 function page(webview: vscode.Webview, folder: vscode.Uri, panel: Panel): string {
   const nonce = randomUUID()
   const source = (name: string) => webview.asWebviewUri(vscode.Uri.joinPath(folder, name))
-  const policy = `default-src 'none'; script-src 'nonce-${nonce}'; style-src 'nonce-${nonce}'; base-uri 'none'; form-action 'none'`
+  const policy = `default-src 'none'; script-src 'nonce-${nonce}'; style-src 'nonce-${nonce}'; img-src data:; base-uri 'none'; form-action 'none'`
   return `<!doctype html>
 <html lang="en">
 <head>

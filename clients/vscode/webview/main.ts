@@ -31,8 +31,7 @@ function clear(): void {
 function show(shown: Shown): void {
   // The same session on new settings. The person may be typing, so the chat stays.
   if (chat && session?.id === shown.sessionId) {
-    for (const event of shown.events) session.take(event)
-    chat.setConnection({ type: 'connected' })
+    chat.reload()
     return
   }
   clear()
@@ -77,7 +76,7 @@ addEventListener('message', ({ data, origin }: MessageEvent<ToView>) => {
   if (origin !== window.origin) return
   if (data.type === 'session') show(data)
   else if (data.type === 'absent') explain(data)
-  else if (data.type === 'event') session?.take(data.event, data.last)
+  else if (data.type === 'event') session?.take(data.event)
   else if (data.type === 'reply') link.settle(data)
   else if (data.type === 'selection') select(data.selection)
   else if (data.type === 'focus') chat?.focus()

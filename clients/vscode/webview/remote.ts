@@ -1,4 +1,4 @@
-import type { Content, Json, Message, SessionEvent, TurnResult } from 'taploop'
+import type { Content, Json, SessionEvent, TurnResult } from 'taploop'
 import type { ViewSession } from '../../common/view/index.ts'
 import type { FromView, Methods, Shown, ToView } from '../core/protocol.ts'
 
@@ -32,45 +32,33 @@ export class Link {
   }
 }
 
-/** Stands in for one session of the host's. Its first listener also gets the events before it. */
+/** Stands in for one session of the host's. */
 export class Remote implements ViewSession {
   readonly id: string
   readonly cwd: string
-  messages: readonly Message[]
-  busy: boolean
+  readonly busy: boolean
   /** The text of the part that is to go as a mention, though the view marks it as literal. */
   mention: string | undefined
   readonly #link: Link
   readonly #listeners = new Set<Listener>()
-  #early: SessionEvent[] | undefined
 
-  constructor(link: Link, { sessionId, cwd, messages, busy, events }: Shown) {
+  constructor(link: Link, { sessionId, cwd, busy }: Shown) {
     this.#link = link
     this.id = sessionId
     this.cwd = cwd
-    this.messages = messages
     this.busy = busy
-    this.#early = [...events]
   }
 
   ask<Method extends keyof Methods>(method: Method, args: Methods[Method]): Promise<unknown> {
     return this.#link.ask(this.id, method, args)
   }
 
-  take(event: SessionEvent, last?: Message): void {
-    if (event.sessionId !== this.id) return
-    if (last) this.messages = [...this.messages, last]
-    if (this.#early) this.#early.push(event)
-    else for (const listener of this.#listeners) listener(event)
+  take(event: SessionEvent): void {
+    if (event.sessionId === this.id) for (const listener of this.#listeners) listener(event)
   }
 
   on(listener: Listener): () => void {
     this.#listeners.add(listener)
-    queueMicrotask(() => {
-      const early = this.#early ?? []
-      this.#early = undefined
-      for (const event of early) this.take(event)
-    })
     return () => void this.#listeners.delete(listener)
   }
 

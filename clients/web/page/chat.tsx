@@ -1,6 +1,7 @@
 import type { VNode } from 'preact'
 import { useEffect, useRef, useState } from 'preact/hooks'
 import { connect } from 'taploop/client'
+import type { Unsent } from '../../common/conversation/index.ts'
 import { mountConversation, type ViewSession } from '../../common/view/index.ts'
 import { Problem } from './parts.tsx'
 import { ask } from './server.tsx'
@@ -17,6 +18,16 @@ interface Showing {
   expired(): void
 }
 
+/** Without images, for which the browser's storage has no room. */
+function keepUnsent(key: string, unsent: readonly Unsent[]): void {
+  const texts = unsent.map(({ content, after }) => ({
+    content: content.filter(({ type }) => type === 'text'),
+    after,
+  }))
+  if (texts.length > 0) sessionStorage.setItem(key, JSON.stringify(texts))
+  else sessionStorage.removeItem(key)
+}
+
 /** Shows a conversation until `signal` is aborted. The token is never anywhere but in memory. */
 async function show({ root, id, signal, changed, expired }: Showing): Promise<void> {
   const opened = await ask<{ token: string; folder: string }>('user', 'conversation.open', { id })
@@ -31,7 +42,7 @@ async function show({ root, id, signal, changed, expired }: Showing): Promise<vo
   try {
     signal.throwIfAborted()
     signal.addEventListener('abort', () => client.close())
-    const session = await client.openSession({ id })
+    const session = await client.openSession({ id, history: false })
     signal.throwIfAborted()
     // Calls name files by their absolute paths, which the view shortens by the folder's.
     const shown: ViewSession = Object.create(session, { cwd: { value: opened.folder } })
@@ -39,6 +50,8 @@ async function show({ root, id, signal, changed, expired }: Showing): Promise<vo
       openLink: url => open(url, '_blank', 'noopener,noreferrer'),
       draft: sessionStorage.getItem(id) ?? '',
       onDraft: text => (text ? sessionStorage.setItem(id, text) : sessionStorage.removeItem(id)),
+      unsent: JSON.parse(sessionStorage.getItem(`${id} unsent`) ?? '[]'),
+      onUnsent: unsent => keepUnsent(`${id} unsent`, unsent),
     })
     signal.addEventListener('abort', () => view.dispose())
     session.on(({ type }) => (type === 'input.delivered' || type === 'turn.ended') && changed())

@@ -3,7 +3,7 @@ import { type Agent, type Entry, messageOf, TaploopError } from 'taploop'
 import type { TaskHandle, TaskSpec, TasksService } from 'taploop/kit'
 import { clip, head, isRewind, redact, redactStream, withoutTerminalControls } from 'taploop/kit'
 import { type OutputLimits, TaskOutput } from './output.ts'
-import { lastRecords, seenIn } from './records.ts'
+import { lastRecords, readOutputs, seenIn } from './records.ts'
 import { Spill } from './spill.ts'
 import { Task } from './task.ts'
 
@@ -91,10 +91,12 @@ export class TaskRegistry implements TasksService {
   /** Takes up the tasks of an earlier opening. Those that were running then are lost. */
   async restore(entries: readonly Entry[]): Promise<void> {
     const records = lastRecords(entries)
+    const outputs = readOutputs(records.length > 0 ? entries : [], this.#limits.maxOutputChars)
     this.#started = records.length
-    this.all = records.map(({ task: info, result = '' }) => {
+    this.all = records.map(({ task: info, result, length }) => {
       const task = new Task(info, this.#newOutput())
-      task.output.add(result)
+      const kept = result || outputs.get(info.id)
+      task.output.add(kept ?? '', kept ? 0 : length)
       return task
     })
     for (const entry of entries) this.#follow(entry, true)
@@ -118,7 +120,7 @@ export class TaskRegistry implements TasksService {
     await Promise.all([this.#freed, ...this.all.map(task => task.output.close())])
   }
 
-  /** After a resume all output is unread, since only a task's answer is left of it. */
+  /** After a resume all output is unread, since only a task's answer, or what calls have read, is left. */
   #follow(entry: Entry, resuming: boolean): void {
     if (entry.type === 'splice' && isRewind(entry))
       for (const task of this.all) task.rewind(entry.seq, entry.through)
@@ -153,7 +155,9 @@ export class TaskRegistry implements TasksService {
     this.all = [...this.all.filter(each => each !== task), task]
     const update = { type: 'task.updated', task: task.info } as const
     const kept = result && clip(result, this.#limits.maxOutputChars)
-    const stored = this.#main.append({ ...update, result: kept }).then(() => {})
+    const stored = this.#main
+      .append({ ...update, result: kept, length: task.output.length || undefined })
+      .then(() => {})
     // The log offers a failed entry again, and fails the next turn if the store is still broken.
     stored.catch(() => {})
     this.#main.emit(update)

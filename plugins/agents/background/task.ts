@@ -22,7 +22,7 @@ export class Task {
   readonly output: TaskOutput
   /** How long the agent has waited for it in vain. */
   waitedMs = 0
-  /** It is from before a resume, so its output is gone. */
+  /** It is from before a resume, so the output that no call had read is gone. */
   readonly recovered: boolean
   /** Dropped at its end, and with them all that the work held. */
   #links: TaskLinks | undefined

@@ -108,5 +108,5 @@ function statusOf({ info: { id, status, exitCode }, waitedMs, recovered }: Task)
   if (status === 'running') return `${id} is still running${waited}. You will be told when it ends`
   if (status === 'lost') return `${id} was lost when the engine stopped. Its outcome is unknown`
   const ending = exitCode === undefined ? status : `${status}, exit code ${exitCode}`
-  return `${id} ${ending}${recovered ? ', before this session was reopened. Output was not kept' : ''}`
+  return `${id} ${ending}${recovered ? ', before this session was reopened. Unread output was not kept' : ''}`
 }

@@ -77,5 +77,5 @@ async function deliver(schedule: ScheduleInfo, agent: ActiveAgent): Promise<void
   const ids = [`cron-${id}-${due}`]
   const content = [{ type: 'text', text: prompt, literal: true }] as const
   await agent.append({ type: 'message', message: { role: 'user', content, inputIds: ids } })
-  agent.emit({ type: 'input.delivered', ids })
+  agent.emit({ type: 'input.delivered', ids, contents: [content] })
 }

@@ -1,4 +1,12 @@
-import { Commands, configurable, defineAction, defineSessionValue, noArguments } from 'taploop/kit'
+import {
+  Commands,
+  configurable,
+  defineAction,
+  defineSessionValue,
+  noArguments,
+  objectSchema,
+  Store,
+} from 'taploop/kit'
 import { Queue } from './queue.ts'
 import { unsettledInput } from './recovery.ts'
 
@@ -17,6 +25,23 @@ const actions = [
     access: 'read',
     schema: noArguments,
     run: (_args, agent) => queues.of(agent).list(),
+  }),
+  defineAction({
+    name: 'queue.returned',
+    description: 'List the input that was handed back, and that no client has acknowledged.',
+    access: 'read',
+    schema: noArguments,
+    run: (_args, agent) => queues.of(agent).returned(),
+  }),
+  defineAction({
+    name: 'queue.acknowledge',
+    description: 'Say that input which was handed back is with the person again.',
+    access: 'use',
+    schema: objectSchema(
+      { ids: { type: 'array', items: { type: 'string' }, maxItems: 1000 } },
+      'ids',
+    ),
+    run: ({ ids }, agent) => queues.of(agent).acknowledge(ids),
   }),
   defineAction({
     name: 'queue.resume',
@@ -39,11 +64,12 @@ export const queue = configurable<QueueOptions>({
   name: 'queue',
   properties: { maxWaiting: { type: 'integer', minimum: 0 } },
   create: ({ maxWaiting = 100 }) => ({
-    uses: [Commands],
+    uses: [Commands, Store],
     state: [unsettledInput],
     actions,
-    apply({ hooks, optional, agent: main }) {
-      const inputs = queues.set(main, new Queue(main, optional(Commands), maxWaiting))
+    apply({ hooks, optional, session, agent: main }) {
+      const readLog = () => optional(Store)?.read(session.id)
+      const inputs = queues.set(main, new Queue(main, optional(Commands), maxWaiting, readLog))
 
       hooks.open.tap('restore', () => inputs.restore())
       hooks.input.tap({ name: 'accept', stage: 'provide' }, input => inputs.accept(input))

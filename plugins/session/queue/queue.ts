@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto'
 import {
   type ActiveAgent,
   type Agent,
+  type Entry,
   type Input,
   messageOf,
   noUsage,
@@ -16,7 +17,11 @@ import { plain, unsettledInput } from './recovery.ts'
 interface Item extends QueuedInput {
   /** Resolves its `send`. Absent for input from before a resume, whose sender is gone. */
   readonly resolve?: (result: TurnResult) => void
+  /** It is handed back when the turn that is being stopped has ended, so that the order holds. */
+  isCancelled?: true
 }
+
+type ReadLog = () => Promise<readonly Entry[]> | undefined
 
 const interrupted: TurnResult = { status: 'interrupted', text: '', usage: noUsage }
 
@@ -25,6 +30,7 @@ export class Queue {
   readonly #main: Agent
   readonly #commands: CommandsService | undefined
   readonly #maxWaiting: number
+  readonly #readLog: ReadLog
   #waiting: Item[] = []
   /** What the running turn was started for, until it takes that in. */
   #opening: Item[] = []
@@ -38,8 +44,15 @@ export class Queue {
   #closedTurn: string | undefined
   /** Input from before a resume goes nowhere until the client shows that it wants to go on. */
   #paused = false
+  #isStopping = false
 
-  constructor(main: Agent, commands: CommandsService | undefined, maxWaiting: number) {
+  constructor(
+    main: Agent,
+    commands: CommandsService | undefined,
+    maxWaiting: number,
+    readLog: ReadLog,
+  ) {
+    this.#readLog = readLog
     this.#main = main
     this.#commands = commands
     this.#maxWaiting = maxWaiting
@@ -70,7 +83,7 @@ export class Queue {
       throw new TaploopError('queue_full', message)
     }
     const options = sent && copyOf(sent)
-    void this.#logRemoval(this.#returned.splice(0))
+    void this.acknowledge()
 
     return new Promise(resolve => {
       const item = { id: randomUUID(), content, options, resolve }
@@ -89,13 +102,29 @@ export class Queue {
   }
 
   resume(): void {
-    void this.#logRemoval(this.#returned.splice(0))
+    void this.acknowledge()
     this.#paused = false
     this.startTurn()
   }
 
   list(): QueuedInput[] {
     return this.#waiting.map(plain)
+  }
+
+  /** What was handed back and not acknowledged. Only the log keeps its content. */
+  async returned(): Promise<QueuedInput[]> {
+    const [{ returned: ids }, recovered] = [unsettledInput.of(this.#main), [...this.#returned]]
+    const log = (ids.length > 0 && (await this.#readLog())) || []
+    const logged = log.flatMap(entry => (entry.type === 'input.queued' ? entry : []))
+    return [...logged.filter(({ id }) => ids.includes(id)), ...recovered].map(plain)
+  }
+
+  /** Forgets input that was handed back: these, or all of it. */
+  acknowledge(ids?: readonly string[]): Promise<void> {
+    const all = [...unsettledInput.of(this.#main).returned.map(id => ({ id })), ...this.#returned]
+    const isMeant = ({ id }: { readonly id: string }): boolean => ids?.includes(id) ?? true
+    this.#returned = this.#returned.filter(input => !isMeant(input))
+    return this.#logRemoval(all.filter(isMeant))
   }
 
   remove(id: string): Promise<void> {
@@ -122,16 +151,17 @@ export class Queue {
       type: 'message',
       message: { role: 'user', content, options, inputIds: ids },
     })
-    agent.emit({ type: 'input.delivered', ids })
+    agent.emit({ type: 'input.delivered', ids, contents: items.map(item => item.content) })
   }
 
   turnEnded(result: TurnResult): void {
     void this.#logRemoval(this.#running.splice(0))
     for (const { resolve } of this.#answering.splice(0)) resolve?.(result)
     void this.#handBack(this.#opening.splice(0), result)
-    if (result.status !== 'interrupted' || this.#paused) return
-    const unwatched = this.#waiting.filter(({ resolve }) => !resolve)
-    void this.#handBack(unwatched, interrupted)
+    this.#isStopping = false
+    const isStopped = result.status === 'interrupted' && !this.#paused
+    const left = this.#waiting.filter(item => item.isCancelled || (isStopped && !item.resolve))
+    void this.#handBack(left, interrupted)
   }
 
   startTurn(): void {
@@ -149,7 +179,7 @@ export class Queue {
       this.#answering.push(...this.#opening.splice(0))
       const running = [next]
       this.#running = running
-      agent.emit({ type: 'input.delivered', ids: [next.id] })
+      agent.emit({ type: 'input.delivered', ids: [next.id], contents: [next.content] })
       await command(agent)
       await this.#logRemoval(running.splice(0))
     })
@@ -159,9 +189,11 @@ export class Queue {
 
   /** Takes input back, or ends the turn that has taken it in. */
   #cancel(item: Item): void {
-    if (this.#waiting.includes(item)) void this.#handBack([item], interrupted)
-    else if (this.#opening.includes(item) || this.#answering.includes(item))
+    if (this.#opening.includes(item) || this.#answering.includes(item)) {
+      this.#isStopping = true
       void this.#main.interrupt()
+    } else if (this.#isStopping) item.isCancelled = true
+    else if (this.#waiting.includes(item)) void this.#handBack([item], interrupted)
   }
 
   /** What waits and is not paused. It is always at the front. */
@@ -177,15 +209,16 @@ export class Queue {
     return index < 0 ? this.#waiting.length : index
   }
 
-  async #logRemoval(items: readonly Item[]): Promise<void> {
+  async #logRemoval(items: readonly Pick<Item, 'id'>[], returned?: true): Promise<void> {
     const ids = items.map(({ id }) => id)
-    if (ids.length > 0) await this.#main.append({ type: 'input.removed', ids }).catch(ignore)
+    if (ids.length > 0)
+      await this.#main.append({ type: 'input.removed', ids, returned }).catch(ignore)
   }
 
   async #handBack(items: readonly Item[], result: TurnResult): Promise<void> {
     if (items.length === 0) return
     this.#waiting = this.#waiting.filter(item => !items.includes(item))
-    await this.#logRemoval(items)
+    await this.#logRemoval(items, true)
     for (const item of items) {
       this.#main.emit({ type: 'input.returned', ...plain(item) })
       item.resolve?.({ ...result, returned: item.content })

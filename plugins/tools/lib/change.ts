@@ -11,12 +11,12 @@ import {
 import {
   type ChangedFile,
   changedFilesOf,
-  clip,
   type Operation,
   type Tool,
   type ToolContext,
 } from 'taploop/kit'
 import { commit } from './commit.ts'
+import { abridged } from './diff.ts'
 import { resolvePath } from './paths.ts'
 import {
   alters,
@@ -108,7 +108,7 @@ export function batchTool<Input extends JsonObject>(changer: BatchChanger<Input>
       },
       result(output) {
         const diff = changedFilesOf(output).reduce((all, file) => all + file.diff, '')
-        return diff ? { type: 'diff', diff: clip(diff, maxViewChars) } : undefined
+        return diff ? { type: 'diff', diff: abridged(diff, maxViewChars) } : undefined
       },
     },
     async prepare(input, agent) {

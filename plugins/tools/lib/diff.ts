@@ -40,7 +40,29 @@ export async function unifiedDiff(
     libraries: [pathToFileURL(createRequire(import.meta.url).resolve('diff')).href],
     helpers: [wholeHunk, side, newlinesIn],
   })
-  return clip(diff, maxChars)
+  return abridged(diff)
+}
+
+/** A diff without its middle if it is long, and with a count of the lines that went. */
+export function abridged(diff: string, limit = maxChars): string {
+  const short = clip(diff, limit)
+  if (short === diff) return diff
+  const [added, removed] = (['added', 'removed'] as const).map(
+    kind => count(kind, diff) - count(kind, short),
+  )
+  const note = `\\ Left out: +${added} -${removed}`
+  return short.replace(/^\[… \d+ characters left out …\]$(?!\n\\ Left out)/m, `$&\n${note}`)
+}
+
+const counted = {
+  added: /^(?:\+(?!\+\+ )|\\ Left out: \+(\d+))/gm,
+  removed: /^(?:-(?!-- )|\\ Left out: \S+ -(\d+))/gm,
+}
+
+function count(kind: keyof typeof counted, diff: string): number {
+  let sum = 0
+  for (const [, lines = 1] of diff.matchAll(counted[kind])) sum += Number(lines)
+  return sum
 }
 
 function diffOf(job: DiffJob, { default: library }: { default: typeof Diff }): string {

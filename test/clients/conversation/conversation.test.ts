@@ -1,10 +1,13 @@
 import fc from 'fast-check'
+import { createEngine } from 'taploop'
 import { defaultPlugins } from 'taploop/plugins'
 import { call, nextEvent, scriptedModel, scriptedServer } from 'taploop/testing'
-import { expect, onTestFinished, test } from 'vitest'
-import { follow, reduce, startFrom } from '../../../clients/common/conversation/index.ts'
+import { expect, onTestFinished, test, vi } from 'vitest'
+import { emptyConversation, follow, reduce } from '../../../clients/common/conversation/index.ts'
 import { deferred, never, tempFolder, testSession } from '../../support/fixtures.ts'
 
+const png =
+  'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=='
 const text = words => [{ type: 'text', text: words }]
 const outline = ({ items }) =>
   items.map(item =>
@@ -55,7 +58,7 @@ test('a turn shows input, words, calls and a diff, and a resume shows the same',
   for (const state of [
     follower.state,
     late.follower.state,
-    startFrom(session.messages, session.cwd),
+    (await following(session)).follower.state,
   ]) {
     expect(outline(state)).toEqual(all)
     expect(state.items[3].diff).toContain('+two')
@@ -98,7 +101,7 @@ test('an interrupt, a refused send and a rewind hand input back', async () => {
   await follower.track(text('three'), () => Promise.reject(new Error('Offline.')))
   expect(outline(follower.state).at(-1)).toBe('notice: Offline.')
   await send('/rewind 1')
-  expect(follower.state.items.at(-1).type).toBe('answer')
+  await vi.waitFor(() => expect(follower.state.items).toMatchObject([{ type: 'answer' }]))
   expect(follower.state.returned).toEqual([text('two'), text('three'), text('one')])
 })
 
@@ -157,12 +160,12 @@ test('it needs no plugin but a model', async () => {
 test('a slow answer does not undo an event that overtook it', async () => {
   const { session } = await open([])
   const network = deferred()
-  const slow = async action => {
-    const answer = await session.call(action)
+  const slow = async (action, args) => {
+    const answer = await session.call(action, args)
     await network.promise
     return answer
   }
-  const follower = follow({ messages: [], on: session.on, call: slow }, () => {})
+  const follower = follow({ on: session.on, call: slow }, () => {})
   await session.call('mode.get')
   await session.call('mode.set', { mode: 'plan' })
   network.resolve()
@@ -188,11 +191,87 @@ test('the state stays small whatever is printed, and is never changed in place',
     Object.freeze({ ...state, items: Object.freeze(state.items.map(Object.freeze)) })
   fc.assert(
     fc.property(fc.array(fc.constantFrom(...events), { minLength: 1 }), list => {
-      const { items } = list.reduce((state, event) => reduce(frozen(state), event), startFrom([]))
+      const { items } = list.reduce(
+        (state, event) => reduce(frozen(state), event),
+        emptyConversation(),
+      )
       for (const item of items) expect(JSON.stringify(item).length).toBeLessThan(201_000)
     }),
     { seed: 1, numRuns: 30 },
   )
-  const many = Array.from({ length: 600 }, () => ({ role: 'user', content: text('a') }))
-  expect(startFrom(many).items).toHaveLength(500)
+})
+
+test('a long conversation comes in pages, which add up to what was followed', async () => {
+  // The first turn is too long for one page.
+  const steps = [...Array(410).fill(call('Nothing')), ...Array(60).fill('Yes.')]
+  const { session } = await open(steps, { budget: false })
+  const live = follow(session, () => {}, { maxItems: 2000 })
+  const few = follow(session, () => {}, { maxItems: 10 })
+  await Promise.all([live.ready, few.ready])
+  for (let count = 0; count < 60; count++) await session.send(`Question ${count}`)
+  expect(few.state).toMatchObject({ items: { length: 10 }, earlier: 'dropped' })
+
+  const { follower } = await following(session)
+  expect(follower.state.items.length).toBeLessThan(150)
+  const shown = ({ items }) => items.map(({ key, ...item }) => item)
+  for (const each of [follower, few]) {
+    while (each.state.earlier !== undefined) await each.showEarlier()
+    expect(shown(each.state)).toEqual(shown(live.state))
+    const keys = each.state.items.map(({ key }) => key)
+    expect(keys).toEqual([...new Set(keys)].sort((a, b) => a - b))
+  }
+})
+
+test('a resumed session shows endings, answers, feedback and images, and not what was cleared', async () => {
+  const fail = () => Promise.reject(new Error('No credit.'))
+  const plugins = [
+    ...defaultPlugins({ retry: false }),
+    scriptedModel(['Old.', edit, 'Fine.', fail]),
+  ]
+  await using engine = await createEngine({ plugins })
+  const options = { id: 'one', cwd: tempFolder({ 'a.txt': 'one\n' }), interactive: true }
+  const session = await engine.openSession(options)
+  const { follower } = await following(session)
+  await session.send('Forget this')
+  await session.send('/clear')
+  session.on(({ type, id }) => {
+    if (type === 'approval.requested')
+      void session.call('approval.respond', { id, decision: 'redirect', feedback: 'Not that.' })
+  })
+  await session.send('@a.txt')
+  await session.send([{ type: 'image', mediaType: 'image/png', data: png }])
+  const expected = [
+    'answer: The conversation is cleared.',
+    'user: @a.txt',
+    'Read a.txt: ok',
+    'Edit a.txt: denied',
+    'user: Not that.',
+    'text: Fine.',
+    'user: ',
+    expect.stringMatching(/^notice: .*No credit/),
+  ]
+  expect(outline(follower.state)).toEqual(expected)
+  await session.close()
+  const { state } = (await following(await engine.openSession(options))).follower
+  expect(outline(state)).toEqual(expected)
+  expect(state.items[6].images).toMatchObject([{ data: png }])
+})
+
+test.each([1000, 30_000])('a new file of %d lines is counted whole', async count => {
+  const content = 'a line that is long enough to make the diff long\n'.repeat(count)
+  const write = call('Write', { file_path: 'new.txt', content })
+  const { follower, send } = await open([write, 'Done.'], { permissions: { mode: 'accept-edits' } })
+  await send('Write it')
+  expect(follower.state.items[1].counts).toEqual([{ kind: 'added', count }])
+})
+
+test('what was on its way at a reload comes back, unless it has arrived', async () => {
+  const { session, follower, send } = await open(() => 'Yes.')
+  await send('again')
+  const after = follower.state.items[0].id
+  await session.send('arrived')
+  const unsent = ['arrived', 'again'].map(words => ({ content: text(words), after }))
+  const reloaded = follow(session, () => {}, { unsent })
+  await reloaded.ready
+  expect(reloaded.state.returned).toEqual([text('again')])
 })

@@ -2,7 +2,7 @@ import { resolve } from 'node:path'
 import { defaultPlugins, toolPlugin } from 'taploop/plugins'
 import { call, nextEvent, scriptedModel } from 'taploop/testing'
 import { expect, onTestFinished, test } from 'vitest'
-import { follow, startFrom } from '../../../clients/common/conversation/index.ts'
+import { follow } from '../../../clients/common/conversation/index.ts'
 import { tempFolder, testSession } from '../../support/fixtures.ts'
 import release from '../../support/release-plugin.ts'
 
@@ -54,7 +54,7 @@ test('a request and the status reach a client that joins late, and a notice name
 test('a refresh keeps requests in their order, and drops and adds those that it missed', async () => {
   const lists = { 'ui.list': [{ id: 'a' }, { id: 'd' }], 'approval.list': [{ id: 'c' }] }
   const call = async action => lists[action] ?? Promise.reject({ code: 'unknown_action' })
-  const follower = await following({ messages: [], on: () => () => {}, call })
+  const follower = await following({ on: () => () => {}, call })
   const requests = Object.entries({ a: 'ui', b: 'ui', c: 'approval' })
   const fields = { requests: requests.map(([id, type]) => ({ id, type })) }
   follower.apply({ type: 'client.refreshed', fields })
@@ -71,7 +71,7 @@ test('a display and plain details are the same live and after a resume', async (
   const steps = [call('ListStages', { service: 'web' }), call('Plain'), call('Failing'), 'Done.']
   const { session, follower } = await open(steps, [plain, failing])
   await session.send('Go')
-  for (const state of [follower.state, startFrom(session.messages, session.cwd)])
+  for (const state of [follower.state, (await following(session)).state])
     expect(calls(state)).toMatchObject([
       { title: 'Stages', kind: 'fetch', summary: 'of web', view: { summary: '2 stages' } },
       { name: 'Plain', details: { rows: [['id', '7']] } },

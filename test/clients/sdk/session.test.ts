@@ -56,6 +56,7 @@ test('a page that loads in mid-turn shows that turn so far, once, and its approv
   const seen = collectEvents(early)
   expect(seen.filter(({ type }) => /delta|approval/.test(type))).toMatchObject([{ id }])
   const first = follow(early, () => {})
+  await first.ready
   expect(shown(first)).toEqual(['Write it', 'First.', 'waiting'])
   expect(first.state.requests).toMatchObject([{ id }])
   await early.call('approval.respond', { id, decision: 'once' })
@@ -63,6 +64,7 @@ test('a page that loads in mid-turn shows that turn so far, once, and its approv
 
   const late = await page()
   const second = follow(late, () => {})
+  await second.ready
   expect(late.busy).toBe(true)
   expect(shown(second)).toEqual(['Write it', 'First.', expect.any(String), words(300).join('')])
   long.release()
@@ -76,6 +78,7 @@ test("a page shows another client's input", async () => {
   const { session, page } = await start({ script: ['One.', 'Two.'] })
   const other = await page()
   const conversation = follow(other, () => {})
+  await conversation.ready
   await session.send('First')
   await session.send('Second')
   await other.refresh()

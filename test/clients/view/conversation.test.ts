@@ -3,7 +3,7 @@ import { call, scriptedModel } from 'taploop/testing'
 import { expect, test, vi } from 'vitest'
 import { mountConversation } from '../../../clients/common/view/index.ts'
 import { never, tempFolder, testSession } from '../../support/fixtures.ts'
-import { chat, page, remote, replied } from './page.ts'
+import { chat, page, remote } from './page.ts'
 
 test('context goes as literal text, and it and thinking are folded', async () => {
   const it = await chat([{ reasoning: 'Hmm.', text: 'Because.' }])
@@ -105,7 +105,7 @@ test('with no plugin but a model there is a conversation, and nothing else', asy
 
 test('a lost connection loses no input, and a reset shows the history afresh', async () => {
   const send = () => Promise.reject({ code: 'connection_lost', message: 'Gave up.' })
-  const session = remote({ messages: [replied('Old')], send })
+  const session = remote({ text: 'Old', send })
   const it = page(mountConversation, session)
   it.view.setConnection({ type: 'reconnecting' })
   await it.shows('Reconnecting')
@@ -113,7 +113,7 @@ test('a lost connection loses no input, and a reset shows the history afresh', a
   await it.shows('Gave up.')
   expect(it.named('Message').value).toBe('Keep me')
 
-  Object.assign(session, { messages: [replied('New')], busy: true })
+  Object.assign(session, { text: 'New', busy: true })
   session.emit({ type: 'stream.reset' })
   it.view.setConnection({ type: 'connected' })
   await it.find('Stop')

@@ -88,13 +88,17 @@ export async function chat(steps, { settings, host, plugins = [] } = {}) {
   return { ...page(mountConversation, session, host), model, cwd }
 }
 
-/** A stand-in for a session across a network, whose events the test raises. */
+/** A stand-in for a session across a network, whose events the test raises. It has said `text`. */
 export function remote(fields) {
   const listeners = new Set()
-  return {
-    messages: [],
+  const session = {
     busy: false,
-    call: () => Promise.reject({ code: 'unknown_action' }),
+    async call(action, { token } = {}) {
+      if (action !== 'transcript.page') throw { code: 'unknown_action' }
+      session.emit({ type: 'transcript.read', token })
+      const { text, busy } = session
+      return { events: text ? [{ type: 'text.delta', agentId: 'main', text }] : [], busy }
+    },
     on(listener) {
       listeners.add(listener)
       return () => listeners.delete(listener)
@@ -105,10 +109,5 @@ export function remote(fields) {
     listeners,
     ...fields,
   }
+  return session
 }
-
-export const replied = text => ({
-  role: 'assistant',
-  content: [{ type: 'text', text }],
-  stop: 'end',
-})

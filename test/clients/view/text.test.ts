@@ -1,9 +1,13 @@
 import fc from 'fast-check'
 import { expect, test, vi } from 'vitest'
 import { mountConversation } from '../../../clients/common/view/index.ts'
-import { page, remote, replied } from './page.ts'
+import { page, remote } from './page.ts'
 
-const showing = (text, host) => page(mountConversation, remote({ messages: [replied(text)] }), host)
+async function showing(text, host) {
+  const it = page(mountConversation, remote({ text }), host)
+  await it.wait(() => it.all('.tl-reply, .tl-welcome')[0])
+  return it
+}
 const hostile = [
   '<script>alert(1)</script>',
   '<img src=x onerror=alert(1)>',
@@ -21,7 +25,7 @@ const texts = fc.array(fc.constantFrom(...hostile), { maxLength: 14 }).map(each 
 test('Markdown becomes elements, and a code block is copied as it is shown', async () => {
   const copy = vi.fn()
   const markdown = '# T\n\n**b** `c` &amp;\n\n3. x\n\n| h |\n|--:|\n| d |\n\n```sh\nls \x1b<a>\n```'
-  const { texts, all, click, find } = showing(markdown, { copy })
+  const { texts, all, click, find } = await showing(markdown, { copy })
   expect(texts('h1, strong, p, ol[start="3"] li, td.tl-align-right').sort()).toEqual(
     ['T', 'b', 'b c &', 'd', 'x'].sort(),
   )
@@ -34,9 +38,9 @@ test('Markdown becomes elements, and a code block is copied as it is shown', asy
 test('no reply makes an element that runs or loads anything, or keeps a control character', () => {
   const tags = /^(DIV|SPAN|P|BR|HR|H\d|UL|OL|LI|PRE|CODE|EM|STRONG|BLOCKQUOTE|BUTTON|T[A-Z]+)$/
   const attributes = /^(class|role|tabindex|title|type|start)$/
-  fc.assert(
-    fc.property(texts, text => {
-      const { all, root, view } = showing(text, { openLink() {} })
+  return fc.assert(
+    fc.asyncProperty(texts, async text => {
+      const { all, root, view } = await showing(text, { openLink() {} })
       for (const element of all('.tl-reply *')) {
         expect(element.tagName).toMatch(tags)
         for (const name of element.getAttributeNames()) expect(name).toMatch(attributes)
@@ -48,15 +52,15 @@ test('no reply makes an element that runs or loads anything, or keeps a control 
   )
 })
 
-test('only web and mail addresses are links, and they open through the host', () => {
+test('only web and mail addresses are links, and they open through the host', async () => {
   const openLink = vi.fn()
   const others = ['javascript:a', 'file:///a', 'command:a', 'vscode://a', '//a.example', 'a.txt']
   const good = ['https://a.example/', 'http://a.example/', 'mailto:a@a.example']
   const markdown = [...others, ...good].map(url => `[x](${url})`).join(' ')
-  const { all } = showing(`${markdown} main.py ![y](https://a.example/y.png)`, { openLink })
+  const { all } = await showing(`${markdown} main.py ![y](https://a.example/y.png)`, { openLink })
   for (const link of all('[role=link]')) link.click()
   expect(openLink.mock.calls.flat()).toEqual([...good, 'https://a.example/y.png'])
-  expect(showing(markdown).all('[role=link]')).toEqual([])
+  expect((await showing(markdown)).all('[role=link]')).toEqual([])
 })
 
 test('a streaming reply looks as it would if its text so far had come at once', async () => {
@@ -64,12 +68,13 @@ test('a streaming reply looks as it would if its text so far had come at once', 
     fc.asyncProperty(fc.array(texts, { minLength: 2, maxLength: 4 }), async deltas => {
       const session = remote()
       const live = page(mountConversation, session)
+      await live.shows('What shall we work on?')
       for (const text of ['Start\n\n', ...deltas]) {
         session.emit({ type: 'text.delta', text })
         await new Promise(requestAnimationFrame)
       }
       const markup = ({ all }) => all('.tl-markdown')[0].innerHTML
-      expect(markup(live)).toBe(markup(showing(`Start\n\n${deltas.join('')}`)))
+      expect(markup(live)).toBe(markup(await showing(`Start\n\n${deltas.join('')}`)))
     }),
     { seed: 1, numRuns: 25 },
   )
@@ -77,7 +82,7 @@ test('a streaming reply looks as it would if its text so far had come at once', 
 
 test.each([`${'*'.repeat(4000)}deep${'*'.repeat(4000)}`, `${'>'.repeat(9000)} deep`])(
   'nesting without end still shows its text (%#)',
-  text => expect(showing(text).texts('.tl-reply')[0]).toContain('deep'),
+  async text => expect((await showing(text)).texts('.tl-reply')[0]).toContain('deep'),
 )
 
 test("a tool's output is text, without its colours", async () => {

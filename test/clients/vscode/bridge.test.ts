@@ -31,7 +31,7 @@ function connect(sessions, panel = 'chat') {
   const take = message => {
     view.posted.push(message)
     if (message.type === 'reply') link.settle(message)
-    if (message.type === 'event') view.remote.take(message.event, message.last)
+    if (message.type === 'event') view.remote.take(message.event)
     if (message.type !== 'session') return
     view.follower?.stop()
     view.remote = new Remote(link, message)
@@ -70,6 +70,7 @@ test('a session that is left in mid-turn goes on, and shows nothing in the other
   expect(view.follower.state).toMatchObject({ requests: [{ id }], queued: [{}] })
 
   await sessions.show({ cwd })
+  await view.follower.ready
   const before = view.posted.length
   await first.session.call('approval.respond', { id, decision: 'once' })
   expect([(await turn).text, (await queued).text]).toEqual(['Written.', 'Written.'])
@@ -120,7 +121,7 @@ test('a reloaded view shows what the live one did', async () => {
   }
 })
 
-test('input that its session hands back out of sight, or never gets, becomes its draft', async () => {
+test('input that its session hands back out of sight, or never gets, comes back when it is next shown', async () => {
   const { sessions, cwd, first } = await start([write()])
   const view = connect(sessions)
   const left = view.remote
@@ -134,7 +135,9 @@ test('input that its session hands back out of sight, or never gets, becomes its
   await expect(left.send('three')).rejects.toMatchObject({ code: 'session_closed' })
 
   await sessions.show({ id: first.session.id, cwd })
-  expect(view.posted.findLast(({ type }) => type === 'session').draft).toBe('two\n\nthree')
+  await view.follower.ready
+  expect(view.posted.findLast(({ type }) => type === 'session').draft).toBe('three')
+  expect(view.follower.state.returned).toEqual([[{ type: 'text', text: 'two' }]])
 })
 
 test('new settings wait for the end of the turn', async () => {

@@ -38,7 +38,7 @@ export function viewHost() {
   })
 
   /** A page that shows a session. `requests` has each address that it loads after that. */
-  async function show(session, { part = 'mountConversation', messages, ...options } = {}) {
+  async function show(session, { part = 'mountConversation', ...options } = {}) {
     const { page, problems } = await testPage(browser, { reducedMotion: 'reduce', ...options })
     let delivered = Promise.resolve()
     await page.exposeFunction('ask', async (method, args) => {
@@ -52,15 +52,14 @@ export function viewHost() {
     await page.goto(`http://127.0.0.1:${server.address().port}/view.html`)
     const requests = []
     page.on('request', request => requests.push(request.url()))
-    const fields = { cwd: session.cwd, busy: session.busy, messages: messages ?? session.messages }
-    await page.evaluate(
-      ([name, json]) => window.mount(name, JSON.parse(json)),
-      [part, JSON.stringify(fields)],
-    )
     session.on(event => {
       // The page may have closed before the session.
       delivered = page.evaluate(each => window.emit(each), event).catch(() => {})
     })
+    await page.evaluate(
+      ([name, json]) => window.mount(name, JSON.parse(json)),
+      [part, JSON.stringify({ cwd: session.cwd, busy: session.busy })],
+    )
     return { page, problems, requests }
   }
   return { show, folder }

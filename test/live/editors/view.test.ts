@@ -68,11 +68,17 @@ test('a press that began before an approval was ready does not answer it', async
 })
 
 test('a fast stream under 1,000 items touches none of them, and keeps the scroll position', async () => {
-  const messages = Array.from({ length: 500 }, (_, index) => [
-    { role: 'user', content: [{ type: 'text', text: `Question ${index}` }] },
-    { role: 'assistant', content: [{ type: 'text', text: `**Answer** ${index}` }], stop: 'end' },
-  ]).flat()
-  const { page, problems } = await show(await open([]), { messages, colorScheme: 'dark' })
+  const { page, problems } = await show(await open([]), { colorScheme: 'dark' })
+  await page.getByText('What shall we work on?').waitFor()
+  await page.evaluate(() => {
+    for (let index = 0; index < 500; index++) {
+      const contents = [[{ type: 'text', text: `Question ${index}` }]]
+      window.emit({ type: 'input.delivered', agentId: 'main', ids: [`${index}`], contents })
+      window.emit({ type: 'text.delta', agentId: 'main', text: `**Answer** ${index}` })
+      window.emit({ type: 'usage', agentId: 'main', purpose: 'step' })
+    }
+  })
+  await page.getByText('Answer 499').waitFor()
   const log = page.locator('[role=log]')
   const stream = () =>
     log.evaluate(async box => {

@@ -1,6 +1,6 @@
 import { useLayoutEffect, useState } from 'preact/hooks'
 import type { TaskInfo } from 'taploop/plugins'
-import { escapeControls } from '../../wording/index.ts'
+import { counted, escapeControls } from '../../wording/index.ts'
 import { Icon } from '../parts/icon.tsx'
 import { useFollowing } from '../parts/scroll.tsx'
 import { problemOf } from '../problems.ts'
@@ -36,7 +36,7 @@ function useOutput(session: PanelSession, id: string): string | undefined {
           reader.hasMore = false
           const answer = await session.call('task.peek', { id, cursor: reader.cursor })
           const { text, skipped, cursor, more } = answer
-          const all = `${reader.text}${skipped > 0 ? '\n[…]\n' : ''}${text}`
+          const all = `${reader.text}${skipped > 0 ? `${reader.text && '\n'}[… ${counted(skipped, 'character')} not kept …]\n` : ''}${text}`
           reader.text = all.length > maxOutput ? `[…]\n${all.slice(-maxOutput)}` : all
           reader.cursor = cursor
           reader.hasMore ||= more

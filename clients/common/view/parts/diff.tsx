@@ -1,4 +1,4 @@
-import { diffCounts, diffFiles, diffLines } from '../../wording/index.ts'
+import { type DiffCounts, diffLines } from '../../wording/index.ts'
 import { Escaped } from './escaped.tsx'
 
 const signs = { added: '+', removed: '−', same: ' ', gap: ' ' }
@@ -19,12 +19,11 @@ export function Diff({ diff }: { readonly diff: string }) {
   )
 }
 
-/** How many lines a diff adds and removes, in all its files. */
-export function DiffCounts({ diff }: { readonly diff: string }) {
-  const hunks = diffFiles(diff).map(file => file.diff)
+/** How many lines a diff adds and removes. */
+export function Counts({ counts }: { readonly counts: DiffCounts }) {
   return (
     <span class="tl-counts">
-      {diffCounts(hunks.join('')).map(({ kind, count }) => (
+      {counts.map(({ kind, count }) => (
         <span class={`tl-count-${kind}`}>{signs[kind] + count}</span>
       ))}
     </span>

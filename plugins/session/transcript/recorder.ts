@@ -1,0 +1,199 @@
+import { type Agent, type Call, callsOf, type Entry, type SessionEvent } from 'taploop'
+import { isRewind, type TranscriptEvent, tail } from 'taploop/kit'
+import { hasChanges, isRemark, shortened } from './events.ts'
+
+/** How much of a running call's output a page has. */
+const outputChars = 4000
+/** How many events wait to be logged. */
+const maxHeld = 200
+
+/**
+ * Logs the events that the log would not tell otherwise. An event and its entry come at different
+ * moments, so a page reads the log only up to a point where the two agree, and goes on with the
+ * events since.
+ */
+export class Recorder {
+  readonly #main: Agent
+  #seq = 0
+  /** The last entry at the latest point of agreement, and the events since then. */
+  #through = 0
+  #recent: TranscriptEvent[] = []
+  #stored: Promise<unknown> | undefined
+  /** These wait for the end of a reply, or for a first turn: to look at a session stores nothing. */
+  #held: TranscriptEvent[] = []
+  #isInUse = false
+  #isChanged = false
+  #isClosed = false
+  #turn: { spoke: boolean } | undefined
+  /** The reply in progress, and the calls of the last one. */
+  #deltas: TranscriptEvent[] = []
+  #calls: readonly Call[] = []
+  /** The start of each sub-agent at work, which is what names it. */
+  #subagents: readonly TranscriptEvent[] = []
+
+  constructor(main: Agent) {
+    this.#main = main
+  }
+
+  resume(seq: number): void {
+    this.#seq = Math.max(this.#seq, seq)
+    this.#through = seq
+  }
+
+  /** The conversation now: the log up to `through`, once it is `stored`, and then `events`. */
+  snapshot() {
+    const events = [...this.#subagents, ...this.#recent]
+    return { through: this.#through, events, busy: !!this.#turn, stored: this.#stored }
+  }
+
+  /** Call it where each entry so far has had its event. */
+  settle(): void {
+    if (this.#held.length > 0) return
+    this.#through = this.#seq
+    this.#recent = []
+    if (this.#isChanged) this.#main.emit({ type: 'transcript.changed' })
+    this.#isChanged = false
+  }
+
+  close(): void {
+    this.#isClosed = true
+  }
+
+  takeEntry(entry: Entry): void {
+    this.#seq = entry.seq
+    if (!this.#turn) this.#through = entry.seq
+    if (entry.agentId !== 'main') return
+    if (entry.type === 'splice' && (entry.reason === 'clear' || isRewind(entry))) {
+      this.#isChanged = true
+      if (this.#turn) return
+      // Its own entry is the one to wait for, since the log is stored in order.
+      this.#append(this.#held.splice(0))
+      this.settle()
+    }
+    if (entry.type !== 'message' || entry.message.role !== 'assistant') return
+    this.#calls = callsOf(entry.message)
+    // Of such a reply the history keeps only the text.
+    const isPartial = entry.message.stop === 'interrupted'
+    const hasThought = this.#deltas.some(({ type }) => type === 'thinking.delta')
+    if (isPartial && hasThought) this.#append(this.#deltas, entry.seq)
+    this.#deltas = []
+    this.#log()
+  }
+
+  takeEvent(live: SessionEvent): void {
+    if (live.type === 'text.delta' || live.type === 'thinking.delta') {
+      if (live.agentId === 'main') this.#addDelta(live)
+      return
+    }
+    const { seq, sessionId, ...event } = live
+    if (isRemark(event)) {
+      this.#isInUse ||= event.type === 'task.updated'
+      this.#keep(event)
+    } else if (event.agentId === 'main') this.#takeOwn(event)
+    else this.#takeSubagents(event)
+  }
+
+  #takeOwn(event: TranscriptEvent): void {
+    switch (event.type) {
+      case 'turn.started':
+        this.#turn = { spoke: false }
+        this.#isInUse = true
+        this.#log()
+        break
+      case 'turn.ended': {
+        // A text that no delta has brought is a command's answer.
+        const { returned, ...ending } = { ...event, text: this.#turn?.spoke ? '' : event.text }
+        this.#dropReply()
+        this.#turn = undefined
+        this.#calls = []
+        if (ending.status !== 'done' || ending.text !== '') this.#log(ending)
+        this.settle()
+        return
+      }
+      case 'reply.withdrawn':
+        this.#dropReply(event)
+        break
+      case 'approval.requested':
+        this.#log({ ...shortened(event), asks: [], grants: [] })
+        break
+      case 'tool.started':
+      case 'tool.ended':
+        if (!this.#isAsAsked(event.call)) this.#log(shortened(event))
+        break
+      case 'tool.output':
+        this.#addOutput(event)
+        return
+      case 'input.delivered':
+      case 'compaction.started':
+      case 'usage':
+        break
+      default:
+        return
+    }
+    if (this.#turn) this.#recent.push(event)
+  }
+
+  #takeSubagents(event: TranscriptEvent): void {
+    const started = this.#subagents.filter(({ agentId }) => agentId === event.agentId)
+    if (event.type === 'subagent.started') this.#subagents = [...this.#subagents, event]
+    else if (event.type === 'subagent.ended')
+      this.#subagents = this.#subagents.filter(each => !started.includes(each))
+    else if (event.type === 'tool.ended' && hasChanges(event.result))
+      this.#keep(...started, shortened(event))
+  }
+
+  /** Whether the log has it: it is no plugin's own call, and no plugin has rewritten it. */
+  #isAsAsked({ id, input }: Call): boolean {
+    const asked = this.#calls.find(call => call.id === id)
+    const isSame = ([key, value]: [string, unknown]): boolean =>
+      typeof value !== 'string' || input[key] === value
+    return !!asked && (asked.input === input || Object.entries(asked.input).every(isSame))
+  }
+
+  #addDelta({ type, text }: SessionEvent & { type: 'text.delta' | 'thinking.delta' }): void {
+    if (this.#turn && type === 'text.delta') this.#turn.spoke = true
+    const last = this.#deltas.at(-1)
+    const joined = { type, text: last?.type === type ? last.text + text : text, agentId: 'main' }
+    for (const list of [this.#deltas, this.#recent]) {
+      const at = last?.type === type ? list.lastIndexOf(last) : list.length
+      list[at] = joined
+    }
+  }
+
+  #addOutput(event: TranscriptEvent & { type: 'tool.output' }): void {
+    const at = this.#recent.findLastIndex(
+      each => each.type === 'tool.output' && each.callId === event.callId,
+    )
+    const before = (this.#recent[at] as typeof event | undefined)?.text ?? ''
+    const joined = { ...event, text: tail(before + event.text, outputChars) }
+    this.#recent[at < 0 ? this.#recent.length : at] = joined
+  }
+
+  /** Logs the deltas of a reply that the history will not have. */
+  #dropReply(...ending: TranscriptEvent[]): void {
+    this.#held.unshift(...this.#deltas.splice(0), ...ending)
+    this.#log()
+  }
+
+  /** For events that can come at any time, also between turns. */
+  #keep(...events: TranscriptEvent[]): void {
+    if (this.#held.length >= maxHeld) return
+    this.#recent.push(...events)
+    this.#log(...events)
+    if (!this.#turn) this.settle()
+  }
+
+  #log(...events: TranscriptEvent[]): void {
+    this.#held.push(...events)
+    if (this.#isInUse && this.#deltas.length === 0 && this.#held.length > 0)
+      this.#append(this.#held.splice(0))
+  }
+
+  #append(events: readonly TranscriptEvent[], replaces?: number): void {
+    if (this.#isClosed) return
+    // A store that fails, fails the next turn.
+    this.#stored = this.#main
+      .append({ type: 'transcript.events', events, replaces })
+      .catch(() => {})
+  }
+}
