@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto'
 import { setMaxListeners } from 'node:events'
 import { TaploopError } from 'taploop'
-import { runSerially } from 'taploop/kit/workspace'
+import { inOrder } from 'taploop/kit'
 import { hosting, logTo, traceOf } from 'taploop/server'
 import { ChannelRunner } from './channel-runner.ts'
 import { Chats } from './chats.ts'
@@ -48,7 +48,7 @@ export async function createGateway(options: GatewayOptions): Promise<Gateway> {
   /** Acts on what the operator has decided, in this process or another. */
   let seen: Contents | undefined
   function follow(): Promise<void> {
-    return runSerially(`gateway ${home}`, async () => {
+    return inOrder(`gateway ${home}`, async () => {
       if (receiving.signal.aborted || seen === userStore.now) return
       const contents = userStore.now
       for (const person of contents.users) {

@@ -1,7 +1,8 @@
 import { readdir, readFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { TaploopError } from 'taploop'
-import { fileError, ifMissing, parseStored, runSerially, writeStored } from 'taploop/kit/workspace'
+import { inOrder } from 'taploop/kit'
+import { fileError, ifMissing, parseStored, writeStored } from 'taploop/kit/workspace'
 import { type Log, traceOf } from '../log.ts'
 import { tenantHome } from '../paths.ts'
 import { amounts, type Balance, type Ledger, spentIn, totalOf } from '../spending/ledger.ts'
@@ -53,7 +54,7 @@ export class FileLedger implements Ledger {
   /** The oldest first. It waits for a save, during which some usage is in neither place or both. */
   days(tenant: string): Promise<DailyUsage[]> {
     const path = this.#pathOf(tenant)
-    return runSerially(path, async () => this.#withUnsaved(tenant, await read(path)))
+    return inOrder(path, async () => this.#withUnsaved(tenant, await read(path)))
   }
 
   /** Every tenant that has a folder, or usage that is not saved yet. */
@@ -90,7 +91,7 @@ export class FileLedger implements Ledger {
 
   #save(tenant: string): Promise<void> {
     const path = this.#pathOf(tenant)
-    return runSerially(path, async () => {
+    return inOrder(path, async () => {
       const days = this.#withUnsaved(tenant, await read(path))
       const saving = this.#unsaved.get(tenant) ?? []
       this.#unsaved.delete(tenant)

@@ -8,9 +8,15 @@ import {
   type Plugin,
   TaploopError,
 } from 'taploop'
-import { type Charge, Models, type ModelsService, type Price, promptTokens } from 'taploop/kit'
+import {
+  type Charge,
+  inOrder,
+  Models,
+  type ModelsService,
+  type Price,
+  promptTokens,
+} from 'taploop/kit'
 import { costOf, type PricedModel, withCharge } from 'taploop/kit/models'
-import { runSerially } from 'taploop/kit/workspace'
 import { type Ledger, usageOf } from './ledger.ts'
 import { limitSpent, limitsReached, type SpendingLimits } from './limits.ts'
 
@@ -92,7 +98,7 @@ export function spending(tenant: string, ledger: Ledger, limitsNow: () => Spendi
                 : (lastCosts.get(model.model) ?? Number.POSITIVE_INFINITY)
             // In order, and only the first of those that wait asks the ledger.
             await abortable(
-              runSerially(queue, () => admit(id, cost, signal, agent)),
+              inOrder(queue, () => admit(id, cost, signal, agent)),
               signal,
             )
           }

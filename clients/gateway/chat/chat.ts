@@ -1,6 +1,7 @@
 import { EventEmitter, once, setMaxListeners } from 'node:events'
 import type { ActionResult, Actions, JsonObject } from 'taploop'
-import { runSerially, writeStored } from 'taploop/kit/workspace'
+import { inOrder } from 'taploop/kit'
+import { writeStored } from 'taploop/kit/workspace'
 import { type Api, type Caller, traceOf } from 'taploop/server'
 import type { ArgsOf } from '../../common/actions.ts'
 import type { ChannelRunner } from '../channel-runner.ts'
@@ -104,7 +105,7 @@ export class Chat {
 
   /** Resolves when the state is on disk, as it is now or later. */
   save(): Promise<void> {
-    this.#nextSave ??= runSerially(this.path, () => {
+    this.#nextSave ??= inOrder(this.path, () => {
       this.#nextSave = undefined
       return writeStored(this.path, chatFormat, this.state)
     })

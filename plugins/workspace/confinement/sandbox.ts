@@ -3,14 +3,19 @@ import { readdirSync } from 'node:fs'
 import { mkdtemp, realpath, rm } from 'node:fs/promises'
 import { promisify } from 'node:util'
 import { type Agent, abortable, messageOf, type SessionEvent } from 'taploop'
-import type { ConfinedProcess, Launch, ToolContext, WorkspaceService } from 'taploop/kit'
+import {
+  type ConfinedProcess,
+  inOrder,
+  type Launch,
+  type ToolContext,
+  type WorkspaceService,
+} from 'taploop/kit'
 import { literalPattern } from 'taploop/kit/permissions'
 import {
   descriptorPath,
   ifPossible,
   type Namespaces,
   Processes,
-  runSerially,
   type System,
   startNamespaces,
   systemPath,
@@ -102,7 +107,7 @@ export class SessionSandbox {
 
   spawn(launch: Launch, context: ToolContext): Promise<ConfinedProcess> {
     const { options, workspace, gate, git, temp, view } = this.#parts
-    return runSerially(temp, async () => {
+    return inOrder(temp, async () => {
       await this.#sweep()
       const boundary = await gate.boundary(context)
       const hosts = new CommandHosts(gate, context, options.resolve)
@@ -164,7 +169,7 @@ export class SessionSandbox {
 
   /** Moves aside what commands have planted since the last look. Never rejects. */
   sweep(refused?: RefusedPaths): Promise<void> {
-    return runSerially(this.#parts.temp, () => this.#sweep(refused)).catch(error =>
+    return inOrder(this.#parts.temp, () => this.#sweep(refused)).catch(error =>
       this.#warn(`What sandboxed commands wrote could not be checked: ${messageOf(error)}`),
     )
   }

@@ -1,9 +1,8 @@
 import { posix } from 'node:path'
 import { type Awaitable, TaploopError } from 'taploop'
-import type { FileInfo, WorkspaceBackend, WorkspaceService } from 'taploop/kit'
+import { type FileInfo, inOrder, type WorkspaceBackend, type WorkspaceService } from 'taploop/kit'
 import type { Environment } from './environment.ts'
 import { fileError, notAFile, tooLarge } from './errors.ts'
-import { runSerially } from './locks.ts'
 import { absolutePath } from './paths.ts'
 
 const failure = (code: string): Error => Object.assign(new Error(code), { code })
@@ -101,6 +100,6 @@ export function backendFiles(
         await backend.remove(await real(path))
       }),
     exclusively: async (given, work) =>
-      runSerially(`${lockScope}\0${await at('resolve', given, real)}`, work),
+      inOrder(`${lockScope}\0${await at('resolve', given, real)}`, work),
   }
 }

@@ -2,8 +2,8 @@ import { mkdir } from 'node:fs/promises'
 import { dirname } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { TaploopError } from 'taploop'
+import { inOrder } from 'taploop/kit'
 import { systemCode } from './errors.ts'
-import { runSerially } from './locks.ts'
 
 /** Options of `withFileLock`. */
 export interface FileLockOptions {
@@ -48,7 +48,7 @@ export function withFileLock<Value>(
   }
 
   // This process's own callers queue, so they keep their order and do not poll.
-  return runSerially(`lock ${path}`, async () => {
+  return inOrder(`lock ${path}`, async () => {
     const release = await acquire()
     try {
       const value = await work(lost.signal)

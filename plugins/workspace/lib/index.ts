@@ -36,7 +36,6 @@ export {
 export { type FileLockOptions, withFileLock } from './file-lock.ts'
 export { localFiles, rootOf } from './files.ts'
 export * as fs from './fs.ts'
-export { runSerially } from './locks.ts'
 export { checkAbsolute, type WorkspaceOptions, workspaceProperties } from './options.ts'
 export { isOwnerRunning, leasePrefix, ownerTag } from './owner.ts'
 export { liesIn, realPath } from './paths.ts'

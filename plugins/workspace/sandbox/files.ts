@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto'
 import { constants } from 'node:fs'
 import { basename } from 'node:path'
-import type { WorkspaceService } from 'taploop/kit'
+import { inOrder, type WorkspaceService } from 'taploop/kit'
 import { below } from 'taploop/kit/permissions'
 import {
   diskAccess,
@@ -15,7 +15,6 @@ import {
   remoteMounts,
   removeEntry,
   removeStaleTempFiles,
-  runSerially,
   syncFolder,
   writeEntry,
 } from 'taploop/kit/workspace'
@@ -126,7 +125,7 @@ export function confinedFiles(
     remove: path => using('remove', path, remove),
     removeTempFiles: (folder, staleMs) =>
       using('list', folder, found => removeStaleTempFiles(readable(found), staleMs)),
-    exclusively: async (path, work) => runSerially(await using('resolve', path, lockOf), work),
+    exclusively: async (path, work) => inOrder(await using('resolve', path, lockOf), work),
   }
 }
 

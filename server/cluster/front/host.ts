@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { type Entry, messagesOf, type TaploopError } from 'taploop'
-import { runSerially } from 'taploop/kit/workspace'
+import { inOrder } from 'taploop/kit'
 import { type Database, postgresStore } from 'taploop/postgres'
 import {
   hosting,
@@ -33,13 +33,13 @@ export function clusterHost({ db, tenants, mailbox, events, closing }: Parts): S
   const hostId = randomUUID()
 
   /** So that one connection's requests to a session are stored in the order that they came. */
-  function inOrder<Value>({ tenant, sessionId }: SessionRef, step: () => Promise<Value>) {
-    return runSerially(`${hostId} ${tenant} ${sessionId}`, step)
+  function inSessionOrder<Value>({ tenant, sessionId }: SessionRef, step: () => Promise<Value>) {
+    return inOrder(`${hostId} ${tenant} ${sessionId}`, step)
   }
 
   function post(session: SessionRef, what: Ask, requestId?: string): Promise<Receipt> {
     const { sessionId } = session
-    return inOrder(session, async () => {
+    return inSessionOrder(session, async () => {
       const { instance } = await records.find(sql, session)
       const posted = await mailbox.post(sessionId, instance, what, requestId)
       // A repeat is not stored, so the owner of the first must be told.
@@ -75,7 +75,7 @@ export function clusterHost({ db, tenants, mailbox, events, closing }: Parts): S
   return {
     async open(tenant, params) {
       const { id: sessionId = randomUUID(), interactive, trusted } = params
-      const receipt = await inOrder({ tenant, sessionId }, async () => {
+      const receipt = await inSessionOrder({ tenant, sessionId }, async () => {
         const instance = await records.reserve(db, await tenantNamed(tenant), sessionId, params)
         return mailbox.post(sessionId, instance, { type: 'open', interactive, trusted })
       })
@@ -95,10 +95,10 @@ export function clusterHost({ db, tenants, mailbox, events, closing }: Parts): S
       records.list(sql, await tenantNamed(tenant), await storeOf(tenant).list()),
 
     async get(session, wait) {
-      const served = await inOrder(session, () => records.find(sql, session))
+      const served = await inSessionOrder(session, () => records.find(sql, session))
       const { instance, created, entries, ...state } = served
       // Each is a copy of a whole history, which is counted only once it has been read.
-      return runSerially(`${hostId} ${session.tenant}`, async () => {
+      return inOrder(`${hostId} ${session.tenant}`, async () => {
         wait?.signal.throwIfAborted()
         return { ...state, messages: messagesOf(await logOf(session, entries)) }
       })
@@ -114,7 +114,7 @@ export function clusterHost({ db, tenants, mailbox, events, closing }: Parts): S
     async delete(session) {
       const { tenant, sessionId } = session
       // A log that was copied in has no record until it is opened.
-      const instance = await inOrder(session, async () => {
+      const instance = await inSessionOrder(session, async () => {
         const served = await records.find(sql, session).catch(unlessUnknown(undefined))
         if (served) return served.instance
         if (!(await storeOf(tenant).find(sessionId))) throw hosting.unknownSession(sessionId)
@@ -127,7 +127,7 @@ export function clusterHost({ db, tenants, mailbox, events, closing }: Parts): S
     },
 
     async *events(session, after, left, reserve) {
-      const served = await inOrder(session, () => records.find(sql, session))
+      const served = await inSessionOrder(session, () => records.find(sql, session))
       yield* follow(sql, events, served, after, { left, closing: closing.signal, reserve })
     },
 

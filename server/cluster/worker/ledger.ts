@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto'
-import { runSerially } from 'taploop/kit/workspace'
+import { inOrder } from 'taploop/kit'
 import { type DailyUsage, hosting, traceOf } from 'taploop/server'
 import type { Sql } from '../database.ts'
 
@@ -84,6 +84,6 @@ export class DatabaseLedger implements hosting.Ledger {
   }
 
   #inOrder<Value>(tenant: string, work: () => Promise<Value>): Promise<Value> {
-    return runSerially(`${this.#worker} ${tenant}`, work)
+    return inOrder(`${this.#worker} ${tenant}`, work)
   }
 }
