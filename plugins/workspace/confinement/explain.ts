@@ -12,8 +12,8 @@ export interface Run {
   readonly found: Found
   /** Why, by origin. */
   readonly hosts: ReadonlyMap<string, string>
-  /** What sweeps have moved aside. */
-  readonly moved: readonly string[]
+  /** What sweeps have found. */
+  readonly swept: readonly string[]
 }
 
 const maxListed = 5
@@ -31,7 +31,7 @@ const unreachable =
 /** Words for the model on what the sandbox refused a command, told in part from its output. */
 export function explain(
   output: string,
-  { view, command, found: { limits, shared }, hosts, moved }: Run,
+  { view, command, found: { limits, shared }, hosts, swept }: Run,
   told: Set<string>,
 ): string | undefined {
   const lines = output.slice(-maxChars).split('\n')
@@ -52,7 +52,7 @@ export function explain(
   const notes = [...hosts]
     .slice(0, maxListed)
     .map(([origin, why]) => `It refused ${origin}: ${why}`)
-  notes.push(...moved.slice(0, maxListed))
+  notes.push(...swept.slice(0, maxListed))
 
   const writes = matching(refusedWrite)
     .split('\n')

@@ -115,31 +115,34 @@ export class Protection {
   }
 
   /**
-   * Moves aside what commands have planted, and what one has made against the rules in `refused`,
-   * and says what. Once they have all ended, it tidies up.
+   * Moves aside what commands have planted, and says what. It only tells of what is new against the
+   * rules in `refused`, which may be the person's. Once all commands have ended, it tidies up.
    */
   async sweep(isIdle: boolean, refused?: RefusedPaths): Promise<string[]> {
     const opened = new OpenedFolders()
     try {
-      const suspects = await this.#suspects(opened, refused)
-      const isApproved = (path: string): boolean =>
-        [...this.#approved].some(each => liesIn(path, each))
-      const moved = [...suspects]
-        .filter(([path]) => !isApproved(path) && !this.#placeholders.has(path))
-        .map(([path, why]) => moveAside(path, why))
+      const { suspects, matches } = await this.#suspects(opened, refused)
+      const isUnexpected = (path: string): boolean =>
+        ![...this.#approved].some(each => liesIn(path, each)) && !this.#placeholders.has(path)
+      const told = [
+        ...[...suspects].filter(isUnexpected).map(moveAside),
+        ...matches.filter(isUnexpected).map(againstRule),
+      ]
       if (isIdle) this.#placeholders.release()
-      return moved
+      return told
     } finally {
       if (opened.close()) this.#listings.expire()
     }
   }
 
-  /** Each with what is wrong with it. */
-  async #suspects(opened: OpenedFolders, refused?: RefusedPaths): Promise<Map<string, string>> {
+  async #suspects(
+    opened: OpenedFolders,
+    refused?: RefusedPaths,
+  ): Promise<{ suspects: Set<string>; matches: string[] }> {
     const { root, writable } = this.#view
-    const suspects = new Map<string, string>()
-    const suspect = (path: string): unknown =>
-      suspects.set(path, 'could decide what runs outside the sandbox')
+    const suspects = new Set<string>()
+    const matches: string[] = []
+    const suspect = (path: string): unknown => suspects.add(path)
     const isNew = (path: string): boolean => identityOf(path) !== this.#before.get(path)
     for (const path of this.#before.keys()) if (identityOf(path) && isNew(path)) suspect(path)
 
@@ -160,9 +163,7 @@ export class Protection {
           }
           // Git outside would write through a link, as it does with FETCH_HEAD.
           if (isInGit(listing)) for (const each of listing.links.filter(isNew)) suspect(each)
-          else if (refused)
-            for (const each of await refused.madeIn(listing))
-              suspects.set(each, 'was made against an Edit rule')
+          else for (const each of (await refused?.newIn(listing)) ?? []) matches.push(each)
           for (const each of listing.configuration.filter(isNew)) {
             const isOfGit = listing.folders.includes(each) || leadsInto(each, writable)
             if (basename(each) === '.git' && isOfGit) this.#own.add(each)
@@ -170,7 +171,7 @@ export class Protection {
           }
           for (const each of listing.special) if (!this.#special.has(each)) this.#own.add(each)
         }
-    return suspects
+    return { suspects, matches }
   }
 
   /** What the person has since given a hook, or has bound outside, is no longer the commands' own. */
@@ -225,8 +226,13 @@ function isBoundOutside(path: string): boolean {
   )
 }
 
+function againstRule(path: string): string {
+  return `${path} appeared while a sandboxed command ran, and an Edit rule forbids commands to make it. It was left there, since the user may have made it.`
+}
+
 /** Renames it to what nothing reads, and nothing can have been pointed at. Says what happened. */
-function moveAside(path: string, why: string): string {
+function moveAside(path: string): string {
+  const why = 'could decide what runs outside the sandbox'
   const aside = `${basename(path).slice(0, 50)}.blocked-${randomUUID().slice(0, 8)}`
   try {
     holding(dirname(path), folder => {

@@ -12,6 +12,7 @@ export class RefusedPaths {
   readonly #root: string
   readonly #boundary: Boundary
   readonly #found: Found
+  readonly #given = new Set<string>()
 
   constructor(root: string, boundary: Boundary, found: Found) {
     this.#root = root
@@ -30,8 +31,8 @@ export class RefusedPaths {
     })
   }
 
-  /** What has appeared in a folder against a rule since the command started. */
-  async madeIn(listing: Listing): Promise<string[]> {
+  /** What has appeared in a folder against a rule since the command started. Each is given once. */
+  async newIn(listing: Listing): Promise<string[]> {
     const { path: folder, entries = [], isInstalled } = listing
     const { listings, limits } = this.#found
     const before = listings.get(folder)
@@ -44,17 +45,15 @@ export class RefusedPaths {
     for (const entry of entries) {
       const path = `${folder}/${entry.name}`
       if (known.has(entry.name) || entry.name === '.git' || limits.has(path)) continue
-      if (!this.#isApproved(path) && (await this.#isRefused(path, entry.isDirectory())))
-        made.push(path)
+      if (this.#given.has(path) || this.#isApproved(path)) continue
+      if (await this.#isRefused(path, entry.isDirectory())) made.push(path)
     }
+    for (const path of made) this.#given.add(path)
     return made
   }
 
-  /** Not what is hidden, which could be read under another name. */
   async #isRefused(path: string, isFolder: boolean): Promise<boolean> {
-    const isReadOnly = async (byRulesOnly: boolean): Promise<boolean> =>
-      (await this.#boundary.access({ path, isFolder, byRulesOnly })) === 'read'
-    return (await isReadOnly(true)) && isReadOnly(false)
+    return (await this.#boundary.access({ path, isFolder, byRulesOnly: true })) === 'read'
   }
 
   #isLimited(path: string): boolean {

@@ -68,8 +68,10 @@ export class SessionSandbox {
   #running = 0
   /** Whether a command may have written since the last sweep. */
   #isDirty = false
-  /** What sweeps have moved aside, until the model is told. */
-  readonly #moved: string[] = []
+  /** What the rules refused the latest command. It holds for the jobs that still run, too. */
+  #refused: RefusedPaths | undefined
+  /** What sweeps have found, until the model is told. */
+  readonly #swept: string[] = []
   /** The hidden paths that the model has been told of. */
   readonly #told = new Set<string>()
 
@@ -120,9 +122,8 @@ export class SessionSandbox {
       const found = await this.#survey.take(boundary, context.agent)
       const refused = new RefusedPaths(view.root, boundary, found)
       const placeholders = await this.#protection.protect(found, !this.#isDirty, refused)
-      const turn = context.agent.signal
-      // What appears beside a job that outlasts its turn is more likely the person's.
-      const sweep = (): Promise<void> => this.sweep(turn.aborted ? undefined : refused)
+      this.#refused = refused
+      const sweep = (): Promise<void> => this.sweep()
       this.#isDirty = true
       context.signal.throwIfAborted()
       const masks = maskArguments(view, found, placeholders, ownFolders(temp).masks)
@@ -143,9 +144,9 @@ export class SessionSandbox {
         waitedMs: () => hosts.waitedMs(),
         explain: async output => {
           await abortable(started.exited, AbortSignal.abort(), exitMs).then(() => exited, sweep)
-          const moved = this.#moved.splice(0)
+          const swept = this.#swept.splice(0)
           const command = JSON.stringify(context.call.input)
-          const run = { view, command, found, hosts: hosts.refusals, moved }
+          const run = { view, command, found, hosts: hosts.refusals, swept }
           return explain(output, run, this.#told)
         },
       }
@@ -168,8 +169,8 @@ export class SessionSandbox {
   }
 
   /** Moves aside what commands have planted since the last look. Never rejects. */
-  sweep(refused?: RefusedPaths): Promise<void> {
-    return inOrder(this.#parts.temp, () => this.#sweep(refused)).catch(error =>
+  sweep(): Promise<void> {
+    return inOrder(this.#parts.temp, () => this.#sweep()).catch(error =>
       this.#warn(`What sandboxed commands wrote could not be checked: ${messageOf(error)}`),
     )
   }
@@ -192,15 +193,15 @@ export class SessionSandbox {
     this.#removeRules = gate.addRules({ allow: [`Read(${scratch})`, `Edit(${scratch})`] })
   }
 
-  async #sweep(refused?: RefusedPaths): Promise<void> {
+  async #sweep(): Promise<void> {
     this.#listings.expire()
-    if (!this.#isDirty && !refused) return
+    if (!this.#isDirty) return
     const isIdle = !this.isRunning()
-    const moved = await this.#protection.sweep(isIdle, refused)
-    for (const message of moved) this.#warn(message)
-    this.#moved.push(...moved)
+    const swept = await this.#protection.sweep(isIdle, this.#refused)
+    for (const message of swept) this.#warn(message)
+    this.#swept.push(...swept)
     // Only beside a job does the next command's survey share this look: nothing was tidied away.
-    if (isIdle || moved.length > 0) this.#listings.expire()
+    if (isIdle || swept.length > 0) this.#listings.expire()
     this.#isDirty = !isIdle
   }
 

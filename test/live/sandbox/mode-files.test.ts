@@ -13,7 +13,7 @@ import {
 } from 'node:fs'
 import { createServer } from 'node:net'
 import { dirname, join } from 'node:path'
-import { describe, expect, onTestFinished, test } from 'vitest'
+import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { tempFolder } from '../../support/fixtures.ts'
 import { commitAll, git } from '../../support/programs.ts'
 import { developer, homeWith, marker } from './developer.ts'
@@ -100,25 +100,21 @@ describe('a script that passes unasked', () => {
       if (name.startsWith('c')) chmodSync(join(root, name), 0o755)
   })
 
-  test('makes nothing that an Edit rule denies, also where nothing was before', async () => {
+  test('makes nothing in a folder that an Edit rule denies, and is told of other new matches', async () => {
     const deny = ['Edit(migrations/**)', 'Edit(db/seeds/**)', 'Edit(*.lock)', 'Edit(*.pem)']
     const home = homeWith({ 'project/old.lock': 'old' })
     const { script, printed, root } = await developer(home, { permissions: { deny } })
     const { text } = await script(`mkdir -p migrations db/seeds node_modules/a
       touch migrations/1.sql db/seeds/1.sql db/new.lock db/free node_modules/a/yarn.lock key.pem`)
     expect(text).toMatch(/cannot change or move .*\(migrations\)/)
-    expect(text).toContain('db/seeds was made against an Edit rule')
+    expect(text).toContain('db/seeds appeared while')
+    expect(text).toContain('db/new.lock appeared while')
+    expect(text).not.toMatch(/(free|yarn.lock) appeared/)
     await printed('true')
-    const made = readdirSync(root, { recursive: true }).map(path => path.replace(/-\w{8}/, ''))
-    expect(made.sort()).toEqual([
-      ...['README.md', 'db', 'db/free', 'db/new.lock.blocked', 'db/seeds.blocked'],
-      // Under another name, a secret could be read.
-      ...['db/seeds.blocked/1.sql', 'key.pem', 'node_modules', 'node_modules/a'],
-      ...['node_modules/a/yarn.lock', 'old.lock'],
-    ])
+    expect(existsSync(join(root, 'migrations'))).toBe(false)
   })
 
-  test('leaves what the person makes beside a job, or allows, under an Edit rule', async () => {
+  test('moves nothing under an Edit rule, and tells once of what appears beside a job', async () => {
     const permissions = { deny: ['Edit(migrations/**)', 'Edit(*.lock)'], ask: ['Edit(docs/**)'] }
     const { run, printed, root, answers, warnings } = await developer(homeWith(), { permissions })
     answers.push('once')
@@ -130,7 +126,17 @@ describe('a script that passes unasked', () => {
     await run('TaskStop', { task_id: 'task-1' })
     await printed('true')
     expect([...theirs, join(root, 'docs/a.md')].filter(path => !existsSync(path))).toEqual([])
-    expect(warnings).toEqual([])
+    expect(warnings).toEqual([expect.stringMatching(/a.lock appeared while.*left there/)])
+  })
+
+  test('leaves what the person makes under an Edit rule during a command', async () => {
+    const permissions = { deny: ['Edit(*.lock)'] }
+    const { script, root } = await developer(homeWith(), { permissions })
+    const running = script('touch started; until [ -e mine.lock ]; do sleep 0.01; done')
+    await vi.waitUntil(() => existsSync(join(root, 'started')), 30_000)
+    writeFileSync(join(root, 'mine.lock'), 'mine')
+    await running
+    expect(read(root, 'mine.lock')).toBe('mine')
   })
 
   test('may close a folder, and hides no configuration in it', async () => {
