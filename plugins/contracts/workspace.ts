@@ -21,6 +21,13 @@ export type EntryStats = Readonly<
   Record<'mode' | 'size' | 'ino' | 'nlink' | 'mtimeMs' | 'ctimeMs' | 'birthtimeMs', number>
 >
 
+/** A watch on one folder, without those below. It misses a write by memory map or by a hard link. */
+export interface FolderWatch {
+  /** It is open, and nothing had changed when the event loop last looked for input. */
+  readonly isQuiet: boolean
+  close(): void
+}
+
 /**
  * A workspace's files as its commands see them, with links as themselves. With it, checkpoints find
  * and take back what commands change. Every folder in a path must be a real one.
@@ -28,6 +35,8 @@ export type EntryStats = Readonly<
 export interface DiskAccess extends Pick<WorkspaceService, 'list' | 'read'> {
   /** For each of these names in a folder, what is there, if anything. */
   inspect(folder: string, names: readonly string[]): Promise<(EntryStats | undefined)[]>
+  /** Starts to watch the names in a folder, and their files, where the system tells at once. */
+  watch?(folder: string): Promise<FolderWatch | undefined>
   readLink(path: string): Promise<string>
   makeLink(path: string, target: string): Promise<void>
   /** Its parent must exist. */
@@ -92,6 +101,8 @@ export interface WorkspaceService {
   readonly platform?: string
   /** With an `address`: the environment for what starts on the engine's machine. */
   readonly hostEnv?: Readonly<Record<string, string>>
+  /** If it runs no commands: a folder of this session's own, whose files are held in memory. */
+  readonly scratch?: string
   /** Whether its commands are confined. Allow rules that were written for a sandbox need this. */
   readonly sandboxed?: boolean
   /**

@@ -24,6 +24,7 @@ export type Folders = (workspace: WorkspaceService) => Promise<Folder>
 export function outputFolders(): Folders {
   let swept: Promise<unknown> | undefined
   return async workspace => {
+    if (workspace.scratch) return { path: workspace.scratch, remove: async () => {} }
     if (workspace.address || workspace.sandboxed) return folderInside(workspace)
     swept ??= sweep().catch(() => {})
     await swept

@@ -14,7 +14,10 @@ import { type Folders, outputFolders } from './folders.ts'
 
 /** Options of `output-files`. */
 export interface OutputFilesOptions {
-  /** How much one session's files may hold. The oldest are emptied first. Default: 50,000,000. */
+  /**
+   * How much one session's files may hold. The oldest are emptied first. Default: 50,000,000, or
+   * 16,000,000 where they are held in memory.
+   */
   readonly maxSessionBytes?: number
 }
 
@@ -25,17 +28,17 @@ const named = defineState<readonly string[]>({ name: 'output-files.folders', ini
 export const outputFiles = configurable<OutputFilesOptions, Folders>({
   name: 'output-files',
   properties: { maxSessionBytes: { type: 'integer', minimum: 0 } },
-  create: ({ maxSessionBytes = 50_000_000 }) => ({
+  create: ({ maxSessionBytes }) => ({
     uses: [Workspace, Permissions],
     state: [named],
     setup: outputFolders,
     apply(context, makeFolder) {
       const { hooks, agent: main, optional } = context
       const workspace = optional(Workspace)
-      // Without commands, a workspace has no place for them but the project.
-      if (!workspace || !canRun(workspace, 'bash')) return
+      if (!workspace || !(workspace.scratch || canRun(workspace, 'bash'))) return
+      const maxBytes = maxSessionBytes ?? (workspace.scratch ? 16_000_000 : 50_000_000)
       const files = new SessionFiles({
-        ...{ main, workspace, makeFolder, gate: optional(Permissions), maxBytes: maxSessionBytes },
+        ...{ main, workspace, makeFolder, gate: optional(Permissions), maxBytes },
         async onSaved(folder) {
           if (!named.of(main).includes(folder)) await named.set(main, [...named.of(main), folder])
         },

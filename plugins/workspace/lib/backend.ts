@@ -14,6 +14,7 @@ import { BackendCommands, surveySystem } from './backend-commands.ts'
 import { backendFiles } from './backend-files.ts'
 import { childEnvironment, type Environment } from './environment.ts'
 import { noCommands } from './errors.ts'
+import { withScratch } from './scratch.ts'
 
 /** What `workspacePlugin` takes. */
 export interface WorkspaceDefinition extends Pick<Plugin, 'name' | 'replaces'> {
@@ -73,12 +74,15 @@ export async function provideBackend(
   optional(Residency)?.keepWhile(() => commands?.isRunning() ?? false)
 
   const host = addressOf(cwd)?.host
+  const scratch = run ? undefined : `/taploop-scratch-${randomUUID().slice(0, 8)}`
+  const reached = scratch ? withScratch(backend, scratch) : backend
   // Two sessions that reach one file through one host take turns. Elsewhere nothing says they do.
-  const files = backendFiles(backend, root, system?.env ?? {}, host ?? lockScopeOf(open))
+  const files = backendFiles(reached, root, system?.env ?? {}, host ?? lockScopeOf(open))
   provide(Workspace, {
     ...files,
     address: `${scheme}://${host ?? ''}${root}`,
     hostEnv,
+    scratch,
     platform: system?.platform,
     programs: commands?.programs ?? [],
     async spawn(launch) {

@@ -2,10 +2,10 @@ import { existsSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs
 import { dirname, join } from 'node:path'
 import { textOf } from 'taploop'
 import { ownerTag } from 'taploop/kit/workspace'
-import { Shell, toolPlugin } from 'taploop/plugins'
+import { Shell, toolPlugin, workspacePlugin } from 'taploop/plugins'
 import { describe, expect, test, vi } from 'vitest'
 import redactSecrets from '../../../marketplace/first-party/redact-secrets/index.ts'
-import { memoryWorkspace, plainWorkspace } from '../../support/backends.ts'
+import { memoryBackend, plainWorkspace } from '../../support/backends.ts'
 import { tempFolder } from '../../support/fixtures.ts'
 import { preset } from '../permissions/gated.ts'
 
@@ -145,13 +145,27 @@ test("what a dead engine left is removed, and a live one's stays", async () => {
   expect(left.sort()).toEqual([dirname(path), join(temp, 'taploop-output-live')].sort())
 })
 
-test('where no file can be made, the result names none', async () => {
-  const { files, plugin } = memoryWorkspace()
-  const plugins = [plugin, longTool(numbers(50_000))]
-  const inMemory = await open({}, { cwd: '/project', plugins })
-  expect((await inMemory.attempt('Long')).text).toMatch(/\[… \d+ characters left out …\]/)
-  expect(files.size).toBe(0)
+test('without a shell it is read and searched unasked, and never reaches the backend', async () => {
+  const files = new Map()
+  const realPath = path => {
+    if (!path.startsWith('/project')) throw new Error('outside the project')
+    return path
+  }
+  const backend = () => ({ ...memoryBackend(files), realPath })
+  const memory = workspacePlugin({ name: 'memory', replaces: 'workspace', open: backend })
+  const plugins = [memory, longTool(numbers(50_000))]
+  const { attempt, ofType } = await open({}, { cwd: '/project', plugins })
+  const path = fileIn((await attempt('Long')).text)
+  const lines = { file_path: path, offset: 25_000, limit: 1 }
+  expect((await attempt('Read', lines)).text).toContain('25000\t25000')
+  for (const where of [path, dirname(path)]) {
+    const search = { pattern: '^25000$', path: where, output_mode: 'content' }
+    expect((await attempt('Grep', search)).text).toBe(`${path}:25000:25000`)
+  }
+  expect([files.size, ofType('approval.requested')]).toEqual([0, []])
+})
 
+test('where no file can be made, the result names none', async () => {
   const { bash, ofType } = await open()
   vi.stubEnv('TMPDIR', join(tempFolder(), 'missing'))
   const text = await bash('seq 20000').finally(() => vi.unstubAllEnvs())
