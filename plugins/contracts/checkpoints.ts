@@ -77,6 +77,8 @@ export interface FoundChange extends ChangeMarks {
   readonly after: FileState
   /** Only a task from an earlier turn was running, so it is more likely the person's. */
   readonly besideTask?: true
+  /** Only its time says that it is a command's work, and not the person's. */
+  readonly presumed?: true
 }
 
 /** Something that a rewind does not undo. */
@@ -123,7 +125,12 @@ export interface RewindRequest extends Restoration {
 export interface RewindOutcome {
   /** Only `done` has changed anything. `ready` is a dry run that would go ahead. */
   readonly status: 'done' | 'ready' | 'conflict'
-  readonly files: readonly { readonly path: string; readonly action: 'restore' | 'remove' }[]
+  readonly files: readonly {
+    readonly path: string
+    readonly action: 'restore' | 'remove'
+    /** It is taken for a command's work, but the person may have saved it at that moment. */
+    readonly presumed?: true
+  }[]
   readonly conflicts: readonly RewindConflict[]
   readonly cannotUndo: readonly (RewindGap & { readonly message: string })[]
   /** If the conversation goes back: what the person sent in that turn. */

@@ -14,8 +14,8 @@ import { type Difference, isEarlier, sameStats, type Tree, type TreeEntry, typeO
 export interface Found extends FoundChange {
   /** The larger of the two sizes. */
   readonly size: number
-  /** When it was last written, or 0 if it is gone. */
-  readonly time: number
+  /** When it was last written, unless it is gone or has only come along with its folder. */
+  readonly time: number | undefined
   /** The agent may not read it. */
   readonly hidden: boolean
   /** It has been moved here from a place that is not followed, and may be the only copy. */
@@ -67,7 +67,8 @@ export class Baseline {
   ): Promise<{ found: Found[]; incomplete: boolean }> {
     const since = this.#time
     if (only === undefined) this.#time = Date.now()
-    const { differences, incomplete } = await this.tree.scan(only)
+    // A watch misses what only programs do, such as a write by memory map.
+    const { differences, incomplete } = await this.tree.scan(!forCommand, only)
     const found: Found[] = []
     if (this.tree.isFull && !forCommand) return { found, incomplete }
 
@@ -99,13 +100,15 @@ export class Baseline {
       if (!isChange || placeholders.has(each)) continue
       const isOld = after && after.birthtimeMs > 0 && isEarlier(after.birthtimeMs, since)
       const isLinked = after && typeOf(after) === 'file' && after.nlink > 1
+      const isCarried =
+        after && (origin?.before?.ctimeMs === after.ctimeMs || isEarlier(after.ctimeMs, since))
       found.push({
         path,
         before: before?.state ?? absent,
         after: after?.state ?? absent,
         ...(isLinked && after.ino !== before?.ino && { relinked: true }),
         size: Math.max(before?.size ?? 0, after?.size ?? 0),
-        time: after?.ctimeMs ?? 0,
+        time: isCarried && !before ? undefined : after?.ctimeMs,
         hidden: isHidden,
         fromElsewhere: Boolean(isOld && !origin && typeOf(after) === 'file'),
       })

@@ -99,6 +99,8 @@ function report(
   const { status, files, conflicts, cannotUndo, input = [], undo } = outcome
   const section = (title: string, lines: readonly string[]): string[] =>
     lines.length > 0 ? [title, ...listed(lines).map(line => `  ${line}`)] : []
+  const lineOf = ({ path, action }: (typeof files)[number]): string =>
+    `${action} ${shown(path, setup)}`
   const subject = what === 'both' ? 'files and the conversation' : what
   const lead = {
     done: undo ? `Took the ${subject} back to before ${place}.` : 'No file was changed.',
@@ -109,9 +111,10 @@ function report(
   const words = status === 'done' ? textOf({ content: input }) : ''
   return [
     lead,
+    ...section('Files:', files.filter(({ presumed }) => !presumed).map(lineOf)),
     ...section(
-      'Files:',
-      files.map(({ path, action }) => `${action} ${shown(path, setup)}`),
+      'Files that changed as a command ran. If you saved one just then, that goes back too:',
+      files.filter(({ presumed }) => presumed).map(lineOf),
     ),
     ...section(
       force ? 'Conflicts, forced:' : 'Conflicts:',

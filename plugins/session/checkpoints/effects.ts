@@ -1,4 +1,4 @@
-import { resolve } from 'node:path'
+import { dirname, resolve } from 'node:path'
 import type { ActiveAgent, Call } from 'taploop'
 import type {
   Operation,
@@ -11,6 +11,8 @@ import type {
 import { head, isCall } from 'taploop/kit'
 import type { Redirect, ShellWord, SimpleCommand } from 'taploop/kit/permissions'
 import { native, onlyReads, parseLine, writtenBy } from 'taploop/kit/permissions'
+import { commandStarts } from 'taploop/kit/tools'
+import { liesIn } from 'taploop/kit/workspace'
 
 /** The files that a call may change, and what else it may do that cannot be undone. */
 export interface Effects {
@@ -32,10 +34,13 @@ export interface WritingCommand {
   readonly moves: boolean
   /** It starts something with `&`. */
   readonly startsJob: boolean
+  /** When its shell began to run, if that is known. */
+  started(): number | undefined
 }
 
 /** What is known of a call besides its tool. */
 export interface CallFacts {
+  readonly call: Call
   readonly agent: ActiveAgent
   readonly workspace: WorkspaceService
   /** What the gate said of it. */
@@ -46,7 +51,8 @@ export interface CallFacts {
 const streams = /^\/(dev\/(null|tty|std\w+|fd\/.*)|proc\/.*)$/
 
 /** Works out a call's effects from what its tool declares. */
-export async function effectsOf(tool: Tool, call: Call, known: CallFacts): Promise<Effects> {
+export async function effectsOf(tool: Tool, known: CallFacts): Promise<Effects> {
+  const { call } = known
   if (!tool.operations) return { paths: [], gaps: [{ kind: 'tool', subject: tool.name }] }
   const operations = await tool.operations(call.input, known.agent)
   const all = await Promise.all(operations.map(each => operationEffects(each, known)))
@@ -74,7 +80,7 @@ async function operationEffects(operation: Operation, known: CallFacts): Promise
 /** The gate's rulings name only one of the files that pass for the same reason, hence the parse. */
 async function lineEffects(
   { command, cwd }: ShellOperation,
-  { workspace, rulings }: CallFacts,
+  { call, workspace, rulings }: CallFacts,
 ): Promise<Effects> {
   const readsOnly = rulings.some(
     ({ operation: line }) =>
@@ -85,11 +91,12 @@ async function lineEffects(
   const targets = redirects
     .filter(({ kind, target }) => kind === 'edit' && !streams.test(target.value ?? ''))
     .flatMap(redirect => pathsOf(redirect, cwd, workspace))
-  const paths = targets.filter(path => path !== undefined)
+  const named = targets.filter(path => path !== undefined)
+  const paths = await withoutTemporary(named, workspace)
   if (readsOnly && targets.length === 0) return { paths, gaps: [] }
 
   const gap = commandGap(command)
-  const isKnown = warnings.length === 0 && !startsJob && paths.length === targets.length
+  const isKnown = warnings.length === 0 && !startsJob && named.length === targets.length
   if (isKnown && commands.every(isPlain)) return { paths, gaps: [{ ...gap, recorded: true }] }
   const operandsBy = (pick: typeof writtenBy): (string | undefined)[] =>
     commands.flatMap(({ words: [program, ...args], cdPaths }) => {
@@ -113,7 +120,27 @@ async function lineEffects(
     !operands.includes(undefined) &&
     commands.every(each => isPlain(each) || writesOnlyOperands(each))
   const moves = /\b(mv|ln)\b/.test(command)
-  return { paths, gaps: [gap], command: { gap, written, spelledOut, copied, moves, startsJob } }
+  const started = (): number | undefined => commandStarts.get(call)
+  const writing = { gap, written, spelledOut, copied, moves, startsJob, started }
+  return { paths, gaps: [gap], command: writing }
+}
+
+/** A log in a temporary folder is no part of the work, and a job may still be writing it. */
+async function withoutTemporary(
+  paths: readonly string[],
+  workspace: WorkspaceService,
+): Promise<string[]> {
+  if (paths.length === 0) return []
+  const real = (path: string): Promise<string> => workspace.realPath(path).catch(() => path)
+  const folders = await Promise.all([workspace.env.TMPDIR || '/tmp', '/tmp'].map(real))
+  const reals = await Promise.all(paths.map(real))
+  const isTemporary = (path = ''): boolean =>
+    !liesIn(workspace.root, path) &&
+    // Further down there may be other projects.
+    folders.some(each =>
+      /\.(log|out|err)$/.test(path) ? liesIn(each, path) : each === dirname(path),
+    )
+  return paths.filter((_, index) => !isTemporary(reals[index]))
 }
 
 /** Whether it ends at once, and writes nothing but its output. A bare `cat` takes a here-document. */

@@ -16,7 +16,7 @@ import { effectsOf } from './effects.ts'
 import { recordAround } from './recorder.ts'
 import { type CheckpointsOptions, type Limits, rulingsOf, Setup, setups } from './setup.ts'
 import { followTask } from './tasks.ts'
-import { canRestore, caughtUp, watcherOf } from './watcher.ts'
+import { canRestore, caughtUp, prepare, watcherOf } from './watcher.ts'
 
 export type { CheckpointsOptions } from './setup.ts'
 
@@ -28,6 +28,7 @@ export const checkpoints = configurable<CheckpointsOptions, Limits>({
     maxSessionBytes: { type: 'integer', minimum: 0 },
     maxWatchedFiles: { type: 'integer', minimum: 0 },
     maxCopiedBytes: { type: 'integer', minimum: 0 },
+    trustedMs: { type: 'integer', minimum: 0 },
     home: { type: 'string', minLength: 1 },
   },
   create: ({
@@ -35,6 +36,7 @@ export const checkpoints = configurable<CheckpointsOptions, Limits>({
     maxSessionBytes = 100_000_000,
     maxWatchedFiles = 100_000,
     maxCopiedBytes = 500_000_000,
+    trustedMs = 500,
     home,
   }) => ({
     provides: [Checkpoints],
@@ -44,7 +46,7 @@ export const checkpoints = configurable<CheckpointsOptions, Limits>({
     actions,
     check: () => checkAbsolute('checkpoints', { home }),
     setup: () => ({
-      ...{ maxFileBytes, maxSessionBytes, maxWatchedFiles, maxCopiedBytes, home },
+      ...{ maxFileBytes, maxSessionBytes, maxWatchedFiles, maxCopiedBytes, trustedMs, home },
       newFile: spillFiles(home),
     }),
     apply(context, limits) {
@@ -55,23 +57,36 @@ export const checkpoints = configurable<CheckpointsOptions, Limits>({
       // As soon as the log is loaded, since what other plugins append on opening comes after it.
       hooks.open.tap({ name: 'replay', stage: 'prepare' }, ({ entries }) => setup.replay(entries))
       hooks.record.tap({ name: 'follow', stage: 'last' }, entry => setup.follow(entry))
-      hooks.turn.tap({ name: 'mark', stage: 'first' }, (next, { id, turnId }) => async () => {
-        if (id !== main.id) return next()
+      hooks.turn.tap({ name: 'mark', stage: 'first' }, (next, agent) => async () => {
+        if (agent.id !== main.id) return next()
         // What a task has changed until now belongs to the turn before.
         if (watcherOf(setup)?.isBusy) await caughtUp(setup)
         // Not awaited: the log keeps its order, and a store that fails, fails the turn's next entry.
-        void main.append({ type: 'checkpoint.turn', id: turnId, root: setup.workspace.root })
+        void main.append({ type: 'checkpoint.turn', id: agent.turnId, root: setup.workspace.root })
         return next()
       })
       // Far out, so that what another wrapper does to the file, as a formatter does, counts too.
       hooks.tool.tap({ name: 'record', stage: 'observe' }, recordChanges)
+      hooks.beforeStep.tap('prepare', agent => beforeStep(setup, agent))
       hooks.event.tap('watch', event => observe(setup, event))
       hooks.close.tap('last-look', () => watcherOf(setup)?.close())
     },
   }),
 })
 
+/** After a resume or a pause, a session whose last turn ran commands is likely to run more. */
+function beforeStep(setup: Setup, agent: ActiveAgent): void {
+  if (agent.id !== setup.main.id) return
+  setup.stepping = agent
+  const last = setup.timeline.turns.findLast(({ id }) => id !== agent.turnId)
+  if (last?.gaps.some(({ kind }) => kind === 'command')) prepare(setup, agent)
+}
+
 function observe(setup: Setup, event: SessionEvent): void {
+  const { stepping } = setup
+  if (event.type === 'turn.ended' && event.agentId === setup.main.id) setup.stepping = undefined
+  if (event.type === 'approval.requested' && event.call.name === 'Bash' && stepping)
+    prepare(setup, stepping)
   if (event.type === 'task.updated') followTask(setup, event.task)
   if (event.type !== 'permission.decided') return
   // Only what the gate made of a shell line tells more than its tool declares.
@@ -84,9 +99,10 @@ function recordChanges(next: ToolHandler, agent: ActiveAgent): ToolHandler {
   return async call => {
     const tool = setup.optional(Tools)?.get(call.name, agent)
     if (!tool || tool.readOnly) return next(call)
-    const known = { agent, workspace: setup.workspace, rulings: rulingsOf.get(call) ?? [] }
-    const effects = await effectsOf(tool, call, known)
+    const known = { call, agent, workspace: setup.workspace, rulings: rulingsOf.get(call) ?? [] }
+    const effects = await effectsOf(tool, known)
     for (const gap of effects.gaps) await setup.main.append({ type: 'checkpoint.gap', ...gap })
+    if (effects.paths.length > 0 && effects.gaps.length === 0) prepare(setup, agent)
     return recordAround(setup, effects, agent, () => next(call))
   }
 }

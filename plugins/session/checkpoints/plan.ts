@@ -21,6 +21,8 @@ export interface Step {
   readonly ownMode: boolean
   /** It is to be replaced, since a write would reach the file that it has become a hard link to. */
   readonly relinked: boolean
+  /** One of its changes is a command's only by its time. */
+  readonly presumed: boolean
 }
 
 /** What going back means for one path. */
@@ -109,7 +111,8 @@ async function planFile(
   const secret = states.some(({ type }) => type === 'secret')
   const isCreated = now.state.type === 'absent' && (to.type === 'file' || to.type === 'secret')
   const relinked = all.some(change => change.relinked)
-  const step = { path, now, to, secret, ownMode, relinked }
+  const presumed = changes.some(change => change.presumed)
+  const step = { path, now, to, secret, ownMode, relinked, presumed }
   return { step, conflict, gap: isCreated ? 'mode' : undefined }
 }
 

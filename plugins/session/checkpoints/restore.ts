@@ -89,10 +89,13 @@ async function planRestore(setup: Setup, request: RewindRequest): Promise<Restor
   const log = what === 'files' ? [] : await setup.readLog()
   const outcome: RewindOutcome = {
     status: conflicts.length > 0 && !force ? 'conflict' : 'ready',
-    files: withoutFolders(steps, ({ now, to }) => [now.state, to]).map(({ path, to }) => ({
-      path,
-      action: to.type === 'absent' ? 'remove' : 'restore',
-    })),
+    files: withoutFolders(steps, ({ now, to }) => [now.state, to]).map(
+      ({ path, to, presumed }) => ({
+        path,
+        action: to.type === 'absent' ? 'remove' : 'restore',
+        ...(presumed && { presumed }),
+      }),
+    ),
     conflicts,
     cannotUndo: explained([...fileGaps, ...tasks, ...turns.flatMap(({ gaps }) => gaps)]),
     ...(what !== 'files' && { input: inputOf(turn, log) }),

@@ -1,5 +1,5 @@
 import type { FileHandle } from 'node:fs/promises'
-import type { Agent, Call, Entry, Services, SessionContext } from 'taploop'
+import type { ActiveAgent, Agent, Call, Entry, Services, SessionContext } from 'taploop'
 import type { BlobStore, FileState, Ruling, TaskInfo, WorkspaceService } from 'taploop/kit'
 import { defineSessionValue, Store, Workspace } from 'taploop/kit'
 import { Contents } from './contents.ts'
@@ -15,6 +15,11 @@ export interface CheckpointsOptions {
   readonly maxWatchedFiles?: number
   /** The room on disk for an open session's copy of those files. Default: 500,000,000. */
   readonly maxCopiedBytes?: number
+  /**
+   * What changes during a command that is shorter than this is taken for its work, and goes back
+   * without a conflict. Default: 500.
+   */
+  readonly trustedMs?: number
   /** Taploop's state folder, for that copy. Default: the system's temporary folder. */
   readonly home?: string
 }
@@ -52,6 +57,8 @@ export class Setup {
   readonly timeline = new Timeline()
   /** The background tasks that are running. */
   tasks: readonly TaskInfo[] = []
+  /** The main agent, once its turn has come to a step. */
+  stepping: ActiveAgent | undefined
   readonly sessionId: string
   /** Only an engine without a store has to keep the log in memory. */
   readonly #log: Entry[] | undefined

@@ -13,6 +13,7 @@ export interface Change {
   uncertain?: true
   relinked?: true
   readonly besideTask?: true
+  readonly presumed?: true
 }
 
 /** A turn of the main agent, with all that happened until the next one began. */

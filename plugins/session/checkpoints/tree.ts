@@ -1,7 +1,8 @@
 import { constants } from 'node:fs'
 import { join, relative, sep } from 'node:path'
+import { setImmediate } from 'node:timers/promises'
 import { TaploopError } from 'taploop'
-import type { DiskAccess, EntryStats, FileState, WorkspaceService } from 'taploop/kit'
+import type { DiskAccess, EntryStats, FileState, FolderWatch, WorkspaceService } from 'taploop/kit'
 import { isSecret } from 'taploop/kit/permissions'
 import { isIgnored } from 'taploop/kit/tools'
 import { liesIn } from 'taploop/kit/workspace'
@@ -24,6 +25,8 @@ interface Folder {
   /** The names must be listed again. */
   stale: boolean
   ignores?: Ignores
+  /** It was started before the names were last listed. */
+  watch?: FolderWatch
 }
 
 /** A path that may have changed since the last scan. */
@@ -40,6 +43,8 @@ export interface Scan {
   readonly differences: Difference[]
   /** Something could not be looked at, or was past the limit. */
   incomplete: boolean
+  /** It passes over the folders in which the system has told of no change. */
+  readonly isQuick: boolean
 }
 
 /** Which paths a `Tree` follows. */
@@ -91,12 +96,19 @@ export class Tree {
   }
 
   /** Looks at everything or, with `only`, at the folders in that path and on the way to it. */
-  async scan(only?: string): Promise<Scan> {
-    const scan: Scan = { differences: [], incomplete: this.isFull }
+  async scan(isQuick: boolean, only?: string): Promise<Scan> {
+    const scan: Scan = { differences: [], incomplete: this.isFull, isQuick }
+    // The event loop looks for input between the two.
+    await setImmediate().then(() => setImmediate())
     this.#above ??= ignoresAbove(this.#workspace)
     this.#top.stale = true
     await this.#visit(this.#workspace.root, this.#top, await this.#above, scan, only)
     return scan
+  }
+
+  /** Ends its watches. */
+  close(): void {
+    this.#drop(this.#workspace.root, this.#top)
   }
 
   /** What the last scan saw at a path. */
@@ -153,9 +165,21 @@ export class Tree {
   ): Promise<void> {
     const time = Date.now()
     const { entries, names: known } = folder
+    const isQuiet = !folder.stale && folder.watch?.isQuiet
+    if (folder.stale || folder.watch?.isQuiet === false) {
+      folder.watch?.close()
+      folder.stale = true
+      if (folder !== this.#top) folder.watch = await this.#disk.watch?.(path)
+    }
     const names = known && !folder.stale ? known : new Set(await this.#disk.list(path))
     const ignores = await ignoresIn(this.#workspace, path, names, above, folder.ignores)
     const hasNewRules = ignores !== folder.ignores
+    if (scan.isQuick && isQuiet && !hasNewRules) {
+      // Only its times, which are not looked at now, tell of new names in a folder without a watch.
+      for (const { folder: inner } of entries.values())
+        if (inner && !inner.watch) inner.stale = true
+      return
+    }
     const asked = [...entries.keys()]
     if (names !== known || hasNewRules)
       for (const name of names)
@@ -171,6 +195,8 @@ export class Tree {
       const stats = names === known || names.has(name) ? found[index] : undefined
       // A name that is not UTF-8 is listed as another, under which nothing is found.
       if (!stats && name.includes('\uFFFD') && names.has(name)) scan.incomplete = true
+      // It can be written by its other name, of which this folder hears nothing.
+      if (stats && stats.nlink > 1 && typeOf(stats) === 'file') folder.watch?.close()
       const isSame = before && stats && !before.recent && sameStats(before, stats)
       if (isSame && !hasNewRules) continue
       const isWanted = stats !== undefined && (await this.#wants(ignores, path, name, stats))
@@ -211,7 +237,8 @@ export class Tree {
   }
 
   /** Stops following what a folder holds. With `scan`, it has been removed. */
-  #drop(path: string, { entries }: Folder, scan?: Scan): void {
+  #drop(path: string, { entries, watch }: Folder, scan?: Scan): void {
+    watch?.close()
     this.#count -= entries.size
     for (const [name, before] of entries) {
       scan?.differences.push({ path: join(path, name), before })

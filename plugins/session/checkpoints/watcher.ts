@@ -8,8 +8,10 @@ import {
   inOrder,
   type RewindGap,
   type TaskInfo,
+  Tools,
 } from 'taploop/kit'
 import { liesIn } from 'taploop/kit/workspace'
+import { doubtOf, names, type Run, type Task } from './authorship.ts'
 import { Baseline, type Found, isKept, wasMoved } from './baseline.ts'
 import { Copies } from './copies.ts'
 import type { WritingCommand } from './effects.ts'
@@ -17,19 +19,8 @@ import { leftToEdits, recordFound } from './found.ts'
 import { changing, type Setup } from './setup.ts'
 import { Tree } from './tree.ts'
 
-/** A command that goes on in the background. */
-interface Task {
-  readonly command: WritingCommand
-  /** Aborts when the turn that started it ends. */
-  readonly turn: AbortSignal
-  /** It has come to its end by itself, as a job does and a server does not. */
-  finished?: boolean
-}
-
 /** A session that runs no command for this long gives its baseline up. */
 const idleMs = 600_000
-/** Most programs write as they start or end, while a person saves at any time in between. */
-const edgeMs = 1000
 
 /**
  * Finds what commands change, by a look at the workspace before and after each. What changes while
@@ -39,10 +30,7 @@ export class Watcher {
   readonly #setup: Setup
   readonly #disk: DiskAccess
   /** The commands whose calls are running. */
-  readonly #calls = new Map<
-    WritingCommand,
-    { readonly turn: AbortSignal; readonly start: number }
-  >()
+  readonly #calls = new Map<WritingCommand, Run>()
   readonly #tasks = new Map<string, Task>()
   /** How edits have left files since the last look, while a command was running. */
   readonly #edited = new Map<string, FileState>()
@@ -56,6 +44,11 @@ export class Watcher {
   /** The workspace was too large, and is not looked at before this time. */
   #pausedUntil = 0
   #idle: NodeJS.Timeout | undefined
+  /** How many looks are running or waiting. */
+  #looks = 0
+  /** The turn in which it last looked ahead. */
+  #preparedIn: string | undefined
+  #isClosed = false
 
   constructor(setup: Setup, disk: DiskAccess) {
     this.#setup = setup
@@ -72,21 +65,35 @@ export class Watcher {
     return !this.#missed
   }
 
+  /** Makes the baseline while the turn goes on, for a command that is likely to come. */
+  prepare(agent: ActiveAgent): void {
+    if (this.#baseline || this.#looks > 0 || this.isBusy || this.#isClosed) return
+    if (this.#preparedIn === agent.turnId) return
+    this.#preparedIn = agent.turnId
+    // Not in order with the session's changes, since no edit is to wait for it.
+    void this.#look(agent).catch(() => {})
+  }
+
   /** Runs a call between two looks. */
   async around<Value>(
     command: WritingCommand,
     agent: ActiveAgent,
     run: () => Promise<Value>,
   ): Promise<Value> {
-    await inOrder(this.#setup, async () => {
+    const running = await inOrder(this.#setup, async () => {
+      // A look that ran ahead may fail, and is then made again.
+      await inOrder(this, async () => {})
       if (!this.isBusy) this.#missed = false
       await this.#look(agent)
       agent.signal.throwIfAborted()
-      this.#calls.set(command, { turn: agent.signal, start: Date.now() })
+      const running: Run = { command, turn: agent.signal, called: Date.now() }
+      this.#calls.set(command, running)
+      return running
     })
     try {
       return await run()
     } finally {
+      running.returned = Date.now()
       await this.#end(command, () => this.#calls.delete(command))
     }
   }
@@ -139,7 +146,9 @@ export class Watcher {
   }
 
   close(): Promise<void> {
-    return inOrder(this.#setup, () => this.catchUp().finally(() => this.#release()))
+    this.#isClosed = true
+    const release = (): Promise<void> => inOrder(this, () => this.#release())
+    return inOrder(this.#setup, () => this.catchUp().finally(release))
   }
 
   /** A job that a line leaves behind may write after the last look. */
@@ -157,7 +166,12 @@ export class Watcher {
     }).catch(() => {})
   }
 
-  async #look(agent: ActiveAgent, only?: string): Promise<void> {
+  #look(agent: ActiveAgent, only?: string): Promise<void> {
+    this.#looks++
+    return inOrder(this, () => this.#lookNow(agent, only)).finally(() => this.#looks--)
+  }
+
+  async #lookNow(agent: ActiveAgent, only?: string): Promise<void> {
     const { limits, main } = this.#setup
     const { isBusy } = this
     this.#agent = agent
@@ -196,35 +210,24 @@ export class Watcher {
 
   /** The change as a command's, unless an edit or a redirect records it. */
   #attribute(found: Found, now: number): Found[] {
-    const { contents, main } = this.#setup
-    const { path, after, fromElsewhere, time } = found
+    const { contents, limits, main } = this.#setup
+    const { path, after, fromElsewhere } = found
     const before = this.#edited.get(path) ?? found.before
     this.#edited.delete(path)
+    const change = { ...found, before }
+    const [runs, tasks] = [[...this.#calls.values()], [...this.#tasks.values()]]
+    const doubt = doubtOf(change, { runs, tasks, now, trustedMs: limits.trustedMs })
     const declared = main.state(changing).get(path)
     if (declared) {
-      if (fromElsewhere) declared.uncertain = true
+      const isRedirect = runs.some(({ command }) => names(command, path))
+      if (fromElsewhere || (isRedirect && doubt.uncertain)) declared.uncertain = true
       declared.relinked ??= found.relinked
       const isSecret = after.type === 'secret' && contents.holds(after)
       declared.left = isSecret || wasMoved(after) ? after : undefined
       return []
     }
     if (contents.unchanged(before, after)) return []
-    const change = { ...found, before }
-    const tasks = [...this.#tasks.values()]
-    const commands = [...this.#calls.keys(), ...tasks.map(({ command }) => command)]
-    const isNamed = commands.some(({ written }) => written.some(each => liesIn(each, path)))
-    const isTimely = [...this.#calls].some(
-      ([{ spelledOut }, { start }]) => !spelledOut && Math.min(time - start, now - time) < edgeMs,
-    )
-    // To bring a file back overwrites nothing, and a new folder is removed only if it is empty.
-    const losesNothing =
-      (after.type === 'absent' && this.#calls.size > 0) ||
-      (before.type === 'absent' && after.type === 'folder')
-    if (isNamed || isTimely || losesNothing)
-      return [fromElsewhere ? { ...change, uncertain: true } : change]
-    const isAwaited =
-      this.#calls.size > 0 || tasks.some(({ finished, turn }) => finished || !turn.aborted)
-    return [{ ...change, uncertain: true, ...(!isAwaited && { besideTask: true }) }]
+    return [{ ...change, ...doubt, ...(fromElsewhere && { uncertain: true }) }]
   }
 
   async #newBaseline(): Promise<Baseline> {
@@ -241,12 +244,14 @@ export class Watcher {
 
   #releaseWhenIdle(): void {
     clearTimeout(this.#idle)
-    const release = async (): Promise<void> => (this.isBusy ? undefined : this.#release())
+    const release = async (): Promise<void> =>
+      this.isBusy || this.#looks > 0 ? undefined : this.#release()
     this.#idle = setTimeout(() => inOrder(this.#setup, release), idleMs).unref()
   }
 
   async #release(): Promise<void> {
-    const copies = this.#baseline?.copies
+    const { copies, tree } = this.#baseline ?? {}
+    tree?.close()
     clearTimeout(this.#idle)
     this.#baseline = undefined
     this.#firstSize = undefined
@@ -263,7 +268,12 @@ export function watch(setup: Setup): Watcher | undefined {
   return watchers.get(setup)
 }
 
-/** The same, if it has been needed yet. */
+/** Gets ready for a command, in a session that has shown that it writes. */
+export function prepare(setup: Setup, agent: ActiveAgent): void {
+  if (setup.optional(Tools)?.get('Bash', agent)) watch(setup)?.prepare(agent)
+}
+
+/** A session's watcher, if it has been needed yet. */
 export function watcherOf(setup: Setup): Watcher | undefined {
   return watchers.get(setup)
 }

@@ -1,5 +1,6 @@
 // `taploop/kit/tools`: what the file tools share. Unstable: it may change in any release.
 export { type BatchChanger, batchTool, type Changer, changeTool, stepOf } from './change.ts'
+export { commandStarts } from './command-starts.ts'
 export {
   bufferOf,
   filePath,

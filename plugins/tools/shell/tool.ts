@@ -1,6 +1,7 @@
 import { type Agent, type JsonObject, TaploopError, type ToolInputs } from 'taploop'
 import { canRun, redactStream, type ShellOperation, type Tool } from 'taploop/kit'
 import { below } from 'taploop/kit/permissions'
+import { commandStarts } from 'taploop/kit/tools'
 import { noCommands } from 'taploop/kit/workspace'
 import { type RunningCommand, startCommand } from './command.ts'
 import { checkSandbox, enter, isConfined } from './confined.ts'
@@ -150,6 +151,7 @@ export function bashTool(settings: BashSettings, hasTasks: boolean): Tool<BashIn
         )
 
       const running = await start()
+      commandStarts.set(context.call, Date.now())
       const { outcome, printed } = await attend(
         running,
         {

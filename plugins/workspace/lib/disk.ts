@@ -2,6 +2,7 @@ import { lstatSync } from 'node:fs'
 import { basename, dirname, sep } from 'node:path'
 import type { DiskAccess, EntryStats } from 'taploop/kit'
 import { fileError, ifMissing } from './errors.ts'
+import { watchFolder } from './folder-watches.ts'
 import { chmod, isLocal, lstat, mkdir, readlink, rmdir, stat, symlink, unlink } from './fs.ts'
 import { hasMountPoint } from './remote/mounts.ts'
 import { runSyncYielding } from './run-sync.ts'
@@ -14,8 +15,12 @@ type Reach = <Value>(path: string, work: (at: string) => Promise<Value>) => Prom
 const namesAtOnce = 1000
 const orNothing = { throwIfNoEntry: false } as const
 
-/** The `disk` of a workspace whose files this machine can reach. */
-export function diskAccess(reading: Pick<DiskAccess, 'list' | 'read'>, reach: Reach): DiskAccess {
+/** The `disk` of a workspace whose files this machine can reach. Scans go by `reachFolder`. */
+export function diskAccess(
+  reading: Pick<DiskAccess, 'list' | 'read'>,
+  reach: Reach,
+  reachFolder = reach,
+): DiskAccess {
   const explained = <Value>(verb: string, path: string, work: Promise<Value>): Promise<Value> =>
     work.catch(error => Promise.reject(fileError(verb, path, error)))
 
@@ -32,8 +37,9 @@ export function diskAccess(reading: Pick<DiskAccess, 'list' | 'read'>, reach: Re
       explained(
         'inspect',
         folder,
-        reach(folder, at => inspect(at, names)),
+        reachFolder(folder, at => inspect(at, names)),
       ),
+    watch: folder => reachFolder(folder, async at => watchFolder(at)).catch(() => undefined),
     readLink: path =>
       explained(
         'read',

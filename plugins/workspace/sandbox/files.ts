@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto'
 import { constants } from 'node:fs'
-import { basename } from 'node:path'
+import { basename, dirname } from 'node:path'
 import { inOrder, type WorkspaceService } from 'taploop/kit'
 import { below } from 'taploop/kit/permissions'
 import {
@@ -20,7 +20,7 @@ import {
 } from 'taploop/kit/workspace'
 import type { Instance } from './instance.ts'
 import type { Layout } from './layout.ts'
-import { checkAccess, type Found, failure, lookUp } from './lookup.ts'
+import { checkAccess, type Found, failure, holdFolderIn, lookUp } from './lookup.ts'
 
 type Files = Omit<WorkspaceService, 'root' | 'env' | 'resolve' | 'spawn'> & {
   removeTempFiles(folder: string, staleMs: number): Promise<void>
@@ -84,6 +84,32 @@ export function confinedFiles(
     return around?.type === 'writable' ? real : `${sandboxId}:${real}`
   }
 
+  const reach = <Value>(path: string, work: (at: string) => Promise<Value>): Promise<Value> =>
+    using('reach', path, ({ file }) => {
+      if (!file) throw failure('ENOENT')
+      return work(file.at)
+    })
+
+  /** A scan goes from a folder to its neighbour, so their parents stay held until it yields. */
+  const parents = new Map<string, Found>()
+  function releaseParents(): void {
+    for (const found of parents.values()) found.release()
+    parents.clear()
+  }
+  const reachFolder: typeof reach = async (path, work) => {
+    if (remoteMount()) return reach(path, work)
+    const above = dirname(path)
+    if (!parents.has(above)) {
+      const found = await find('reach', above)
+      parents.get(above)?.release()
+      if (parents.size === 0) setImmediate(releaseParents)
+      parents.set(above, found)
+    }
+    const parent = remoteMount() ? undefined : parents.get(above)
+    const held = parent && holdFolderIn(parent, basename(path))
+    return held ? work(held.at).finally(held.release) : reach(path, work)
+  }
+
   const reading: Pick<Files, 'list' | 'read'> = {
     list: path =>
       using('list', path, (found, path) =>
@@ -97,12 +123,7 @@ export function confinedFiles(
     realPath,
     stat: path => using('inspect', path, ({ file }) => file && infoOf(file.stats)),
     ...reading,
-    disk: diskAccess(reading, (path, work) =>
-      using('reach', path, ({ file }) => {
-        if (!file) throw failure('ENOENT')
-        return work(file.at)
-      }),
-    ),
+    disk: diskAccess(reading, reach, reachFolder),
     async *stream(given) {
       const path = resolve(given)
       const found = await find('read', path)

@@ -63,13 +63,15 @@ interface Calls {
 
 const holdFlags = O_PATH | constants.O_NOFOLLOW
 
+function holdInline(entry: string): Held | undefined {
+  const descriptor = unlessMissing(() => openSync(entry, holdFlags))
+  if (descriptor === undefined) return undefined
+  const release = (): void => closeSync(descriptor)
+  return unlessRemoved({ at: descriptorPath(descriptor), stats: fstatSync(descriptor), release })
+}
+
 const inline: Calls = {
-  hold(entry) {
-    const descriptor = unlessMissing(() => openSync(entry, holdFlags))
-    if (descriptor === undefined) return undefined
-    const release = (): void => closeSync(descriptor)
-    return unlessRemoved({ at: descriptorPath(descriptor), stats: fstatSync(descriptor), release })
-  },
+  hold: holdInline,
   readLink: entry => readlinkSync(entry),
   makeFolder: entry => mkdirSync(entry),
 }
@@ -158,6 +160,16 @@ export async function lookUp(
     backTo(0)
     throw error
   }
+}
+
+/** Holds a real folder in one that was found on a local disk, without a walk from the top. */
+export function holdFolderIn({ real, file }: Found, name: string): Held | undefined {
+  if (!file?.stats.isDirectory() || real === '/proc' || name === '..') return undefined
+  checkAccess(file, constants.X_OK)
+  const held = holdInline(`${file.at}/${name}`)
+  if (held?.stats.isDirectory()) return held
+  held?.release()
+  return undefined
 }
 
 const namesOf = (path: string): string[] => path.split('/').filter(name => name && name !== '.')

@@ -14,12 +14,13 @@ const script = commandOf => step => ({
 export default {
   ...alone,
   about:
-    'The time that checkpoints add to a command, in a repository of 2 KB files that are in the file cache. The first command that may write also copies them.',
+    'The time that checkpoints add to a command, in a repository of 2 KB files that are in the file cache. The first command that may write also copies them, unless an edit came a while before.',
   caseTitle: 'Files',
   cases: [1000, 20_000],
   columns: {
     firstMs: 'First write, ms',
     firstCpuMs: 'Its CPU, ms',
+    afterEditMs: 'First write, 3 s after an edit, ms',
     writeMs: 'Later writes, ms',
     writeCpuMs: 'Their CPU, ms',
     readMs: 'Reads, ms',
@@ -35,6 +36,11 @@ export default {
   scripts: {
     write: script(step => `cp file-1.txt copy.txt && sed -i s/File/${step}/ copy.txt`),
     look: script(() => 'ls src'),
+    // The sleep only reads, and stands for the time that a model takes to reply.
+    edit: step =>
+      step === 1
+        ? { name: 'Write', input: { file_path: 'new.txt', content: 'new' }, expect: ['new.txt'] }
+        : script(() => (step === 2 ? 'sleep 3' : 'rm new.txt'))(step),
   },
 
   prepare({ project, size }) {
@@ -57,8 +63,11 @@ export default {
       const reads = await time(calls, 'look')
       const first = await time(1, 'write')
       const writes = await time(calls, 'write')
+      const other = await engine.open()
+      const afterEdit = await timed(() => other.work(3, 'edit'), 'edit')
       await engine.close()
       return {
+        afterEditMs: afterEdit.wallMs,
         firstMs: first.wallMs,
         firstCpuMs: first.cpuMs,
         writeMs: writes.wallMs / calls,

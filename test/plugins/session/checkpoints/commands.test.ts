@@ -8,7 +8,7 @@ import { Checkpoints, fileStore, forkSession, storePlugin, toolPlugin } from 'ta
 import { call, resultsOf } from 'taploop/testing'
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { tempFolder } from '../../../support/fixtures.ts'
-import { bash, edit, kinds, project, reasons, withDisk, write } from './setup.ts'
+import { bash, edit, kinds, project, put, reasons, withDisk, write } from './setup.ts'
 
 /** All in a folder: each name with its mode, and its bytes or target. */
 function treeOf(folder, prefix = '') {
@@ -173,24 +173,66 @@ describe("the person's edits", () => {
     expect(reasons(await rewind(id))).toEqual(['changed'])
   })
 
-  test.each([
-    ['in the middle of a long command', 'cat FIFO; cat FIFO', 10_000],
-    ['during one that names all it writes', 'tee a.go <FIFO; tee a.go <FIFO', 0],
-  ])('%s are a conflict', async (_, line, ms) => {
-    const [pipes, now] = [tempFolder(), Date.now]
+  /** A turn in whose command, of `before` + `after` ms, the person saves d/b. */
+  async function savedDuring(line, before, after) {
+    const [pipes, now] = [tempFolder(), Date.now()]
     sh(pipes, 'mkfifo 1 2')
-    const { turn, save, rewind, onDisk, at } = await project(files)
-    const clock = vi.spyOn(Date, 'now').mockImplementation(() => now() - ms)
+    let elapsed = 0
+    const aged = stats => stats && { ...stats, ctimeMs: saves.get(stats.ctimeMs) ?? now }
+    const saves = new Map()
+    const inspect =
+      disk =>
+      async (...args) =>
+        (await disk.inspect(...args)).map(aged)
+    const plugins = [withDisk(disk => ({ ...disk, inspect: inspect(disk) }))]
+    const made = await project(files, { plugins, preset: { checkpoints: { trustedMs: 500 } } })
+    const clock = vi.spyOn(Date, 'now').mockImplementation(() => now + elapsed)
     onTestFinished(() => clock.mockRestore())
     const command = line.replace('FIFO', `${pipes}/1`).replace('FIFO', `${pipes}/2`)
-    const running = turn('Go', bash(`touch a.go made; ${command}`))
+    const running = made.turn('Go', bash(command))
     await fs.promises.writeFile(join(pipes, '1'), 'x')
-    save('d/b', 'mine')
-    clock.mockImplementation(() => now() + ms)
+    made.save('d/b', 'mine')
+    saves.set(fs.statSync(made.at('d/b')).ctimeMs, now + before)
+    elapsed = before + after
     await fs.promises.writeFile(join(pipes, '2'), 'x')
-    const { conflicts } = await rewind(await running)
+    return { ...made, id: await running }
+  }
+  const anywhere = 'sh -c "cat FIFO; cat FIFO"'
+
+  test.each([
+    ['as a long command starts', anywhere, 1, 600],
+    ['as it ends', anywhere, 600, 1],
+    ['to a file that a long one has written before', `touch d/b; ${anywhere}`, 600, 600],
+    ['to the target of its redirect', `echo a >d/b; ${anywhere}`, 600, 600],
+    ['during one that names all it writes', 'tee a.go <FIFO; tee a.go <FIFO', 1, 1],
+  ])('%s are a conflict', async (_, line, before, after) => {
+    const { id, rewind, onDisk, at } = await savedDuring(line, before, after)
+    const { conflicts } = await rewind(id)
     expect(conflicts).toMatchObject([{ path: at('d/b'), reason: 'uncertain' }])
     expect(onDisk('d/b')).toBe('mine')
+  })
+
+  test('during a brief command are named by the rewind, which can be undone', async () => {
+    const { session, onDisk } = await savedDuring(`touch made; ${anywhere}`, 100, 100)
+    const { text } = await session.send('/rewind 1 files')
+    expect(text).toMatch(/remove "made"\n.*If you saved one just then.*\n {2}restore "d\/b"/)
+    await session.send(/\/rewind \d files/.exec(text)[0])
+    expect(onDisk('d/b')).toBe('mine')
+  })
+
+  test.each([
+    ['in a folder', 'echo mine >d/e/c'],
+    ['in a folder that took the place of another', 'mv d old; cp -r old d; echo mine >d/e/c'],
+    ['by way of a hard link', 'echo mine >TWIN'],
+    ['among a flood of others', 'mkdir -p f; touch f/{1..9000}; rm f/*; echo mine >d/e/c'],
+  ])('%s are there again after the next command is undone', async (_, line) => {
+    const { turn, rewind, onDisk, cwd } = await project({ ...files, 'f/f': '' })
+    const twin = join(tempFolder(), 'twin')
+    if (line.includes('TWIN')) sh(cwd, `ln d/e/c ${twin}`)
+    await turn('One', bash('touch one'))
+    sh(cwd, line.replace('TWIN', twin))
+    await rewind(await turn('Two', bash('rm -r d')))
+    expect(onDisk('d/e/c')).toBe('mine\n')
   })
 
   test('stay in a file whose mode goes back, and keep a new folder', async () => {
@@ -404,6 +446,35 @@ test('a command that only reads, or spells out all that it writes, looks at no f
   const { turn } = await project(files, { plugins: [withDisk(disk => ({ ...disk, list }))] })
   await turn('Go', bash('ls d && grep -r one . 2>/dev/null'), bash('echo a >b'))
   expect(list).not.toHaveBeenCalled()
+})
+
+test("a command's log in a temporary folder is no change", async () => {
+  const TMPDIR = tempFolder({ 'logs/old.log': 'old' })
+  const preset = { workspace: { env: { TMPDIR, PATH: process.env.PATH } } }
+  const made = await project(files, { preset })
+  const line = `sh -c 'touch made' >${TMPDIR}/out.txt 2>${TMPDIR}/logs/old.log; echo a >own.log`
+  expect(names(made, await made.changes(await made.turn('Go', bash(line))))).toEqual([
+    'own.log',
+    'made',
+  ])
+})
+
+test('the files are copied from the first edit on, and the edit does not wait for that', async () => {
+  const [reads, copying] = [[], { reached: undefined, letGo: undefined }]
+  const reached = new Promise(resolve => Object.assign(copying, { reached: resolve }))
+  const held = new Promise(resolve => Object.assign(copying, { letGo: resolve }))
+  const read = disk => async (path, maxBytes) => {
+    reads.push(path)
+    copying.reached()
+    await held
+    return disk.read(path, maxBytes)
+  }
+  const plugins = [withDisk(disk => ({ ...disk, read: read(disk) }))]
+  const duringPut = () => reached.then(copying.letGo)
+  const { turn, rewind, onDisk, at } = await project(files, { plugins, duringPut })
+  await rewind(await turn('Go', put('new', 'new'), bash('rm -r d')))
+  expect([onDisk('d/b'), onDisk('new')]).toEqual(['b\n', undefined])
+  expect(reads).toContain(at('d/b'))
 })
 
 describe('canRestore', () => {

@@ -31,7 +31,9 @@ export async function project(contents = {}, options = {}) {
     },
   })
   const model = scriptedModel()
-  const all = defaultPlugins({ permissions: { mode: 'bypass' }, ...preset })
+  // On a loaded machine, any command may take longer than the default.
+  const checkpoints = preset?.checkpoints !== false && { trustedMs: 60_000, ...preset?.checkpoints }
+  const all = defaultPlugins({ permissions: { mode: 'bypass' }, ...preset, checkpoints })
   const engine = await testEngine([...all, model, putTool, ...plugins])
   const session = await engine.openSession({ cwd, id, interactive: options.interactive })
   const events = collectEvents(session)
