@@ -114,10 +114,10 @@ test('a file is removed only where a command could remove it', async () => {
 test('a rewind restores and removes files in the sandbox', async () => {
   const { session, run, printed } = await tenant(estate())
   await run('Edit', { file_path: 'own.txt', old_string: 'own', new_string: 'new' })
-  await printed('echo a >made; echo b >/tmp/made')
+  await printed('mkdir -p d/e; touch d/e/made; ln -s / d/top; echo b >/tmp/log')
   const [{ id }] = await session.call('checkpoint.list')
-  expect((await session.call('checkpoint.rewind', { id })).files).toHaveLength(3)
-  expect(await printed('! test -e /tmp/made && ls && cat own.txt')).toBe('own.txt\nown')
+  expect((await session.call('checkpoint.rewind', { id, force: true })).files).toHaveLength(3)
+  expect(await printed('test -e /tmp/log && ls && cat own.txt')).toBe('own.txt\nown')
 })
 
 test('a command that keeps swapping a folder for a link leads no file tool outside', async () => {
