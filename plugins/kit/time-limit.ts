@@ -1,4 +1,5 @@
 import { addAbortListener } from 'node:events'
+import { readFileSync } from 'node:fs'
 import { type Context, createContext, runInContext } from 'node:vm'
 import { type Awaitable, abortable } from 'taploop'
 
@@ -24,19 +25,34 @@ export function withTimeLimit<Value>(timeout: number, work: () => Value, late: (
   }
 }
 
+/** The CPU time of this thread. Off Linux, a Node before 22.19 knows only that of the process. */
+function threadCpuMs(): number {
+  const own = (process as { threadCpuUsage?: typeof process.cpuUsage }).threadCpuUsage?.()
+  try {
+    if (!own) {
+      // After the name, in parentheses, `utime` and `stime` count hundredths of a second.
+      const fields = readFileSync('/proc/thread-self/stat', 'latin1').replace(/.*\) /s, '')
+      const [user, system] = fields.split(' ').slice(11)
+      return 10 * (Number(user) + Number(system))
+    }
+  } catch {}
+  const { user, system } = own ?? process.cpuUsage()
+  return (user + system) / 1000
+}
+
 /**
- * Like `withTimeLimit`, where being late is a verdict. Time in which the machine ran something else
+ * Like `withTimeLimit`, where being late is a verdict. Time in which other threads or programs ran
  * does not count: the work is then started anew, with twice as long. So it must have no effects.
  */
 export function withCpuLimit<Value>(cpuMs: number, work: () => Value, late: () => Value): Value {
   const attempt = (timeout: number): Value => {
-    const before = process.cpuUsage()
-    return withTimeLimit(timeout, work, () => {
-      const { user, system } = process.cpuUsage(before)
-      return user + system >= cpuMs * 900 ? late() : attempt(timeout * 2)
-    })
+    const before = threadCpuMs()
+    return withTimeLimit(timeout, work, () =>
+      threadCpuMs() - before >= cpuMs * 0.8 ? late() : attempt(timeout * 2),
+    )
   }
-  return attempt(cpuMs)
+  // A short first try is never the verdict, since collecting others' garbage can take all of it.
+  return withTimeLimit(Math.ceil(cpuMs / 5), work, () => attempt(cpuMs))
 }
 
 /**
