@@ -87,6 +87,8 @@ export interface Tool<Input = JsonObject> extends ToolSpec {
   parts?(input: Input): readonly Pick<Call, 'name' | 'input'>[]
   /** What the call would do. An empty list needs no permission; with no function, it asks. */
   operations?(input: Input, agent: ActiveAgent): Awaitable<readonly Operation[]>
+  /** Used instead for one of another call's `parts`, which may build on the parts before it. */
+  operationsAsPart?(input: Input): readonly Operation[]
   /** A string is a success. A throw is an error result, whose message the model reads. */
   run(input: Input, context: ToolContext): Awaitable<string | Output>
 }

@@ -66,7 +66,8 @@ async function callRulings(judgement: Judgement, wary: boolean): Promise<Ruling[
   const rulings: Ruling[] = []
   if (tool?.operations) {
     const declared = agent.main.state(operationsByCall)
-    const operations = declared.get(call) ?? (await tool.operations(call.input, agent))
+    const asPart = call.partOf ? tool.operationsAsPart?.(call.input) : undefined
+    const operations = asPart ?? declared.get(call) ?? (await tool.operations(call.input, agent))
     declared.set(call, operations)
     for (const operation of operations)
       rulings.push(...(await operationRulings(operation, judgement, wary)))

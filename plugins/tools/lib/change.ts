@@ -54,9 +54,6 @@ const maxViewChars = 100_000
 /** What the gate was told, by the call's frozen input. A failure here is the call's result. */
 const previews = (): WeakMap<JsonObject, Promise<Plan>> => new WeakMap()
 
-/** The inputs of parts. One may build on another, so it cannot be tried on the file by itself. */
-const partInputs = new WeakSet<JsonObject>()
-
 /** Adds to a changer what every write needs: a preview, the lock, and the check of its approval. */
 export function changeTool<Input extends JsonObject>(changer: Changer<Input>): Tool<Input> {
   const { name, description, inputSchema, pathKey } = changer
@@ -72,10 +69,8 @@ export function changeTool<Input extends JsonObject>(changer: Changer<Input>): T
       ...input,
       [pathKey]: await resolvePath(String(input[pathKey]), agent),
     }),
-    operations: (input, agent) =>
-      partInputs.has(input)
-        ? [{ kind: 'edit', path: String(input[pathKey]) }]
-        : operationsOf(name, jobOf(input, agent)),
+    operations: (input, agent) => operationsOf(name, jobOf(input, agent)),
+    operationsAsPart: input => [{ kind: 'edit', path: String(input[pathKey]) }],
     run: (input, context) =>
       run(jobOf(input, context.agent), context, ([file]) => ({
         diff: file?.diff,
@@ -122,11 +117,7 @@ export function batchTool<Input extends JsonObject>(changer: BatchChanger<Input>
       for (const path of resolved.keys()) resolved.set(path, await resolvePath(path, agent))
       return withPaths(input, path => resolved.get(path) ?? path)
     },
-    parts(input) {
-      const calls = parts(input)
-      for (const call of calls) partInputs.add(call.input)
-      return calls
-    },
+    parts,
     operations: (input, agent) => operationsOf(spec.name, jobOf(input, agent)),
     run: (input, context) =>
       run(jobOf(input, context.agent), context, files => ({ changedFiles: files })),
