@@ -84,6 +84,8 @@ export interface ShellPart {
   readonly words?: readonly string[]
   /** In the place of `words` if it sets such a variable: each `NAME=value`, and then those words. */
   readonly wordsWithVariables?: readonly string[]
+  /** In the place of `words` if a pipe, a file or a here-document is its input. */
+  readonly wordsWithInput?: readonly string[]
   readonly allowedBy?: AllowRule
 }
 

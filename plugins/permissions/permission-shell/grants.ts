@@ -1,12 +1,14 @@
 import type { Grant, LayerContext, ShellPart } from 'taploop/kit'
 import { below, decidesWhatRuns, invisible, isSecret, slashed } from 'taploop/kit/permissions'
-import { commonPrefixes, isCommonJob, onlyBuilds } from './jobs.ts'
-import { fitsPrefix, repeatedPrefixes, spellingsOf } from './prefixes.ts'
+import { builderOf, commonPrefixes, isCommonJob, onlyBuilds, takesGoals } from './jobs.ts'
+import { fitsPrefix, spellingsOf, subcommandPrefixes } from './prefixes.ts'
 
 type Terms = Pick<LayerContext, 'mode' | 'root'>
 
 /** Ends the subject of a prefix grant. No command can end so, since it would not parse. */
 const anyArguments = ' (with any arguments)'
+/** The same, for a command that may also be fed by a pipe, a file or a here-document. */
+const anyInput = ' (with any arguments and input)'
 /** Ends the subject of a grant for all of a tool's jobs of that kind. */
 const anyBuild = ' (to build, test and check)'
 
@@ -36,8 +38,13 @@ function reaches({ folder = '' }: ShellPart, terms: Terms): boolean {
 }
 
 /** The subject of the grant for this prefix, for a command's folder or for all. */
-function prefixSubject(prefix: string, part: ShellPart, terms: Terms): string {
-  return prefix + anyArguments + (isCommonJob(prefix) && reaches(part, terms) ? '' : placeOf(part))
+function prefixSubject(
+  prefix: string,
+  part: ShellPart,
+  terms: Terms,
+  ending = part.wordsWithInput ? anyInput : anyArguments,
+): string {
+  return prefix + ending + (isCommonJob(prefix) && reaches(part, terms) ? '' : placeOf(part))
 }
 
 /** The subject of the grant for all that a command's tool builds, if the command is one of those. */
@@ -45,7 +52,7 @@ function buildSubject(part: ShellPart, terms: Terms): string | undefined {
   const { words = [] } = part
   if (!isTame(part, terms) || !onlyBuilds(words, prefix => fitsPrefix(prefix, words)))
     return undefined
-  const [tool = ''] = words
+  const tool = builderOf(words)
   return tool + anyBuild + (!tool.includes('/') && reaches(part, terms) ? '' : placeOf(part))
 }
 
@@ -53,9 +60,9 @@ function buildSubject(part: ShellPart, terms: Terms): string | undefined {
 export function covers({ subject }: Grant, part: ShellPart, terms: Terms): boolean {
   if (subject.includes(anyBuild) && subject === buildSubject(part, terms)) return true
   const place = placeOf(part)
-  const at = subject.lastIndexOf(anyArguments)
-  const prefix = subject.slice(0, at)
-  const subjects = [prefix + anyArguments + place, prefixSubject(prefix, part, terms)]
+  const ending = part.wordsWithInput || subject.includes(anyInput) ? anyInput : anyArguments
+  const prefix = subject.slice(0, subject.lastIndexOf(ending))
+  const subjects = [prefix + ending + place, prefixSubject(prefix, part, terms, ending)]
   if (subjects.includes(subject)) return spellingsOf(prefix).some(each => fits(each, part, terms))
   return part.exact && subject === part.text + place
 }
@@ -74,7 +81,7 @@ function isTame({ paths = [] }: ShellPart, { root = '' }: Terms): boolean {
 
 /** A command's words, and the variables that a prefix must spell out in front of them. */
 function spelled(part: ShellPart): { variables: string; words: readonly string[] } {
-  const { words, wordsWithVariables: all = [] } = part
+  const { wordsWithInput, words = wordsWithInput, wordsWithVariables: all = [] } = part
   if (words) return { variables: '', words }
   const at = all.findIndex(word => !/^\w+=[\w./:,-]*$/.test(word))
   return { variables: `${all.slice(0, at).join(' ')} `, words: at > 0 ? all.slice(at) : [] }
@@ -96,11 +103,16 @@ function knownSubject(
   const { variables, words } = spelled(part)
   const isSameTool = (subject: string): boolean => {
     const earlier = subject.replace(/ \(.*/s, '').split(' ')
-    return earlier[0] === words[0] && onlyBuilds(earlier, () => true)
+    return builderOf(earlier) === builderOf(words) && onlyBuilds(earlier, () => true)
   }
+  // Goals with options make no prefix, and are seldom spelled the same way twice.
+  const hasNoPrefix = takesGoals(words[0] ?? '') && words.length > 2
   // While planning, the person allows one job at a time, since some of these write.
-  const whole = terms.mode !== 'plan' && granted.some(isSameTool) && buildSubject(part, terms)
-  const prefix = [...commonPrefixes(words), ...repeatedPrefixes(words, granted)]
+  const whole =
+    terms.mode !== 'plan' && (hasNoPrefix || granted.some(isSameTool)) && buildSubject(part, terms)
+  // To a program that is not known, such as a database's client, its input may be the commands.
+  const others = part.wordsWithInput ? [] : subcommandPrefixes(words, granted)
+  const prefix = [...commonPrefixes(words), ...others]
     .map(each => variables + each)
     .find(each => fits(each, part, terms))
   return whole || (prefix && prefixSubject(prefix, part, terms))

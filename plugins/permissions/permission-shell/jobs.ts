@@ -22,7 +22,7 @@ const otherJobs = anyOf(
 )
 
 /** Words that only say where to find the program after them. */
-const runner =
+export const runner =
   /^(npx|bunx|python[\d.]* -m|(uv|poetry|pipenv|pdm) run|(npm|pnpm|bundle) exec|pnpm|yarn) /
 
 /** Whether a prefix names a well-known job, which is the same job in each of a project's folders. */
@@ -101,11 +101,23 @@ export function takesGoals(program: string): boolean {
   return goalLists.some(list => list.program.test(program))
 }
 
+/** Runners that take a program from the project's own environment, and download none by its name. */
+const environment = /^((uv|poetry|pipenv|pdm) run|bundle exec) /
+
+/** The tool whose grant to build, test and check would cover a command. */
+export function builderOf(words: readonly string[]): string {
+  return environment.exec(words.slice(0, 3).join(' '))?.[1] ?? words[0] ?? ''
+}
+
 /** Whether a command only builds, tests or checks, by the goals or else the subcommand that it names. */
 export function onlyBuilds(words: readonly string[], fits: (prefix: string) => boolean): boolean {
   const [program = '', ...args] = words
   const list = goalLists.find(each => each.program.test(program))
-  if (!list) return commonPrefixes(words).some(prefix => builds.test(prefix) && fits(prefix))
+  const isBuild = (prefix: string): boolean => {
+    const job = prefix.replace(environment, '')
+    return builds.test(job) || (job !== prefix && checkers.test(job))
+  }
+  if (!list) return commonPrefixes(words).some(prefix => isBuild(prefix) && fits(prefix))
   const isValue = (arg: string, at: number): boolean =>
     list.valued.test(args[at - 1] ?? '') && (args[at - 1] === '-j' ? /^\d+$/ : /^[^-]/).test(arg)
   const known = args.every(

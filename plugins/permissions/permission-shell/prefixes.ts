@@ -1,5 +1,6 @@
+import { basename } from 'node:path'
 import { isReader, programOf } from 'taploop/kit/permissions'
-import { checkers, isCommonJob, ownExecutable, takesGoals } from './jobs.ts'
+import { checkers, isCommonJob, ownExecutable, runner, takesGoals } from './jobs.ts'
 import { isGrave, oneOf } from './risks.ts'
 
 const interpreters =
@@ -24,9 +25,14 @@ const npmSubcommands = oneOf('audit ci exec i install ls outdated start t test v
 const grouped =
   /^(aws|az|gcloud|gh|glab|kubectl|(docker|podman)(?= (buildx|compose|container|image|volume)))\b/
 
+/** Programs that manage a repository, packages, a machine or a cloud, so one use says little of the next. */
+const broad = oneOf(`apt(-get)? aws az brew bun conda deno docker dotnet fly(ctl)?
+  gcloud gh git glab go helm heroku kubectl npm pip3? pnpm podman poetry pulumi systemctl terraform
+  tofu uv vercel yarn`)
+
 /** Words after which comes a command, a package, code or a setting. */
 const runs = oneOf(
-  'api config create dlx eval exec explore foreach init run run-script shell ssh task x',
+  'api config create dlx do eval exec explore foreach init run run-script shell ssh task x',
 )
 
 /** Options and variables by which a granted program would run or write something else. */
@@ -60,15 +66,51 @@ const farReaching = oneOf(
   'add apply cp fetch get i install login mv pull push send sync up upgrade',
 )
 
-/** A command's program and subcommand, if an earlier command that was granted starts with them too. */
-export function repeatedPrefixes(words: readonly string[], granted: readonly string[]): string[] {
-  const [program = '', second = ''] = words
-  if (takesGoals(program) || !isSubcommand(second)) return []
-  return [2, 3]
-    .map(length => words.slice(0, length))
-    .filter(start => !start.some(word => farReaching.test(word)))
-    .map(start => start.join(' '))
-    .filter(prefix => granted.some(command => `${command} `.startsWith(`${prefix} `)))
+/** Subcommands that commonly only report. */
+const reporting = oneOf('diff info list logs ls outdated ps search show status tree view')
+
+/** Subcommands that commonly build or check what is in the project. */
+const building = oneOf('build check codegen compile fmt generate lint test validate')
+
+/** Subcommands that commonly act on something that runs, or on data, so it matters which. */
+const operating = oneOf(`approve cancel clean clear disable down enable flush import load merge
+  migrate promote reload remove rename reset restart restore revert revoke rollback rollout scale
+  seed set start stop submit undo upload write`)
+
+/** Programs whose further arguments choose a secret to show, or more tasks to run. */
+const takesMore = oneOf(`bw doppler gopass keyring lpass op pass secret-tool security vault
+  ant grunt gulp inv invoke lein mage mill ninja rails rake sbt turbo`)
+
+/**
+ * A command's program and subcommand, if both were granted before. A mild subcommand needs less:
+ * that it reports or builds, or that its program was granted before.
+ */
+export function subcommandPrefixes(words: readonly string[], granted: readonly string[]): string[] {
+  const wasGranted = (length: number): boolean =>
+    granted.some(command => `${command} `.startsWith(`${words.slice(0, length).join(' ')} `))
+  const launcher = runner.exec(words.slice(0, 3).join(' '))?.[1]?.split(' ') ?? []
+  // `yarn x` is both a subcommand and a way to run `x`.
+  return [...new Set([0, launcher.length])].flatMap(at => {
+    const [program = '', second = ''] = words.slice(at)
+    if (takesGoals(program) || !isSubcommand(second, program)) return []
+    const end = at + (grouped.test(`${program} ${second}`) ? 3 : 2)
+    const subcommand = words.slice(at + 1, end)
+    // The next word too, since `uv pip` would stand for `uv pip install`.
+    const verbs = [...subcommand.flatMap(word => word.split(/[.:_-]/)), words[end] ?? '']
+    if ([...subcommand, words[end] ?? ''].some(word => farReaching.test(word))) return []
+    const isMild =
+      !takesMore.test(basename(program)) &&
+      !verbs.some(verb => operating.test(verb) || farReaching.test(verb))
+    const verb = subcommand.at(-1)?.split('.').at(-1) ?? ''
+    const isUsual =
+      reporting.test(verb) ||
+      (!broad.test(basename(program)) && (building.test(verb) || wasGranted(at + 1)))
+    const length = (isMild && isUsual) || wasGranted(end) ? end : undefined
+    // The first may name no job, as `npm run` does not.
+    return [length, wasGranted(end + 1) ? end + 1 : undefined].flatMap(each =>
+      each ? words.slice(0, each).join(' ') : [],
+    )
+  })
 }
 
 /**
@@ -99,7 +141,8 @@ function namesOneJob(words: readonly string[]): boolean {
   if (takesAnything.test(program)) return false
   if (ownExecutable.test(name)) return true
 
-  const at = words.findIndex(word => runs.test(word))
+  // To a package manager, `create` runs a package.
+  const at = words.findIndex(word => runs.test(word) && (word !== 'create' || broad.test(program)))
   if (at >= 0)
     return (
       /^(npm|pnpm|yarn|uv|poetry|pipenv|pdm|bundle)$/.test(program) &&
@@ -107,9 +150,12 @@ function namesOneJob(words: readonly string[]): boolean {
     )
   // A package manager also runs any installed program that it is given by name.
   if (interpreters.test(second) || takesAnything.test(second.replace(/^install$/, ''))) return false
-  return isSubcommand(second) && (!grouped.test(`${program} ${second}`) || isSubcommand(third))
+  return (
+    isSubcommand(second, program) && (!grouped.test(`${program} ${second}`) || isSubcommand(third))
+  )
 }
 
-function isSubcommand(word: string): boolean {
-  return /^[a-z][\w:-]*$/i.test(word)
+/** Mix has dots in the names of its tasks, where another program would be given a file. */
+function isSubcommand(word: string, program?: string): boolean {
+  return /^[a-z][\w:-]*$/i.test(program === 'mix' ? word.replaceAll('.', ':') : word)
 }

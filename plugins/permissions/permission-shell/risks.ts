@@ -23,6 +23,7 @@ export function isGrave(values: readonly string[]): boolean {
   if (launchedCommands(words).length > 0 || launchedLine(words, false)) return true
   // Also as part of a name, such as `db:drop`, `delete-bucket` or `--delete`. `--release` is a build.
   const isName = (value: string): boolean => /^[\w:-]+$/.test(value) && value !== '--release'
-  const names = [program, ...values.slice(1).filter(isName)]
+  const task = program === 'mix' ? (values[1]?.split('.') ?? []) : []
+  const names = [program, ...task, ...values.slice(1).filter(isName)]
   return names.some(name => name.split(/[:_-]/).some(piece => final.test(piece)))
 }

@@ -58,6 +58,7 @@ describe('commands that only change files', () => {
     find src -name '*.ts' | xargs sed -i s/a/b/
     grep -rl a --include='*.ts' . | xargs sed -i s/a/b/g
     rg -l a src | xargs sed -i '' s/a/b/g
+    chmod +x src/a.ts
     cat README.md | tee -a notes.md`
 
   test('pass where edits do, and ask where edits ask', async () => {
@@ -113,6 +114,8 @@ describe('commands that only change files', () => {
         sed -i s/a/b/ .git/config
         sed -i.json s/a/b/ .mcp
         cp README.md .venv/bin/ls
+        chmod +x .claude/hook.sh
+        chmod +x tools/pre-commit
         cp README.md .husky/pre-commit`,
     ],
     [
@@ -193,10 +196,26 @@ describe('commands that only change files', () => {
         sudo cp README.md a
         ls | xargs touch
         mv README.md a -f
+        chmod u+s src/a.ts
+        chmod 777 src/a.ts
+        chmod +x -R src/a.ts
         rm README.md`,
     ],
   ])('ask if they %s', async (_, all) => {
     await expectAll(await gated({ cwd: linked(), mode: 'accept-edits' }), 'ask', all)
+  })
+
+  test('say which secrets they are given when they ask', async () => {
+    const { attempt } = await gated({ cwd: linked(), mode: 'accept-edits' })
+    const named = async command => {
+      const { rulings } = (await attempt('Bash', { command })).decided
+      return /It may read or change secrets: (.*)\.$/.exec(rulings[0].reason)?.[1]
+    }
+    expect(await named('cp .env x')).toBe('.env')
+    expect(await named('cp -r keys loose x')).toBe('keys/id_rsa, loose/.npmrc')
+    expect(await named('cd src && upload --file=../.e* || upload @../.env')).toBe('.env')
+    expect(await named('tar cf x.tar ~/.ssh/id_rsa')).toMatch(/\.ssh\/id_rsa$/)
+    expect(await named('upload README.md missing.key')).toBeUndefined()
   })
 
   test('follow the rules on paths and on commands', async () => {
@@ -436,19 +455,90 @@ describe('always', () => {
     ])
   })
 
+  test('offers a mild subcommand at once if it reports or builds, or its program was granted', async () => {
+    const prefixes = lines`
+      bd show
+      bd close
+      sqlc generate
+      mix ash.codegen
+      docker compose logs
+      uv run app list`
+    const exact = lines`
+      other close a
+      bd reset a
+      bd dep add a
+      bd run a
+      pass show a
+      docker build a
+      docker compose down a
+      bin/rake test a
+      uv pip install a
+      uv pip install b
+      mix ecto.drop a
+      mix ecto.drop b
+      mix do a`
+    const gate = await after([...prefixes.map(prefix => `${prefix} a`), ...exact])
+    expect(await subjectsOf(gate)).toEqual([
+      ...prefixes.map(prefix => `${prefix} (with any arguments)`),
+      ...exact,
+    ])
+  })
+
+  test('covers input only if it says so, and only for a known job', async () => {
+    const fed = ['echo b | python a.py -v', 'python a.py < README.md', "python a.py <<'E'\nb\nE"]
+    await expectAll(await after(['python a.py']), 'ask', fed)
+    const gate = await after(['cat README.md | python a.py', 'echo a | db show', 'echo a | python'])
+    expect(await subjectsOf(gate)).toEqual(['python a.py (with any arguments and input)'])
+    await expectAll(gate, 'allow', [...fed, 'python a.py'])
+    const further = lines`
+      cat .env | python a.py
+      python a.py < ../outside.txt
+      other | python a.py
+      ls | xargs python a.py
+      echo a | python a.py ../a
+      echo a | PYTHONPATH=a python a.py
+      cd test && echo a | python a.py`
+    await expectAll(gate, 'ask', further)
+  })
+
+  test('holds in a loop that enters each folder in a subshell', async () => {
+    const gate = await after(['npm test', 'python a.py'], { deny: ['Read(src/a.ts)'] })
+    const passing = lines`
+      for d in src test; do (cd $d && npm test > /dev/null); done
+      for d in test; do for f in a; do (cd "./$d" && cat $f); done; done`
+    await expectAll(gate, 'allow', passing)
+    await expectAll(gate, 'deny', ['for d in test src; do (cd $d && cat < a.ts); done'])
+    const further = lines`
+      for d in src ..; do (cd $d && npm test); done
+      for d in node_modules/a; do (cd $d && npm test); done
+      for d in test; do (cd $d && python a.py); done
+      for d in src test; do cd $d && npm test; done
+      for d in - -P ''; do (cd "$d" && npm test); done
+      for d in ~; do (cd $d && npm test); done
+      for f in .e*; do (cd test && cat ../$f); done
+      for i in 1 2; do cat a.ts; cd src; cd b; cd c; cd d; done`
+    await expectAll(gate, 'ask', further)
+  })
+
+  test('grants the builds of an environment together, and those of a goal list at once', async () => {
+    const gate = await after(['uv run pytest', 'uv run ruff check', './gradlew test --info'])
+    await expectAll(gate, 'allow', ['uv run mypy src', 'uv run ruff format', './gradlew check'])
+    await expectAll(gate, 'ask', ['uv run a.py', 'uv run --with a pytest', 'uv sync', 'mypy'])
+  })
+
   test('grants the subcommand of another program the second time', async () => {
-    const twice = ['bd show', 'npm install', 'ssh host', 'bd delete', 'make docs'].flatMap(
+    const twice = ['bd restart', 'npm install', 'ssh host', 'bd delete', 'make docs'].flatMap(
       start => [`${start} a`, `${start} b`],
     )
     const gate = await after(twice)
-    await expectAll(gate, 'allow', ['bd show c'])
+    await expectAll(gate, 'allow', ['bd restart c'])
     await expectAll(gate, 'ask', [
       'bd close a',
       'make docs install',
       'npm install c',
       'ssh host c',
       'bd delete c',
-      'cd test && bd show c',
+      'cd test && bd restart c',
     ])
   })
 

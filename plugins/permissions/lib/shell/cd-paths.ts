@@ -54,6 +54,11 @@ export function either(cdPaths: readonly CdPath[]): Exits {
   return { ok: cdPaths, failed: cdPaths }
 }
 
+/** Whether the shell is still where it started. */
+export function staysIn(start: readonly CdPath[], { ok, failed }: Exits): boolean {
+  return [...ok, ...failed].every(cdPath => start.includes(cdPath))
+}
+
 /** Each `cd` path once. Too many count as `lost`. */
 export function union(...lists: readonly (readonly CdPath[])[]): readonly CdPath[] {
   const cdPaths = [...new Set(lists.flat())]

@@ -1,6 +1,6 @@
 import { withCpuLimit, yieldThread } from 'taploop/kit'
 import type * as Unbash from 'unbash'
-import { type Exits, either, exitsOf, lost, union } from './cd-paths.ts'
+import { type Exits, either, exitsOf, lost, staysIn, union } from './cd-paths.ts'
 import { invisible, isDestructive, warningFor, warnings } from './flags.ts'
 import { launchedCommands, launchedLine, unwrapped } from './launchers.ts'
 import type { ParsedLine, Redirect, Setting, SimpleCommand } from './line.ts'
@@ -142,8 +142,7 @@ class Walk {
       case 'ArithmeticFor': {
         // After a round that changes folder, the next one starts who knows where.
         const exits = node.type === 'For' ? this.#for(node, setting) : this.#children(node, setting)
-        if (exits.ok.length === setting.cdPaths.length || setting.cdPaths.includes(lost))
-          return exits
+        if (staysIn(setting.cdPaths, exits) || setting.cdPaths.includes(lost)) return exits
         return this.#children(node, { ...setting, cdPaths: union(exits.ok, [lost]) })
       }
       case 'DoubleQuoted':
@@ -186,10 +185,12 @@ class Walk {
     const exits = this.#children(node, setting)
     // An inner loop may set the same variable.
     if (this.#loops.includes(name, loops)) return exits
-    const repeated = rounds(name, node.wordlist?.flatMap(wordsOf) ?? [], {
+    const body = {
       commands: this.commands.splice(commands),
       redirects: this.redirects.splice(redirects),
-    })
+    }
+    const start = staysIn(setting.cdPaths, exits) ? setting.cdPaths : undefined
+    const repeated = rounds(name, node.wordlist?.flatMap(wordsOf) ?? [], body, start)
     this.commands.push(...repeated.commands)
     this.redirects.push(...repeated.redirects)
     if (Math.max(this.commands.length, repeated.redirects.length) > limits.commands)

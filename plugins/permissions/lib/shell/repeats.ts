@@ -1,4 +1,5 @@
-import type { ParsedLine, SimpleCommand } from './line.ts'
+import { isCd } from './cd-paths.ts'
+import type { CdPath, CdTarget, ParsedLine, Setting, SimpleCommand } from './line.ts'
 import { readingOf } from './readers.ts'
 import { type Piece, type ShellWord, unknownWord, type Variable } from './words.ts'
 
@@ -45,20 +46,44 @@ function isInert({ words: [first, format] }: SimpleCommand): boolean {
 
 /**
  * The body of a `for` loop, once for each of its words, which takes the place of `$name`. It stays
- * as it is if one of its commands could change the variable or the folder.
+ * as it is if one of its commands could change the variable, or where the next round starts.
+ * `start` is where every round starts, if the body changes folder only in a subshell or not at all.
  */
-export function rounds(name: string, list: readonly ShellWord[], body: Body): Body {
+export function rounds(
+  name: string,
+  list: readonly ShellWord[],
+  body: Body,
+  start: readonly CdPath[] | undefined,
+): Body {
   const { commands, redirects } = body
   const size = list.length * (commands.length + redirects.length)
-  if (size === 0 || size > maxRepeated || !commands.every(isInert)) return body
+  // A glob's matches are those of the folder in which the loop starts.
+  const mayMove = start !== undefined && !list.some(item => item.pattern)
+  const isFollowed = (each: SimpleCommand): boolean => isInert(each) || (mayMove && isCd(each))
+  if (size === 0 || size > maxRepeated || !commands.every(isFollowed)) return body
+  const earlier = new Set(start?.flat())
+  const moved = <Each extends Setting>(each: Each, item: ShellWord): Each => {
+    if (!mayMove || each.indirect) return each
+    const target = (move: CdTarget): CdTarget =>
+      earlier.has(move) ? move : boundTarget(move, name, item)
+    return { ...each, cdPaths: each.cdPaths.map(cdPath => cdPath.map(target)) }
+  }
   return {
-    commands: list.flatMap(item => commands.map(each => boundCommand(each, name, item))),
+    commands: list.flatMap(item =>
+      commands.map(each => moved(boundCommand(each, name, item), item)),
+    ),
     redirects: list.flatMap(item =>
       redirects.map(each =>
-        each.indirect ? each : { ...each, target: bound(each.target, name, item) },
+        each.indirect ? each : moved({ ...each, target: bound(each.target, name, item) }, item),
       ),
     ),
   }
+}
+
+/** Where one round's `cd` goes. It stays unknown if `cd` would take it for an option or for nothing. */
+function boundTarget(move: CdTarget, name: string, item: ShellWord): CdTarget {
+  const made = bound(move, name, item)
+  return made === move || /^(-|$)/.test(made.value ?? '.') ? move : { ...made, failed: move.failed }
 }
 
 /** One round's command. It also reads as such where the item is plain text. */

@@ -86,8 +86,16 @@ export const sedInPlace: Writer = args => {
   }
 }
 
+/** Only `+x`. A hook, or a program that stands in for a listed one, has a name with no extension. */
+const chmod: Writer = ([mode = '', ...scripts]) =>
+  /^[ugoa]*\+x$/.test(mode) && scripts.length > 0 && scripts.every(path => script.test(path))
+    ? { rewrites: scripts }
+    : undefined
+const script = /^[^-].*\.(bash|[cm]?js|pl|py|rb|sh|ts)$/
+
 const writers = new Map<string, Writer>(
   Object.entries({
+    chmod,
     cp: writer('-afnprRv --force --no-clobber --recursive --verbose', copying),
     git,
     mkdir: writer('-pv --parents --verbose', folders => ({ folders })),

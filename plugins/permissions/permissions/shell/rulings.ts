@@ -5,6 +5,7 @@ import { rulingBy } from '../rules/match.ts'
 import type { Rule } from '../rules/parse.ts'
 import type { Access, Found } from './accesses.ts'
 import { leftBySandbox, sandboxRulings } from './confined.ts'
+import { secretsNotice } from './secrets.ts'
 import { survey } from './survey.ts'
 
 /** How many of a traversal's withheld files are named. */
@@ -30,9 +31,16 @@ export async function lineRulings(
     .flatMap(rule => (rule?.outcome === 'deny' ? rulingBy(rule, unseen) : []))
   if (denials.length > 0) return denials
 
-  const { parts, found, flags, edits } = await survey(line, shell.cwd, judgement, wary)
+  const { parts, found, flags, edits, acting } = await survey(line, shell.cwd, judgement, wary)
   const operation: Examined<'shell'> = { ...shell, parts, warnings: [...flags] }
-  const rulings = [...(await judgement.on(operation)), ...edits]
+  const onLine = await judgement.on(operation)
+  const asking = onLine.findLast(({ outcome }) => outcome === 'ask')
+  const notice = asking && (await secretsNotice(acting, judgement))
+  const noticed = (ruling: Ruling): Ruling =>
+    notice && ruling === asking
+      ? { ...ruling, reason: `${ruling.reason ?? ''} ${notice}`.trim() }
+      : ruling
+  const rulings = [...onLine.map(noticed), ...edits]
 
   for (const command of line.commands) {
     await yieldThread()

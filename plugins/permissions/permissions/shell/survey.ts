@@ -39,6 +39,8 @@ interface Survey {
   readonly flags: ReadonlySet<string>
   /** What allows the commands that only change files. */
   readonly edits: readonly Ruling[]
+  /** The commands that may do more than read, with where each runs. */
+  readonly acting: ReadonlyMap<SimpleCommand, readonly CommandContext[]>
 }
 
 /** What the commands of a line do, by the files as they are now. */
@@ -101,7 +103,7 @@ export async function survey(
   for (const each of seen) {
     await yieldThread()
     const { command, accesses, guessed, folders, readsOnly } = each
-    const { assignments, words, indirect } = command
+    const { assignments, words, indirect, input } = command
     const text = textOfWords([...assignments, ...command.written])
     const isMisled =
       (writesUnjudged && editing.get(command)?.discards === true) ||
@@ -127,7 +129,7 @@ export async function survey(
     const isKnown =
       folder !== undefined && new Set(folders).size === 1 && each.expands && hasKnownWords(command)
     // A loop over a glob has known words, but its text is the same for any other.
-    const exact = isKnown && command.written.every(word => word.value !== undefined)
+    const exact = isKnown && !input && command.written.every(word => word.value !== undefined)
     const plain = isKnown && setsNothingRisky(command)
     const allowedBy = rules.allowingCommand(command) ?? toolRule
     const values = words.flatMap(word => word.value ?? [])
@@ -136,12 +138,14 @@ export async function survey(
     const withVariables = [...assignments.flatMap(word => word.value ?? []), ...values]
     const facts = {
       ...(allowedEdits && { editsOnly: true }),
-      ...(plain ? { words: values } : isKnown && { wordsWithVariables: withVariables }),
+      ...(plain && (input ? { wordsWithInput: values } : { words: values })),
+      ...(isKnown && !plain && !input && { wordsWithVariables: withVariables }),
     }
     parts.push({ text, readsOnly, exact, ...located, ...facts, allowedBy })
   }
   if (!destroys) flags.delete(warnings.destructive)
-  return { parts, found, flags, edits }
+  for (const { command, readsOnly } of seen) if (readsOnly) contexts.delete(command)
+  return { parts, found, flags, edits, acting: contexts }
 }
 
 /** What a command does, in all the folders that it may run in. */
@@ -203,10 +207,10 @@ async function outputFiles(
 }
 
 /** Whether a command's words settle what it does. What a glob would destroy changes over time. */
-function hasKnownWords({ assignments, written, words, input }: SimpleCommand): boolean {
+function hasKnownWords({ assignments, written, words }: SimpleCommand): boolean {
   const wrappers = words[0] ? written.slice(0, written.indexOf(words[0])) : written
   const values = [...assignments, ...wrappers, ...words].map(word => word.value)
-  if (input || values.includes(undefined)) return false
+  if (values.includes(undefined)) return false
   return !isDestructive(words) || !/[*?[]/.test(values.join(''))
 }
 
