@@ -1,10 +1,14 @@
 import { type ProcessRow, processTable, rowOf, treeIdOf } from './process-table.ts'
 
+/** In this time the system's ids do not go all the way round. */
+const recentMs = 1000
+
 /** Finds what a process has started, and remembers it, since a parent's death hides the descent. */
 export class Descendants {
   readonly #leader: number
   readonly #treeId: string
   readonly #since: number
+  readonly #startedAt = performance.now()
   readonly #known = new Map<number, number>()
 
   /** `leader` has just been started. All that it starts inherits `treeId`. */
@@ -16,7 +20,9 @@ export class Descendants {
 
   /** Those alive now. The leader's id counts only if it is still held once the table is read. */
   async find(isUnreaped: () => boolean): Promise<ProcessRow[]> {
-    const rows = (await processTable()).filter(row => row.started >= this.#since)
+    const isRecent = performance.now() - this.#startedAt < recentMs
+    const table = await processTable(isRecent ? this.#leader : 0)
+    const rows = table.filter(row => row.started >= this.#since)
     const leader = isUnreaped() ? this.#leader : -1
     const found = new Set<ProcessRow>()
     for (const row of rows) {

@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process'
-import { closeSync, openSync, readdirSync, readSync } from 'node:fs'
+import { closeSync, openSync, readdirSync, readFileSync, readSync } from 'node:fs'
 import { readFile } from 'node:fs/promises'
 import { promisify } from 'node:util'
 import { treeVariable } from './environment.ts'
@@ -20,25 +20,44 @@ const linux = process.platform === 'linux'
 /** The table is the machine's, so sessions share readings: else n closing at once would cost n². */
 let reading: Promise<void> = Promise.resolve()
 let next: Promise<readonly ProcessRow[]> | undefined
+let wanted: number[] = []
 const treeIds = new WeakMap<ProcessRow, Promise<string | undefined>>()
 
-/** Every live process that the system shows, from a reading that starts after this call. */
-export function processTable(): Promise<readonly ProcessRow[]> {
+/**
+ * Every live process that the system shows, from a reading that starts after this call. Given the id
+ * of one that has only just started, it may leave out older ones.
+ */
+export function processTable(since = 0): Promise<readonly ProcessRow[]> {
+  wanted.push(since)
   if (next) return next
   next = reading.then(() => {
+    const ids = wanted
+    wanted = []
     next = undefined
-    return linux ? tableFromProc() : tableFromPs()
+    return linux ? tableFromProc(ids) : tableFromPs()
   })
   const done = (): void => {}
   reading = next.then(done, done)
   return next
 }
 
-async function tableFromProc(): Promise<ProcessRow[]> {
+/** Linux hands ids out in rising order, until it starts again from the bottom. */
+function lowestIdSince(ids: readonly number[]): number {
+  try {
+    const latest = Number(readFileSync('/proc/loadavg', 'latin1').split(' ')[4])
+    return ids.every(id => id <= latest && latest - id < 1000) ? Math.min(...ids) : 0
+  } catch {
+    return 0
+  }
+}
+
+async function tableFromProc(since: readonly number[]): Promise<ProcessRow[]> {
   const rows: ProcessRow[] = []
-  const pids = (await runSyncYielding(() => readdirSync('/proc')))
-    .map(Number)
-    .filter(Number.isInteger)
+  const pids = await runSyncYielding(() => {
+    const listed = readdirSync('/proc').map(Number)
+    const lowest = lowestIdSince(since)
+    return listed.filter(pid => pid >= lowest)
+  })
   for (let start = 0; start < pids.length; start += 100) {
     const batch = pids.slice(start, start + 100)
     rows.push(...(await runSyncYielding(() => batch.flatMap(pid => rowOf(pid) ?? []))))

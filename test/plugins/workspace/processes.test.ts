@@ -3,7 +3,7 @@ import { once } from 'node:events'
 import { chmodSync, closeSync, existsSync, openSync } from 'node:fs'
 import { dirname, join, relative } from 'node:path'
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
-import { tableFromPs } from '../../../plugins/workspace/lib/process-table.ts'
+import { processTable, tableFromPs } from '../../../plugins/workspace/lib/process-table.ts'
 import { isAlive } from '../../support/alive.ts'
 import { tempFolder } from '../../support/fixtures.ts'
 import { host, openWorkspace, textFrom } from './open.ts'
@@ -154,6 +154,16 @@ describe('stopping', () => {
     expect(pids.map(isAlive)).toEqual([true, true, true])
     engine.kill('SIGKILL')
     await vi.waitUntil(() => !pids.some(isAlive), patiently)
+  })
+
+  test('finds older processes if the ids have started again, or another reader needs them', async () => {
+    const [aboveAnyId, child] = [2 ** 23, spawn('sleep', ['99'])]
+    onTestFinished(() => void child.kill())
+    const idsIn = async table => (await table).map(({ pid }) => pid)
+    expect(await idsIn(processTable(child.pid))).toContain(child.pid)
+    expect(await idsIn(processTable(aboveAnyId))).toContain(process.pid)
+    const [, whole] = [processTable(child.pid), processTable()]
+    expect(await idsIn(whole)).toContain(process.pid)
   })
 
   test('can find processes through ps, where there is no /proc', async () => {
