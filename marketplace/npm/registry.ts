@@ -134,6 +134,10 @@ export class NpmRegistry {
 
   /** A user's settings may refuse what is newer than this time. `npm view` does not heed them. */
   async #readCutoff(): Promise<number> {
+    const { npm = {} } = this.#job
+    // Settings that are given are all that npm gets, so a process is spared if they set no age.
+    if (npm !== 'user' && !Object.keys(npm).some(key => /before|release/i.test(key)))
+      return Infinity
     const operands = ['before', 'min-release-age']
     const output = await this.#run({ args: ['config', 'get'], operands, what: "npm's settings" })
     const [before = '', days] = operands.map(
