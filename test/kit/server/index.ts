@@ -30,6 +30,12 @@ const endpoints = new Map<string, { provider: ServerProvider; protocol: Protocol
   ['POST /v1/chat/completions', { provider: 'openai-compatible', protocol: chatProtocol }],
 ])
 
+/** For the server's own use. The requests that it keeps hold only their bytes. */
+function parsedOnce(request: ServerRequest): ServerRequest {
+  let body: ServerRequest['body'] | undefined
+  return Object.create(request, { body: { get: () => (body ??= request.body) } })
+}
+
 /**
  * A model server on 127.0.0.1 that plays the steps in order, and refuses what the real providers
  * refuse. One function instead of a list answers every request. A refusal uses up no step.
@@ -77,15 +83,16 @@ export async function scriptedServer(
         },
       }
       requests.push(request)
-      protocol.check(request, options, secret)
-      demand(request.body.stream === true, 'The scripted server only streams. Send stream: true.')
+      const parsed = parsedOnce(request)
+      protocol.check(parsed, options, secret)
+      demand(parsed.body.stream === true, 'The scripted server only streams. Send stream: true.')
       const objection = options.refuse?.(request)
       if (objection) throw new Refused(objection)
 
       const step = steps.shift() ?? (typeof script === 'function' ? script : undefined)
       demand(step !== undefined, `The script has no reply for request ${requests.length}.`)
       const answer = typeof step === 'function' ? await step(request) : step
-      sendAnswer(response, answer, protocol, request)
+      sendAnswer(response, answer, protocol, parsed)
     } catch (error) {
       // A client that hung up while it was sending has not been refused anything.
       if (!incoming.complete) return

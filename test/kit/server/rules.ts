@@ -36,6 +36,8 @@ export function unknownField(value: object, known: string): string | undefined {
 export function isWellFormedJson(raw: Uint8Array): boolean {
   try {
     const text = new TextDecoder('utf-8', { fatal: true }).decode(raw)
+    // In UTF-8 only an escape can give a surrogate, and a reviver is slow.
+    if (!/\\ud[89a-f]/i.test(text)) return isObject(JSON.parse(text))
     return isObject(
       JSON.parse(text, (key, value) => {
         demand(key.isWellFormed() && (typeof value !== 'string' || value.isWellFormed()), '')
@@ -67,7 +69,10 @@ export function sniffImage(data: string): { mediaType: string; side: number } | 
 export function countTokens(value: Json): number {
   const isImage = (part: unknown): boolean =>
     isObject(part) && matches(part.type, /^(input_)?image(_url)?$/)
-  const text = JSON.stringify(value, (_key, part) => (isImage(part) ? ' '.repeat(4000) : part))
+  const plain = JSON.stringify(value)
+  const text = /"type":"(input_)?image/.test(plain)
+    ? JSON.stringify(value, (_key, part) => (isImage(part) ? ' '.repeat(4000) : part))
+    : plain
   return Math.ceil(Buffer.byteLength(text) / 4)
 }
 

@@ -1,16 +1,9 @@
 // A sandboxed engine in a process of its own: `node host.mjs FOLDER close|stay|forget SCRIPT`
 
 import { text } from 'node:stream/consumers'
-import { fileURLToPath } from 'node:url'
-import { createJiti } from 'jiti'
-import { entries } from '../../../scripts/entries.mjs'
-
-const source = path => fileURLToPath(new URL(`../../../${path}`, import.meta.url))
-const alias = entries
-const jiti = createJiti(import.meta.url, { alias, fsCache: false })
-const { createEngine } = await jiti.import('taploop')
-const { Workspace } = await jiti.import(source('plugins/contracts/workspace.ts'))
-const { sandbox } = await jiti.import(source('plugins/workspace/sandbox/index.ts'))
+import { createEngine } from 'taploop'
+import { Workspace } from 'taploop/kit'
+import { sandbox } from 'taploop/plugins'
 
 const [cwd, ending, script] = process.argv.slice(2)
 let service

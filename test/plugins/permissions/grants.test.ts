@@ -7,7 +7,6 @@ import { expect, test } from 'vitest'
 import { Permissions } from '../../../plugins/contracts/permissions.ts'
 import { grantsInFiles } from '../../../plugins/permissions/permissions/grants/store.ts'
 import { store } from '../../../plugins/session/store/index.ts'
-import { entries } from '../../../scripts/entries.mjs'
 import { tapping, tempFolder } from '../../support/fixtures.ts'
 import { declaring, gated, project } from './gated.ts'
 
@@ -138,7 +137,7 @@ test('four processes that save at once lose nothing, and a reader never sees hal
   const source = path => JSON.stringify(fileURLToPath(new URL(`../../../${path}`, import.meta.url)))
   const script = `
     import { createJiti } from 'jiti'
-    const jiti = createJiti(import.meta.url, { alias: ${JSON.stringify(entries)} })
+    const jiti = createJiti(import.meta.url)
     const { grantsInFiles } = await jiti.import(${source('plugins/permissions/permissions/grants/store.ts')})
     const [home, name] = process.argv.slice(1)
     const store = grantsInFiles(home)

@@ -106,8 +106,9 @@ describe('the limit on concurrent turns', () => {
   })
 })
 
-test("200 tenants at once never see each other's words, nor the host's", async () => {
-  const count = 200
+test("30 tenants at once never see each other's words, nor the host's", async () => {
+  // One of each mix: they differ by 2, 3 and 5.
+  const count = 30
   const markOf = index => `mark${String(index).padStart(3, '0')}x`
   const marksIn = text => [...new Set(text.match(/mark\d{3}x|host-only/g))]
   vi.stubEnv('ANTHROPIC_API_KEY', 'host-only')
@@ -203,4 +204,4 @@ test("200 tenants at once never see each other's words, nor the host's", async (
   expect([server.requests.length, server.refusals]).toEqual([count * 3, []])
   for (const { headers, raw } of server.requests)
     expect(marksIn(JSON.stringify(headers) + raw)).toEqual(marksIn(headers.authorization))
-}, 180_000)
+})

@@ -1,17 +1,8 @@
 // An engine in a process of its own: `node host.mjs FOLDER ACTION ARGUMENT...`
 
-import { fileURLToPath } from 'node:url'
-import { createJiti } from 'jiti'
-import { entries } from '../../../scripts/entries.mjs'
-
-const source = path => fileURLToPath(new URL(`../../../${path}`, import.meta.url))
-const jiti = createJiti(import.meta.url, {
-  alias: entries,
-  fsCache: false,
-})
-const { createEngine } = await jiti.import('taploop')
-const { Workspace } = await jiti.import(source('plugins/contracts/workspace.ts'))
-const { workspace } = await jiti.import(source('plugins/workspace/workspace/index.ts'))
+import { createEngine } from 'taploop'
+import { Workspace } from 'taploop/kit'
+import { workspace } from 'taploop/plugins'
 
 const [cwd, action, ...args] = process.argv.slice(2)
 let service

@@ -10,7 +10,7 @@ const [home, cwd, action, input] = process.argv.slice(2)
 const source = path => fileURLToPath(new URL(`../../../../${path}`, import.meta.url))
 const jiti = createJiti(import.meta.url, {
   alias: entries,
-  fsCache: join(home, 'compiled'),
+  fsCache: source('.cache/jiti'),
 })
 const { createEngine, textOf } = await jiti.import('taploop')
 const { call } = await jiti.import(source('test/kit/script.ts'))

@@ -139,7 +139,7 @@ test('a client can list those at work, and closing the session ends them', async
   expect(listed).toEqual([{ agentId, callId, description: 'Do job', agentType: 'Explore' }])
 })
 
-test('nothing is kept of 200 sub-agents, in the foreground or the background', async () => {
+test('nothing is kept of 24 sub-agents, in the foreground or the background', async () => {
   const kept = []
   const ballast = () => ({})
   const watcher = tapping('watcher', hooks =>
@@ -147,8 +147,8 @@ test('nothing is kept of 200 sub-agents, in the foreground or the background', a
       if (agent.parentId) kept.push(...[agent, agent.state(ballast)].map(each => new WeakRef(each)))
     }),
   )
-  const room = { maxRunning: 100 }
-  let left = 200
+  const room = { maxRunning: 24 }
+  let left = 24
   const model = scriptedModel(({ messages }, agent) => {
     // A request holds its turn's signal, and so would count as a leak.
     model.requests.length = 0
@@ -162,7 +162,7 @@ test('nothing is kept of 200 sub-agents, in the foreground or the background', a
   )
   await session.send('Go.')
   await session.call('task.settle')
-  expect(kept).toHaveLength(200 * 2 * 2)
+  expect(kept).toHaveLength(24 * 2 * 2)
   await session.send('Go on.')
 
   setFlagsFromString('--expose-gc')

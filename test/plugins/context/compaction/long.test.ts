@@ -103,7 +103,7 @@ test('any history in any window ends as a valid request that fits', async () => 
     overstated: fc.constantFrom(1, 1, 20),
     pieces: fc.array(piece, { maxLength: 25, size: 'max' }),
     request: fc.option(size),
-    summary: fc.constantFrom('SUMMARY', ' ', filler(3000)),
+    summary: fc.constantFrom('SUMMARY', ' ', `${'abc'.repeat(33)} `.repeat(120)),
   })
   const holds = async ({ provider, window, overstated, pieces, request, summary }) => {
     const history = [user('start'), ...pieces.flatMap((make, id) => make(id))]
