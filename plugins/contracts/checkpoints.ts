@@ -1,5 +1,4 @@
 import { type ActiveAgent, type Content, defineService } from 'taploop'
-import type { NoArguments } from './actions.ts'
 
 declare module 'taploop' {
   interface Events {
@@ -30,7 +29,7 @@ declare module 'taploop' {
     'checkpoint.restored': Restoration
   }
   interface Actions {
-    'checkpoint.list': { args: NoArguments; result: Checkpoint[] }
+    'checkpoint.list': { args: { readonly changed?: boolean }; result: Checkpoint[] }
     'checkpoint.changes': {
       args: { readonly id: string; readonly path?: string }
       result: FileDiff[]
@@ -40,11 +39,11 @@ declare module 'taploop' {
       result: FileVersions
     }
     'checkpoint.revert': {
-      args: Omit<RewindRequest, 'what'> & { readonly path: string }
+      args: Omit<RewindRequest, 'what' | 'alone'>
       result: RewindOutcome
     }
     'checkpoint.rewind': {
-      args: Omit<RewindRequest, 'what' | 'path'> & Partial<Pick<RewindRequest, 'what'>>
+      args: Omit<RewindRequest, 'what' | 'path' | 'alone'> & Partial<Pick<RewindRequest, 'what'>>
       result: RewindOutcome
     }
   }
@@ -113,6 +112,8 @@ export interface Restoration {
   readonly what: 'files' | 'conversation' | 'both'
   /** Only this file. */
   readonly path?: string
+  /** Only the files of that turn, and none of what later turns did. */
+  readonly alone?: true
 }
 
 /** A revert or a rewind, as a client asks for it. */
@@ -147,6 +148,8 @@ export interface FileChange {
   readonly change: 'created' | 'changed' | 'removed' | 'unknown'
   /** It changed only beside a background task, perhaps by the person's hand. A rewind leaves it. */
   readonly besideTask?: true
+  /** In `checkpoint.list`: the revert or rewind that has taken it back. Revert that to redo it. */
+  readonly revertedBy?: string
 }
 
 /** A file of `checkpoint.changes`. */

@@ -71,12 +71,12 @@ export function follow(
 
   /** Events and answers may overtake each other, so an answer counts only if no event crossed it. */
   function read(action: keyof typeof readings): Promise<void> {
-    const { fields }: Reading = readings[action]
+    const { fields, args }: Reading = readings[action]
     const job = asking.get(action) ?? { stale: false, done: Promise.resolve() }
     if (asking.has(action)) return job.done
     const ask = async (): Promise<void> => {
       job.stale = false
-      const answer = await source.call(action)
+      const answer = await source.call(action as string, args)
       if (job.stale && !stopped) return ask()
       asking.delete(action)
       set(fields(answer as never, state))
@@ -161,6 +161,7 @@ export function follow(
 
   /** A session repeats its latest events to a new listener. What they hand back is taken already. */
   let isRepeating = true
+  let hasNewChanges = false
   const off = source.on(event => {
     for (const [action, job] of asking)
       job.stale ||= readings[action as keyof typeof readings].staleAfter.test(event.type)
@@ -174,6 +175,11 @@ export function follow(
     else apply(event)
     if (event.type === 'stream.reset') void catchUp([])
     if (event.type === 'transcript.changed') void reload()
+    hasNewChanges ||= event.type === 'checkpoint.updated'
+    if (hasNewChanges && !state.turn) {
+      hasNewChanges = false
+      void read('checkpoint.list')
+    }
     if (readings['usage.get'].staleAfter.test(event.type)) void read('usage.get')
   })
   isRepeating = false

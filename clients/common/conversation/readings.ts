@@ -1,8 +1,10 @@
-import type { SubagentInfo, TaskInfo, UsageReport } from 'taploop/plugins'
+import type { JsonObject } from 'taploop'
+import type { Checkpoint, SubagentInfo, TaskInfo, UsageReport } from 'taploop/plugins'
 import type { Conversation, Request } from './types.ts'
 
 /** An action that tells a part of the conversation. */
 export interface Reading {
+  readonly args?: JsonObject
   /** The events after which an answer that is still on its way may be out of date. */
   readonly staleAfter: RegExp
   fields(answer: never, state: Conversation): Partial<Conversation>
@@ -28,6 +30,11 @@ export const readings = {
   'plan.list': requests('plan'),
   'queue.list': { staleAfter: /^input\./, fields: queued => ({ queued }) },
   'todos.list': { staleAfter: /^todos\./, fields: todos => ({ todos }) },
+  'checkpoint.list': {
+    args: { changed: true },
+    staleAfter: /^checkpoint\./,
+    fields: (all: readonly Checkpoint[]) => ({ changes: all.filter(({ restores }) => !restores) }),
+  },
   'mode.get': { staleAfter: /^mode\./, fields: ({ mode }) => ({ mode }) },
   'model.get': { staleAfter: /^model\.changed/, fields: model => ({ model: model ?? undefined }) },
   'task.list': {

@@ -10,7 +10,15 @@ import type { Change, Conversation, Request } from './types.ts'
 export function emptyConversation(cwd?: string, maxItems = 500): Conversation {
   const lists = { requests: [], sending: [], returned: [], todos: [], tasks: [], agents: [] }
   const transcript = emptyTranscript({ cwd, maxItems, nextKey: 1 })
-  return { ...transcript, ...lists, queued: [], statuses: [], loads: 0, isReady: false }
+  return {
+    ...transcript,
+    ...lists,
+    changes: [],
+    queued: [],
+    statuses: [],
+    loads: 0,
+    isReady: false,
+  }
 }
 
 /** The conversation after a change. It is the same object if nothing that it shows has changed. */

@@ -2,6 +2,7 @@ import type { Content, ImagePart, Result } from 'taploop'
 import type {
   ApprovalRequest,
   ChangedFile,
+  Checkpoint,
   CompactionReport,
   CurrentModel,
   Mode,
@@ -173,6 +174,8 @@ export interface Conversation extends Transcript {
   readonly queued?: readonly QueuedInput[]
   /** Input that is the person's again, to offer for editing. */
   readonly returned: readonly (readonly Content[])[]
+  /** The turns that changed files, as of the end of the last one. */
+  readonly changes: readonly Checkpoint[]
   readonly todos: readonly Todo[]
   /** What plugins show in the status line. */
   readonly statuses: readonly UiStatus[]

@@ -1,8 +1,8 @@
 import { useState } from 'preact/hooks'
-import type { ToolItem } from '../conversation/index.ts'
+import type { Item, ToolItem } from '../conversation/index.ts'
 import { counted, displayOf, escapeControls, shortPath, startOf } from '../wording/index.ts'
 import { useStore } from './parts/context.tsx'
-import { Counts, Diff } from './parts/diff.tsx'
+import { Counts, FoldedDiff } from './parts/diff.tsx'
 import { Escaped } from './parts/escaped.tsx'
 import { Icon, type IconName } from './parts/icon.tsx'
 import { Markdown } from './parts/markdown.tsx'
@@ -20,21 +20,21 @@ const looks: Readonly<Record<ToolItem['status'], readonly [IconName, string]>> =
 }
 const liveLines = 8
 
-interface FileProps extends Pick<ToolItem, 'callId' | 'path' | 'diff' | 'summary'> {
+interface FileProps extends Pick<ToolItem, 'path' | 'diff' | 'summary'> {
+  readonly turnId?: string
   readonly removed?: boolean
   /** The call has several files, so each row says which it is for. */
   readonly isNamed?: boolean
 }
 
 /** What the host can do with a file of a call. */
-function FileActions({ callId, path, diff, summary, removed, isNamed }: FileProps) {
+function FileActions({ turnId, path, diff, summary, removed, isNamed }: FileProps) {
   const store = useStore()
   const { host } = store
   if (!path) return null
   const actions = {
     Open: !removed && host.openFile && (() => host.openFile?.(path)),
-    Diff: diff && host.showDiff && (() => host.showDiff?.({ callId, path, diff })),
-    Revert: diff && host.revert && (() => host.revert?.({ callId, path, diff })),
+    Diff: diff && turnId && host.showDiff && (() => host.showDiff?.({ turnId, path })),
   }
   if (!Object.values(actions).some(Boolean)) return null
   return (
@@ -61,7 +61,7 @@ function Body({ item }: { readonly item: ToolItem }) {
   const { subject, diff, status, view } = item
   const isPlan = displayOf(item).shownAs === 'Plan'
   if (view) return <Result view={view} />
-  if (diff) return <Diff diff={diff} />
+  if (diff) return <FoldedDiff diff={diff} />
   const all = printed(item.output).trimEnd()
   const output = status === 'running' ? all.split('\n').slice(-liveLines).join('\n') : all
   return (
@@ -85,7 +85,7 @@ function noteOf({ status, exitCode, taskId, lines = 0, view }: ToolItem): string
 }
 
 /** A call. It is open while it prints, and if it has a view, changed a file or failed. */
-export function Tool({ item }: { readonly item: ToolItem }) {
+export function Tool({ item }: { readonly item: ToolItem & Item }) {
   const { name, title, summary, output, view, details, agent } = item
   const diff = view?.type === 'diff' ? view.diff : item.diff
   const status = item.exitCode ? 'error' : item.status
@@ -124,7 +124,7 @@ export function Tool({ item }: { readonly item: ToolItem }) {
           {item.files?.map(file => (
             <FileActions
               {...file}
-              callId={item.callId}
+              turnId={item.turnId}
               summary={shortPath(file.path, cwd)}
               isNamed
             />

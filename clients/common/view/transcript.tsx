@@ -1,6 +1,7 @@
 import { useLayoutEffect, useMemo, useRef } from 'preact/hooks'
 import { type Conversation, isOpen, userItem } from '../conversation/index.ts'
 import { counted, escapeControls } from '../wording/index.ts'
+import { TurnChanges } from './changes.tsx'
 import { ItemView, UserMessage } from './items.tsx'
 import { useStore } from './parts/context.tsx'
 import { Icon } from './parts/icon.tsx'
@@ -49,7 +50,17 @@ export function Transcript() {
   const { items, sending, earlier, loads } = state
   const { box, isFollowing, toEnd } = useFollowing<HTMLDivElement>()
   useLayoutEffect(toEnd, [sent, loads > 0])
-  const list = useMemo(() => items.map(item => <ItemView key={item.key} item={item} />), [items])
+  const runningId = state.turn && state.turnId
+  const list = useMemo(() => {
+    const changes = new Map(state.changes.map(each => [each.id, each]))
+    return items.flatMap((item, at) => {
+      const { key, turnId = '' } = item
+      const isLast = items[at + 1]?.turnId !== turnId && turnId !== runningId
+      const checkpoint = isLast && changes.get(turnId)
+      const shown = <ItemView key={key} item={item} />
+      return checkpoint ? [shown, <TurnChanges key={turnId} checkpoint={checkpoint} />] : shown
+    })
+  }, [items, state.changes, runningId])
   const pending = connection.type === 'connected' ? '' : 'Not sent yet'
 
   // What the person was reading stays in place as earlier items come in above it.

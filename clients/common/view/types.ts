@@ -9,16 +9,11 @@ export type ViewSession = Pick<Session, 'busy' | 'on' | 'call' | 'send' | 'inter
   readonly cwd?: string
 }
 
-/** A change to one file. */
-export interface Edit {
-  readonly callId: string
+/** A change to one file: one that waits for approval, or all that a turn did to it. */
+export type Edit = {
   /** As the call named it: absolute, or relative to the working folder. */
   readonly path: string
-  /** A unified diff. A very long one lacks its middle. */
-  readonly diff: string
-  /** The approval that it waits for. Absent once the change is made. */
-  readonly approvalId?: string
-}
+} & ({ readonly approvalId: string } | { readonly turnId: string })
 
 /** What only a host can do. What is left out is not offered. A rejection is shown as an error. */
 export interface ConversationOptions {
@@ -27,7 +22,6 @@ export interface ConversationOptions {
   /** `path` is the model's: absolute, or relative to the working folder. */
   openFile?(path: string): unknown
   showDiff?(edit: Edit): unknown
-  revert?(edit: Edit): unknown
   /** Takes the place of the view's own task panel. */
   openTasks?(): unknown
   /** Takes the place of the view's own todo board. */

@@ -1,4 +1,4 @@
-import { type Entry, type Session, TaploopError } from 'taploop'
+import type { Session } from 'taploop'
 import type { Checkpoint, RewindOutcome } from 'taploop/plugins'
 import { callIfPresent } from '../../common/actions.ts'
 import { ifClosed } from './sessions.ts'
@@ -11,18 +11,11 @@ export interface Change {
   readonly path: string
 }
 
-/** The checkpoint of the turn in which a call ended. */
-export function checkpointOf(log: readonly Entry[], callId: string): string {
-  const end = log.findLastIndex(entry => entry.type === 'result' && entry.result.callId === callId)
-  const turn = log.slice(0, end + 1).findLast(entry => entry.type === 'checkpoint.turn')
-  if (!turn) throw new TaploopError('unknown_checkpoint', 'This edit has no checkpoint.')
-  return turn.id
-}
-
 /** The turns that changed files, newest first. */
 export async function checkpointsWithFiles(session: Session): Promise<Checkpoint[]> {
-  const all = (await callIfPresent(session, 'checkpoint.list').catch(ifClosed)) ?? []
-  return all.filter(({ files }) => files.length > 0).reverse()
+  const all =
+    (await callIfPresent(session, 'checkpoint.list', { changed: true }).catch(ifClosed)) ?? []
+  return all.filter(({ restores }) => !restores).reverse()
 }
 
 /** Takes a file back to before a turn. It is never forced, so a later change makes it a conflict. */

@@ -33,7 +33,6 @@ export interface Place {
 /** A session with an engine of its own, so that each takes up the settings as they are now. */
 export interface Launched {
   readonly session: Session
-  readonly store: SessionStore
   close(): Promise<void>
 }
 
@@ -64,7 +63,7 @@ export async function launch(host: Host, place: Place): Promise<Launched> {
   try {
     const trusted = !host.restricted && (await trustCovers(place.cwd, host))
     const session = await engine.openSession({ ...place, interactive: true, trusted })
-    return { session, store: engine.store, close: () => engine.close() }
+    return { session, close: () => engine.close() }
   } catch (error) {
     await engine.close()
     throw error

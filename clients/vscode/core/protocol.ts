@@ -13,8 +13,8 @@ export interface Selection {
 
 /** An edit that the chat shows. */
 export interface EditOfChat {
-  readonly callId: string
   readonly path: string
+  readonly turnId?: string
   readonly approvalId?: string
 }
 
@@ -29,7 +29,6 @@ export interface Methods {
   openFile: { readonly path: string }
   openPanel: { readonly panel: 'todos' | 'tasks' }
   showDiff: EditOfChat
-  revert: EditOfChat
 }
 
 /** From a webview. A request names its session, since another may be shown by the time it arrives. */

@@ -19,11 +19,7 @@ const part = {
     ),
   ],
 }
-const edit = objectSchema(
-  { callId: text(500), path: text(4096), approvalId: text(500) },
-  'callId',
-  'path',
-)
+const edit = objectSchema({ turnId: text(500), path: text(4096), approvalId: text(500) }, 'path')
 
 const schemas: Readonly<Record<keyof Methods, JsonObject>> = {
   call: objectSchema({ action: text(100), args: { type: 'object' } }, 'action'),
@@ -35,12 +31,11 @@ const schemas: Readonly<Record<keyof Methods, JsonObject>> = {
   openFile: objectSchema({ path: text(4096) }, 'path'),
   openPanel: objectSchema({ panel: { enum: ['todos', 'tasks'] } }, 'panel'),
   showDiff: edit,
-  revert: edit,
 }
 
 /** The actions that each webview may call. */
 const actions: Readonly<Record<Panel, RegExp>> = {
-  chat: /^((approval|ui|plan|queue|todos|mode|model|task|subagent|usage|command|transcript)\.\w+|checkpoint\.list)$/,
+  chat: /^((approval|ui|plan|queue|todos|mode|model|task|subagent|usage|command|transcript)\.\w+|checkpoint\.(list|changes|revert))$/,
   todos: /^todos\.list$/,
   tasks: /^task\.(list|peek|stop)$/,
   marketplace: /^(marketplace|package)\.\w+$/,

@@ -1,6 +1,6 @@
 import { basename, dirname } from 'node:path'
 import { TaploopError } from 'taploop'
-import type { Checkpoint, FileVersions } from 'taploop/plugins'
+import type { Checkpoint, FileChange, FileVersions } from 'taploop/plugins'
 import * as vscode from 'vscode'
 import { shortPath } from '../../common/wording/index.ts'
 import { Arming } from '../core/arming.ts'
@@ -10,14 +10,14 @@ import type { Open, Sessions } from '../core/sessions.ts'
 import { commands, report } from './commands.ts'
 import { Documents } from './documents.ts'
 
-type Row = Checkpoint | (Change & { readonly change: string })
+type Row = Checkpoint | (Change & FileChange)
 
 /** The list of what each turn of the shown session changed, with diffs and reverts. */
 export class Changes implements vscode.TreeDataProvider<Row> {
   readonly #changed = new vscode.EventEmitter<void>()
   readonly onDidChangeTreeData = this.#changed.event
   readonly #sessions: Sessions
-  /** A revert adds a row, and so moves another file under the second half of a double click. */
+  /** A revert closes its diff, and so moves another under the second half of a double click. */
   readonly #arming = new Arming()
   readonly #documents: Documents<Change>
 
@@ -57,14 +57,15 @@ export class Changes implements vscode.TreeDataProvider<Row> {
 
   getTreeItem(row: Row): vscode.TreeItem {
     if ('files' in row) {
-      const label = row.restores ? 'Revert' : row.text.replace(/\s+/g, ' ') || `Turn ${row.number}`
+      const label = row.text.replace(/\s+/g, ' ') || `Turn ${row.number}`
       return { id: row.id, label, collapsibleState: vscode.TreeItemCollapsibleState.Expanded }
     }
     const folder = dirname(shortPath(row.path, this.#sessions.current?.cwd))
+    const change = row.revertedBy ? 'reverted' : row.change
     return {
       resourceUri: vscode.Uri.file(row.path),
-      description: folder === '.' ? row.change : `${folder} · ${row.change}`,
-      contextValue: 'file',
+      description: folder === '.' ? change : `${folder} · ${change}`,
+      contextValue: row.revertedBy ? 'reverted' : 'file',
       command: { command: 'taploop.showChange', title: 'Show Change', arguments: [row] },
     }
   }

@@ -1,6 +1,5 @@
 import {
   type ConversationHandle,
-  type Edit,
   type Mounted,
   mountConversation,
   mountMarketplace,
@@ -42,7 +41,6 @@ function show(shown: Shown): void {
 }
 
 function mountChat(remote: Remote, draft: string | undefined): ConversationHandle {
-  const named = ({ callId, path, approvalId }: Edit) => ({ callId, path, approvalId })
   return mountConversation(root, remote, {
     draft,
     onDraft: text => remote.ask('draft', { text }),
@@ -51,8 +49,7 @@ function mountChat(remote: Remote, draft: string | undefined): ConversationHandl
     openFile: path => remote.ask('openFile', { path }),
     openTasks: () => remote.ask('openPanel', { panel: 'tasks' }),
     openTodos: () => remote.ask('openPanel', { panel: 'todos' }),
-    showDiff: edit => remote.ask('showDiff', named(edit)),
-    revert: edit => remote.ask('revert', named(edit)),
+    showDiff: edit => remote.ask('showDiff', edit),
   })
 }
 

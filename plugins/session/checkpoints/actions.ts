@@ -1,11 +1,4 @@
-import {
-  type Access,
-  defineAction,
-  inOrder,
-  noArguments,
-  objectSchema,
-  type RewindRequest,
-} from 'taploop/kit'
+import { type Access, defineAction, inOrder, objectSchema, type RewindRequest } from 'taploop/kit'
 import { changesOf, listCheckpoints, versionsOf } from './listing.ts'
 import { restoreInTurn } from './restore.ts'
 import { setups } from './setup.ts'
@@ -20,14 +13,14 @@ const restoring = ({ dryRun }: Partial<RewindRequest>): Access => (dryRun ? 'rea
 export const actions = [
   defineAction({
     name: 'checkpoint.list',
-    description: 'List the checkpoints.',
+    description: 'List the checkpoints, or with `changed` those that changed files.',
     access: 'read',
-    schema: noArguments,
-    async run(_args, main) {
+    schema: objectSchema({ changed: { type: 'boolean' } }),
+    async run({ changed }, main) {
       const setup = setups.of(main)
       // A task that has just ended is being recorded.
       if (watcherOf(setup)?.isBusy) await inOrder(setup, async () => {})
-      return listCheckpoints(setup)
+      return listCheckpoints(setup).filter(({ files }) => !changed || files.length > 0)
     },
   }),
   defineAction({
@@ -46,10 +39,15 @@ export const actions = [
   }),
   defineAction({
     name: 'checkpoint.revert',
-    description: 'Take one file back to before a checkpoint. A dry run is `read`.',
+    description: "Take a turn's files, or one of them, back to before it. A dry run is `read`.",
     access: restoring,
-    schema: objectSchema({ id: text, path: text, ...flags }, 'id', 'path'),
-    run: (args, main) => restoreInTurn(setups.of(main), { ...args, what: 'files' }),
+    schema: objectSchema({ id: text, path: text, ...flags }, 'id'),
+    run: (args, main) =>
+      restoreInTurn(setups.of(main), {
+        ...args,
+        what: 'files',
+        ...(!args.path && { alone: true }),
+      }),
   }),
   defineAction({
     name: 'checkpoint.rewind',

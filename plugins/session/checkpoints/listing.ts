@@ -6,7 +6,7 @@ import { below } from 'taploop/kit/permissions'
 import { isBinary, unifiedDiff } from 'taploop/kit/tools'
 import { type Contents, modeOf, type ReadContents } from './contents.ts'
 import type { Setup } from './setup.ts'
-import { byFile, type Turn } from './timeline.ts'
+import { byFile, type Change, type Turn } from './timeline.ts'
 import { caughtUp } from './watcher.ts'
 
 /** A file before a turn's first change of it, and after the last. */
@@ -18,12 +18,46 @@ interface Span extends FileChange {
 /** Every checkpoint, oldest first. */
 export function listCheckpoints({ timeline, contents }: Setup): Checkpoint[] {
   const standing = timeline.standing()
+  const reverts = new Map(
+    [...byFile(timeline.turns)].map(([path, changes]) => [path, revertsAmong(changes, contents)]),
+  )
   return timeline.turns.map((turn, index) => {
     const { id, seq, time, text, restores } = turn
-    const files = spansOf([turn], contents).map(changeOf)
+    const files = spansOf([turn], contents).map(span => {
+      const revertedBy = reverts.get(span.path)?.get(id)
+      return { ...changeOf(span), ...(revertedBy && { revertedBy }) }
+    })
     const rewound = !restores && !standing.has(seq)
     return { id, number: index + 1, time, text, files, rewound, ...(restores && { restores }) }
   })
+}
+
+/** A turn whose work a file holds, and those before it. */
+interface Layer {
+  readonly id: string
+  readonly below?: Layer
+}
+
+/** For each turn whose change of one file is taken back now, the id of the turn that did so. */
+function revertsAmong(changes: readonly Change[], contents: Contents): Map<string, string> {
+  const reverts = new Map<string, string>()
+  const layersAt = new Map<string | undefined, Layer | undefined>()
+  const keyOf = (state: FileState): string => `${contents.keyOf(state)}`
+  let top: Layer | undefined
+  for (const { turn, before, after } of changes) {
+    if (!after || contents.unchanged(before, after)) continue
+    // Contents that a revert brings back hold the work that they held before.
+    if (!turn.restores || !layersAt.has(keyOf(before))) layersAt.set(keyOf(before), top)
+    if (!turn.restores) {
+      top = { id: turn.id, below: top }
+      if (!contents.same(before, after)) layersAt.set(keyOf(after), top)
+    } else if (layersAt.has(keyOf(after))) {
+      for (let layer = top; layer; layer = layer.below) reverts.set(layer.id, turn.id)
+      top = layersAt.get(keyOf(after))
+      for (let layer = top; layer; layer = layer.below) reverts.delete(layer.id)
+    }
+  }
+  return reverts
 }
 
 /** The files that a turn changed, or the one at `path`, with their diffs. */

@@ -1,5 +1,5 @@
 import { dirname, join } from 'node:path'
-import type { FileState, RewindConflict, RewindGap } from 'taploop/kit'
+import type { FileState, Restoration, RewindConflict, RewindGap } from 'taploop/kit'
 import { below } from 'taploop/kit/permissions'
 import { upTo } from 'taploop/kit/workspace'
 import { type Contents, modeOf, withMode } from './contents.ts'
@@ -33,13 +33,15 @@ export interface FilePlan {
   readonly gap?: RewindGap['kind']
 }
 
-/** Plans to take files, or `only` one, back to before the first of these turns. Writes nothing. */
+/** Plans to take files back to before the first of these turns. Writes nothing. */
 export async function planFiles(
   setup: Setup,
   turns: readonly Turn[],
-  only: string | undefined,
+  { path: only, alone }: Pick<Restoration, 'path' | 'alone'>,
 ): Promise<FilePlan[]> {
-  const files = [...byFile(turns)].filter(([path]) => only === undefined || path === only)
+  const files = [...byFile(turns)].filter(([path, [{ turn }]]) =>
+    only ? path === only : !alone || turn === turns[0],
+  )
   const outerFirst = files.toSorted(([a], [b]) => a.length - b.length)
   const plans = new Map<string, FilePlan>(files.map(([path]) => [path, { path }]))
   /** Links that a command has put where a folder was. Nothing lies behind them for a rewind. */
@@ -55,7 +57,13 @@ export async function planFiles(
     const isBehindLink = links.size > 0 && upTo(dirname(path), '').some(each => links.has(each))
     const now = isBehindLink ? { state: absent } : await snapshotFor(setup, changes)
     if (now.state.type === 'link') links.add(path)
-    const plan = await planFile(setup, changes, now, isBehindLink, only ? turns[0] : undefined)
+    const plan = await planFile(
+      setup,
+      changes,
+      now,
+      isBehindLink,
+      only || alone ? turns[0] : undefined,
+    )
     plans.set(path, { path, ...plan })
   }
   for (const [path] of outerFirst.reverse()) await keepIfInUse(setup, path, plans)

@@ -66,11 +66,11 @@ export function restore(
 
 /** Checks everything, and changes nothing. */
 async function planRestore(setup: Setup, request: RewindRequest): Promise<RestorePlan> {
-  const { id, what, force } = request
+  const { id, what, force, alone } = request
   const turns = setup.timeline.since(id)
   const [turn] = turns
   const path = request.path && (await recordedPath(setup, turn, request.path))
-  const plans = what === 'conversation' ? [] : await planFiles(setup, turns, path)
+  const plans = what === 'conversation' ? [] : await planFiles(setup, turns, { path, alone })
 
   const inUse = plans.find(plan => setup.main.state(changing).has(plan.path))
   if (inUse) throw busy(`A call is changing ${inUse.path}. Wait for it to end`)
@@ -97,11 +97,22 @@ async function planRestore(setup: Setup, request: RewindRequest): Promise<Restor
       }),
     ),
     conflicts,
-    cannotUndo: explained([...fileGaps, ...tasks, ...turns.flatMap(({ gaps }) => gaps)]),
+    cannotUndo: explained([
+      ...fileGaps,
+      ...tasks,
+      ...(alone ? [turn] : turns).flatMap(({ gaps }) => gaps),
+    ]),
     ...(what !== 'files' && { input: inputOf(turn, log) }),
   }
   const paths = plans.map(plan => plan.path)
-  return { restoration: { id, what, ...(path && { path }) }, turn, log, paths, steps, outcome }
+  return {
+    restoration: { id, what, ...(path && { path }), ...(alone && { alone }) },
+    turn,
+    log,
+    paths,
+    steps,
+    outcome,
+  }
 }
 
 /** Leaves the messages that both histories start with in place, so the log does not repeat them. */

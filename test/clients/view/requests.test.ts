@@ -1,4 +1,4 @@
-import { existsSync, readFileSync } from 'node:fs'
+import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { batch, call, collectEvents, resultsOf } from 'taploop/testing'
 import { beforeEach, expect, test, vi } from 'vitest'
@@ -27,8 +27,8 @@ function asked(input, fields, sessionFields) {
 }
 const bash = command => ({ name: 'Bash', input: { command } })
 
-test('an edit shows its diff, and the host can open and revert it', async () => {
-  const host = { showDiff: vi.fn(), revert: vi.fn(), openFile: vi.fn() }
+test('an edit shows its diff, and the host can open it', async () => {
+  const host = { showDiff: vi.fn(), openFile: vi.fn() }
   const edit = call('Edit', { file_path: 'a.txt', old_string: 'one', new_string: 'two' })
   const it = await chat([call('Read', { file_path: 'a.txt' }), edit, 'Finished.'], { host })
   await it.say('Change it')
@@ -41,18 +41,45 @@ test('an edit shows its diff, and the host can open and revert it', async () => 
   await it.answer('Allow once')
   await it.shows('Finished.')
   await it.click('Open a.txt')
-  await it.click('Revert a.txt')
-  const [{ callId, path }] = host.revert.mock.lastCall
-  expect(callId).toBe(request.call.id)
-  expect(host.openFile.mock.calls).toEqual([[path]])
-  await it.wait(() => !it.session.busy)
+  await it.click('Diff a.txt')
   const [{ id }] = await it.session.call('checkpoint.list')
-  await it.session.call('checkpoint.revert', { id, path })
-  expect(readFileSync(join(it.cwd, 'a.txt'), 'utf8')).toBe('one\n')
+  expect(host.showDiff.mock.lastCall).toEqual([
+    { turnId: id, path: host.openFile.mock.lastCall[0] },
+  ])
 })
 
-test('a patch shows the diff of each file, and the host can revert each', async () => {
-  const host = { revert: vi.fn(), openFile: vi.fn() }
+test('a turn lists its changes, and takes back what it shows and no more', async () => {
+  const write = (file_path, content) => call('Write', { file_path, content })
+  const steps = [write('b.txt', '1'), write('b.txt', '2'), write('c.txt', 'c'), 'First.']
+  const settings = { permissions: { mode: 'accept-edits' } }
+  const it = await chat([...steps, write('d.txt', 'd'), 'Second.'], { settings })
+  const files = () => readdirSync(it.cwd).join()
+  const rows = (...expected) =>
+    it.wait(() => `${it.texts('.tl-changes .tl-fold small')}` === `${expected}` && !it.session.busy)
+  await it.say('One')
+  await rows('created', 'created')
+  await it.say('Two')
+  await rows('created', 'created', 'created')
+  await it.click('b.txtcreated')
+  await it.wait(() => it.texts('.tl-changes .tl-line').includes('1+2'))
+
+  writeFileSync(join(it.cwd, 'c.txt'), 'mine')
+  await it.click('Revert all')
+  await it.shows('Nothing was reverted.')
+  expect(files()).toBe('a.txt,b.txt,c.txt,d.txt')
+  await it.click('Revert anyway')
+  await rows('reverted', 'reverted', 'created')
+  expect(files()).toBe('a.txt,d.txt')
+  await it.click('Redo b.txt')
+  await rows('created', 'reverted', 'created')
+  expect(readFileSync(join(it.cwd, 'b.txt'), 'utf8')).toBe('2')
+  await it.click('Revert b.txt')
+  await rows('reverted', 'reverted', 'created')
+  expect(files()).toBe('a.txt,d.txt')
+})
+
+test('a patch shows the diff of each file, and each can be reverted', async () => {
+  const host = { openFile: vi.fn() }
   const rows = ['*** Update File: a.txt', '-one', '+two', '*** Add File: b.txt', '+new']
   const it = await chat([call('apply_patch', patchOf(...rows)), 'Finished.'], { host })
   await it.say('Change them')
@@ -60,10 +87,7 @@ test('a patch shows the diff of each file, and the host can revert each', async 
   await it.shows('Finished.')
   expect(it.texts('.tl-tool .tl-file')).toEqual(['a.txt', 'b.txt'])
   await it.click('Revert b.txt')
-  const [{ path }] = host.revert.mock.lastCall
-  await it.wait(() => !it.session.busy)
-  const [{ id }] = await it.session.call('checkpoint.list')
-  await it.session.call('checkpoint.revert', { id, path })
+  await it.find('b.txtreverted')
   expect(existsSync(join(it.cwd, 'b.txt'))).toBe(false)
   expect(readFileSync(join(it.cwd, 'a.txt'), 'utf8')).toBe('two\n')
 })

@@ -184,7 +184,7 @@ test('a webview gets only what its panel needs, and only in the right form', asy
     [chat, 'send', { content: [{ type: 'text', text: 'x'.repeat(2_000_001) }] }],
     [chat, 'constructor', {}],
     [chat, 'absence', {}],
-    [chat, 'revert', null],
+    [chat, 'showDiff', null],
     [tasks, 'send', { content: [{ type: 'text', text: 'hello' }] }],
     [tasks, 'call', { action: 'mode.set', args: { mode: 'bypass' } }],
   ]

@@ -3,7 +3,7 @@ import { join } from 'node:path'
 import { defaultPlugins } from 'taploop/plugins'
 import { call, collectEvents, resultsOf, scriptedModel } from 'taploop/testing'
 import { expect, test } from 'vitest'
-import { checkpointOf, revert } from '../../../clients/vscode/core/changes.ts'
+import { revert } from '../../../clients/vscode/core/changes.ts'
 import { selectionOf } from '../../../clients/vscode/core/selection.ts'
 import { respectingUnsaved } from '../../../clients/vscode/core/unsaved.ts'
 import { arrayStore, tempFolder, testSession } from '../../support/fixtures.ts'
@@ -106,10 +106,10 @@ test('neither a revert nor a rewind changes or removes an unsaved file', async (
     'ok',
     'later',
   ]
-  const { session, cwd, log, disk } = await start(steps, buffers)
+  const { session, cwd, disk } = await start(steps, buffers)
   await session.send('go')
   await session.send('more')
-  const id = checkpointOf(log, resultsOf(session)[0].callId)
+  const [{ id }] = await session.call('checkpoint.list')
   Object.assign(buffers, { 'a.txt': 'typed', 'new.txt': 'typed' })
   for (const path of ['a.txt', 'new.txt'])
     await expect(revert(session, { id, path })).rejects.toMatchObject({ code: 'unsaved_edits' })

@@ -25,7 +25,7 @@ window.mount = (part, fields) => {
     send: ask('send'),
     interrupt: ask('interrupt'),
   }
-  const names = ['openLink', 'openFile', 'showDiff', 'revert']
+  const names = ['openLink', 'openFile', 'showDiff']
   const host = names.map(name => [name, subject => window.asked.push([name, subject])])
   const mount = { mountConversation, mountMarketplace }[part]
   window.view = mount(document.getElementById('root'), session, Object.fromEntries(host))

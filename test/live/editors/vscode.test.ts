@@ -206,9 +206,10 @@ test('a revert spares what the person has changed, and otherwise takes one click
   await code.diff('modified').getByText('mine').waitFor()
 
   writeFileSync(at('basket.py'), fixed)
+  await (await code.view('chat')).getByRole('button', { name: 'Revert basket.py' }).dblclick()
+  await page.locator('.customview-tree').getByText('reverted').waitFor()
+  expect(await page.locator('.customview-tree').getByText('basket.py').count()).toBe(1)
   await code.togglePane('Changes')
-  await (await code.view('chat')).getByRole('button', { name: 'Revert basket.py' }).click()
-  await page.locator('.statusbar').getByText('Reverted basket.py').waitFor()
   expect(basket()).toBe(broken)
 })
 

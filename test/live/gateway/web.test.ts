@@ -1,5 +1,6 @@
-import { readFileSync } from 'node:fs'
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
+import { connect } from 'taploop/client'
 import { fileStore } from 'taploop/plugins'
 import { batch, call } from 'taploop/testing'
 import { afterAll, beforeAll, expect, test } from 'vitest'
@@ -173,6 +174,99 @@ test('a user finds, renames and deletes conversations, and sees which one waits'
   expect(await button(page, /Rename|Delete/).count()).toBe(0)
   await screenshots(page, 'deleted')
   expect(problems.filter(text => !text.includes('400'))).toEqual([])
+})
+
+/** The log of a conversation with this many turns, each of which reads a file. */
+function longLog(id, turns) {
+  const text = words => [{ type: 'text', text: words }]
+  const reply = content => ({
+    type: 'message',
+    message: { role: 'assistant', content, stop: 'end' },
+  })
+  const entries = Array.from({ length: turns }, (_, n) => [
+    { type: 'checkpoint.turn', id: `turn-${n}`, root: '/' },
+    {
+      type: 'message',
+      message: { role: 'user', content: text(`Question ${n}.`), inputIds: [`${n}`] },
+    },
+    reply([{ type: 'call', id: `call-${n}`, name: 'Read', input: { file_path: 'a.txt' } }]),
+    {
+      type: 'result',
+      result: { callId: `call-${n}`, status: 'ok', content: text('line\n'.repeat(40)) },
+    },
+    reply(text(`**Answer** ${n}.`)),
+  ])
+  const numbered = entries
+    .flat()
+    .map((entry, at) => ({ ...entry, seq: at + 1, time: 1, agentId: 'main' }))
+  return [{ format: 'taploop-session', version: 1, id }, ...numbered]
+    .map(line => `${JSON.stringify(line)}\n`)
+    .join('')
+}
+
+test('a long conversation comes in pages, and a reload loses nothing that was shown or typed', async () => {
+  const write = file_path => call('Write', { file_path, content: 'a line\n'.repeat(4000) })
+  const stall = { type: 'stall', reply: 'This takes a while.' }
+  const steps = [batch(write('new.txt'), write('other.txt')), 'Written.', stall]
+  const it = await site('serve', steps, {}, [], { permissions: { mode: 'accept-edits' } })
+  mkdirSync(join(it.home, 'tenants/acme/sessions'), { recursive: true })
+  writeFileSync(join(it.home, 'tenants/acme/sessions/long.jsonl'), longLog('long', 2000))
+  const client = await connect({ url: it.url, key: it.acme.key })
+  await (await client.openSession({ id: 'long', interactive: true })).close()
+  await client.close()
+  const network = await badNetwork(it.url)
+  const { page } = await testPage(browser, { viewport: wide })
+  const [log, input] = [page.getByRole('log'), page.getByLabel('Message', { exact: true })]
+  await logIn(page, network.url, it.acme.key)
+  await log.getByText('Question 1999.').waitFor()
+  const count = () => log.locator('.tl-said').count()
+  const first = await count()
+  expect(first).toBeLessThan(100)
+  await button(page, 'Show earlier messages').click()
+  await expect.poll(count).toBeGreaterThan(first)
+  const top = log.getByText(`Question ${2000 - first}.`)
+  expect((await top.boundingBox()).y).toSatisfy(y => y > 0 && y < 200)
+
+  await input.focus()
+  await say(page, 'Write two files')
+  await button(page, 'Revert new.txt').dblclick()
+  await button(page, 'new.txt reverted').waitFor()
+  expect(['new.txt', 'other.txt'].map(name => existsSync(join(it.root, name)))).toEqual([
+    false,
+    true,
+  ])
+  await screenshots(page, 'changes')
+  await input.focus()
+  await say(page, '/usage')
+  await log.locator('.tl-answer').waitFor()
+  await say(page, 'Work for ever')
+  await log.getByText('This takes').waitFor()
+  for (const text of ['Q1', 'Q2', 'Q3']) await say(page, text)
+  await button(page, 'Take back: Q3').waitFor()
+  await button(page, 'Stop').click()
+  await expect.poll(() => input.inputValue()).toBe('Q1\n\nQ2\n\nQ3')
+  await log.getByText('Interrupted.').waitFor()
+  await input.fill('')
+
+  const latest = async () => (await log.textContent()).split('Question 1999.')[1]
+  const shown = await latest()
+  expect(shown).toContain('+4000')
+  const restore = network.outage()
+  await page.getByText('Reconnecting…').waitFor()
+  await say(page, 'During the outage')
+  await log.getByText('Not sent yet').waitFor()
+  await screenshots(page, 'unsent')
+  const address = page.url()
+  await page.goto('about:blank')
+  restore()
+  await page.goto(address)
+  await expect.poll(() => input.inputValue(), { timeout: 30_000 }).toBe('During the outage')
+  expect(await latest()).toBe(shown)
+
+  await input.fill('')
+  await say(page, '/clear')
+  await log.getByText('The conversation is cleared.').waitFor()
+  await expect.poll(count).toBe(0)
 })
 
 test('the operator pairs somebody, who logs in by a link, and then manages the server', async () => {

@@ -1,3 +1,4 @@
+import { useState } from 'preact/hooks'
 import { type DiffCounts, diffLines } from '../../wording/index.ts'
 import { Escaped } from './escaped.tsx'
 
@@ -16,6 +17,23 @@ export function Diff({ diff }: { readonly diff: string }) {
         </div>
       ))}
     </div>
+  )
+}
+
+const foldedLines = 200
+
+/** A diff of what is done already. A long one is drawn whole only when the person asks. */
+export function FoldedDiff({ diff }: { readonly diff: string }) {
+  const [isWhole, setWhole] = useState(false)
+  const start = diff.split('\n', foldedLines + 1)
+  if (isWhole || start.length <= foldedLines) return <Diff diff={diff} />
+  return (
+    <>
+      <Diff diff={start.slice(0, -1).join('\n')} />
+      <button type="button" class="tl-quiet tl-rest" onClick={() => setWhole(true)}>
+        Show the rest
+      </button>
+    </>
   )
 }
 

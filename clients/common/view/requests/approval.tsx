@@ -41,7 +41,7 @@ function Quoted({ title, texts }: Quote) {
 function File({ title, raw, request }: FileText & { request: ApprovalRequest }) {
   const store = useStore()
   const { path, diff } = raw
-  const edit = diff && { callId: request.call.id, approvalId: request.id, path, diff }
+  const edit = diff && { approvalId: request.id, path }
   return (
     <div>
       <div class="tl-row">
