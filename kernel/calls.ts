@@ -50,10 +50,15 @@ export async function runSideCall(turn: Turn, call: Omit<Call, 'id'>): Promise<R
 }
 
 /** Takes a call through `prepareCall` and `guard`, and no further. */
-export async function checkCall(turn: Turn, given: Call): Promise<{ call: Call; denial?: Denial }> {
+export async function checkCall(
+  turn: Turn,
+  given: Call,
+  onPrepared?: (call: Call) => void,
+): Promise<{ call: Call; denial?: Denial }> {
   const { agent, bus } = turn
   const prepared = (await turn.wait(bus.run('prepareCall', given, agent))) ?? given
   const call = prepared === given ? given : frozenJson(prepared)
+  onPrepared?.(call)
   return { call, denial: await turn.wait(bus.run('guard', call, agent)) }
 }
 
@@ -86,13 +91,13 @@ async function attempt(
   try {
     agent.signal.throwIfAborted()
     if (invalid) return { call, output: textOutput('error', invalid) }
-    const denial = await turn.retryOnPluginChange(async () => {
+    const { denial } = await turn.retryOnPluginChange(() => {
       phase = 'preparing'
       call = callOf(given)
-      const prepared = (await turn.wait(bus.run('prepareCall', call, agent))) ?? call
-      if (prepared !== call) call = callOf({ ...call, input: frozenJson(prepared.input) })
-      phase = 'guarding'
-      return turn.wait(bus.run('guard', call, agent))
+      return checkCall(turn, call, prepared => {
+        phase = 'guarding'
+        call = prepared
+      })
     })
     if (denial) return { ...denial, call, output: textOutput('denied', String(denial.deny)) }
 

@@ -45,7 +45,7 @@ function preparedCall(answer: unknown, given: Call): Call | undefined {
   if (!answer) return undefined
   const { id = given.id, name = given.name, input } = call(answer) as Call
   if (id === given.id && name === given.name)
-    return isDeepStrictEqual(input, given.input) ? given : Object.freeze({ ...given, input })
+    return input === given.input ? given : Object.freeze({ ...given, input })
   throw new Error(
     "only a call's input can be changed, not its name or id. To run another tool in its place, " +
       'return the result of agent.run({ name, input }) from a tool wrapper.',
