@@ -44,7 +44,12 @@ export class ChannelRunner {
     const { name } = this
     if (this.#context.receiving.aborted) return { name, status: 'stopped' }
     if (this.#problem) return { name, status: 'failing', problem: this.#problem }
-    return { name, status: this.isStarted ? 'running' : 'starting' }
+    const { groupAdvice } = this.entry.channel
+    return {
+      name,
+      status: this.isStarted ? 'running' : 'starting',
+      ...(groupAdvice && { groupAdvice }),
+    }
   }
 
   /** Throws if the platform refuses the bot. If it is only out of reach, goes on trying. */
@@ -55,6 +60,8 @@ export class ChannelRunner {
       this.isStarted = true
       this.#problem = undefined
       this.log('info', 'channel.started')
+      const advice = this.entry.channel.groupAdvice
+      if (advice) this.log('warning', 'channel.limited', { advice })
     }
     const persist = async (first: unknown): Promise<void> => {
       this.#report(first)

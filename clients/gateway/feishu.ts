@@ -4,8 +4,9 @@ import type { Channel } from './types.ts'
 export interface FeishuOptions {
   readonly appId: string
   readonly appSecret: string
-  readonly encryptKey: string
-  readonly verificationToken: string
+  /** With both of these, events come by webhook. Default: over the long connection. */
+  readonly encryptKey?: string
+  readonly verificationToken?: string
   /** For Lark, `https://open.larksuite.com`. Default: `https://open.feishu.cn`. */
   readonly baseUrl?: string
 }

@@ -39,6 +39,11 @@ export async function createGateway(options: GatewayOptions): Promise<Gateway> {
   const chats = new Chats(home, access, {
     api: server.api,
     accounts,
+    async rootOf(name) {
+      const tenant = await server.tenants.get(name)
+      if (!tenant) throw new Error(`The tenant ${name} is gone.`)
+      return tenant.root
+    },
     async login(id) {
       const person = userStore.find(id)
       return person && login?.(userOf(person))

@@ -10,6 +10,15 @@ export interface Address {
   readonly group: boolean
 }
 
+/** A picture or a file in a message. It is stored, so it holds no secret. */
+export interface IncomingFile {
+  /** Whatever the channel's `download` needs to find it. */
+  readonly id: string
+  readonly name: string
+  /** In bytes, if the platform tells. */
+  readonly size?: number
+}
+
 /** A message to the bot. Of a group, a channel hands over only those that address it. */
 export interface Incoming extends Address {
   /** The platform's id of the message: the same if it is delivered again, and unique in its chat. */
@@ -17,9 +26,12 @@ export interface Incoming extends Address {
   /** The platform's id of the sender, which the sender cannot choose. */
   readonly user: string
   readonly name?: string
-  /** Without the mention of the bot. Absent if it is not text, such as a picture. */
+  /** Without the mention of the bot. With neither this nor `files`, it is of a kind that is not read. */
   readonly text?: string
-  /** The sender did not write it, so it is no command and attaches no file. */
+  readonly files?: readonly IncomingFile[]
+  /** The same for messages whose files were sent together. They become one. */
+  readonly album?: string
+  /** The sender did not write it, so its text is no command and mentions no path. */
   readonly forwarded?: boolean
   /** The id of the message that it replies to, as `send` gave it. */
   readonly repliesTo?: string
@@ -41,12 +53,23 @@ export interface Button {
   readonly data: string
 }
 
+/** A stretch of text with one look. A `block` is code on lines of its own. */
+export interface Span {
+  readonly type: 'text' | 'bold' | 'italic' | 'strike' | 'code' | 'block' | 'link'
+  /** Plain text. That of a `link` is its own address, on `http` or `https`. */
+  readonly text: string
+  /** Of a `block`: up to 20 letters, digits, `_`, `+`, `#` and `-`. */
+  readonly language?: string
+}
+
 /** A message from the bot. Every string is plain text: none may become markup, a mention or a link. */
 export interface Outgoing {
   /** At most 100 characters. */
   readonly title?: string
   /** At most the channel's `maxChars`. */
   readonly text: string
+  /** `text` with its Markdown rendered, to show in its place if the channel can. It may be longer. */
+  readonly spans?: readonly Span[]
   /** `text` is code, whose spacing matters. */
   readonly code?: boolean
   /** Goes under the text. At most 900 characters. */
@@ -103,6 +126,8 @@ export interface Channel {
   readonly limits: ChannelLimits
   /** A `send` with an earlier one's `key` makes no second message, and gives the first one's id. */
   readonly idempotent?: boolean
+  /** After `start`: a setting of the bot that keeps it from working in groups, and what to change. */
+  readonly groupAdvice?: string
   /** Signs in, and receives from then until `host.signal` is aborted. */
   start(host: ChannelHost): Promise<void>
   /** Called only after `start`. It must verify that the request is the platform's. */
@@ -113,6 +138,8 @@ export interface Channel {
     message: Outgoing,
     options: { readonly key: string; readonly replyTo?: string },
   ): Promise<string>
+  /** A file's bytes. It is asked only for those of people who are let in. */
+  download?(file: IncomingFile, signal: AbortSignal): Promise<AsyncIterable<Uint8Array>>
   /** Replaces all of a message, buttons included. An edit that changes nothing is no error. */
   edit(to: Address, id: string, message: Outgoing): Promise<void>
 }
@@ -154,6 +181,8 @@ export interface ChannelState {
   readonly status: 'starting' | 'running' | 'failing' | 'stopped'
   /** Why it is failing. It holds no secret. */
   readonly problem?: string
+  /** What to change so that it works in groups. */
+  readonly groupAdvice?: string
   /** Messages that wait to be sent or edited. */
   readonly waiting: number
 }

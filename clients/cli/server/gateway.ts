@@ -18,8 +18,10 @@ export function gateway(request: Request): Promise<void> {
     const { serveFrom } = await import('./serve.ts')
     await serveFrom(storage, request, async server => {
       const started = await createGateway({ ...settings, server, home, log })
-      for (const { name, status, problem } of started.channels())
-        say(`The channel ${name} is ${status}${problem ? `: ${problem}` : ''}.`)
+      for (const { name, status, problem, groupAdvice = '' } of started.channels())
+        say(
+          `The channel ${name} is ${status}${problem ? `: ${problem}` : ''}. ${groupAdvice}`.trim(),
+        )
       return started
     })
   })

@@ -1,7 +1,7 @@
 import type { SessionEvent } from 'taploop'
 import type { UiRequest } from 'taploop/plugins'
 import { decisionLabels, no, oneLine, yes } from '../../common/wording/index.ts'
-import { split } from '../text.ts'
+import { splitSections } from '../markdown/sections.ts'
 import type { Button } from '../types.ts'
 import { approvalCard, type Card, planCard, requestCard } from './cards.ts'
 import type { Chat } from './chat.ts'
@@ -122,12 +122,14 @@ export function buttonsOf({ token, step }: Ask, choices: Card['choices']): Butto
 }
 
 /** The buttons come with the last part, and so only once all the others have gone out. */
-function show(chat: Chat, ask: Ask, { title, text, code, note, choices }: Card): void {
-  const parts = split(text, roomIn(chat))
-  ask.posts = parts.map((part, index) => {
+function show(chat: Chat, ask: Ask, card: Card): void {
+  const { title, code, markdown = false, note, choices } = card
+  const whole = { text: card.text, sections: [{ start: 0, markdown }] }
+  const parts = splitSections(whole, roomIn(chat))
+  ask.posts = parts.map(({ text, sections }, index) => {
     const count = parts.length > 1 ? ` (${index + 1} of ${parts.length})` : ''
     const end = index === parts.length - 1 && { note, buttons: buttonsOf(ask, choices) }
-    return post(chat, { title: title && title + count, text: part, code, ...end }).key
+    return post(chat, { title: title && title + count, text, code, ...end }, { sections }).key
   })
   if (ask.agentId === 'main') chat.state.turn.reply = undefined
 }

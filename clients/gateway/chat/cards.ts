@@ -20,6 +20,7 @@ import type { Outgoing } from '../types.ts'
 
 /** What an ask shows, before it is split into messages. */
 export interface Card extends Omit<Outgoing, 'buttons'> {
+  readonly markdown?: boolean
   /** Each button's choice and label. */
   readonly choices: readonly (readonly [string, string])[]
 }
@@ -137,6 +138,7 @@ export function planCard(proposal: PlanProposal): Card {
   return {
     title: 'Plan',
     text: escapeControls(plan),
+    markdown: true,
     note: mayAccept ? `If you accept, work starts in the mode "${mode}".` : staysInPlan,
     choices: [
       ...(mayAccept ? [['accept', 'Accept'] as const] : []),

@@ -15,6 +15,7 @@ const maxSeen = 1000
 export interface Services {
   readonly api: Api
   readonly accounts: Accounts
+  rootOf(tenant: string): Promise<string>
   /** A user's way into the web interface, if there is one. */
   login(user: string): Promise<string | undefined>
 }

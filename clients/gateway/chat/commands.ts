@@ -6,14 +6,17 @@ import type { Input } from './state.ts'
 
 /** What a newcomer is told. */
 export const help =
-  'Write what you want done. /stop interrupts, /new starts a new conversation, /web gives a login to the web interface, and /help lists the other commands.'
+  'Write what you want done, with pictures or files if you like. /stop interrupts, /new starts a new conversation, /permissions shows what you have allowed, /web gives a login to the web interface, and /help lists the other commands.'
 
 const scheduled =
   'This conversation has schedules, which would go on unseen. Remove them with /cron first, or use /clear, which forgets what was said and keeps them.'
 
 /** Each may run a second time after a crash, and then does no harm. */
 const commands: Readonly<Record<string, (chat: Chat) => Promise<void> | void>> = {
-  '/start': chat => tell(chat, help),
+  '/start': chat => {
+    const advice = chat.state.address.group && chat.runner.entry.channel.groupAdvice
+    tell(chat, advice ? `${help}\n\n${advice}` : help)
+  },
 
   async '/stop'(chat) {
     const { busy, id } = await open(chat)
@@ -46,9 +49,9 @@ const commands: Readonly<Record<string, (chat: Chat) => Promise<void> | void>> =
 }
 
 /** The name of the gateway's own command, if the input is one. */
-export function commandIn({ text, forwarded }: Input): string | undefined {
+export function commandIn({ text, forwarded, files }: Input): string | undefined {
   const name = text.trim().toLowerCase()
-  return !forwarded && Object.hasOwn(commands, name) ? name : undefined
+  return !forwarded && !files && Object.hasOwn(commands, name) ? name : undefined
 }
 
 /** Runs one of the gateway's own commands. */

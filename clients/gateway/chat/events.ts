@@ -13,6 +13,7 @@ import { applyToAsks } from './asks.ts'
 import { noticeText, viewMessage } from './cards.ts'
 import type { Chat } from './chat.ts'
 import { find, post, revise, roomIn, stream, tell } from './posts.ts'
+import { messageFor } from './state.ts'
 import { setStatus } from './status.ts'
 
 const marks = { pending: '☐', in_progress: '▶', completed: '☑' }
@@ -39,7 +40,7 @@ function applyToInput({ state }: Chat, event: SessionEvent): void {
   const handed = state.inbox.find(({ stage }) => stage === 'handed')
   if (event.type === 'input.queued' && !state.queued.includes(event.id)) {
     state.queued.push(event.id)
-    if (handed?.text === textOf(event)) handed.stage = 'received'
+    if (handed && textOf(messageFor(handed)) === textOf(event)) handed.stage = 'received'
   }
   if (event.type !== 'input.delivered' && event.type !== 'input.returned') return
   const ids = 'ids' in event ? event.ids : [event.id]
@@ -61,13 +62,13 @@ function applyToReply(chat: Chat, event: SessionEvent): void {
     case 'text.delta':
       if (!turn.streamed) startLine(chat)
       turn.spoke = true
-      stream(chat, event.text)
+      stream(chat, event.text, true)
       break
     case 'reply.withdrawn':
       withdraw(chat)
       break
     case 'usage':
-      if (event.purpose === 'step') turn.streamed = 0
+      if (event.purpose === 'step') Object.assign(turn, { streamed: 0, stepped: true })
       break
     case 'tool.started': {
       const { call, display } = event
@@ -98,7 +99,7 @@ function applyToReply(chat: Chat, event: SessionEvent): void {
       // The text of a command, or of a model that does not stream, comes only now.
       if (!turn.spoke && event.text.trim()) {
         startLine(chat)
-        stream(chat, event.text)
+        stream(chat, event.text, turn.stepped)
       }
       state.turn = { error: event.error?.message }
       break

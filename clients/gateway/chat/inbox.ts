@@ -1,31 +1,41 @@
 import { type Message, TaploopError, textOf } from 'taploop'
 import type { SendResult } from 'taploop/server'
-import { oneLine } from '../../common/wording/index.ts'
+import { escapeControls } from '../../common/wording/index.ts'
 import { sha256 } from '../checks.ts'
+import { split } from '../text.ts'
 import type { Incoming } from '../types.ts'
 import { answeredBy, answerInWords } from './answers.ts'
 import type { Chat } from './chat.ts'
 import { commandIn, open, runCommand } from './commands.ts'
-import { tell } from './posts.ts'
-import type { Input } from './state.ts'
+import { nameOf, saveFiles } from './files.ts'
+import { roomIn, tell } from './posts.ts'
+import { type Input, messageFor } from './state.ts'
 
 const maxWaiting = 100
 
 /** Takes a message in, once. */
 export function accept(chat: Chat, message: Incoming): void {
-  const { id, text, forwarded } = message
+  const { id, text = '', forwarded, album } = message
   const { state } = chat
   if (!chat.isNew(id)) return
   if (state.address.group || state.address.thread) state.replyTo = id
-  const input: Input = { id, text: text ?? '', forwarded, attempt: 0, stage: 'new' }
+  const files =
+    message.files?.length && chat.runner.entry.channel.download ? message.files : undefined
+  const input: Input = { id, text, forwarded, files, album, attempt: 0, stage: 'new' }
   const command = commandIn(input)
   const isUrgent = command === '/stop' && !state.inbox.at(-1)?.text.startsWith(command)
-  if (!text?.trim()) tell(chat, 'Only text is read, so nothing was done with that message.')
-  else if (state.inbox.length >= maxWaiting && !isUrgent)
+  const begun = state.inbox.find(each => album && each.album === album && each.stage === 'new')
+  if (!text.trim() && !files)
+    tell(chat, 'That kind of message is not read, so nothing was done with it.')
+  else if (begun) {
+    begun.text = [begun.text, text].filter(Boolean).join('\n')
+    begun.files = [...(begun.files ?? []), ...(files ?? [])]
+  } else if (state.inbox.length >= maxWaiting && !isUrgent)
     notRun(chat, input, `${maxWaiting} messages are waiting already.`)
   else {
     if (command === '/stop') for (const earlier of state.inbox) earlier.stopped = true
-    if (!command) [input.answers, state.listening] = [answeredBy(chat, message), undefined]
+    if (!command && !files)
+      [input.answers, state.listening] = [answeredBy(chat, message), undefined]
     state.inbox.push(input)
     chat.changed()
   }
@@ -53,7 +63,8 @@ export async function handOver(chat: Chat): Promise<void> {
     const inDoubt = [...sending].some(({ stage }) => stage !== 'received')
     const mustStop = state.inbox.some(each => commandIn(each) === '/stop')
     // A plugin may ask about the very input that has no receipt yet.
-    return !sending.has(input) && (!inDoubt || mustStop || input.answers !== undefined)
+    const isWaiting = !sending.has(input) && input.stage !== 'returned'
+    return isWaiting && (!inDoubt || mustStop || input.answers !== undefined)
   }
 
   if (inherited.size + state.queued.length > 0) {
@@ -73,7 +84,7 @@ export async function handOver(chat: Chat): Promise<void> {
     else if (answers) {
       if (await answerInWords(chat, answers, text)) remove(chat, input)
       input.answers = undefined
-    } else if (input.stopped && input.stage === 'new') notRun(chat, input)
+    } else if (input.stopped && input.stage === 'new') handBack(chat, input)
     else void track(input, send(chat, input, inherited.has(input)))
   }
 }
@@ -92,14 +103,16 @@ async function send(chat: Chat, input: Input, isInherited: boolean): Promise<voi
   const { state } = chat
   const { id: sessionId } = await open(chat)
   if (input.stage === 'new') {
+    if (input.files && !input.paths) await saveFiles(chat, input)
+    if (input.stopped) return handBack(chat, input)
     input.stage = 'handed'
     await chat.save()
-    if (input.stopped) return notRun(chat, input)
+    if (input.stopped) return handBack(chat, input)
   }
   const result = await chat.request<SendResult>('send', {
     sessionId,
     requestId: `${sha256(input.id)} ${input.attempt}`,
-    input: [{ type: 'text', text: input.text, ...(input.forwarded && { literal: true }) }],
+    input: messageFor(input).content.map(part => ({ ...part })),
   })
   await chat.caughtUp(sessionId, result.lastEvent)
   const { returned, error } = result
@@ -113,13 +126,14 @@ async function send(chat: Chat, input: Input, isInherited: boolean): Promise<voi
   if (neverRan) {
     // A server that drains opens nothing. Then this waits, and the next start inherits the input.
     await open(chat)
-    notRun(chat, input, untold)
+    handBack(chat, input, untold)
   } else if (untold && input.stage !== 'received') notRun(chat, input, untold)
   else remove(chat, input)
 }
 
 /** A crash can fall between the session's storing a message and the journal's storing its receipt. */
-async function isInHistory(chat: Chat, { text }: Input): Promise<boolean> {
+async function isInHistory(chat: Chat, input: Input): Promise<boolean> {
+  const text = textOf(messageFor(input))
   const { sessionId, delivered } = chat.state
   const { messages } = await chat.request<{ messages: Message[] }>('getSession', { sessionId })
   const last = messages.findLast(message => message.role === 'user' && message.inputIds)
@@ -142,13 +156,25 @@ function failed(chat: Chat, input: Input, error: unknown): void {
   else remove(chat, input)
 }
 
+/** The session's answers come in any order, and the person is to read theirs as they wrote them. */
+function handBack(chat: Chat, input: Input, why?: string): void {
+  Object.assign(input, { stage: 'returned', why })
+  remove(chat)
+}
+
+/** Quotes all of it, so that it can be sent again. */
 function notRun(chat: Chat, input: Input, why = ''): void {
-  tell(chat, `Not run: "${oneLine(input.text, 80)}". ${why}`.trim())
+  const { text, files = [] } = input
+  const what = [...(text ? [`"${text}"`] : []), ...files.map(nameOf)].join(', ')
+  const whole = escapeControls(`Not run: ${what}. ${why}`).trim()
+  for (const part of split(whole, roomIn(chat))) tell(chat, part)
   remove(chat, input)
 }
 
-function remove(chat: Chat, input: Input): void {
+function remove(chat: Chat, input?: Input): void {
   chat.state.inbox = chat.state.inbox.filter(each => each !== input)
+  const [first] = chat.state.inbox
+  if (first?.stage === 'returned') notRun(chat, first, first.why)
   chat.changed()
   if (!chat.signal.aborted) chat.save().catch(error => chat.failed(error))
 }

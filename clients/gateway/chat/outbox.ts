@@ -1,4 +1,6 @@
 import { abortable } from 'taploop'
+import type { Section } from '../markdown/sections.ts'
+import { spansOf } from '../markdown/spans.ts'
 import type { ChannelFailure, Outgoing } from '../types.ts'
 import { backOff, pause } from '../waits.ts'
 import { withhold } from './asks.ts'
@@ -50,21 +52,25 @@ export async function deliver(chat: Chat): Promise<void> {
 async function advance(chat: Chat, post: Post): Promise<void> {
   const { channel } = chat.runner.entry
   const { address } = chat.state
-  const { message, id, tried, replyTo, refusals = 0 } = post
+  const { message, id, tried, replyTo, refusals = 0, sections = [] } = post
+  // What the platform has refused goes as it was written.
+  const whole = (): Outgoing => shown(message, refusals > 0 ? [] : sections)
   post.tried = true
   // The platform is never ahead of the disk.
   await chat.save()
   if (id === undefined) {
-    const first = channel.idempotent ? wellFormed(message) : { title: message.title, text: '…' }
+    const first = channel.idempotent ? whole() : { title: message.title, text: '…' }
     post.id = await channel.send(address, first, { key: `${post.key}-${refusals}`, replyTo })
     if (tried || !channel.idempotent) return
-  } else await channel.edit(address, id, wellFormed(message))
+  } else await channel.edit(address, id, whole())
   if (post.message === message) post.unsent = false
 }
 
 /** A delta may end within a character, and a withdrawal may leave nothing. */
-function wellFormed(message: Outgoing): Outgoing {
-  return { ...message, text: message.text.trim() ? message.text.toWellFormed() : '…' }
+function shown(message: Outgoing, sections: readonly Section[]): Outgoing {
+  if (!message.text.trim()) return { ...message, text: '…' }
+  const text = message.text.toWellFormed()
+  return { ...message, text, spans: spansOf({ text, sections }) }
 }
 
 /** The message, or the one that it answers, may have been deleted. So it gets one try as a new one. */

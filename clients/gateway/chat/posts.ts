@@ -1,5 +1,5 @@
 import { escapeControls, truncate } from '../../common/wording/index.ts'
-import { split } from '../text.ts'
+import { splitSections } from '../markdown/sections.ts'
 import type { Outgoing } from '../types.ts'
 import type { Chat } from './chat.ts'
 import { type Post, randomName } from './state.ts'
@@ -10,8 +10,12 @@ export function roomIn(chat: Chat): number {
 }
 
 /** Adds a message to those that go out. */
-export function post(chat: Chat, message: Outgoing, notice?: boolean): Post {
-  const added = { key: randomName(), message, unsent: true, replyTo: chat.state.replyTo, notice }
+export function post(
+  chat: Chat,
+  message: Outgoing,
+  more?: Pick<Post, 'notice' | 'sections'>,
+): Post {
+  const added = { key: randomName(), message, unsent: true, replyTo: chat.state.replyTo, ...more }
   chat.state.posts.push(added)
   chat.changed()
   return added
@@ -37,19 +41,30 @@ export function tell(chat: Chat, words: string): void {
   const joined = `${last?.message.text}\n${text}`
   if (last?.notice && !last.tried && joined.length <= roomIn(chat))
     revise(chat, last, { text: joined })
-  else post(chat, { text }, true)
+  else post(chat, { text }, { notice: true })
 }
 
 /** Adds to the reply that is streaming, which goes on in a new message when one is full. */
-export function stream(chat: Chat, words: string): void {
+export function stream(chat: Chat, words: string, markdown = false): void {
   const { turn } = chat.state
   const open = find(chat, turn.reply)
   // The two halves of a CRLF can come in different deltas.
   const escaped = escapeControls(words.replaceAll('\r', ''))
   const added = open ? escaped : escaped.replace(/^\s*\n/, '')
+  const before = open?.message.text ?? ''
+  const start = before.length
+  // A withdrawal may have taken the text of the last ones.
+  const earlier = (open?.sections ?? []).filter(section => section.start < start)
+  const goesOn = earlier.at(-1)?.markdown === markdown && (!markdown || !!turn.streamed)
+  const sections = goesOn ? earlier : [...earlier, { start, markdown }]
   turn.streamed = (turn.streamed ?? 0) + added.length
-  const parts = split((open?.message.text ?? '') + added, roomIn(chat))
-  if (open) revise(chat, open, { text: parts.shift() })
-  // No platform takes a message that is blank.
-  for (const text of parts) turn.reply = text.trim() ? post(chat, { text }).key : undefined
+  for (const [index, part] of splitSections(
+    { text: before + added, sections },
+    roomIn(chat),
+  ).entries()) {
+    const { text, ...more } = part
+    if (open && index === 0) revise(chat, Object.assign(open, more), { text })
+    // No platform takes a message that is blank.
+    else turn.reply = text.trim() ? post(chat, { text }, more).key : undefined
+  }
 }

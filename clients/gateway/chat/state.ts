@@ -1,6 +1,8 @@
 import { randomBytes } from 'node:crypto'
+import type { TextPart } from 'taploop'
 import type { QuestionAnswer, UiRequest } from 'taploop/plugins'
-import type { Address, Outgoing } from '../types.ts'
+import type { Section } from '../markdown/sections.ts'
+import type { Address, IncomingFile, Outgoing } from '../types.ts'
 
 /** That of the file in which a `ChatState` is stored. */
 export const chatFormat = 'taploop-gateway-chat'
@@ -8,14 +10,24 @@ export const chatFormat = 'taploop-gateway-chat'
 /** A message from the person, until its turn has ended. */
 export interface Input {
   readonly id: string
-  readonly text: string
+  text: string
   readonly forwarded?: boolean
+  files?: readonly IncomingFile[]
+  /** Set while further parts of this album may join it. */
+  album?: string
+  /** Where the files are in the tenant's root, once all have been saved. */
+  paths?: readonly string[]
   /** The token of the ask that it answers in words. */
   answers?: string
   /** Part of its `requestId`. It rises only when the last try is known to have run nothing. */
   attempt: number
-  /** `handed`: it may have gone to the server. `received`: the session's log has it. */
-  stage: 'new' | 'handed' | 'received'
+  /**
+   * `handed`: it may have gone to the server. `received`: the session's log has it. `returned`: it
+   * will not run, and goes back to the person once all before it have ended.
+   */
+  stage: 'new' | 'handed' | 'received' | 'returned'
+  /** The reason for which it was returned. */
+  why?: string
   /** A `/stop` came after it. */
   stopped?: boolean
 }
@@ -25,6 +37,8 @@ export interface Post {
   readonly key: string
   /** Replaced, never changed in place. */
   message: Outgoing
+  /** Which stretches of its text are Markdown. Default: none. */
+  sections?: readonly Section[]
   /** The platform does not have `message` yet. */
   unsent: boolean
   replyTo?: string
@@ -88,6 +102,8 @@ export interface ChatState {
   /** The main agent's turn. `reply` and `todos` are keys of posts. */
   turn: {
     spoke?: boolean
+    /** The model has answered, so the turn is no command's. */
+    stepped?: boolean
     reply?: string
     /** How many characters of the model's current step have been taken. */
     streamed?: number
@@ -95,6 +111,13 @@ export interface ChatState {
     /** The error that it ended with, which the person has been told. */
     error?: string
   }
+}
+
+/** What the session is sent. Files are mentions, in a part that no text of the sender's can affect. */
+export function messageFor({ text, forwarded, paths }: Input): { content: TextPart[] } {
+  const own = { type: 'text', text, ...(forwarded && { literal: true }) } as const
+  const mentions = { type: 'text', text: paths?.map(path => `@"${path}"`).join(' ') ?? '' } as const
+  return { content: [own, mentions].filter(part => part.text.trim()) }
 }
 
 /** A short name that nobody can guess. */

@@ -1,5 +1,12 @@
+import type { JsonObject } from 'taploop'
 import { isSecret, sha256 } from '../checks.ts'
-import type { ChannelHost, Incoming, WebhookRequest, WebhookResponse } from '../types.ts'
+import type {
+  ChannelHost,
+  Incoming,
+  IncomingFile,
+  WebhookRequest,
+  WebhookResponse,
+} from '../types.ts'
 
 /** Feishu tries an event again for a little over seven hours, and a card's callback never. */
 const maxAgeMs = { event: 8 * 3_600_000, press: 300_000 }
@@ -11,7 +18,8 @@ export interface Keys {
   decrypt(text: string): string
 }
 
-interface MessageEvent {
+/** The body of `im.message.receive_v1`. */
+export interface MessageEvent {
   readonly sender: { readonly sender_type: string; readonly sender_id?: { open_id?: string } }
   readonly message: {
     readonly message_id: string
@@ -25,7 +33,8 @@ interface MessageEvent {
   }
 }
 
-interface PressEvent {
+/** The body of `card.action.trigger`. */
+export interface PressEvent {
   readonly operator: { readonly open_id: string }
   readonly action: { readonly value?: { readonly data?: unknown } }
   readonly context: { readonly open_chat_id: string }
@@ -61,16 +70,29 @@ export async function receive(
   const age = Date.now() - Number(String(header.create_time).slice(0, 13))
   if (!(Math.abs(age) <= maxAgeMs[isPress ? 'press' : 'event'])) return { status: 400 }
 
-  if (isPress) {
-    const { operator, action, context } = event as PressEvent
-    const from = { id: header.event_id, chat: context.open_chat_id, user: operator.open_id }
-    const content = await host.press({ ...from, data: String(action.value?.data) })
-    return { status: 200, body: { toast: { type: 'info', content } } }
-  }
-  const isMessage = header.event_type === 'im.message.receive_v1'
-  const incoming = isMessage && incomingOf(event as MessageEvent, me)
-  if (incoming) await host.message(incoming)
+  if (isPress)
+    return { status: 200, body: await onPress(header.event_id, event as PressEvent, host) }
+  if (header.event_type === 'im.message.receive_v1')
+    await onMessage(event as MessageEvent, host, me)
   return { status: 200 }
+}
+
+/** Hands a press over, and gives the callback's answer. */
+export async function onPress(
+  id: string,
+  event: PressEvent,
+  host: ChannelHost,
+): Promise<JsonObject> {
+  const { operator, action, context } = event
+  const from = { id, chat: context.open_chat_id, user: operator.open_id }
+  const content = await host.press({ ...from, data: String(action.value?.data) })
+  return { toast: { type: 'info', content } }
+}
+
+/** Hands a message over, if it is a person's to the bot. */
+export async function onMessage(event: MessageEvent, host: ChannelHost, me: string): Promise<void> {
+  const incoming = incomingOf(event, me)
+  if (incoming) await host.message(incoming)
 }
 
 /** Every failure looks the same, or the answers would help to decrypt a recorded event. */
@@ -92,6 +114,7 @@ function incomingOf({ sender, message }: MessageEvent, me: string): Incoming | u
     const mention = mentions.find(each => each.key === key)
     return mention?.id.open_id === me ? '' : (mention?.name ?? key)
   }
+  const { text, files } = contentOf(message)
   return {
     // An event that is delivered again may have a new `event_id`, but this stays.
     id: message.message_id,
@@ -100,22 +123,35 @@ function incomingOf({ sender, message }: MessageEvent, me: string): Incoming | u
     group,
     user,
     repliesTo: message.parent_id || undefined,
-    text: textOf(message)
-      ?.replace(/@_user_\d+/g, named)
-      .trim(),
+    text: text?.replace(/@_user_\d+/g, named).trim(),
+    files,
   }
 }
 
-/** The client sends a list or a block of code as a `post`: rows of pieces. */
-function textOf({ message_type: type, content }: MessageEvent['message']): string | undefined {
-  if (type === 'text') return JSON.parse(content).text
-  if (type !== 'post') return undefined
-  type Piece = Partial<Record<'tag' | 'text' | 'href' | 'user_id', string>>
-  const { title, content: rows }: { title?: string; content: Piece[][] } = JSON.parse(content)
-  const wordsOf = ({ tag, text, href, user_id }: Piece): string => {
+/** The client sends a list, a block of code or text with pictures as a `post`: rows of pieces. */
+function contentOf(message: MessageEvent['message']): Pick<Incoming, 'text' | 'files'> {
+  const { message_id, message_type: type } = message
+  if (!/^(text|image|file|post)$/.test(type)) return {}
+  const content = JSON.parse(message.content)
+  const fileOf = (kind: string, key: string, name = kind): IncomingFile => ({
+    id: `${message_id} ${kind} ${key}`,
+    name,
+  })
+  if (type === 'text') return { text: content.text }
+  if (type === 'image') return { files: [fileOf(type, content.image_key)] }
+  if (type === 'file') return { files: [fileOf(type, content.file_key, content.file_name)] }
+  type Piece = Partial<Record<'tag' | 'text' | 'href' | 'user_id' | 'image_key', string>>
+  const { title, content: rows }: { title?: string; content: Piece[][] } = content
+  const files: IncomingFile[] = []
+  const wordsOf = ({ tag, text, href, user_id, image_key = '' }: Piece): string => {
+    if (tag === 'img') {
+      const name = `image-${files.length + 1}`
+      files.push(fileOf('image', image_key, name))
+      return `[${name}]`
+    }
     if (tag === 'code_block') return `\`\`\`\n${text}\n\`\`\``
     if (tag === 'a' && href !== text) return `${text} (${href})`
     return text ?? user_id ?? `[${tag} left out]`
   }
-  return [title, ...rows.map(row => row.map(wordsOf).join(''))].join('\n')
+  return { text: [title, ...rows.map(row => row.map(wordsOf).join(''))].join('\n'), files }
 }

@@ -1,16 +1,21 @@
+import { addAbortSignal, type Readable } from 'node:stream'
+import { json } from 'node:stream/consumers'
 import { AESCipher, Client, DefaultCache, defaultHttpInstance } from '@larksuiteoapi/node-sdk'
 import { objectSchema } from 'taploop/kit'
-import { apiRoot, checkOptions, filled } from '../checks.ts'
+import { apiRoot, checkOptions, filled, wrongOptions } from '../checks.ts'
 import type { FeishuOptions } from '../feishu.ts'
 import type { Channel, ChannelFailure, ChannelHost } from '../types.ts'
 import { cardOf } from './card.ts'
-import { receive } from './events.ts'
+import { stayConnected } from './connection.ts'
+import { type Keys, receive } from './events.ts'
 
 /** The body of every answer. A failure can come with HTTP's 200. */
 interface Answer {
   readonly code?: number
   readonly msg?: string
   readonly data?: { readonly message_id?: string }
+  /** Of a download, in place of a body. */
+  readonly stream?: Readable
   readonly bot?: { readonly open_id?: string }
 }
 
@@ -18,17 +23,34 @@ interface HttpFailure extends Error {
   readonly response?: { status: number; headers: Record<string, string>; data?: Answer }
 }
 
-const needed = ['appId', 'appSecret', 'encryptKey', 'verificationToken']
+const fields = ['appId', 'appSecret', 'encryptKey', 'verificationToken', 'baseUrl']
 const schema = objectSchema(
-  Object.fromEntries([...needed, 'baseUrl'].map(key => [key, filled])),
-  ...needed,
+  Object.fromEntries(fields.map(key => [key, filled])),
+  'appId',
+  'appSecret',
 )
 /** The app's limit, and a chat's or a message's. */
 const tooFast = [99991400, 230020]
 const badToken = [99991661, 99991663]
 const timeout = 30_000
 
-/** A Feishu or Lark bot, which gets its events and callbacks at `/channels/NAME`. */
+/** The keys of the webhook, if the options choose that. */
+function keysOf({ appId, encryptKey, verificationToken }: FeishuOptions): Keys | undefined {
+  if (encryptKey && verificationToken) {
+    const cipher = new AESCipher(encryptKey)
+    return { encryptKey, verificationToken, decrypt: text => cipher.decrypt(text) }
+  }
+  if (encryptKey || verificationToken)
+    throw wrongOptions(
+      'Feishu',
+      'a webhook needs both "encryptKey" and "verificationToken", and the long connection neither',
+    )
+  // With any other, the SDK would neither connect nor report it.
+  if (/^cli_[\da-fA-F]{16}$/.test(appId)) return undefined
+  throw wrongOptions('Feishu', '"appId" must be as the console shows it: cli_ and 16 hex digits')
+}
+
+/** A Feishu or Lark bot. Events and callbacks come over its long connection, or to `/channels/NAME`. */
 export async function feishu(options: FeishuOptions): Promise<Channel> {
   checkOptions('Feishu', schema, options)
   const { appId, appSecret, baseUrl = 'https://open.feishu.cn' } = options
@@ -37,10 +59,10 @@ export async function feishu(options: FeishuOptions): Promise<Channel> {
   defaultHttpInstance.defaults.timeout = timeout
   const quiet = (): void => {}
   const logger = { error: quiet, warn: quiet, info: quiet, debug: quiet, trace: quiet }
-  const connect = () => new Client({ appId, appSecret, domain, logger, cache: new DefaultCache() })
+  const app = { appId, appSecret, domain, logger }
+  const connect = () => new Client({ ...app, cache: new DefaultCache() })
   let client = connect()
-  const cipher = new AESCipher(options.encryptKey)
-  const keys = { ...options, decrypt: (text: string) => cipher.decrypt(text) }
+  const keys = keysOf(options)
   let joined: { readonly host: ChannelHost; readonly me: string } | undefined
 
   /** Throws a new error, since the SDK's own hold the request, and with it the token. */
@@ -77,11 +99,31 @@ export async function feishu(options: FeishuOptions): Promise<Channel> {
         client.request({ method: 'GET', url: '/open-apis/bot/v3/info' }),
       )
       if (!bot?.open_id) throw new Error('The app has no bot. Add one in the developer console.')
+      if (!keys) await stayConnected(app, host, bot.open_id)
       joined = { host, me: bot.open_id }
     },
 
-    webhook: async request =>
-      joined ? receive(request, keys, joined.host, joined.me) : { status: 503 },
+    ...(keys && {
+      webhook: async request =>
+        joined ? receive(request, keys, joined.host, joined.me) : { status: 503 },
+    }),
+
+    async download({ id }, signal) {
+      const [message_id = '', type = '', file_key = ''] = id.split(' ')
+      const request = client.im.messageResource
+        .get({ path: { message_id, file_key }, params: { type } })
+        .then(
+          file => ({ code: 0, stream: file.getReadableStream() }),
+          async (error: HttpFailure) => {
+            // The body of a refusal is a stream too.
+            const { response } = error
+            if (response)
+              response.data = (await json(response.data as Readable).catch(() => ({}))) as Answer
+            throw error
+          },
+        )
+      return addAbortSignal(signal, (await checked(request)).stream as Readable)
+    },
 
     async send({ chat, thread }, message, { key, replyTo }) {
       const data = { msg_type: 'interactive', content: cardOf(message), uuid: key }

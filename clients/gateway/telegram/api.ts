@@ -23,6 +23,25 @@ export class BotApiError extends Error {
   }
 }
 
+/** The bytes of the file at a path that `getFile` gave. */
+export async function* botFile(
+  root: string,
+  token: string,
+  path: string,
+  signal: AbortSignal,
+): AsyncIterable<Uint8Array> {
+  let status = 0
+  try {
+    const response = await fetch(`${root}/file/bot${token}/${path}`, { signal })
+    if (response.ok) return yield* response.body ?? []
+    status = response.status
+    await response.body?.cancel()
+  } catch {
+    // It may name the address.
+  }
+  throw new BotApiError(`The download of a file failed! (${status || 'no whole answer'})`, status)
+}
+
 /** The Bot API at `root`, for calls that upload no file. */
 export function botApi(root: string, token: string, timeoutMs: number): BotApi {
   return async (method, parameters, outer = new AbortController().signal) => {

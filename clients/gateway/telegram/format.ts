@@ -1,6 +1,7 @@
 import type { InlineKeyboardMarkup, MessageEntity } from '@grammyjs/types'
-import type { Outgoing } from '../types.ts'
+import type { Outgoing, Span } from '../types.ts'
 
+const maxChars = 4096
 /** Telegram drops a message's entities past the hundredth. */
 const maxEntities = 100
 /**
@@ -8,6 +9,12 @@ const maxEntities = 100
  * line separators and some marks before it looks, so those break nothing up.
  */
 const linkable = /[@/#$].|.\.[\p{L}\p{N}\p{M}\p{Zl}\p{Zp}]/su
+const entityTypes = {
+  bold: 'bold',
+  italic: 'italic',
+  strike: 'strikethrough',
+  code: 'code',
+} as const
 
 /** The fields of `sendMessage` and `editMessageText`. */
 export interface Formatted {
@@ -17,26 +24,23 @@ export interface Formatted {
   readonly reply_markup: InlineKeyboardMarkup
 }
 
-/**
- * With no `parse_mode`, no text is markup. But Telegram finds mentions, commands and links by itself,
- * anywhere except in code, so each word that could be one is marked as code.
- */
-export function format({ title, text: body, code, note, buttons = [] }: Outgoing): Formatted {
-  const head = title ? `${title}\n` : ''
-  const text = head + body + (note ? `\n\n${note}` : '')
-  const entities: MessageEntity[] = [
-    ...(title && !linkable.test(title)
-      ? [{ type: 'bold', offset: 0, length: title.length } as const]
-      : unlinked(head, 0)),
-    ...(code
-      ? [{ type: 'pre', offset: head.length, length: body.length } as const]
-      : unlinked(body, head.length)),
-    ...unlinked(text.slice(head.length + body.length), head.length + body.length),
+/** With no `parse_mode`, no text is markup, and none can fail to parse. */
+export function format(message: Outgoing): Formatted {
+  const { title, text: body, code, spans, note, buttons = [] } = message
+  const all: Span[] = [
+    { type: 'bold', text: title ?? '' },
+    { type: 'text', text: title ? '\n' : '' },
+    ...(spans ?? [{ type: code ? 'block' : 'text', text: body }]),
+    { type: 'text', text: note ? `\n\n${note}` : '' },
   ]
+  const text = all.map(span => span.text).join('')
+  if (spans && text.length > maxChars) return format({ ...message, spans: undefined })
+  const styled = entitiesOf(all, text)
+  const needed = styled.filter(({ type }) => /^(code|pre|text_link)$/.test(type))
+  const whole: MessageEntity[] = [{ type: 'pre', offset: 0, length: text.length }]
   return {
     text,
-    entities:
-      entities.length > maxEntities ? [{ type: 'pre', offset: 0, length: text.length }] : entities,
+    entities: [styled, needed].find(({ length }) => length <= maxEntities) ?? whole,
     link_preview_options: { is_disabled: true },
     reply_markup: {
       inline_keyboard: buttons.map(({ label, data }) => [{ text: label, callback_data: data }]),
@@ -44,8 +48,26 @@ export function format({ title, text: body, code, note, buttons = [] }: Outgoing
   }
 }
 
-function unlinked(text: string, start: number): MessageEntity[] {
-  return [...text.matchAll(/[^ \t\n]+/g)]
-    .filter(([word]) => linkable.test(word))
-    .map(({ 0: word, index }) => ({ type: 'code', offset: start + index, length: word.length }))
+/**
+ * Telegram finds mentions, commands and links by itself, anywhere except in code or a link. So each
+ * word that could be one is marked as code, also if it runs over several styles.
+ */
+function entitiesOf(spans: readonly Span[], text: string): MessageEntity[] {
+  const owners = spans.flatMap(span => Array<Span>(span.text.length).fill(span))
+  const prose = spans
+    .map(({ type, text }) => (/^(code|block|link)$/.test(type) ? ' '.repeat(text.length) : text))
+    .join('')
+  for (const { 0: word, index } of prose.matchAll(/[^ \t\n]+/g))
+    if (linkable.test(word)) owners.fill({ type: 'code', text: word }, index, index + word.length)
+
+  const starts = owners.flatMap((owner, at) => (owner === owners[at - 1] ? [] : at))
+  return starts.flatMap((offset, index): MessageEntity | [] => {
+    const { type, text: url, language } = owners[offset] as Span
+    const place = { offset, length: (starts[index + 1] ?? text.length) - offset }
+    if (type === 'text') return []
+    if (type === 'block') return { type: 'pre', ...place, language }
+    return type === 'link'
+      ? { type: 'text_link', ...place, url }
+      : { type: entityTypes[type], ...place }
+  })
 }

@@ -3,9 +3,9 @@ import { objectSchema } from 'taploop/kit'
 import { apiRoot, checkOptions, filled, isSecret, sha256, wrongOptions } from '../checks.ts'
 import type { Channel, ChannelFailure, ChannelHost } from '../types.ts'
 import { backOff, pause } from '../waits.ts'
-import { type BotApiError, botApi } from './api.ts'
+import { type BotApiError, botApi, botFile } from './api.ts'
 import { format } from './format.ts'
-import { incomingOf } from './updates.ts'
+import { messageReader } from './updates.ts'
 
 /** Options of `telegram`. */
 export interface TelegramOptions {
@@ -20,6 +20,8 @@ export interface TelegramOptions {
 const schema = objectSchema({ token: filled, webhookUrl: filled, baseUrl: filled }, 'token')
 const allowed_updates = ['message', 'callback_query'] as const
 const pollSeconds = 25
+const privacyAdvice =
+  "The bot's privacy mode is on, so in a group Telegram passes on replies to it, but not mentions of it. Make the bot an admin of the group. Or have its owner send /setprivacy to @BotFather and choose Disable, then remove the bot from the group and add it again."
 
 /** A Telegram bot. */
 export async function telegram(options: TelegramOptions): Promise<Channel> {
@@ -27,9 +29,11 @@ export async function telegram(options: TelegramOptions): Promise<Channel> {
   const { token, webhookUrl, baseUrl = 'https://api.telegram.org' } = options
   if (!/^\d+:[\w-]+$/.test(token))
     throw wrongOptions('Telegram', '"token" must be as BotFather gave it, such as 123456:ABC-def')
-  const api = botApi(apiRoot('Telegram', baseUrl), token, (pollSeconds + 10) * 1000)
+  const root = apiRoot('Telegram', baseUrl)
+  const api = botApi(root, token, (pollSeconds + 10) * 1000)
   // The same after a restart, so that updates which are on their way then still pass.
   const secret = sha256('webhook ', token)
+  const read = messageReader()
   let joined: { readonly host: ChannelHost; readonly me: UserFromGetMe } | undefined
 
   function fail(error: BotApiError): never {
@@ -44,8 +48,7 @@ export async function telegram(options: TelegramOptions): Promise<Channel> {
 
   async function take({ message, callback_query: query }: Update): Promise<void> {
     if (!joined) return
-    const incoming = message && incomingOf(message, joined.me)
-    if (incoming) await joined.host.message(incoming)
+    if (message) await Promise.all(read(message, joined.me).map(joined.host.message))
     if (!query?.message) return
     const { id, from, data = '' } = query
     const chat = String(query.message.chat.id)
@@ -80,6 +83,11 @@ export async function telegram(options: TelegramOptions): Promise<Channel> {
     // Of 4,096 characters, the rest is for a title and a note.
     limits: { maxChars: 3000, chatMs: 1000, groupMs: 3000, perSecond: 30 },
 
+    get groupAdvice() {
+      const me = joined?.me
+      return me?.can_join_groups && !me.can_read_all_group_messages ? privacyAdvice : undefined
+    },
+
     async start(host) {
       const me = await api('getMe', {}, host.signal).catch(fail)
       const chosen = webhookUrl
@@ -113,6 +121,11 @@ export async function telegram(options: TelegramOptions): Promise<Channel> {
       }
       const sent = await api('sendMessage', { ...format(message), ...place }).catch(fail)
       return String(sent.message_id)
+    },
+
+    async download({ id }, signal) {
+      const { file_path = '' } = await api('getFile', { file_id: id }, signal).catch(fail)
+      return botFile(root, token, file_path, signal)
     },
 
     async edit({ chat }, id, message) {

@@ -31,6 +31,24 @@ test('only the person who asked can approve, and only once', async () => {
   expect(existsSync(join(roots, 'chat-ann/a.txt'))).toBe(true)
 })
 
+test('a plain tenant sees a grant, revokes it, and is asked again', async () => {
+  const { chat } = await startGateway({
+    script: [write, 'Written.', call('Write', { file_path: 'b.txt', content: 'Again.' })],
+  })
+  await chat.say('ann', 'write')
+  const card = await chat.shown('ann', 'Yes, this once')
+  await chat.press('ann', card, labels(card)[1])
+  await chat.shown('ann', 'Written.')
+  await chat.say('bob', '/permissions')
+  await chat.shown('bob', 'Grants: none')
+  await chat.say('ann', '/permissions')
+  expect((await chat.shown('ann', 'Grants:')).text).toMatch(/Grants:\n {2}1\. /)
+  await chat.say('ann', '/permissions revoke 1')
+  expect((await chat.shown('ann', 'Revoked')).text).toContain('Grants: none')
+  await chat.say('ann', 'again')
+  expect(await chat.shown('ann', '+Again.')).toMatchObject({ title: 'Allow Write?' })
+})
+
 test('a button from before a restart says that it is stale', async () => {
   const it = await startGateway({ script: [write] })
   await it.chat.say('ann', 'write')

@@ -1,7 +1,7 @@
 import { feishu, telegram } from 'taploop/gateway'
 import { call } from 'taploop/testing'
-import { expect, test } from 'vitest'
-import { app, envelope, feishuEmulator, sealed } from '../../support/chat/feishu.ts'
+import { expect, test, vi } from 'vitest'
+import { app, envelope, feishuEmulator, keys, sealed } from '../../support/chat/feishu.ts'
 import { telegramEmulator, token } from '../../support/chat/telegram.ts'
 import { startGateway } from './support.ts'
 
@@ -16,7 +16,7 @@ async function started(channel) {
 
 async function withFeishu(options) {
   const platform = await feishuEmulator()
-  const channel = await feishu({ ...app, baseUrl: platform.url })
+  const channel = await feishu({ ...app, ...keys, baseUrl: platform.url })
   const channels = () => ({ feishu: { channel, allow: ['ou_ann'] } })
   const it = await startGateway({ listen: true, channels, ...options })
   platform.callbackUrl = `${it.url}/channels/feishu`
@@ -49,14 +49,14 @@ test('in a Telegram group, only what a person addresses to the bot is handed ove
   ])
 })
 
-test('on Telegram, what is not text is handed over without any, so that the person is told', async () => {
+test('on Telegram, what is not read is handed over without its text, so that the person is told', async () => {
   const platform = await telegramEmulator()
   const { heard, stop } = await started(await telegram({ token, baseUrl: platform.url }))
-  const photo = { chat: '-5', text: undefined, entities: undefined, photo: [{}] }
+  const video = { chat: '-5', text: undefined, entities: undefined, video: {} }
   const caption_entities = [{ type: 'mention', offset: 0, length: 9 }]
   await Promise.all([
-    platform.say('7', '', { ...photo, caption: 'not for the bot' }),
-    platform.say('7', '', { ...photo, caption: '@loop_bot look', caption_entities }),
+    platform.say('7', '', { ...video, caption: 'not for the bot' }),
+    platform.say('7', '', { ...video, caption: '@loop_bot look', caption_entities }),
     platform.say('7', '', { text: undefined, audio: {} }),
     platform.say('7', '', { text: undefined, pinned_message: {} }),
   ])
@@ -104,9 +104,68 @@ test('a bot that is refused stops the start, with no secret in the error', async
   }
 })
 
+test("Telegram's privacy mode is pointed out to the operator, and in a group that the bot joins", async () => {
+  const [platform, open] = await Promise.all([
+    telegramEmulator({ privacy: true }),
+    telegramEmulator(),
+  ])
+  const entry = async ({ url }) => ({
+    channel: await telegram({ token, baseUrl: url }),
+    allow: ['7'],
+  })
+  const { gateway, logs } = await startGateway({
+    channels: async () => ({ limited: await entry(platform), open: await entry(open) }),
+  })
+  const advice = expect.stringMatching(/admin of the group.*\/setprivacy.*add it again/)
+  expect(gateway.channels().map(({ groupAdvice }) => groupAdvice)).toEqual([advice, undefined])
+  expect(logs.filter(({ event }) => event === 'channel.limited')).toMatchObject([{ advice }])
+  await platform.say('7', undefined, { chat: '-5', new_chat_members: [{ id: 4242 }] })
+  await platform.shown('-5', '/setprivacy')
+  expect(platform.violations).toEqual([])
+})
+
+test('Feishu needs no address: messages and presses come over a connection that is made anew', async () => {
+  const platform = await feishuEmulator()
+  const channel = await feishu({ ...app, baseUrl: platform.url })
+  platform.isFull = true
+  const it = await startGateway({
+    script: [call('Write', { file_path: 'a', content: 'a' }), 'Written.'],
+    channels: () => ({ feishu: { channel, allow: ['ou_ann'] } }),
+  })
+  expect(it.gateway.channels()[0].problem).toContain('too many connections')
+  expect(channel.webhook).toBeUndefined()
+  platform.isFull = false
+  await platform.say('ou_ann', '写 a', { id: 'om_1' })
+  const card = await platform.shown('oc_ou_ann', 'Yes, this once')
+  platform.connection.drop()
+  await platform.say('ou_ann', '写 a', { id: 'om_1' })
+  expect(await platform.press('ou_ann', card, card.buttons[0])).toBe('Noted.')
+  await platform.shown('oc_ou_ann', 'Written.')
+  expect([it.model.requests.length, it.gateway.channels()[0].status]).toEqual([2, 'running'])
+  await it.stop()
+  await platform.until(() => platform.connection.count() === 0)
+  expect(platform.violations).toEqual([])
+})
+
+test('an event that cannot be stored is not acknowledged on the long connection', async () => {
+  const platform = await feishuEmulator()
+  const message = vi.fn().mockRejectedValueOnce(new Error('The disk is full.'))
+  const channel = await feishu({ ...app, baseUrl: platform.url })
+  await channel.start({ signal: platform.signal, message, report() {} })
+  await platform.say('ou_ann', 'again')
+  expect(message.mock.calls).toMatchObject([[{ text: 'again' }], [{ text: 'again' }]])
+})
+
+test.each([
+  [{ encryptKey: 'alone' }, /needs both/],
+  [{ appId: 'my-app' }, /cli_ and 16 hex digits/],
+])('Feishu refuses %j', async (options, message) => {
+  await expect(feishu({ ...app, ...options })).rejects.toThrow(message)
+})
+
 test('Feishu is believed only when it is signed, encrypted, fresh and of a sane size', async () => {
   const { platform, post, model } = await withFeishu()
-  const check = { type: 'url_verification', token: app.verificationToken, challenge: 'abc' }
+  const check = { type: 'url_verification', token: keys.verificationToken, challenge: 'abc' }
   expect(await (await post({ body: sealed(check).body })).json()).toEqual({ challenge: 'abc' })
 
   const content = '{"text":"no"}'

@@ -113,6 +113,29 @@ test('/stop interrupts and names what it took back, and /new starts afresh', asy
   expect(await it.server.sessions.list('chat-ann')).toHaveLength(2)
 })
 
+test.each([0, 3, 6])(
+  'a /stop hands messages back whole, in order and once, when %i of 6 have been queued',
+  async queued => {
+    const asked = deferred()
+    const it = await startGateway({ script: [request => asked.resolve() ?? stall(request), echo] })
+    const texts = [...'abcdef'].map(letter => `${letter}: ${'word '.repeat(120)}\nend`)
+    await it.chat.say('ann', 'one')
+    await asked.promise
+    for (const text of texts.slice(0, queued))
+      await Promise.all([it.next('input.queued'), it.chat.say('ann', text)])
+    await Promise.all([...texts.slice(queued), '/stop'].map(text => it.chat.say('ann', text)))
+    await it.chat.shown('ann', '\\"f: ')
+    await it.restart()
+    await it.chat.say('ann', 'later')
+    await it.chat.shown('ann', 'later.')
+    const words = text => text.replace('Interrupted.', '').replace(/\s/g, '')
+    expect(words(it.chat.textsIn('ann').slice(0, -1).join(''))).toBe(
+      words(texts.map(text => `Not run: "${text}".`).join('')),
+    )
+    expect(JSON.stringify(it.model.requests)).not.toContain('word word')
+  },
+)
+
 test('a deleted session is replaced', async () => {
   const it = await startGateway()
   await it.chat.say('ann', 'one')
@@ -124,13 +147,13 @@ test('a deleted session is replaced', async () => {
   await it.chat.shown('ann', 'Heard two.')
 })
 
-test("the session's commands work, but not in forwarded words, and a picture is declined", async () => {
+test("the session's commands work, but not in forwarded words, and a sticker is declined", async () => {
   const { chat } = await startGateway()
   for (const [text, more, answer] of [
     ['/usage', {}, 'token'],
     ['/claer', {}, 'claer'],
     ['/new', { forwarded: true }, 'Heard /new.'],
-    [undefined, {}, 'Only text'],
+    [undefined, {}, 'is not read'],
   ]) {
     await chat.say('ann', text, more)
     await chat.shown('ann', answer)

@@ -39,8 +39,6 @@ export async function setUpGateway({ allow, reply, options, flags = [] }) {
     },
   }
   writeFileSync(join(home, 'gateway.json'), JSON.stringify(settings))
-  // While the gateway is down its port is not ours, so events go to the emulator, which answers 503.
-  const nowhere = `${feishu.url}/nowhere`
 
   let running
   const it = {
@@ -60,10 +58,8 @@ export async function setUpGateway({ allow, reply, options, flags = [] }) {
         })
       await running.printed('Serving ')
       it.url = `http://${/ws:\/\/([\d.:]+)/.exec(it.output.slice(from))[1]}`
-      feishu.callbackUrl = `${it.url}/channels/feishu`
     },
     stop(signal) {
-      feishu.callbackUrl = nowhere
       running.child.kill(signal)
       return running.ended
     },

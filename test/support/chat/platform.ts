@@ -18,6 +18,8 @@ export async function startPlatform(handle) {
     /** Each is `{ id, chat, thread, replyTo, text, buttons, edits }`. */
     messages: [],
     violations: [],
+    /** The bytes of what people have sent, by id. */
+    files: new Map(),
     /** Each is used up by one send or edit: `{ wait }` for a 429, or `{ lost: true }` for a lost answer. */
     faults: [],
     signal: life.signal,
@@ -85,7 +87,7 @@ export async function startPlatform(handle) {
     if (!answer) return response.destroy()
     const [status, json, headers] = answer
     response.writeHead(status, { 'content-type': 'application/json', ...headers })
-    response.end(JSON.stringify(json))
+    response.end(Buffer.isBuffer(json) ? json : JSON.stringify(json))
   })
   server.keepAliveTimeout = 0
   await once(server.listen(0, '127.0.0.1'), 'listening')
@@ -93,5 +95,5 @@ export async function startPlatform(handle) {
     life.abort()
     server.close().closeAllConnections()
   })
-  return Object.assign(it, { url: `http://127.0.0.1:${server.address().port}` })
+  return Object.assign(it, { server, url: `http://127.0.0.1:${server.address().port}` })
 }
