@@ -1,12 +1,12 @@
 import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs'
-import { tmpdir } from 'node:os'
 import { dirname, join } from 'node:path'
 import { createEngine } from 'taploop'
 import { onTestFinished } from 'vitest'
+import { tempPrefix } from './temp-prefix.ts'
 
 /** A folder holding these files (path to text or bytes), removed when the test ends. */
 export function tempFolder(files = {}) {
-  const folder = realpathSync(mkdtempSync(join(tmpdir(), 'taploop-test-')))
+  const folder = realpathSync(mkdtempSync(tempPrefix()))
   onTestFinished(() => rmSync(folder, { recursive: true, force: true }))
   for (const [path, content] of Object.entries(files)) {
     mkdirSync(dirname(join(folder, path)), { recursive: true })

@@ -1,10 +1,10 @@
 import { execFile, spawn } from 'node:child_process'
 import { EventEmitter, once } from 'node:events'
 import { mkdirSync, mkdtempSync, realpathSync, rmSync } from 'node:fs'
-import { tmpdir } from 'node:os'
 import { join, resolve } from 'node:path'
 import { createInterface } from 'node:readline'
 import { promisify } from 'node:util'
+import { tempPrefix } from '../../support/temp-prefix.ts'
 import { startPostgres } from './postgres.ts'
 import { startTemporal } from './temporal.ts'
 
@@ -24,7 +24,7 @@ export async function until(emitter, check) {
  * `close()` ends every process. `settings` are PostgreSQL's.
  */
 export async function startCluster(settings) {
-  const folder = realpathSync(mkdtempSync(join(tmpdir(), 'taploop-cluster-')))
+  const folder = realpathSync(mkdtempSync(tempPrefix()))
   const state = join(folder, 'state')
   const daemons = []
   const changes = new EventEmitter().setMaxListeners(0)

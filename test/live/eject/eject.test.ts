@@ -1,5 +1,4 @@
 import { mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from 'node:fs'
-import { tmpdir } from 'node:os'
 import { join, relative } from 'node:path'
 import { connect } from 'taploop/client'
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest'
@@ -11,12 +10,13 @@ import { tempFolder } from '../../support/fixtures.ts'
 import { npm, packInto } from '../../support/packed.ts'
 import { cleanEnvironment, start } from '../../support/programs.ts'
 import { modelFlags, testServer } from '../../support/sample-task.ts'
+import { tempPrefix } from '../../support/temp-prefix.ts'
 import { registryOf } from './registry.ts'
 import { copiesNotRun, expectTaskDone, homeFiles, settings, taskModel, used } from './task.ts'
 
 vi.setConfig({ testTimeout: 300_000, hookTimeout: 300_000 })
 
-const root = realpathSync(mkdtempSync(join(tmpdir(), 'taploop-eject-')))
+const root = realpathSync(mkdtempSync(tempPrefix()))
 const project = join(root, 'project')
 const copyOf = name => join(project, 'copies', name)
 const bin = name => join(project, 'node_modules/.bin', name)

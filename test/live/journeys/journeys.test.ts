@@ -11,7 +11,6 @@ import {
   writeFileSync,
 } from 'node:fs'
 import { createServer } from 'node:http'
-import { tmpdir } from 'node:os'
 import { join, resolve } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { call } from 'taploop/testing'
@@ -22,13 +21,14 @@ import { tempFolder } from '../../support/fixtures.ts'
 import { npm, packInto } from '../../support/packed.ts'
 import { git, sampleRepository, start } from '../../support/programs.ts'
 import { testServer } from '../../support/sample-task.ts'
+import { tempPrefix } from '../../support/temp-prefix.ts'
 import { button, logIn, say } from '../gateway/web-page.ts'
 import { newUser } from './user.ts'
 import { installVerdaccio, startVerdaccio } from './verdaccio.ts'
 
 vi.setConfig({ testTimeout: 300_000, hookTimeout: 300_000 })
 
-const root = realpathSync(mkdtempSync(join(tmpdir(), 'taploop-journeys-')))
+const root = realpathSync(mkdtempSync(tempPrefix()))
 const userIn = cwd => newUser(join(root, 'global/bin'), cwd)
 
 beforeAll(async () => {

@@ -1,5 +1,4 @@
 import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
-import { tmpdir } from 'node:os'
 import { join, resolve } from 'node:path'
 import { getAttribute, setAttribute } from '@napi-rs/xattr'
 import { rgPath } from '@vscode/ripgrep'
@@ -12,14 +11,15 @@ import { npm, packInto } from '../../support/packed.ts'
 import { start } from '../../support/programs.ts'
 import { providers, testServer } from '../../support/sample-task.ts'
 import { startServer } from '../../support/server.ts'
+import { tempPrefix } from '../../support/temp-prefix.ts'
 
 vi.setConfig({ testTimeout: 300_000, hookTimeout: 300_000 })
 
-const root = mkdtempSync(join(tmpdir(), 'taploop-bundlers-'))
+const root = mkdtempSync(tempPrefix())
 const app = mkdtempSync(join(root, 'app-'))
 beforeAll(() => {
   writeFileSync(join(app, 'package.json'), '{ "private": true }')
-  npm(app, 'install', packInto(app))
+  npm(app, 'install', '--prefer-offline', packInto(app))
   cpSync('test/live/package/bundled-program.mjs', join(app, 'program.mjs'))
   writeFileSync(
     join(app, 'client.mjs'),

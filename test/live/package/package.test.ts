@@ -10,7 +10,6 @@ import {
   rmSync,
   writeFileSync,
 } from 'node:fs'
-import { tmpdir } from 'node:os'
 import { join, resolve } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { call } from 'taploop/testing'
@@ -20,6 +19,7 @@ import { tempFolder } from '../../support/fixtures.ts'
 import { npm, npmVariables, packInto } from '../../support/packed.ts'
 import { cleanEnvironment, commitAll, start } from '../../support/programs.ts'
 import { expectToFixSample, providers, testServer } from '../../support/sample-task.ts'
+import { tempPrefix } from '../../support/temp-prefix.ts'
 import releasedExports from './0.1.0-exports.json' with { type: 'json' }
 
 vi.setConfig({ testTimeout: 300_000, hookTimeout: 300_000 })
@@ -54,7 +54,7 @@ const samplesIn = page =>
     .map(({ code }) => code)
 
 describe('the packed tarball', () => {
-  const app = realpathSync(mkdtempSync(join(tmpdir(), 'taploop-app-')))
+  const app = realpathSync(mkdtempSync(tempPrefix()))
   const installed = join(app, 'node_modules/taploop')
   let command
   beforeAll(() => {

@@ -1,12 +1,13 @@
 import { execFileSync } from 'node:child_process'
 import { createHash } from 'node:crypto'
-import { existsSync, readFileSync } from 'node:fs'
-import { dirname, join } from 'node:path'
+import { existsSync, readdirSync, readFileSync } from 'node:fs'
+import { dirname, join, relative } from 'node:path'
 import { buffer } from 'node:stream/consumers'
 import { create } from 'tar'
 import { expect, onTestFinished, test } from 'vitest'
 import { ZipFile } from 'yazl'
 import { tempFolder } from '../../support/fixtures.ts'
+import { goCacheSeed, goSettings } from '../../support/go-cache.ts'
 import { commitAll, git } from '../../support/programs.ts'
 import { developer, homeWith, mockProxy, mockServer } from './developer.ts'
 
@@ -153,22 +154,25 @@ test('a project in Go installs, builds, tests and commits', { timeout }, async (
     list: 'v1.0.0\n',
   }
   const registry = await mockServer(({ url }) => served[url.replace(`/${module}/@v/`, '')])
+  const seed = await goCacheSeed()
+  const compiled = readdirSync(seed, { recursive: true, withFileTypes: true })
+    .filter(entry => entry.isFile())
+    .map(({ parentPath, name }) => join(parentPath, name))
+    .map(path => [join('.seed', relative(seed, path)), readFileSync(path)])
   const files = {
+    ...Object.fromEntries(compiled),
+    '.gitignore': '.seed\n',
     'go.mod': 'module app\n\ngo 1.19\n',
     'app.go': `package app\nimport "${module}"\nvar Four = double.Of(2)\n`,
     'app_test.go':
       'package app\nimport "testing"\nfunc TestFour(t *testing.T) { if Four != 4 { t.Fail() } }\n',
   }
-  // Without optimisation, the standard library compiles into the empty cache in half the time.
-  const env = {
-    GOPROXY: registryUrl,
-    GOSUMDB: 'off',
-    GOTOOLCHAIN: 'local',
-    GOFLAGS: "'-gcflags=all=-N -l'",
-  }
+  const env = { ...goSettings, GOPROXY: registryUrl, GOSUMDB: 'off', GOTOOLCHAIN: 'local' }
   const { printed, committed } = await work(
     { files, registry, env, programs: folderOf('go', 'version') },
     `go get ${module}@v1.0.0`,
+    // This spares compiling the standard library.
+    'cp -r .seed/. "$(go env GOCACHE)"',
     'go build ./...',
     'go test -vet=off ./...',
   )

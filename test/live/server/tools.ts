@@ -1,7 +1,8 @@
 import { execFile } from 'node:child_process'
-import { cpSync, rmSync } from 'node:fs'
+import { cpSync, existsSync, rmSync } from 'node:fs'
 import { join, resolve } from 'node:path'
 import { promisify } from 'node:util'
+import { goCacheSeed, goSettings } from '../../support/go-cache.ts'
 
 const cache = resolve('.cache/server')
 const here = import.meta.dirname
@@ -29,19 +30,12 @@ export async function prepareGo() {
     ...process.env,
     GOCACHE: join(cache, 'go/build'),
     GOMODCACHE: join(cache, 'go/modules'),
-    CGO_ENABLED: '0',
-    GOFLAGS: '-modcacherw -buildvcs=false -tags=grpcnotrace',
+    ...goSettings,
+    GOFLAGS: `${goSettings.GOFLAGS} -modcacherw -buildvcs=false -tags=grpcnotrace`,
   }
-  // Compiling gRPC is most of this suite's time, and takes far less without optimisation.
+  if (!existsSync(env.GOCACHE)) cpSync(await goCacheSeed(), env.GOCACHE, { recursive: true })
   const build = (...args) =>
-    install(
-      'go',
-      ['build', '-gcflags=all=-N -l -dwarf=false', '-ldflags=-s', '-o', 'bin/', ...args],
-      {
-        cwd,
-        env,
-      },
-    )
+    install('go', ['build', '-ldflags=-s', '-o', 'bin/', ...args], { cwd, env })
   await build('tool', 'google.golang.org/grpc')
   const plugins = ['go', 'go-grpc'].map(name => ({
     local: join(cwd, `bin/protoc-gen-${name}`),

@@ -172,7 +172,9 @@ test('the command works there once the package is installed, and resumes there',
   ])
   onTestFinished(() => server.close())
   const home = tempFolder()
-  const env = cleanEnvironment({ TAPLOOP_HOME: home, ANTHROPIC_API_KEY: 'dummy' })
+  // A killed engine leaves its socket's folder.
+  const TMPDIR = tempFolder()
+  const env = cleanEnvironment({ TAPLOOP_HOME: home, TMPDIR, ANTHROPIC_API_KEY: 'dummy' })
   const start = (...args) => taploop(args, { env, cwd: tempFolder() })
   const model = ['--provider', 'anthropic', '--base-url', server.url, '--model', 'test']
   const run = (...args) => start('run', ...model, '--mode', 'bypass', '--session', 'far', ...args)

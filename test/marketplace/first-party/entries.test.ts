@@ -1,6 +1,5 @@
 import { execFileSync } from 'node:child_process'
 import { mkdtempSync, readdirSync, readFileSync, realpathSync, rmSync } from 'node:fs'
-import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { defaultPlugins } from 'taploop/plugins'
 import { call, collectEvents, resultsOf, scriptedModel } from 'taploop/testing'
@@ -8,6 +7,7 @@ import { afterAll, beforeAll, expect, test } from 'vitest'
 import { inspect } from '../../../marketplace/inspect.ts'
 import { trialLoad } from '../../../marketplace/trial.ts'
 import { tempFolder, testSession } from '../../support/fixtures.ts'
+import { tempPrefix } from '../../support/temp-prefix.ts'
 import { collector } from './collector.ts'
 
 const kinds = {
@@ -21,7 +21,7 @@ const kinds = {
   'ssh-workspace': 'plugin',
   'test-writing': 'skill',
 }
-const built = realpathSync(mkdtempSync(join(tmpdir(), 'taploop-test-')))
+const built = realpathSync(mkdtempSync(tempPrefix()))
 const folderOf = name => join(built, name)
 beforeAll(() => void execFileSync(process.execPath, ['scripts/catalogue.mjs', built]))
 afterAll(() => rmSync(built, { recursive: true }))

@@ -1,7 +1,6 @@
 import { execFileSync } from 'node:child_process'
 import { generateKeyPairSync } from 'node:crypto'
 import { mkdtempSync, readdirSync, readFileSync, realpathSync, rmSync } from 'node:fs'
-import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { inflateSync } from 'node:zlib'
 import fc from 'fast-check'
@@ -13,6 +12,7 @@ import { afterAll, beforeAll, expect, test } from 'vitest'
 import redactSecrets from '../../../marketplace/first-party/redact-secrets/index.ts'
 import { Redactor } from '../../../marketplace/first-party/redact-secrets/redactor.ts'
 import { deferred, tapping, tempFolder, testEngine, testSession } from '../../support/fixtures.ts'
+import { tempPrefix } from '../../support/temp-prefix.ts'
 
 // Made here, so that no scanner finds a secret in this file.
 const noise = 'q7Zx3KpL9wRt5Yb2Nc8Vd4Hf6Jg1Ms0AeUiO'
@@ -21,7 +21,7 @@ const password = 'Xy9!kQ#2vLm$8w'
 const config = `token: ${token}\nDB_PASSWORD="${password}"\nport: 1\n`
 const pieces = [noise.slice(0, 9), noise.slice(13, 22), noise.slice(-9), password.slice(2, 11)]
 
-const built = realpathSync(mkdtempSync(join(tmpdir(), 'taploop-test-')))
+const built = realpathSync(mkdtempSync(tempPrefix()))
 beforeAll(() => void execFileSync(process.execPath, ['scripts/catalogue.mjs', built]))
 afterAll(() => rmSync(built, { recursive: true }))
 
