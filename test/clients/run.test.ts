@@ -96,6 +96,31 @@ test.each([
   expect(server.requests[0].body.messages[0].content.map(part => part.text)).toEqual(sent)
 })
 
+describe('a pipe that stays open', () => {
+  /** Runs behind `cat`, since Node itself would give the program a socket. */
+  const piped = (server, ...args) => {
+    const command = [process.execPath, builtCli, 'run', ...modelFlags(server), ...args]
+    const options = { cwd: tempFolder(), stdio: 'pipe' }
+    return start('bash', ['-c', 'exec "$@" < <(cat 2>&-)', '-', ...command], options)
+  }
+
+  test('is waited for aloud, and its slow input is sent', async () => {
+    const server = await testServer(['ok'])
+    const { child, printed, ended } = piped(server, 'Explain')
+    await printed('< /dev/null')
+    child.stdin.end('slow words')
+    expect((await ended).code).toBe(0)
+    expect(JSON.stringify(server.requests[0].body.messages)).toContain('slow words')
+  })
+
+  test('fails the run after --input-wait, and names the ways out', async () => {
+    const server = await testServer([])
+    const { code, stderr } = await piped(server, '--input-wait', '1', 'Explain').ended
+    expect([code > 0, server.requests]).toEqual([true, []])
+    expect(stderr).toMatch(/silent for 1 s.*< \/dev\/null.*--input-wait/)
+  })
+})
+
 test('piped input that is not UTF-8 is refused before any request', async () => {
   const server = await testServer([])
   const input = Buffer.from('caf\xe9', 'latin1')

@@ -22,6 +22,10 @@ import { changeOf } from './diffs.ts'
 import type { View } from './editor.ts'
 import { quoted } from './markdown.ts'
 
+/** `quoted` spells characters out, and a second pass would take a tab's mark for one. */
+const spelledLater = (text: string, kind?: string): string =>
+  kind === 'line' ? text.replaceAll('\n', '\\n') : text
+
 const withoutIt = 'Do not do this, in this way or another. Go on with the rest of the task.'
 
 /** Asks whether a call may run. */
@@ -41,7 +45,10 @@ export async function askApproval(
     // Some editors show nothing but the title.
     title: warning ? `${title} (Warning: ${oneLine(warning)})` : title,
     status: 'pending',
-    content: contentOf(text, originals.get(call.input)),
+    content: contentOf(
+      describeApproval(request, view.cwd, spelledLater),
+      originals.get(call.input),
+    ),
   })
   const decision = await view.choose(
     toolCall,
@@ -75,11 +82,12 @@ function optionsOf(
 }
 
 function contentOf(text: ApprovalText, texts?: ReadonlyMap<string, string>): ToolCallContent[] {
-  const { warning, files, reasons } = text
+  const { warning, files, purpose, reasons } = text
   return [
     ...(warning ? [quoted('Warning:', warning)] : []),
     ...headedQuotes(text).map(quote => quoted(quote.heading, quote.text)),
     ...files.flatMap(file => fileContent(file, texts?.get(file.raw.path))),
+    ...(purpose ? [quoted(purpose)] : []),
     ...(reasons.length > 0 ? [quoted('Why it asks:', reasons.join('\n'))] : []),
   ]
 }

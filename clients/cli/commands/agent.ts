@@ -49,6 +49,7 @@ const forRun = {
   output: choice('FORMAT', ['text', 'json', 'stream-json'], 'How to print the result.'),
   schema: text('JSON|FILE', 'Make the answer fit this JSON Schema.'),
   wait: text('SECONDS', 'How long to wait for background tasks. Default: 600.'),
+  'input-wait': text('SECONDS', 'How long piped input may stay silent. Default: 600.'),
 }
 const working = Object.keys({ ...forEngine, ...forSession, ...forRun })
 const stored = ['plugin', 'output']
@@ -109,7 +110,7 @@ export const agentCommands = {
   notes: [
     {
       of: ['run'],
-      text: 'Put the task in quotes, as in: taploop "fix the build". --output, --schema and --wait do not apply to a conversation. "run" exits with 0 only when the task is done.',
+      text: 'Put the task in quotes, as in: taploop "fix the build". --output, --schema, --wait and --input-wait do not apply to a conversation. "run" exits with 0 only when the task is done.',
     },
     {
       of: ['run', 'acp'],

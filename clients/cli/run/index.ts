@@ -26,7 +26,7 @@ export async function run({ words, flags }: Command): Promise<number> {
     if (flags.schema && options['structured-output'] === false)
       throw new Error('--schema needs the plugin "structured-output", which is turned off.')
     const schema = flags.schema === undefined ? undefined : await readSchema(flags.schema)
-    const input = await readPrompt(words.join(' '))
+    const input = await readPrompt(words.join(' '), Number(flags['input-wait'] ?? 600))
     const interactive = Boolean(process.stdin.isTTY && process.stderr.isTTY)
     const trusted = await decideTrust(home, cwd, { flag: flags.trust, canAsk: interactive })
     const session = await engine.openSession({ id: flags.session, cwd, interactive, trusted })

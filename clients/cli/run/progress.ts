@@ -115,6 +115,8 @@ function lineOf(event: SessionEvent): string | undefined {
     case 'compaction.started':
       return `Compacting ${event.before} tokens…`
     case 'compaction.ended':
+      // `/compact` answers with the same.
+      if (event.trigger === 'manual') return undefined
       return `Now ${event.after} tokens (${event.method}). ${event.error?.message ?? ''}`
     // The end has a report of its own, and one run cannot finish a sign-in.
     case 'turn.ended':

@@ -55,6 +55,8 @@ export function checkValues(flags: Flags): Flags {
     throw new Error('"home" is a folder, not a plugin. To use another, set TAPLOOP_HOME.')
   if (!/^\d{1,6}$/.test(flags.wait ?? '0'))
     throw new Error('--wait takes a whole number of seconds.')
+  if (!/^[1-9]\d{0,5}$/.test(flags['input-wait'] ?? '1'))
+    throw new Error('--input-wait takes a whole number of seconds above 0.')
   if (!/^[1-9]\d*$/.test(flags['context-window'] ?? '1'))
     throw new Error('--context-window takes a whole number of tokens, such as 32000.')
   for (const flag of ['max-tokens', 'max-steps', 'max-seconds'] as const)

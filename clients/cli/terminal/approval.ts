@@ -10,13 +10,13 @@ export function quotedRows(text: string, width: number): string[] {
   return text
     .split('\n')
     .flatMap(line =>
-      fold(line, width - 2).map((row, index) => `${dim(index === 0 ? '│' : '↪')} ${row}`),
+      fold(line, width - 2, true).map((row, index) => `${dim(index === 0 ? '│' : '↪')} ${row}`),
     )
 }
 
 /** What a call would do. */
 export function approvalRows({ quotes, files }: ApprovalText, width: number): string[] {
-  const heading = (text: string, style: Style): string[] => fold(text, width - 2).map(style)
+  const heading = (text: string, style: Style): string[] => fold(text, width - 2, true).map(style)
   return indented([
     ...quotes.flatMap(({ title, texts }) => [
       ...heading(title, bold),
@@ -33,8 +33,9 @@ export function approvalRows({ quotes, files }: ApprovalText, width: number): st
 }
 
 /** Why it asks, and any warning. */
-export function reasonRows({ reasons, warning }: ApprovalText, width: number): string[] {
+export function reasonRows({ purpose, reasons, warning }: ApprovalText, width: number): string[] {
   return [
+    ...(purpose ? hang('  ', purpose, width) : []),
     ...reasons.flatMap(reason => hang('  ', reason, width, dim)),
     ...(warning ? hang(red('! '), warning, width, text => red(bold(text))) : []),
   ]

@@ -1,4 +1,5 @@
-import { messageOf, type Session, type TextPart } from 'taploop'
+import { basename } from 'node:path'
+import { type Content, messageOf, type Session } from 'taploop'
 import {
   type Conversation,
   type Follower,
@@ -17,8 +18,10 @@ import { type Option, Picker } from './picker.ts'
 import type { Screen, View } from './screen.ts'
 import { activityRows, footer, placeholderOf, statusRows, tickMs } from './status.ts'
 import { accent, yellow } from './style.ts'
-import { hang, inline, safe } from './text.ts'
+import { hang, inline } from './text.ts'
 import { Transcript } from './transcript.ts'
+
+const ownHint = 'Enter runs this in the shell. Start with a space to send it as a message.'
 
 /** What a chat needs of the program around it. */
 export interface Host extends Navigation {
@@ -49,10 +52,10 @@ export class Chat implements View, Controls {
     this.host = host
     this.#follower = follow(session, () => screen.requestRender())
     this.transcript = new Transcript(screen, session.id)
-    this.composer = new Composer(screen, parts => this.submit(parts))
+    this.composer = new Composer(screen, this)
     this.composer.field.setAutocompleteProvider(completion(session, () => allCommands(this)))
     this.#withHistory(() => {
-      for (const text of history.load()) this.composer.field.addToHistory(safe(text))
+      for (const text of history.load()) this.composer.field.addToHistory(text)
     })
     this.#ticker = setInterval(() => this.state.turn && screen.requestRender(), tickMs).unref()
   }
@@ -69,16 +72,33 @@ export class Chat implements View, Controls {
   }
 
   /** Takes what the person has entered. */
-  submit(parts: readonly TextPart[]): void {
-    const typed = parts.length === 1 && !parts[0]?.literal ? parts[0]?.text : undefined
-    if (typed) {
-      this.composer.field.addToHistory(safe(typed))
-      this.#withHistory(() => this.host.history.add(typed))
-    }
+  submit(parts: readonly Content[]): void {
+    const [first] = parts
+    const isTyped = parts.length === 1 && first?.type === 'text' && !first.literal
+    const typed = isTyped ? first.text : undefined
+    // The space keeps a message that is recalled from being run.
+    if (typed) this.#remember(typed.replace(/^!/, ' !'))
     const command = localCommand(typed ?? '')
     this.attempt(
       command ? command(this) : this.#follower.track(parts, () => this.session.send(parts)),
     )
+  }
+
+  /** Runs the person's own command, and prints all of its output. */
+  runOwn(command: string): void {
+    if (command === '' || this.state.turn) {
+      this.composer.field.setText(`!${command}`)
+      this.hint = command ? 'A command of yours has to wait for the turn to end.' : ownHint
+      return
+    }
+    this.#remember(`!${command}`)
+    this.transcript.update(this.state)
+    this.transcript.isWhole = true
+    const ran = this.session.call('shell.run', { command }).finally(() => {
+      this.transcript.update(this.state)
+      this.transcript.isWhole = false
+    })
+    this.attempt(ran)
   }
 
   send(text: string): void {
@@ -123,6 +143,7 @@ export class Chat implements View, Controls {
   render(width: number, height: number): string[] {
     this.#catchUp()
     const { state, dialog } = this
+    this.host.screen.callFor(dialog && `Answer needed · ${inline(basename(this.host.cwd))}`)
     // Nothing may come between a request that was printed and its choices, and pose as it.
     if (!dialog) this.transcript.update(state)
     const bottom = this.#picker?.render(width, height) ?? [
@@ -153,8 +174,8 @@ export class Chat implements View, Controls {
     if (request?.id !== this.dialog?.id) {
       this.transcript.update(this.state)
       this.hasFocus = false
-      const draft = this.dialog?.draft
-      if (draft) this.composer.restore([[draft]])
+      const drafts = this.dialog?.drafts ?? []
+      if (drafts.length > 0) this.composer.restore(drafts.map(draft => [draft]))
       this.dialog =
         request &&
         new Dialog(request, {
@@ -184,7 +205,8 @@ export class Chat implements View, Controls {
     const placeholder = dialog ? '' : placeholderOf(state, width)
     const hint =
       this.hint ||
-      (dialog?.isListening ? 'Send or clear your message, or press Tab to answer first.' : '')
+      (dialog?.isListening ? 'Send or clear your message, or press Tab to answer first.' : '') ||
+      (composer.isOwnCommand ? ownHint : '')
     const rows = composer.field.rows(width, placeholder, true)
     if (composer.field.isShowingAutocomplete()) return rows
     return [...rows, ...(hint ? hang('  ', hint, width, yellow) : [footer(state, width)])]
@@ -192,6 +214,11 @@ export class Chat implements View, Controls {
 
   #add(item: ItemDraft): void {
     this.#follower.apply({ type: 'client.added', item })
+  }
+
+  #remember(text: string): void {
+    this.composer.field.addToHistory(text)
+    this.#withHistory(() => this.host.history.add(text))
   }
 
   #withHistory(work: () => void): void {

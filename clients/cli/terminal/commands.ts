@@ -39,7 +39,10 @@ const keys = [
   ['Ctrl-J, \\ Enter', 'Start a new line.'],
   ['Esc', 'Interrupt.'],
   ['↑ ↓', 'Recall a message. ↑ first takes back one that waits.'],
-  ['@', 'Attach a file or a folder.'],
+  ['@', 'Attach a file, an image or a folder.'],
+  ['Ctrl-V', 'Attach the image in the clipboard. Or drop its file here.'],
+  ['!command', 'Run it in the shell. The agent sees it with your next message.'],
+  ['Ctrl-B', 'Move the running command to the background.'],
   ['Shift-Tab', 'Switch the mode: default, accept-edits, sandboxed, plan.'],
   ['Ctrl-O', 'Show the last output that was shortened.'],
   ['Ctrl-C', 'Interrupt, or clear the input. Twice: quit.'],
@@ -53,13 +56,33 @@ export function sessionOptions(sessions: readonly SessionSummary[]): Option[] {
   }))
 }
 
+/** What leaving the session would stop, if anything. */
+export function leavingStops({ tasks }: Conversation): string | undefined {
+  return tasks.length > 0 ? `Leaving stops ${counted(tasks.length, 'background task')}` : undefined
+}
+
+/** Asks first, if tasks are running. */
+async function leave(controls: Controls, go: () => unknown): Promise<void> {
+  const warning = leavingStops(controls.state)
+  const names = controls.state.tasks.map(({ description }) => description).join(', ')
+  const options = [
+    { value: 'stay', label: 'Stay' },
+    { value: 'leave', label: `Leave, and stop ${names}` },
+  ]
+  if (!warning || (await controls.pick(warning, options)) === 'leave') await go()
+}
+
+export function quit(controls: Controls): Promise<void> {
+  return leave(controls, () => controls.host.quit(0))
+}
+
 async function resume(controls: Controls, args: string): Promise<void> {
   const others = (await controls.host.sessions()).filter(({ id }) => id !== controls.session.id)
   if (args && !others.some(({ id }) => id === args))
     throw new Error(`This folder has no other session "${args}".`)
   if (others.length === 0) return controls.tell('This folder has no other session.')
   const id = args || (await controls.pick('Resume a session', sessionOptions(others)))
-  if (id) await controls.host.open(id)
+  if (id) await leave(controls, () => controls.host.open(id))
 }
 
 async function rewind(controls: Controls): Promise<void> {
@@ -140,7 +163,11 @@ async function help(controls: Controls): Promise<void> {
 
 const locals: readonly Local[] = [
   { name: 'help', description: 'List the commands and keys.', run: help },
-  { name: 'new', description: 'Start a new session.', run: controls => controls.host.open() },
+  {
+    name: 'new',
+    description: 'Start a new session.',
+    run: controls => leave(controls, () => controls.host.open()),
+  },
   {
     name: 'resume',
     description: 'Go on with an earlier session.',
@@ -161,7 +188,7 @@ const locals: readonly Local[] = [
     run: mode,
   },
   { name: 'tasks', description: 'Look at a background task, or stop it.', run: tasks },
-  { name: 'exit', description: 'Quit.', run: controls => controls.host.quit(0) },
+  { name: 'exit', description: 'Quit.', run: quit },
 ]
 
 /** The terminal's commands and the session's. */

@@ -12,7 +12,7 @@ import { cut, hang } from './text.ts'
 /** How long the keyboard must rest, with a request in sight, before keys go to it. */
 const restMs = 350
 /** Terminals agree on the width of these. Any other text is left to the terminal to wrap. */
-const ofKnownWidth = /^[ -~\u00a1-\u024f│↪⋮]*$/
+const ofKnownWidth = /^[ -~\u00a1-\u024f│↪⋮⇥]*$/
 
 /** What a dialog needs of the conversation around it. */
 export interface DialogHost {
@@ -64,14 +64,16 @@ export class Dialog {
     return this.#form.choices.length === 0
   }
 
-  /** The person's own words, if they have not been sent. */
-  get draft(): TextPart | undefined {
+  /** The person's own words, if they have not been sent: to earlier questions, and in the field. */
+  get drafts(): TextPart[] {
+    if (this.#isAnswered) return []
     const { field } = this.#menu
     const text = field.getExpandedText()
-    const { isSearchable, initial } = this.#form
-    if (this.#isAnswered || isSearchable || text === initial) return undefined
-    if (text.trim() === '' || this.isChoice(text)) return undefined
-    return { type: 'text', text, literal: text !== field.getText() }
+    const { isSearchable, initial, written = [] } = this.#form
+    const earlier = written.map((text): TextPart => ({ type: 'text', text }))
+    if (isSearchable || text === initial || text.trim() === '' || this.isChoice(text))
+      return earlier
+    return [...earlier, { type: 'text', text, literal: text !== field.getText() }]
   }
 
   /** Something else has been printed, and would be taken for the request above these choices. */
@@ -126,7 +128,7 @@ export class Dialog {
     const isRefusal = matchesKey(key, 'escape')
     const reply = isRefusal ? undefined : this.#menu.press(key)
     const next = isRefusal ? this.#form.refusal : reply && this.#form.read(reply)
-    this.#isAnswered = false
+    this.#isAnswered = !isRefusal && next !== undefined && 'action' in next
     if (next && 'action' in next) this.#send(next)
     else if (next) {
       this.#form = next
@@ -200,7 +202,6 @@ export class Dialog {
   }
 
   #send({ action, args }: Answer): void {
-    this.#isAnswered = true
     const seen = this.#request.type === 'approval' && { revision: this.#seen }
     this.#around.answer({ action, args: { ...args, id: this.id, ...seen } })
   }

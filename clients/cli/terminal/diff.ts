@@ -22,7 +22,7 @@ export function diffRows(diff: string, width: number): string[] {
   const digits = String(lines.reduce((most, { number = 0 }) => Math.max(most, number), 0)).length
   return lines.flatMap(({ kind, number = '', text }) => {
     const style = diffStyle(signs[kind])
-    return fold(text, width - digits - 3).map((row, index) =>
+    return fold(text, width - digits - 3, true).map((row, index) =>
       index === 0
         ? `${dim(String(number).padStart(digits))} ${style(`${signs[kind]} ${row}`)}`
         : `${' '.repeat(digits)} ${dim('↪')} ${style(row)}`,

@@ -5,6 +5,7 @@ import {
   acceptancesOf,
   describeApproval,
   describeRequest,
+  escapeControls,
   escapeInvisible,
   type Field,
   modes,
@@ -35,6 +36,8 @@ export interface Form extends Offer {
   readonly isKept?: boolean
   /** The safe text that the field starts with. */
   readonly initial?: string
+  /** The person's own words in answer to the request's earlier questions. */
+  readonly written?: readonly string[]
   /** The keys, below the field. */
   readonly help?: string
   /** What a person's own words do. */
@@ -122,6 +125,7 @@ function uiForm(request: Request & { type: 'ui' }, answers: readonly QuestionAns
     help: 'Enter confirms · Esc dismisses',
     ...own,
     title: inline(title),
+    written: answers.flatMap(({ text }) => text || []),
     body: width => [
       ...hang('  ', bold(safe(field.question).trim()) + place, width),
       ...(detail ? indented(quotedRows(safe(escapeInvisible(detail)), width - 2)) : []),
@@ -170,14 +174,14 @@ function optionsForm({ options, isMultiple, takesText, mayBeEmpty }: Field): Fie
 }
 
 function textForm({ placeholder = '', initial = '', mayBeEmpty }: Field): FieldForm {
-  const shown = safe(initial)
+  const shown = escapeControls(initial)
   return {
     choices: [],
     initial: shown,
     placeholder: inline(placeholder),
     help: 'Enter confirms · Esc dismisses · Ctrl-J starts a new line',
     read({ text = '' }) {
-      // The field cannot hold a tab or a control character, which an unchanged text keeps.
+      // The field cannot hold a control character, which an unchanged text keeps.
       return mayBeEmpty || text.trim() ? { text: text === shown ? initial : text } : undefined
     },
   }

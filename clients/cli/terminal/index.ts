@@ -25,7 +25,9 @@ export async function converse({ words, flags }: Command): Promise<number> {
     const { run } = await import('../run/index.ts')
     return run({ type: 'run', words, flags: { ...flags, session: latest.id } })
   }
-  const forRun = (['output', 'schema', 'wait'] as const).find(flag => flags[flag] !== undefined)
+  const forRun = (['output', 'schema', 'wait', 'input-wait'] as const).find(
+    flag => flags[flag] !== undefined,
+  )
   if (forRun)
     throw new Error(
       `--${forRun} does not apply to a conversation. Use it with: taploop run "what to do"`,

@@ -72,6 +72,16 @@ export function fullRows(item: ToolItem, width: number): string[] {
   ]
 }
 
+/** The person's own command, with all that is kept of its output. */
+export function ownRows({ subject, summary, output }: ToolItem, width: number): string[] {
+  const printed = output.replace(/^\[Exit code 0\]\n?/m, '')
+  const lines = printed.trim() === '' ? [] : printedLines(printed)
+  return [
+    ...hang(accent('! '), safe(subject ?? summary), width, bold),
+    ...indented(lines.flatMap(line => fold(line, width - 2))),
+  ]
+}
+
 /** What is shown in place of a result's text, if anything. */
 function shownRows({ view, diff }: ToolItem, width: number): string[] | undefined {
   if (view) return viewRows(view, width)

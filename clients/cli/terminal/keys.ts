@@ -1,9 +1,10 @@
 import { type KeyId, matchesKey } from '@earendil-works/pi-tui'
 import type { Mode } from 'taploop/plugins'
 import { callIfPresent } from '../../common/actions.ts'
-import type { Controls } from './commands.ts'
+import { type Controls, leavingStops, quit } from './commands.ts'
 import type { Composer } from './composer.ts'
 import type { Dialog } from './dialog.ts'
+import { waitsForCommand } from './status.ts'
 
 /** What keys act on. */
 interface Chat extends Controls {
@@ -42,11 +43,12 @@ export function route(chat: Chat, key: string, hintBefore: string): void {
   const waiting = state.queued?.at(-1)
   dialog?.disturb()
 
-  if (is('ctrl+c') && hintBefore === quitHint) chat.host.quit(isBusy ? 130 : 0)
+  if (is('ctrl+c') && hintBefore.startsWith(quitHint)) chat.host.quit(isBusy ? 130 : 0)
   else if (is('ctrl+c')) {
     if (isBusy) chat.attempt(session.interrupt())
     else composer.field.setText('')
-    if (isBusy || isEmpty) chat.hint = quitHint
+    const warning = leavingStops(state)
+    if (isBusy || isEmpty) chat.hint = warning ? `${quitHint} ${warning}.` : quitHint
   } else if (is('ctrl+o')) {
     chat.transcript.expand()
     dialog?.printAgain()
@@ -67,7 +69,9 @@ export function route(chat: Chat, key: string, hintBefore: string): void {
     chat.hint = 'That came too early to count. Clear it to answer, or press Enter to send it.'
   } else if (is('escape') && !isCompleting) {
     if (isBusy) chat.attempt(session.interrupt())
-  } else if (is('ctrl+d') && isEmpty) chat.host.quit(0)
+  } else if (is('ctrl+d') && isEmpty) chat.attempt(quit(chat))
+  else if (is('ctrl+b') && isEmpty && waitsForCommand(state))
+    chat.attempt(session.call('shell.background'))
   else if (is('up') && isEmpty && waiting)
     chat.attempt(session.call('queue.remove', { id: waiting.id }))
   else if (is('enter') && isEmpty && waiting && !state.turn)

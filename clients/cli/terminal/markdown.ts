@@ -25,7 +25,24 @@ const theme: MarkdownTheme = {
 
 /** An unfinished block is parsed again for each frame, so a longer one is ended early. */
 const maxBlock = 8000
+/** A line, or as much of a longer one as fits in a block, up to a space if it has one. */
+const linePiece = new RegExp(
+  `[^\n]{0,${maxBlock}}\n|(?=[^\n]{${maxBlock + 1}})[^\n]{1,${maxBlock - 1}} |[^\n]{1,${maxBlock}}`,
+  'gu',
+)
+/** A table is laid out whole, so that its columns line up. Past this, it starts again. */
+const maxTable = 200_000
+/** How much of the end of a long table is shown while it comes. */
+const maxTablePreview = 2000
 const fenceLine = /^(`{3,}(?=[^`]*$)|~{3,})\s*(\S*)/
+
+/** The last two lines of a block, from `start`, if the second makes the first a table's heading. */
+function headOf(block: string, start: number): string | undefined {
+  const [, rule = ''] = block.slice(start).split('\n')
+  return /^[ |:-]+$/.test(rule) && /\|/.test(rule) && /-/.test(rule)
+    ? block.slice(start)
+    : undefined
+}
 
 function proseRows(source: string, width: number): string[] {
   try {
@@ -43,15 +60,15 @@ export class MarkdownStream {
   #line = ''
   #block = ''
   #fence: { readonly mark: string; readonly language: string } | undefined
+  /** The two lines that head the table which the block ends with. */
+  #head: string | undefined
   /** Whether the next row starts a new block. */
   #gap = false
   #started = false
 
   /** Gives the rows that this text has made final. */
   write(text: string, width: number): string[] {
-    const pieces =
-      (this.#line + text).match(new RegExp(`[^\n]{0,${maxBlock}}\n|[^\n]{1,${maxBlock}}`, 'gu')) ??
-      []
+    const pieces = (this.#line + text).match(linePiece) ?? []
     this.#line = pieces.at(-1)?.endsWith('\n') ? '' : (pieces.pop() ?? '')
     return pieces.flatMap(line => this.#take(line.replace(/\r?\n$/, ''), width))
   }
@@ -66,7 +83,10 @@ export class MarkdownStream {
   preview(width: number): string[] {
     const copy = new MarkdownStream()
     copy.#line = this.#line
-    copy.#block = this.#block
+    const cut = this.#block.indexOf('\n', this.#block.length - maxTablePreview) + 1
+    const isLong = this.#head && this.#block.length > maxBlock
+    copy.#block = isLong ? this.#head + this.#block.slice(cut) : this.#block
+    copy.#head = this.#head
     copy.#fence = this.#fence
     copy.#gap = this.#gap
     copy.#started = this.#started
@@ -93,16 +113,21 @@ export class MarkdownStream {
     // An indented line may still belong to a list item, and a numbered one takes its number from it.
     const continues = /^\d+[.)] /.test(line) && /^\d+[.)] /.test(this.#block)
     const isNew = this.#block.endsWith('\n\n') && /^\S/.test(line) && !continues
-    const isFull = this.#block.length + line.length > maxBlock
+    const head = this.#block.endsWith('\n\n') ? undefined : this.#head
+    const isFull = this.#block.length + line.length > (head ? maxTable : maxBlock)
     const rows = isNew || isFull ? this.#endBlock(width, isNew) : []
+    if (isFull && head) this.#block = head
+    const previous = this.#block.lastIndexOf('\n', this.#block.length - 2) + 1
     if (line.trim() !== '') this.#block += `${line}\n`
     else if (this.#block !== '') this.#block += '\n'
+    this.#head = head ?? headOf(this.#block, previous)
     return rows
   }
 
   #endBlock(width: number, gap = true): string[] {
     const rows = this.#emit(proseRows(this.#block, width))
     this.#block = ''
+    this.#head = undefined
     this.#gap = gap
     return rows
   }

@@ -38,6 +38,7 @@ export class Screen {
   #cursor = { row: 0, column: 0 }
   #width = 0
   #running = false
+  #isCalling = false
   #timer: NodeJS.Timeout | undefined
   readonly #awaitingReport: (() => void)[] = []
 
@@ -62,6 +63,7 @@ export class Screen {
   /** Writes what is finished, takes the view away, and leaves the terminal as it was found. */
   stop(): void {
     if (!this.#running) return
+    this.callFor(undefined)
     this.#running = false
     this.#draw([])
     this.terminal.showCursor()
@@ -79,6 +81,15 @@ export class Screen {
     this.#finished = []
     this.#drawn = []
     this.#cursor = { row: 0, column: 0 }
+  }
+
+  /** Rings the bell and sets the window's title, or with no title puts the earlier one back. */
+  callFor(title: string | undefined): void {
+    if (!this.#running || this.#isCalling === (title !== undefined)) return
+    this.#isCalling = title !== undefined
+    // Not every terminal can put a title back, so a neutral one is set first.
+    const set = `\x1b]2;${scrub(title ?? 'Taploop')}\x1b\\`
+    this.terminal.write(this.#isCalling ? `${csi}22;2t${set}\x07` : `${set}${csi}23;2t`)
   }
 
   print(lines: readonly string[]): void {

@@ -41,12 +41,20 @@ function elapsed(since: number): string {
   return seconds < 60 ? `${seconds}s` : `${Math.floor(seconds / 60)}m ${seconds % 60}s`
 }
 
+/** Whether the turn waits for a command, which could go on in the background. */
+export function waitsForCommand({ items }: Conversation): boolean {
+  return items.some(
+    item => item.type === 'tool' && item.name === 'Bash' && item.status === 'running',
+  )
+}
+
 /** Above the input: the running turn, the todo list, background tasks and input that waits. */
 export function activityRows(state: Conversation, since: number, width: number): string[] {
   const { turn, items, tasks, agents, queued = [], sending } = state
   const last = items.at(-1)
   const isThinking = last?.type === 'thinking' && last.status === 'streaming'
   const doing = turn?.compacting ? 'Compacting' : isThinking ? 'Thinking' : 'Working'
+  const moves = waitsForCommand(state) ? ' · Ctrl-B: to the background' : ''
   const background = tasks.map(({ id, description }) => {
     const activity = agents.find(({ taskId }) => taskId === id)?.activity
     return `  ${accent('◆')} ${dim(id)} ${inline(description)}${dim(activity ? ` · ${inline(activity)}` : '')}`
@@ -55,7 +63,7 @@ export function activityRows(state: Conversation, since: number, width: number):
     ({ content }) => `  ${dim('queued ›')} ${inline(wordsOf(content).slice(0, width * 2))}`,
   )
   const rows = [
-    ...(turn ? [`${spinner()} ${doing} ${dim(`${elapsed(since)} · Esc interrupts`)}`] : []),
+    ...(turn ? [`${spinner()} ${doing} ${dim(`${elapsed(since)} · Esc interrupts${moves}`)}`] : []),
     ...todoRows(state.todos),
     ...few(background),
     ...few(waiting),

@@ -29,8 +29,8 @@ export function hang(mark: string, text: string, width: number, style: Style = p
   )
 }
 
-/** Breaks one unstyled line at the width. Unlike wrapping between words, it drops no space. */
-export function fold(line: string, width: number): string[] {
+/** Breaks one unstyled line at the width. It drops no space: with `atWords`, one starts the next row. */
+export function fold(line: string, width: number, atWords = false): string[] {
   const rows: string[] = []
   let [row, used] = ['', 0]
   // In pieces, since the segmenter's time grows with the square of the length.
@@ -39,8 +39,11 @@ export function fold(line: string, width: number): string[] {
     for (const each of isAscii ? piece : Array.from(graphemes.segment(piece), g => g.segment)) {
       const size = isAscii ? 1 : visibleWidth(each)
       if (used + size > width && row !== '') {
-        rows.push(row)
-        ;[row, used] = ['', 0]
+        const space = atWords && each !== ' ' ? row.search(/(?<=\S) +\S*$/) : -1
+        const fits = space > 0 && visibleWidth(row.slice(space)) + size <= width
+        rows.push(fits ? row.slice(0, space) : row)
+        row = fits ? row.slice(space) : ''
+        used = visibleWidth(row)
       }
       row += each
       used += size

@@ -5,7 +5,7 @@ import {
   type StreamedItem,
   type ToolItem,
 } from '../../common/conversation/index.ts'
-import { fullRows, indented, itemRows, runningRows, thinkingRows } from './items.ts'
+import { fullRows, indented, itemRows, ownRows, runningRows, thinkingRows } from './items.ts'
 import { MarkdownStream } from './markdown.ts'
 import type { Screen } from './screen.ts'
 import { dim, yellow } from './style.ts'
@@ -25,6 +25,8 @@ interface Streamed {
 
 /** Prints each item once, as it is finished, and gives the rows of those that are not. */
 export class Transcript {
+  /** No call's output is shortened, while the calls are the person's own. */
+  isWhole = false
   readonly #screen: Output
   readonly #sessionId: string
   #loads = 0
@@ -34,6 +36,7 @@ export class Transcript {
   #speech: Streamed | undefined
   /** The last thing printed was one row that others of its kind may follow without a gap. */
   #isTight = false
+  #isCompacting = false
   #lastCall: ToolItem | undefined
 
   constructor(screen: Output, sessionId: string) {
@@ -97,7 +100,12 @@ export class Transcript {
   }
 
   #finish(item: Item): void {
-    const rows = itemRows(item, this.#screen.width)
+    // The answer of `/compact` says the same.
+    if (item.type === 'answer') this.#isCompacting = false
+    if (item.type === 'user') this.#isCompacting = /^\/compact(\s|$)/.test(item.text)
+    if (item.type === 'compaction' && this.#isCompacting) return
+    const { width } = this.#screen
+    const rows = item.type === 'tool' && this.isWhole ? ownRows(item, width) : itemRows(item, width)
     if (item.type === 'tool' && rows.some(row => row.includes('…'))) this.#lastCall = item
     this.block(rows, item.type === 'tool' || item.type === 'notice')
   }

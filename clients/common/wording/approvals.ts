@@ -1,12 +1,14 @@
 import type { ApprovalRequest, Decision, Examined, Grant } from 'taploop/plugins'
 import { diffText, isAbridged } from './diff.ts'
 import { escapeInvisible } from './escape.ts'
-import { pathOf, shortPath } from './text.ts'
+import { pathOf, shortPath, startOf } from './text.ts'
 
 /** What a person agrees to, in full. No client may shorten it and still offer to allow it. */
 export interface ApprovalText {
   /** Who asks, unless it is the main agent. */
   readonly asker?: string
+  /** What the model says that its command does. Nothing has checked it. */
+  readonly purpose?: string
   /** The call itself, unless the files that it asks about say it all. */
   readonly quotes: readonly Quote[]
   readonly files: readonly FileText[]
@@ -68,6 +70,9 @@ export const decisionLabels: Readonly<Record<ApprovalChoice, { button: string; a
 const sandboxOffer =
   '“Sandbox” allows this once. Edits and later commands then need no approval, and commands run in a sandbox.'
 
+/** A longer command is not repeated in its grant. */
+const maxRepeated = 30
+
 const grantKinds: Readonly<Record<Grant['kind'], string>> = {
   read: 'reading ',
   edit: 'edits to ',
@@ -88,7 +93,7 @@ export function describeApproval(
   cwd: string | undefined,
   spell = escapeInvisible,
 ): ApprovalText {
-  const { agentId, asks, warning, decisions } = request
+  const { agentId, call, asks, warning, decisions } = request
   const line = (text: string): string => spell(text, 'line')
   const quotes = quotesOf(request, cwd).map(({ title, texts }) => ({
     title: line(title),
@@ -104,12 +109,19 @@ export function describeApproval(
     const title = line(fileTitleOf(operation, cwd))
     files.set(`${title}\n${raw.diff}`, { title, diff: raw.diff && spell(diffText(raw.diff)), raw })
   }
-  const reasons = asks.flatMap(({ reason }) => (reason && reason !== warning ? line(reason) : []))
-  const grants = (decisions.includes('always') ? request.grants : []).map(grant =>
-    describeGrant(grant, spell),
+  const { command, description } = call.name === 'Bash' ? call.input : {}
+  const reasons = asks.flatMap(({ reason }) =>
+    reason && reason !== warning ? line(withoutCommand(reason, command)) : [],
   )
+  const grants = (decisions.includes('always') ? request.grants : []).map(grant =>
+    grant.kind === 'shell' && grant.subject === command && grant.subject.length > maxRepeated
+      ? `exactly this command, for this ${grant.scope}`
+      : describeGrant(grant, spell),
+  )
+  const says = typeof description === 'string' ? startOf(description) : ''
   return {
     asker: agentId === 'main' ? undefined : 'A sub-agent asks',
+    purpose: says ? line(`The agent says: ${says}`) : undefined,
     quotes,
     files: [...files.values()],
     reasons: [...new Set(reasons)],
@@ -120,8 +132,18 @@ export function describeApproval(
   }
 }
 
+/** A reason that quotes the whole command, or both ends of a long one, points to it instead. */
+function withoutCommand(reason: string, command: unknown): string {
+  return reason.replace(/`(.*)`/s, (quoted, inner: string) => {
+    const [start = '', end] = inner.split(/\n\[… \d+ characters left out …\]\n/)
+    const whole = String(command)
+    const isSame = end ? whole.startsWith(start) && whole.endsWith(end) : inner === command
+    return isSame ? 'this command' : quoted
+  })
+}
+
 /** The call and its files as plain lines. Behind a bar, no line of the model's can pass for a title. */
-export function subjectLines({ quotes, files }: ApprovalText): string[] {
+export function subjectLines({ purpose, quotes, files }: ApprovalText): string[] {
   const barred = (text: string): string[] => text.split('\n').map(line => `│ ${line}`)
   return [
     ...quotes.flatMap(({ title, texts }) => [
@@ -129,6 +151,7 @@ export function subjectLines({ quotes, files }: ApprovalText): string[] {
       ...texts.flatMap(({ label, text }) => [...(label ? [`${label}:`] : []), ...barred(text)]),
     ]),
     ...files.flatMap(({ title, diff }) => [title, ...(diff ? barred(diff) : [])]),
+    ...(purpose ? [purpose] : []),
   ]
 }
 

@@ -16,13 +16,16 @@ export function oneLine(text: string, limit = 2000): string {
   return truncate(text.replace(/\s+/g, ' ').trim(), limit)
 }
 
-const inQuote = /( $|(?![ \n])[\p{Cc}\p{Cf}\p{Cs}\p{Z}\p{DI}\u2800])/gmu
+/** How a tab is shown where it matters. */
+export const tabMark = '⇥'
+
+const inQuote = /( $|(?![ \n])[⇥\p{Cc}\p{Cf}\p{Cs}\p{Z}\p{DI}\u2800])/gmu
 
 /** Each character that is invisible, is a false space, or moves others, by the kind of text. */
 export const invisible = {
   /** Tabs and line breaks stay, as in a diff. */
   text: /((?![ \n\t])[\p{Cc}\p{Cf}\p{Cs}\p{Z}\p{DI}\u2800])/gu,
-  /** Also a tab, which can end a here-document, and a space that ends a line. */
+  /** Also a tab, which can end a here-document, the mark for one, and a space that ends a line. */
   quote: inQuote,
   /** Also a line break, so that a name cannot pose as a further line of a request. */
   line: inQuote,
@@ -34,7 +37,8 @@ export function escapeInvisible(text: string, kind: keyof typeof invisible = 'te
   return kind === 'line' ? escaped.replaceAll('\n', '\\n') : escaped
 }
 
-/** A character by its number. */
+/** A character by its number, or a tab by its mark. */
 export function spelledOut(character: string): string {
+  if (character === '\t') return tabMark
   return `\\u{${character.codePointAt(0)?.toString(16)}}`
 }

@@ -80,7 +80,7 @@ test('what changes the meaning of a command unseen is spelled out, in the title 
   editor.answers.push('reject')
   await session.prompt('go')
   const { title, content } = editor.asked[0].toolCall
-  const shown = 'echo \\\\u{d}\ntouch a\\u{a0}b \\\\u{20}\n\\u{9}ls # c\ntouch d'
+  const shown = 'echo \\\\u{d}\ntouch a\\u{a0}b \\\\u{20}\n⇥ls # c\ntouch d'
   expect(content.map(each => each.content.text).join('\n')).toContain(shown)
   expect(title).toContain(shown.replaceAll('\n', '\\n'))
 })

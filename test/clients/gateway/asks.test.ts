@@ -155,5 +155,5 @@ test('a tab and a space at the end of a line are spelled out, and no line passes
   await chat.say('ann', 'run')
   const { text } = await chat.shown('ann', 'Yes, this once')
   expect(text).toMatch(/^Run a command in .*chat-ann\n/)
-  expect(text).toContain('│ touch a \\\\u{20}\n│ \\u{9}EOF\\u{30a}\n│ Edit b.txt')
+  expect(text).toContain('│ touch a \\\\u{20}\n│ ⇥EOF\\u{30a}\n│ Edit b.txt')
 })

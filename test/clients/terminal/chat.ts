@@ -1,7 +1,7 @@
 import { stripVTControlCharacters } from 'node:util'
 import { defaultPlugins } from 'taploop/plugins'
 import { scriptedModel } from 'taploop/testing'
-import { expect, onTestFinished } from 'vitest'
+import { expect, onTestFinished, vi } from 'vitest'
 import { Chat } from '../../../clients/cli/terminal/chat.ts'
 import { Screen } from '../../../clients/cli/terminal/screen.ts'
 import { tempFolder, testSession } from '../../support/fixtures.ts'
@@ -29,7 +29,8 @@ export async function chatting(steps, { options = {}, files = {}, plugins = [] }
     },
   }
   const screen = new Screen(terminal)
-  const chat = new Chat(session, { screen, cwd, history: { load: () => [], add() {} } })
+  const quit = vi.fn()
+  const chat = new Chat(session, { screen, cwd, quit, history: { load: () => [], add() {} } })
   screen.show(chat)
   screen.start()
   onTestFinished(() => {
@@ -42,6 +43,9 @@ export async function chatting(steps, { options = {}, files = {}, plugins = [] }
     expect.poll(read, { interval: 10, timeout: 30_000 }).toMatch(wanted)
   const type = text => [...text].map(key => terminal.press(key))
   return {
+    cwd,
+    quit,
+    paste: text => terminal.press(`\x1b[200~${text}\x1b[201~`),
     session,
     model,
     terminal,

@@ -98,6 +98,7 @@ test('a command can be read back from its approval, to the last character', () =
     '\u{e0041}',
     '  │ ',
     '\t',
+    '⇥',
   ]
   fc.assert(
     fc.property(textOf(pieces), width, (command, columns) => {
@@ -112,9 +113,9 @@ test('a command can be read back from its approval, to the last character', () =
       }
       const joined = rows.map(row => (row[2] === '│' ? '\n' : '') + row.slice(4)).join('')
       expect(joined).not.toMatch(/ $/m)
-      const read = joined.replace(/\\u\{(\w+)\}/g, (_, code) =>
-        String.fromCodePoint(Number.parseInt(code, 16)),
-      )
+      const read = joined
+        .replaceAll('⇥', '\t')
+        .replace(/\\u\{(\w+)\}/g, (_, code) => String.fromCodePoint(Number.parseInt(code, 16)))
       expect(read).toBe(`\n${command}`)
     }),
     seeded,
@@ -164,4 +165,16 @@ test('history is private, by folder, bounded, and outlives a torn line', () => {
   history.load()
   expect(readFileSync(path, 'utf8').split('\n')).toHaveLength(1000)
   expect(statSync(path).mode & 0o777).toBe(0o600)
+})
+
+test('a streamed table of 500 rows has one heading, and columns that line up', () => {
+  const body = Array.from({ length: 500 }, (_, n) => `| file-${n}.ts | ${'word '.repeat(n % 7)}|\n`)
+  const stream = new MarkdownStream()
+  const rows = ['Here:\n| Name | Words |\n|---|---|\n', ...body].flatMap(text =>
+    stream.write(text, 80),
+  )
+  expect(stream.preview(80).join('\n')).toMatch(/│ file-499\.ts +│/)
+  const table = [...rows, ...stream.end(80)].filter(row => /Name|file-/.test(row))
+  expect(table).toHaveLength(501)
+  expect(new Set(table.map(row => `${row.indexOf('│', 1)} ${row.length}`)).size).toBe(1)
 })

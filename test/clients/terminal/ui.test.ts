@@ -46,7 +46,7 @@ test.each([
   await t.sees(/asker asks[\s\S]*Enter confirms/)
   t.press(keys)
   expect(await given).toEqual(value)
-  await t.sees('Ask for anything')
+  await t.sees(keys[0] === 'half' ? /› half[\s\S]*default mode/ : 'Ask for anything')
 })
 
 test.each([

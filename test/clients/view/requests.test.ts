@@ -120,7 +120,7 @@ test('an approval shows all of a command, and spells out what cannot be seen', a
 test('a command shows its tabs, and a space that ends a line', async () => {
   const it = asked(bash('echo a \\ \n\trm b'))
   await it.find('Allow once')
-  expect(it.texts('.tl-quote')).toEqual(['echo a \\\\u{20}\n\\u{9}rm b'])
+  expect(it.texts('.tl-quote')).toEqual(['echo a \\\\u{20}\n⇥rm b'])
 })
 
 test('an edit whose diff is cut, or a tool that is not known, shows its whole input', async () => {

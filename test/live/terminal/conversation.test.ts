@@ -17,9 +17,12 @@ test('a task with an approval, a rewind, and a resume by each way', async () => 
   t.press('Tab', 'Enter')
   await t.sees(/1 \+ const total = price \* n[\s\S]*Always allow edits/)
   expect(file()).toBe('const total = price\n')
+  const window = () => t.tmux('display', '-p', '#{window_bell_flag} #{pane_title}')
+  await expect.poll(window).toMatch(/^1 Answer needed · /)
   await t.answer('y')
   await t.sees(/✓ Edit cart\.js · \+1 -1[\s\S]*It is fixed\.[\s\S]*% context · \$0\./)
   expect(file()).toBe('const total = price * n\n')
+  expect(window()).not.toMatch(/Answer needed|^. Taploop$/m)
   expect(t.all().match(/price \* n/g)).toHaveLength(1)
   await t.idle()
   t.press('C-d')
@@ -76,8 +79,10 @@ test('typing during a turn queues and never answers, and Esc interrupts', async 
   await t.sees('queued › And then this')
   t.press('Escape')
   await t.sees(/cancelled[\s\S]*Interrupted\.[\s\S]*─\n› And then this/)
+  t.paste('\tplease')
   t.press('Enter')
   await t.sees('Going on.')
+  expect(lastRequest(t)).toContain('And then this\\tplease')
 })
 
 test('a narrow window without colour shows a long command whole and harmless', async () => {

@@ -64,7 +64,8 @@ function File({ title, raw, request }: FileText & { request: ApprovalRequest }) 
 }
 
 /** What a call would do, in full, and why it asks. */
-function Subject({ quotes, files, reasons, request }: ApprovalText & { request: ApprovalRequest }) {
+function Subject(props: ApprovalText & { request: ApprovalRequest }) {
+  const { quotes, files, purpose, reasons, request } = props
   return (
     <>
       {quotes.map(quote => (
@@ -73,7 +74,7 @@ function Subject({ quotes, files, reasons, request }: ApprovalText & { request: 
       {files.map(file => (
         <File {...file} request={request} />
       ))}
-      {reasons.map(reason => (
+      {(purpose ? [purpose, ...reasons] : reasons).map(reason => (
         <p class="tl-muted">
           <Escaped text={reason} oneLine />
         </p>
