@@ -215,6 +215,8 @@ export interface ModeControl {
   widens?(mode: Mode): boolean
   /** Whether to offer it to the person: it passes `check`, and the session has the access for it. */
   availability?(mode: Mode): Promise<ModeAvailability>
+  /** Calls `listener` when the host may have changed which modes are available. Returns a function that ends that. */
+  watch?(listener: () => void): () => void
   /** Rejects with `mode_disabled` or `sandbox_unavailable` if the mode cannot be set. */
   check?(mode: Mode): Promise<void>
   /**

@@ -6,7 +6,7 @@ declare module 'taploop' {
   interface Events {
     /** A plan waits for a person, who answers with `plan.respond`. */
     'plan.proposed': PlanProposal & { readonly id: string }
-    /** A plan no longer waits. `cancelled`: the turn ended first. */
+    /** A plan no longer waits. `cancelled`: the turn ended first, or it is proposed again with other modes. */
     'plan.resolved': { readonly id: string } & (PlanAnswer | { readonly decision: 'cancelled' })
   }
   interface Entries {

@@ -132,6 +132,22 @@ describe('a tenant with no extra right', () => {
     expect(await mode()).toBe('plan')
   })
 
+  test('is offered a waiting plan afresh once one of its modes is forbidden', async () => {
+    const { client, model, act, stream, change } = await tenantWith({})
+    model.add(plan, 'Done.')
+    const sent = client.send('one', '/plan Think')
+    const first = await stream.next('plan.proposed')
+    await change({ maxMode: 'default' })
+    expect(await stream.next('plan.resolved')).toMatchObject({
+      id: first.id,
+      decision: 'cancelled',
+    })
+    const { id, modes } = await stream.next('plan.proposed')
+    expect([first.modes, modes]).toEqual([['default', 'accept-edits'], ['default']])
+    await act('plan.respond', { id, decision: 'accept', mode: 'default' })
+    expect(await sent).toMatchObject({ status: 'done', text: 'Done.' })
+  })
+
   test('is asked at the next call of a running turn once its mode is forbidden', async () => {
     const { client, model, act, stream, has, change } = await tenantWith({})
     await act('mode.set', { mode: 'accept-edits' })

@@ -20,7 +20,7 @@ export interface Question {
   readonly call: Call
   readonly asks: readonly Ruling[]
   readonly mode?: ApprovalRequest['mode']
-  /** Whether the call would ask if it came now. */
+  /** Whether the call would ask if it came now, and may still offer `mode`. */
   stillAsks(): Promise<boolean>
   /** The asks after the layers' second look, if they take one. */
   review(signal: AbortSignal): Promise<readonly Ruling[] | undefined>

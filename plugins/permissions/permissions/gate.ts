@@ -182,10 +182,9 @@ export class Gate implements PermissionsService {
     if (rulings[0]?.outcome === 'deny') return { rulings, denial: { deny: denied(rulings) } }
     const open = worded(rulings.filter(ruling => ruling.outcome === 'ask'))
     if (open.length === 0) return { rulings }
+    const maySandbox = async () => (await policy.modes.availability('sandboxed')).available
     const offersSandbox =
-      policy.session.interactive &&
-      sandboxWouldSpare(open, mode) &&
-      (await policy.modes.availability('sandboxed')).available
+      policy.session.interactive && sandboxWouldSpare(open, mode) && (await maySandbox())
     if ((await advice.hear('beforeAsk')) || this.#approvals.changes !== changes) return undefined
     if (!policy.session.interactive)
       return { rulings: open, decision: 'unattended', denial: { deny: unattended(open) } }
@@ -194,7 +193,9 @@ export class Gate implements PermissionsService {
       call,
       asks: open,
       ...(offersSandbox && { mode: 'sandboxed' }),
-      stillAsks: async () => (await judge())[0]?.outcome === 'ask',
+      // Once the mode that it offers is forbidden, it is asked afresh.
+      stillAsks: async () =>
+        (await judge())[0]?.outcome === 'ask' && (!offersSandbox || (await maySandbox())),
       review: async signal => {
         const amended = reviewed ? undefined : await review({ mayAllow: false, signal })
         return amended && worded(amended)

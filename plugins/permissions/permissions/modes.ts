@@ -45,6 +45,7 @@ export class Modes implements ModeControl {
   readonly #sandbox: SessionSandbox
   readonly #limit: AccessLimitService
   readonly #onChange: () => void
+  #watchers: Set<() => void> | undefined
 
   constructor(
     main: Agent,
@@ -133,6 +134,11 @@ export class Modes implements ModeControl {
     this.#leaveForbidden()
   }
 
+  watch(listener: () => void): () => void {
+    this.#watchers = (this.#watchers ?? new Set()).add(listener)
+    return () => this.#watchers?.delete(listener)
+  }
+
   async check(mode: Mode): Promise<void> {
     this.#refuseDisabled(mode)
     if (mode === 'sandboxed') await this.#sandbox.check()
@@ -170,6 +176,8 @@ export class Modes implements ModeControl {
   }
 
   #leaveForbidden(): void {
+    // Later, when the whole change has been made.
+    for (const listener of this.#watchers ?? []) queueMicrotask(listener)
     this.#working = this.#usable(this.#working)
     this.#change(this.#usable(this.#current))
   }

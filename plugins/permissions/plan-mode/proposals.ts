@@ -1,4 +1,4 @@
-import { type Agent, type JsonObject, TaploopError } from 'taploop'
+import { type ActiveAgent, type Agent, type JsonObject, TaploopError } from 'taploop'
 import {
   defineAction,
   type Mode,
@@ -39,15 +39,40 @@ const wording: PendingOptions<PlanProposal, PlanAnswer> = {
 const newProposals = (): Pending<PlanProposal, PlanAnswer> => new Pending(wording)
 
 /** The plans that wait for a person in an agent's session. */
-export function proposalsOf(agent: Agent): ReturnType<typeof newProposals> {
+function proposalsOf(agent: Agent): ReturnType<typeof newProposals> {
   return agent.main.state(newProposals)
 }
 
 /** The modes to offer with a plan: the one that planning paused, then `default`, or after that one with edits. */
-export async function modesOnOffer(modes: ModeControl): Promise<Mode[]> {
+async function modesOnOffer(modes: ModeControl): Promise<Mode[]> {
   const wanted: Mode[] = [modes.working, modes.working === 'default' ? 'accept-edits' : 'default']
   const checked = await Promise.all(wanted.map(mode => modes.availability?.(mode)))
   return wanted.filter((_, at) => checked[at]?.available !== false)
+}
+
+/** Puts a plan to the person, and again whenever the host changes the modes that it may offer. */
+export async function propose(
+  agent: ActiveAgent,
+  callId: string,
+  plan: string,
+): Promise<PlanAnswer> {
+  const { modes } = planSession.of(agent)
+  for (;;) {
+    const offered = modesOnOffer(modes)
+    const outdated = new AbortController()
+    const stop = modes.watch?.(async () => {
+      if (`${await modesOnOffer(modes)}` !== `${await offered}`) outdated.abort()
+    })
+    try {
+      const signal = AbortSignal.any([agent.signal, outdated.signal])
+      const proposal = { callId, plan, modes: await offered, mode: modes.working }
+      return await proposalsOf(agent).ask(agent, proposal, signal)
+    } catch (error) {
+      if (agent.signal.aborted || !outdated.signal.aborted) throw error
+    } finally {
+      stop?.()
+    }
+  }
 }
 
 const list = defineAction({

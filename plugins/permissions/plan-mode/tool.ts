@@ -1,7 +1,7 @@
 import { TaploopError, type ToolInputs, textOutput } from 'taploop'
 import { objectSchema, type Tool } from 'taploop/kit'
 import { keepPlan } from './accepted.ts'
-import { modesOnOffer, proposalsOf } from './proposals.ts'
+import { propose } from './proposals.ts'
 import { planSession } from './session.ts'
 
 const inputSchema = objectSchema(
@@ -33,11 +33,7 @@ export const planTool: Tool<ToolInputs['ExitPlanMode']> = {
       return `The plan was given as your answer. ${stays}`
     }
 
-    const answer = await proposalsOf(agent).ask(
-      agent,
-      { callId: call.id, plan, mode: modes.working, modes: await modesOnOffer(modes) },
-      agent.signal,
-    )
+    const answer = await propose(agent, call.id, plan)
     const said = answer.feedback?.trim() ? ` They said:\n${answer.feedback}` : ''
     const details = { decision: answer.decision }
     if (answer.decision === 'accept') {

@@ -1,6 +1,7 @@
 // A tenant with no extra right presses everything that it is offered.
 import { existsSync } from 'node:fs'
 import { join } from 'node:path'
+import { hosting } from 'taploop/server'
 import { call } from 'taploop/testing'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { launchBrowser, testPage } from '../../support/browser.ts'
@@ -27,6 +28,10 @@ async function tenant(sandbox, steps, permissions = {}) {
   return {
     page,
     shows,
+    lower: maxMode =>
+      it.tenants.update('acme', old =>
+        hosting.withChanges(old, { 'permissions.maxMode': maxMode }),
+      ),
     has: name => existsSync(join(it.root, name)),
     isIn: mode => button(page, `Mode: ${mode}`).waitFor(),
     async send(text) {
@@ -174,10 +179,13 @@ test('in the sandbox, a command can be allowed for good, or lead into the mode',
 })
 
 test('what the operator forbids is not offered', async () => {
-  const rules = { maxMode: 'default', ask: ['Edit'] }
+  const rules = { ask: ['Edit'] }
   const t = await tenant('on', [bash('sh -c true'), write('a'), 'Done.', plan], rules)
-  expect(await t.modes()).toEqual(['Ask first', 'Plan'])
   await t.send('Go')
+  await button(t.page, 'Allow, then sandbox').waitFor()
+  await t.lower('default')
+  await button(t.page, 'Allow, then sandbox').waitFor({ state: 'detached' })
+  expect(await t.modes()).toEqual(['Ask first', 'Plan'])
   await t.press('Always allow', ['Allow once', 'Always allow', 'Reject'])
   await t.page.locator('.tl-card .tl-diff').waitFor()
   await t.press('Allow once', ['Allow once', 'Reject'])
