@@ -61,6 +61,9 @@ export function marketMethods(options: WebOptions): Methods {
           .map(([option, { description, type, enum: choices }]) => ({
             name: option,
             about: String(description ?? choices ?? type ?? ''),
+            isText: type === 'string',
+            isSecret:
+              type === 'string' && hosting.holdsSecret(['loader', 'options', plugin, option], ''),
           }))
       },
     },

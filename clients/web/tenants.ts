@@ -66,7 +66,7 @@ export function tenantMethods({ server, home, gateway }: WebOptions): Methods {
       schema: takes({ tenant: text, changes }),
       async run({ tenant, changes }: Args, _login, note: Note) {
         note({ tenant })
-        const edit = (before: Tenant): Tenant => hosting.withChanges(before, changes)
+        const edit = (before: Tenant): Tenant => hosting.withStoredChanges(before, changes)
         const states = await hosting.changeTenant(tenants, tenant, edit, problemOf)
         const changed = hosting.differences(...states)
         note({ settings: changed.flatMap(({ old, now }) => (now ?? old)?.name ?? []) })

@@ -69,6 +69,10 @@ export interface TenantDetails extends TenantRow {
 export interface PluginOption {
   readonly name: string
   readonly about: string
+  /** Whether its type is `string`. */
+  readonly isText: boolean
+  /** Whether its name says that it holds a secret. */
+  readonly isSecret: boolean
 }
 
 /** What a tenant has used in some days. */

@@ -59,7 +59,14 @@ export function shownSettings(tenant: Tenant): Setting[] {
 /** What differs between two states of a tenant. A secret is named, and has no text. */
 export function differences(before: Tenant, after: Tenant): { old?: Setting; now?: Setting }[] {
   const [old, now] = [byName(before), byName(after)]
-  return [...new Set([...old.keys(), ...now.keys()])]
+  const names = [...new Set([...old.keys(), ...now.keys()])]
+  // A plugin that loses its last option, or gets its first, has not been turned on or off.
+  const isOnlyEmpty = (name: string): boolean =>
+    (old.get(name) ?? now.get(name))?.json === 'true' &&
+    !(old.has(name) && now.has(name)) &&
+    names.some(other => other.startsWith(`${name}.`))
+  return names
+    .filter(name => !isOnlyEmpty(name))
     .filter(name => old.get(name)?.json !== now.get(name)?.json)
     .map(name => ({ old: old.get(name)?.setting, now: now.get(name)?.setting }))
 }
@@ -91,6 +98,41 @@ export function withChanges(tenant: Tenant, changes: Changes): Tenant {
   const { root, limits = {}, allow = {}, ...rest } = tree
   const hasPaused = Object.keys(paused).length > 0
   return { name, root, options: rest, limits, allow, ...(hasPaused && { paused }) } as Tenant
+}
+
+/** `withChanges` for a stored tenant. It refuses to send a stored secret to another host. */
+export function withStoredChanges(tenant: Tenant, changes: Changes): Tenant {
+  const changed = withChanges(tenant, changes)
+  const given = Object.keys(changes).map(pathOf)
+  const hosts = hostsOf(tenant)
+  for (const [name, host] of hostsOf(changed)) {
+    if ((hosts.get(name) ?? host) === host) continue
+    const carried = valuesOf(changed).flatMap(([path]) => {
+      const isSent =
+        nameOf(path.slice(0, -1)) === `${name}.headers` || nameOf(path) === `${name}.apiKey`
+      const isGiven = given.some(each => each.every((key, at) => key === path[at]))
+      return isSent && !isGiven ? nameOf(path) : []
+    })
+    if (carried.length > 0)
+      throw refuse(
+        `That would send the stored ${carried.join(' and ')} to another host. Give what is meant for that host in the same change, or unset it.`,
+      )
+  }
+  return changed
+}
+
+/** Where each model's and MCP server's requests go, by the name of its settings. */
+function hostsOf({ options = {} }: Tenant): Map<string, Json | undefined> {
+  const { models, mcp } = options as Tree
+  const inside = (path: Path, all: Json | undefined) =>
+    Object.entries(isObject(all) ? all : {}).flatMap(([name, own]) => {
+      if (!isObject(own)) return []
+      const url = own.baseUrl ?? own.url
+      const host = typeof url === 'string' ? (URL.parse(url)?.origin ?? url) : own.provider
+      return [[nameOf([...path, name]), host] as const]
+    })
+  const servers = isObject(mcp) ? mcp.servers : undefined
+  return new Map([...inside(['models'], models), ...inside(['mcp', 'servers'], servers)])
 }
 
 /** `false` turns a plugin off and puts its options aside, and `true` brings them back. */
@@ -134,6 +176,8 @@ function isText(path: Path): boolean {
 /** JSON if it is that, and otherwise text. No error quotes it, since it may be a secret. */
 function parse(path: Path, text: string): Json {
   if (isText(path)) return text
+  // As a number it would be shown.
+  if (/(key|token|secret|password)$/i.test(path.at(-1) ?? '') && /^\d+$/.test(text)) return text
   try {
     return JSON.parse(text)
   } catch {

@@ -7,7 +7,7 @@ import { taploop } from '../support/programs.ts'
 import { startServer } from '../support/server.ts'
 import { withSession } from './wire.ts'
 
-const { changeTenant, shownSettings, withChanges } = hosting
+const { changeTenant, differences, shownSettings, withChanges, withStoredChanges } = hosting
 const main = { provider: 'anthropic', model: 'm', apiKey: 'old-secret' }
 const tenantWith = options => ({
   name: 'carol',
@@ -128,6 +128,34 @@ test('changes that are made at once are all kept', async () => {
   expect((await fileTenants(home).get('alice')).limits).toEqual(limits)
 })
 
+test('a stored key or header is not sent to another host', () => {
+  const proxied = { ...main, baseUrl: 'https://a.example/v1', headers: { team: 'x' } }
+  const docs = { url: 'https://a.example/mcp', headers: { authorization: 'x' } }
+  const before = tenantWith({ models: { main, proxied }, mcp: { servers: { docs } } })
+  const change = changes => () => withStoredChanges(before, changes)
+  for (const [name, text, named] of [
+    ['models.main.provider', 'openai', 'stored models.main.apiKey to'],
+    ['models.main.baseUrl', 'https://b.example', 'stored models.main.apiKey to'],
+    ['models.proxied.baseUrl', null, 'apiKey and models.proxied.headers.team'],
+    ['models.proxied.baseUrl', 'http://a.example/v1', 'models.proxied.apiKey'],
+    ['mcp.servers.docs.url', 'https://b.example/mcp', 'docs.headers.authorization'],
+  ])
+    expect(change({ [name]: text })).toThrow(named)
+  for (const changes of [
+    { 'models.main.provider': 'openai', 'models.main.apiKey': 'new-secret' },
+    { 'models.main.provider': 'ollama', 'models.main.apiKey': null },
+    { 'models.main': JSON.stringify({ ...main, provider: 'openai' }) },
+    { 'models.proxied.provider': 'openai', 'models.proxied.baseUrl': 'https://a.example/v2' },
+  ])
+    expect(change(changes)()).toEqual(withChanges(before, changes))
+})
+
+test('a password of digits stays hidden, and a last option goes without turning anything on', () => {
+  const name = 'loader.options.mail.password'
+  const before = withChanges(tenantWith({}), { [name]: '123456' })
+  expect(differences(before, withChanges(before, { [name]: null }))).toEqual([{ old: { name } }])
+})
+
 test('a tenant that cannot start says why, without its secrets, and can be mended', async () => {
   const options = { loader: { options: { own: { token: 'plugin-secret' } } } }
   const it = await startServer({ tenant: { options } })
@@ -179,6 +207,10 @@ test('the command changes one setting, says what changed, and shows no key', asy
     /apiKey = \(hidden\)\n.*limits.streams = 7\n.*connections = \d+ \(default\)/s,
   )
   expect(shown.stderr).toContain('It cannot start. There is no provider "antropic"')
+  expect(await run('set carol --set models.main.provider=openai')).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('send the stored models.main.apiKey to another host'),
+  })
   const replaced = await run('set carol --options -', options)
   expect(replaced.stderr).toContain('permissions.deny: ["Bash"] -> (not set)')
   expect(JSON.stringify([rotated, shown, replaced])).not.toContain('-secret')

@@ -37,7 +37,9 @@ export async function editOf(flags: Flags): Promise<(tenant: Tenant) => Tenant> 
   if (twice) throw new Error(`${twice[0]} is given two values. Give it one.`)
   if (changes.root) changes.root = resolve(changes.root)
   return tenant =>
-    hosting.withChanges(options ? { ...tenant, options, paused: undefined } : tenant, changes)
+    options
+      ? hosting.withChanges({ ...tenant, options, paused: undefined }, changes)
+      : hosting.withStoredChanges(tenant, changes)
 }
 
 /** No error quotes what was given, which may be a secret. */

@@ -174,7 +174,7 @@ test("the page has the operator's marketplaces, a plugin's options and its updat
   expect(await market('package.updates')).toEqual([{ name: 'audit', version: '1.1.0' }])
 
   expect(await page.ask('plugin.options', { tenant: 'alice', plugin: 'audit' })).toEqual([
-    { name: 'level', about: 'How much' },
+    { name: 'level', about: 'How much', isText: false, isSecret: false },
   ])
   const set = level =>
     page.ask('tenant.set', { tenant: 'alice', changes: { 'loader.options.audit.level': level } })

@@ -74,6 +74,13 @@ test('an operator rotates a provider key, changes rules and caps a bill, without
   await look('tenant-refused')
   await button(page, 'Cancel').click()
   await page.getByRole('alert').waitFor({ state: 'detached' })
+  const elsewhere = before.options.models.main.baseUrl.replace('127.0.0.1', 'localhost')
+  await enter('Address of main', elsewhere)
+  await page.getByRole('alert').getByText('send the stored models.main.apiKey').waitFor()
+  await page.getByLabel('Provider key, if').fill('moved-provider-key')
+  await look('tenant-moved')
+  await button(page, 'Save').click()
+  await button(page, 'Change Address of main').waitFor()
   await change('Deny', 'Bash(rm *)\n\nRead(.env)\n')
   await change('Turns at once', '2')
   await change('Event streams', '9')
@@ -81,7 +88,7 @@ test('an operator rotates a provider key, changes rules and caps a bill, without
   await button(page, 'Change Event streams').click()
   await button(page, 'Unset Event streams').click()
   await button(page, 'Change Event streams').waitFor()
-  const main = { ...before.options.models.main, apiKey: 'rotated-provider-key' }
+  const main = { ...before.options.models.main, apiKey: 'moved-provider-key', baseUrl: elsewhere }
   expect(await it.tenants.get('acme')).toEqual({
     ...before,
     options: { models: { main }, permissions: { deny: ['Bash(rm *)', 'Read(.env)'] } },
@@ -152,7 +159,7 @@ test('an operator adds a marketplace, sets an option and sees an update', async 
     '.claude-plugin/marketplace.json': catalogue('1.0.0'),
     'audit/package.json': JSON.stringify({ name: 'audit', version: '1.0.0', type: 'module' }),
     'audit/index.js': `export default () => ({ name: 'audit' })
-      export const schema = { type: 'object', properties: { level: { type: 'integer' } } }`,
+      export const schema = { type: 'object', properties: { level: { type: 'integer' }, room: { type: 'string' } } }`,
   })
   const it = await site('serve', [])
   const { page, change, look } = await operatorAt(it, 'plugins/acne')
@@ -164,8 +171,9 @@ test('an operator adds a marketplace, sets an option and sees an update', async 
   await page.getByRole('button', { name: 'Install audit', exact: true, disabled: false }).click()
   await page.getByRole('button', { name: 'Install', exact: true, disabled: false }).press('Enter')
   await change('level of audit', '3')
+  await change('room of audit', '-100')
   expect((await it.tenants.get('acme')).options.loader).toEqual({
-    options: { audit: { level: 3 } },
+    options: { audit: { level: 3, room: '-100' } },
   })
 
   writeFileSync(join(registry, '.claude-plugin/marketplace.json'), catalogue('1.1.0'))

@@ -52,20 +52,18 @@ function Model({ name, ...editing }: Editing & { readonly name: string }) {
   const { tenant, save } = editing
   const { error, run } = useWork()
   const prefix = `models.${name}.`
-  const question = tenant.settings.some(setting => setting.name === `${prefix}apiKey`)
-    ? `The stored key of ${name} will be sent there. If it is for another provider, unset it first. Go on?`
-    : undefined
+  const keyName = tenant.settings.find(setting => setting.name === `${prefix}apiKey`)?.name
   const fields = withOthers(tenant, prefix, [
     {
       name: `${prefix}provider`,
       label: 'Provider',
       isRequired: true,
       suggestions: tenant.providers,
-      question,
+      keyName,
     },
     { name: `${prefix}model`, label: 'Model', isRequired: true },
     { name: `${prefix}apiKey`, label: 'Provider key', isSecret: true },
-    { name: `${prefix}baseUrl`, label: 'Address', otherwise: 'The provider’s own', question },
+    { name: `${prefix}baseUrl`, label: 'Address', otherwise: 'The provider’s own', keyName },
   ])
   // Its two rates are needed together, so they start as one value.
   if (!fields.some(field => field.name.startsWith(`${prefix}price.`)))

@@ -94,10 +94,12 @@ function PluginOptions({ plugin, ...editing }: Editing & { readonly plugin: stri
   const args = { tenant: editing.tenant.name, plugin }
   const declared = useAnswer<PluginOption[]>('operator', 'plugin.options', 600_000, args)
   const prefix = `loader.options.${quoted(plugin)}.`
-  const fields = (declared.value ?? []).map(({ name, about }) => ({
+  const fields = (declared.value ?? []).map(({ name, about, isText, isSecret }) => ({
     name: prefix + quoted(name),
     label: name,
     hint: about,
+    isText,
+    isSecret,
   }))
   return (
     <section aria-label={`Options of ${plugin}`} class="web-options">

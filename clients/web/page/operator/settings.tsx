@@ -29,8 +29,10 @@ export interface Field {
   readonly hint?: string
   /** What holds while it is not set. */
   readonly otherwise?: string
-  /** The person must say yes to this before a change is saved. */
-  readonly question?: string
+  /** The setting of a stored key that this one decides the host of, and that is entered with it. */
+  readonly keyName?: string
+  /** Text, even if it reads as a number or as other JSON. */
+  readonly isText?: boolean
   readonly isRequired?: boolean
   readonly isSecret?: boolean
   /** A list of texts, which is edited as lines. */
@@ -100,7 +102,7 @@ function Row({
   save,
   of,
 }: Editing & { readonly field: Field; readonly of: string }) {
-  const { name, label, hint, otherwise = 'Not set', isList, isRequired } = field
+  const { name, label, hint, otherwise = 'Not set', isList, isRequired, keyName } = field
   const setting = tenant.settings.find(each => each.name === name)
   const text = isList && setting?.text ? JSON.parse(setting.text).join('\n') : setting?.text
   const isHidden = setting !== undefined && text === undefined
@@ -110,10 +112,16 @@ function Row({
   useLayoutEffect(() => {
     if (state && state !== 'open') row.current?.querySelector('button')?.focus()
   }, [state])
-  const store = (value: string | null) =>
-    (!field.question || value === text || confirm(field.question)) &&
-    run(() => save({ [name]: value }).then(() => setState('saved')))
-  const lines = (value: string) => value.split('\n').flatMap(line => line.trim() || [])
+  function store(value: string | null): Promise<void> {
+    const key = row.current?.querySelector<HTMLInputElement>('[name=key]')?.value.trim()
+    const changes = { [name]: value, ...(keyName && key && { [keyName]: key }) }
+    return run(() => save(changes).then(() => setState('saved')))
+  }
+  function typed(value: string): string {
+    if (isList) return JSON.stringify(value.split('\n').flatMap(line => line.trim() || []))
+    // Text that reads as JSON is shown in quotes, and so comes back in them.
+    return field.isText && !/^".*"$/.test(value) ? JSON.stringify(value) : value
+  }
   function show(next: typeof state): void {
     clear()
     setState(next)
@@ -125,14 +133,18 @@ function Row({
         {label} {hint && <small>{hint}</small>}
       </span>
       {state === 'open' ? (
-        <Form
-          onValues={({ value = '' }) => store(isList ? JSON.stringify(lines(value)) : value.trim())}
-        >
+        <Form onValues={({ value = '' }) => store(typed(value.trim()))}>
           <Input
             field={{ ...field, isList: isList && !isHidden }}
             value={text ?? ''}
             isSecret={isHidden || !!field.isSecret}
           />
+          {keyName && (
+            <label>
+              Provider key, if this leads to another host
+              <input name="key" type="password" autoComplete="new-password" />
+            </label>
+          )}
           <div class="tl-row">
             <button type="submit" class="tl-button tl-primary">
               Save
