@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { TaploopError } from 'taploop'
-import { type Database, openDatabase } from 'taploop/postgres'
-import { steps } from './schema.ts'
+import { clusterSchema, type Database, openDatabase } from 'taploop/postgres'
 
 /** Runs one statement that is safe to repeat. */
 export type Sql = <Row>(text: string, values?: readonly unknown[]) => Promise<Row[]>
@@ -9,7 +8,7 @@ export type Sql = <Row>(text: string, values?: readonly unknown[]) => Promise<Ro
 /** Connects, and brings the cluster's tables up to date. */
 export function connect(url: string): Promise<Database> {
   // Short, since `retrying` tries again for as long as it is wanted.
-  return openDatabase(url, { migrations: [{ name: 'cluster', steps }], retryMs: 2000 })
+  return openDatabase(url, { migrations: [clusterSchema], retryMs: 2000 })
 }
 
 /**

@@ -1,4 +1,5 @@
 export { type Copied, copyHome, copyServer } from './copy/index.ts'
+export { clusterSchema } from './database/cluster-schema.ts'
 export { openDatabase } from './database/index.ts'
 export type * from './database/types.ts'
 export { postgresGrants } from './grants.ts'

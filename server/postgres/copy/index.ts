@@ -3,12 +3,14 @@ import { isAbsolute, join } from 'node:path'
 import { messageOf, TaploopError } from 'taploop'
 import { fileStore, grantsIn } from 'taploop/plugins'
 import { fileTenants, tenantHome } from 'taploop/server'
+import { FileLedger } from '../../local/usage.ts'
 import type { Database } from '../database/types.ts'
 import { checkTenantName } from '../sessions/rows.ts'
 import { changeTenants, postgresTenants } from '../tenants.ts'
 import { copyGrants, copyKeys, copyTenant } from './access.ts'
 import { type Origin, tenantsFrom } from './ledger.ts'
 import { copySession } from './session.ts'
+import { copyUsage } from './usage.ts'
 import { copyValues } from './values.ts'
 
 /** How many of each a copy has written. A repeat with nothing new gives zeros. */
@@ -19,6 +21,8 @@ export interface Copied {
   readonly values: number
   readonly tenants: number
   readonly keys: number
+  /** Days of a tenant's usage. */
+  readonly usage: number
   /** What was left out, and why. All else is in. */
   readonly problems: readonly string[]
 }
@@ -34,7 +38,7 @@ export async function copyHome(db: Database, home: string, tenant: string): Prom
   return tally.copied
 }
 
-/** Copies a server's tenants, with their keys, sessions and grants. It only reads the folder. */
+/** Copies a server's tenants, with their keys, sessions, grants and usage. It only reads the folder. */
 export async function copyServer(db: Database, state: string): Promise<Copied> {
   const source = folderWith(state, ['tenants.json'], "server's tenants")
   const files = fileTenants(source)
@@ -43,6 +47,12 @@ export async function copyServer(db: Database, state: string): Promise<Copied> {
   const earlier = await tenantsFrom(db, source)
   // Those that have left come first, since another may have taken a root of theirs.
   const left = earlier.filter(name => !tenants.some(tenant => tenant.name === name))
+  const ledger = new FileLedger(source, () => {})
+  const copyDays = (tenant: string) =>
+    tally.attempt('usage', `The usage of "${tenant}"`, async () => {
+      const days = await ledger.days(tenant)
+      return days.length > 0 ? db.once(tx => copyUsage(tx, { tenant, source }, days)) : 0
+    })
   for (const name of [...left, ...tenants.map(tenant => tenant.name)]) {
     const origin = { tenant: name, source }
     const tenant = tenants.find(each => each.name === name)
@@ -51,12 +61,16 @@ export async function copyServer(db: Database, state: string): Promise<Copied> {
     )
     if (!isIn || !(await postgresTenants(db).get(name))) continue
     await copyState(db, tenantHome(source, name), origin, tally)
+    await copyDays(name)
     // Last, so that no client can open a session that is not there yet.
     const own = keys.filter(key => key.tenant === name)
     await tally.attempt('keys', `The keys of "${name}"`, () =>
       changeTenants(db, tx => copyKeys(tx, origin, own)),
     )
   }
+  // What removed tenants have spent stays on the page Usage.
+  for (const name of await ledger.tenants())
+    if (!tenants.some(tenant => tenant.name === name)) await copyDays(name)
   return tally.copied
 }
 
@@ -92,6 +106,7 @@ class Tally {
     values: 0,
     tenants: 0,
     keys: 0,
+    usage: 0,
     problems: [] as string[],
   }
 

@@ -1,12 +1,11 @@
 import { noUsage } from 'taploop'
-import { openDatabase } from 'taploop/postgres'
+import { clusterSchema, openDatabase } from 'taploop/postgres'
 import { hosting } from 'taploop/server'
 import { call, scriptedServer } from 'taploop/testing'
 import { issueOperatorKey } from 'taploop/web'
 import { expect, onTestFinished, test } from 'vitest'
 import { connect } from '../../../server/cluster/database.ts'
 import { usage as usageIn } from '../../../server/cluster/front/records.ts'
-import { steps } from '../../../server/cluster/schema.ts'
 import { DatabaseLedger } from '../../../server/cluster/worker/ledger.ts'
 import { loggedIn } from '../../clients/web/support.ts'
 
@@ -51,7 +50,7 @@ export function spendingTests(world) {
   test("counts the usage in the first release's table, and not what a dead worker had reserved", async () => {
     const url = await world.cluster.postgres.createDatabase()
     const old = await openDatabase(url, {
-      migrations: [{ name: 'cluster', steps: steps.slice(0, 1) }],
+      migrations: [{ name: 'cluster', steps: clusterSchema.steps.slice(0, 1) }],
     })
     const day = hosting.dayOf()
     await old.query(`insert into taploop.usage values ('a', $1, 's', 9, 2, 1, 3, 4, 5, 6, 0.5)`, [

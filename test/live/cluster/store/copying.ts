@@ -9,10 +9,12 @@ import {
   postgresStore,
   postgresTenants,
 } from 'taploop/postgres'
-import { fileTenants, issueKey, tenantHome } from 'taploop/server'
+import { fileTenants, hosting, issueKey, tenantHome } from 'taploop/server'
 import { call } from 'taploop/testing'
 import { describe, expect, test } from 'vitest'
 import { grantsInFiles } from '../../../../plugins/permissions/permissions/grants/store.ts'
+import { usage, usageTenants } from '../../../../server/cluster/front/records.ts'
+import { FileLedger } from '../../../../server/local/usage.ts'
 import { connect, outcomeOf } from '../../../server/wire.ts'
 import { tempFolder } from '../../../support/fixtures.ts'
 import { cleanEnvironment, taploop } from '../../../support/programs.ts'
@@ -20,7 +22,7 @@ import { modelFlags, testServer } from '../../../support/sample-task.ts'
 import { built, db, grant, newTenant, postgres, said, withoutTenants, write } from './support.ts'
 
 describe('copying', () => {
-  const nothing = { sessions: 0, grants: 0, values: 0, tenants: 0, keys: 0, problems: [] }
+  const nothing = { sessions: 0, grants: 0, values: 0, tenants: 0, keys: 0, usage: 0, problems: [] }
   const contentsOf = folder =>
     readdirSync(folder, { recursive: true }).map(name => {
       const stats = statSync(join(folder, name))
@@ -136,6 +138,24 @@ describe('copying', () => {
     await files.remove(name)
     await copyServer(db, state)
     expect([await tenants.list(), await tenants.listKeys()]).toEqual([[], []])
+  })
+
+  test("usage comes along once, also a removed tenant's", async () => {
+    await withoutTenants()
+    const [name, gone, state] = [newTenant(), newTenant(), tempFolder()]
+    await fileTenants(state).add({ name, root: tempFolder() })
+    const ledger = new FileLedger(state, () => {})
+    const day = { ...hosting.noAmounts, day: hosting.dayOf(), requests: 1, estimated: 1, cost: 0.5 }
+    for (const tenant of [name, gone]) ledger.add(tenant, day)
+    await ledger.save()
+    expect(await copyServer(db, state)).toEqual({ ...nothing, tenants: 1, usage: 2 })
+    expect(await copyServer(db, state)).toEqual(nothing)
+    ledger.add(name, day)
+    await ledger.save()
+    expect(await copyServer(db, state)).toEqual({ ...nothing, usage: 1 })
+    expect(await usage(db.query, name)).toEqual([{ ...day, requests: 2, estimated: 2, cost: 1 }])
+    expect(await usage(db.query, gone)).toEqual([day])
+    expect(await usageTenants(db.query)).toEqual(expect.arrayContaining([name, gone]))
   })
 
   test('a server goes on from its copy, and obeys the commands', async () => {
