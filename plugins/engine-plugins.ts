@@ -17,8 +17,6 @@ import { fence } from './workspace/fence/index.ts'
 export const InstalledPlugins = defineService<{
   /** Whether `enginePlugins` would now give other installed plugins than this engine has. */
   isOutdated(): Promise<boolean>
-  /** Why installed plugins that a session cannot open without could not be read. */
-  problems(): string[]
 }>('installed-plugins', 'Make the list with enginePlugins().')
 
 /** The plugins of one file or package, which join and leave together. */
@@ -71,13 +69,7 @@ export async function enginePlugins(
     setup({ provide, onClose }) {
       onClose(() => cache.close())
       provide(Preloaded, { cache, inEngine, whyLeftOut })
-      provide(InstalledPlugins, {
-        isOutdated,
-        problems: () =>
-          cache.sources.flatMap(({ plugins, problem, skipped }) =>
-            problem && !plugins && !skipped && !cache.policy.skipBroken ? problem.message : [],
-          ),
-      })
+      provide(InstalledPlugins, { isOutdated })
     },
   }
   return [...plugins, handOver]

@@ -143,8 +143,8 @@ export interface SessionHost {
   isReady?(): Promise<boolean>
   /** For the web interface: one tenant's, or those of all. */
   live?(tenant?: string): Promise<readonly LiveSession[]>
-  /** For the operator's pages: why a tenant with these settings cannot start, if it cannot. */
-  startProblem?(tenant: Tenant): Promise<string | undefined>
+  /** For the operator's pages: what is wrong with a tenant that has these settings. */
+  tryTenant?(tenant: Tenant): Promise<StartReport>
   /** For the operator's pages. The oldest day first. */
   usage?(tenant: string): Promise<readonly DailyUsage[]>
   /** For the operator's pages. The names that `usage` may know, removed tenants among them. */
@@ -291,4 +291,12 @@ export interface Server {
   handleUpgrade(request: IncomingMessage, socket: Duplex, head: Buffer): boolean
   /** Drains: refuses new work, lets turns end for `drainMs`, interrupts the rest and stores all. A second call can cut the wait short. */
   close(options?: { readonly drainMs?: number }): Promise<void>
+}
+
+/** What a trial of a tenant's settings has found. */
+export interface StartReport {
+  /** Why none of its sessions can open. */
+  readonly problem?: string
+  /** What is wrong with its rules, and how they are read meanwhile. */
+  readonly warnings: readonly string[]
 }

@@ -20,7 +20,7 @@ export async function createGateway(options: GatewayOptions): Promise<Gateway> {
   checkGateway(options)
   const { server, home, secrets = [], pairingMs = 3_600_000 } = options
   const sample = { ...options.template, name: `template-${randomUUID()}`, root: options.roots }
-  await hosting.checkEntry(sample, server.sessions.startProblem?.bind(server.sessions))
+  await hosting.checkEntry(sample, server.sessions.tryTenant?.bind(server.sessions))
   const log = logTo(options.log)
   const [receiving, sending] = [new AbortController(), new AbortController()]
   setMaxListeners(0, receiving.signal, sending.signal)

@@ -19,7 +19,7 @@ const changes = { type: 'object', additionalProperties: { type: ['string', 'null
 /** What the operator's page asks about tenants and their keys. */
 export function tenantMethods({ server, home, gateway }: WebOptions): Methods {
   const { tenants, sessions } = server
-  const problemOf = sessions.startProblem?.bind(sessions)
+  const tryTenant = sessions.tryTenant?.bind(sessions)
   /** People from chat keep their tenants while the server runs without its gateway. */
   async function registers(): Promise<Registers> {
     const people = gateway ?? (await import('taploop/gateway')).fileAdmissions(home, tenants)
@@ -49,16 +49,16 @@ export function tenantMethods({ server, home, gateway }: WebOptions): Methods {
         }
       },
     },
-    'tenant.problem': {
+    'tenant.try': {
       schema: takes({ tenant: text }),
-      run: async ({ tenant }: Args) => problemOf?.(await hosting.tenantNamed(tenants, tenant)),
+      run: async ({ tenant }: Args) => tryTenant?.(await hosting.tenantNamed(tenants, tenant)),
     },
     'tenant.add': {
       schema: takes({ tenant: text, root: text }, { options: { type: 'object' }, changes }),
       async run({ tenant: name, root, options, changes = {} }: Args, _login, note: Note) {
         note({ tenant: name })
         const tenant = hosting.withChanges({ name, root, options }, changes)
-        await hosting.checkEntry(tenant, problemOf)
+        await hosting.checkEntry(tenant, tryTenant)
         await tenants.add(tenant)
       },
     },
@@ -67,7 +67,7 @@ export function tenantMethods({ server, home, gateway }: WebOptions): Methods {
       async run({ tenant, changes }: Args, _login, note: Note) {
         note({ tenant })
         const edit = (before: Tenant): Tenant => hosting.withStoredChanges(before, changes)
-        const states = await hosting.changeTenant(tenants, tenant, edit, problemOf)
+        const states = await hosting.changeTenant(tenants, tenant, edit, tryTenant)
         const changed = hosting.differences(...states)
         note({ settings: changed.flatMap(({ old, now }) => (now ?? old)?.name ?? []) })
       },

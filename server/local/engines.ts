@@ -1,3 +1,5 @@
+import { randomUUID } from 'node:crypto'
+import { sep } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import {
   abortable,
@@ -6,9 +8,11 @@ import {
   messageOf,
   type Plugin,
   type Session,
+  type SessionContext,
+  stages,
   TaploopError,
 } from 'taploop'
-import { SessionResidency } from 'taploop/kit'
+import { asTenant, SessionResidency } from 'taploop/kit'
 import { isStall } from 'taploop/kit/workspace'
 import {
   InstalledPlugins,
@@ -23,7 +27,7 @@ import type { Ledger } from '../spending/ledger.ts'
 import { spending } from '../spending/plugin.ts'
 import { checkTenant, workingRoot } from '../tenants/check.ts'
 import { limitsOf, sandboxLimitsOf } from '../tenants/limits.ts'
-import type { ServerOptions, SessionState, Tenant, TenantStore } from '../types.ts'
+import type { ServerOptions, SessionState, StartReport, Tenant, TenantStore } from '../types.ts'
 import { type Followers, losesRights, update } from './changes.ts'
 import { optionsFor, pluginsFor } from './composition.ts'
 import type { Disk } from './disk.ts'
@@ -39,6 +43,8 @@ export interface EngineSettings extends Pick<ServerOptions, 'home' | 'plugins'> 
   readonly log: Log
   /** Absent where sessions are not kept on this machine. */
   readonly disk?: Disk
+  /** Where sessions' logs go, if not in the tenant's home. */
+  readonly storeHome?: string
 }
 
 /** What a session is opened with. */
@@ -66,7 +72,20 @@ interface Parts {
   readonly root: string
 }
 
+/** What is learnt from a session that opens only as far as its plugins. */
+interface Trial {
+  hasLoaded: boolean
+  readonly warnings: Set<string>
+}
+
 const recheckMs = 250
+
+/** The cause may name the server's folders, another tenant, or a secret of the operator's. */
+const misconfigured = (): TaploopError =>
+  new TaploopError(
+    'tenant_misconfigured',
+    "This tenant's engine cannot start. The operator can find the cause on the tenant's page, or in the server's log.",
+  )
 
 const settingsOf = (tenant: Tenant): string =>
   JSON.stringify([
@@ -91,12 +110,14 @@ export class TenantEngine {
   /** Set once the plugins are set up. */
   #followers: Followers | undefined
   #isOutdated: (() => Promise<boolean>) | undefined
-  #pluginProblems: (() => string[]) | undefined
   /** Why it could not start. Only the operator may be told. */
   #failure: string | undefined
+  /** Why the last session did not open, if a plugin that a trial does not reach was the cause. */
+  #lastRefusal: string | undefined
   readonly #given: EngineSettings
   /** What has been learnt of each session that is opening. */
   readonly #opening = new Map<string, Opening>()
+  readonly #trials = new Map<string, Trial>()
 
   constructor(tenant: Tenant, given: EngineSettings) {
     this.tenant = tenant
@@ -114,12 +135,7 @@ export class TenantEngine {
         plugin,
         message,
       })
-      if (isStall(error)) throw error
-      // The cause may name the server's folders, or another tenant.
-      throw new TaploopError(
-        'tenant_misconfigured',
-        "This tenant's engine cannot start. The operator can find the cause on the tenant's page, or in the server's log.",
-      )
+      throw isStall(error) ? error : misconfigured()
     })
   }
 
@@ -148,10 +164,24 @@ export class TenantEngine {
     return isSame && settingsOf(tenant) === settingsOf(this.#followed)
   }
 
-  /** For the operator: why it did not start, or why no session can open on it. */
-  async problem(): Promise<string | undefined> {
-    await this.parts.catch(() => {})
-    return this.#failure ?? (this.#pluginProblems?.().join(' ') || undefined)
+  /** For the operator: why it did not start, or why no session can open on it, and its faulty rules. */
+  async report(): Promise<StartReport> {
+    const parts = await this.parts.catch(() => undefined)
+    if (!parts) return { problem: this.#failure, warnings: [] }
+    const { engine, root, store } = parts
+    const id = `trial-${randomUUID()}`
+    const trial: Trial = { hasLoaded: false, warnings: new Set() }
+    this.#trials.set(id, trial)
+    this.users++
+    const failure = await asTenant(this.tenant.name, () => engine.openSession({ id, cwd: root }))
+      .then(session => session.close())
+      .catch(messageOf)
+    // A store need not keep a log that has no entry.
+    await store.delete(id).catch(() => {})
+    this.#trials.delete(id)
+    this.users--
+    const problem = trial.hasLoaded ? this.#lastRefusal : failure || undefined
+    return { problem, warnings: [...trial.warnings] }
   }
 
   release(): void {
@@ -170,8 +200,25 @@ export class TenantEngine {
     const learnt = { residency: new SessionResidency(), weight: new Weight(), check, stop() {} }
     this.#opening.set(id, learnt)
     const options = { id, cwd: real, interactive, trusted: trusted && !!this.tenant.allow?.trust }
-    const session = await engine.openSession(options).finally(() => this.#opening.delete(id))
-    return { session, engine: this, ...learnt }
+    try {
+      const session = await engine.openSession(options)
+      this.#lastRefusal = undefined
+      return { session, engine: this, ...learnt }
+    } catch (error) {
+      const { code, message, plugin } = error as TaploopError
+      if (code === 'plugin_failed') this.#lastRefusal = `Its last session did not open. ${message}`
+      const isTenants = options.trusted && message.includes(root + sep)
+      if (code !== 'plugin_load_failed' || isTenants) throw error
+      const fields = {
+        tenant: this.tenant.name,
+        ...traceOf((error as Error).cause ?? error),
+        plugin,
+      }
+      this.#given.log('error', 'engine.failed', fields)
+      throw misconfigured()
+    } finally {
+      this.#opening.delete(id)
+    }
   }
 
   async close(): Promise<void> {
@@ -212,7 +259,7 @@ export class TenantEngine {
   }
 
   async #start(): Promise<Parts> {
-    const { home, tenants, confined, plugins, ledger, disk } = this.#given
+    const { home, tenants, confined, plugins, ledger, disk, storeHome } = this.#given
     const { tenant } = this
     // Again, since the store may be another's, and the disk may have changed.
     checkTenant(tenant)
@@ -223,7 +270,9 @@ export class TenantEngine {
       name: 'live-options',
       provides: [LiveOptions],
       setup: ({ provide }) => provide(LiveOptions, { follow: followers.set.bind(followers) }),
-      apply: ({ hooks }) => {
+      apply: ({ hooks, session }) => {
+        const trial = this.#trials.get(session.id)
+        if (trial) return endTrial(hooks, trial)
         hooks.prepareCall.tap({ name: 'catch-up', stage: 'first' }, (_call, { signal }) =>
           this.#catchUp(signal),
         )
@@ -242,11 +291,11 @@ export class TenantEngine {
       setup: ({ use, optional }) => {
         store = use(Store)
         this.#isOutdated = optional(InstalledPlugins)?.isOutdated
-        this.#pluginProblems = optional(InstalledPlugins)?.problems
       },
       apply: ({ hooks, provide, session, agent: main }) => {
-        const learnt = this.#opening.get(session.id) as Opening
-        provide(Residency, learnt.residency)
+        const learnt = this.#opening.get(session.id)
+        provide(Residency, learnt?.residency ?? new SessionResidency())
+        if (!learnt) return
         hooks.event.tap('check-plugins', event => {
           if (event.type === 'diagnostic' && event.code === 'restart_needed')
             void this.checkPlugins()
@@ -258,11 +307,24 @@ export class TenantEngine {
     const first = [liveOptions, spending(tenant.name, ledger, () => limitsOf(this.#followed))]
     const given = [...first, ...((await plugins?.(tenant)) ?? []), server]
     const retry: StoreOptions['retry'] = disk && ((id, write) => disk.retry(tenant.name, id, write))
-    const options = { ...optionsFor(tenant, home, confined), ...(retry && { store: { retry } }) }
+    const own = storeHome ? { home: storeHome } : retry && { retry }
+    const options = { ...optionsFor(tenant, home, confined), ...(own && { store: own }) }
     const listed = await pluginsFor(tenant, root, options, given)
     // So that the others' taps see the settings of now, and answer no request ahead of the limits.
     const engine = await createEngine({ plugins: [...new Set([...first, ...listed])] })
     this.#followers = followers
     return { engine, root, store: store as SessionStore }
   }
+}
+
+/** Ends the opening once the plugins have joined, before an MCP server starts or anything is restored. */
+function endTrial(hooks: SessionContext['hooks'], trial: Trial): void {
+  hooks.event.tap('rules', event => {
+    if (event.type === 'diagnostic' && event.code === 'invalid_rule' && event.level !== 'info')
+      trial.warnings.add(event.message)
+  })
+  hooks.open.tap({ name: 'end-trial', stage: stages.observe + 1 }, () => {
+    trial.hasLoaded = true
+    throw new Error('The trial is over.')
+  })
 }

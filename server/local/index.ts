@@ -15,7 +15,7 @@ import { Recent } from './recent.ts'
 import { Records } from './records.ts'
 import * as requests from './requests.ts'
 import { Slot, type TenantSessions } from './slot.ts'
-import { startProblem } from './trial.ts'
+import { tryTenant } from './trial.ts'
 import { FileLedger } from './usage.ts'
 
 /** Runs sessions in this process, on an engine for each tenant, with their state in `home`. */
@@ -170,7 +170,7 @@ export async function localHost(
           activity,
           lastUsed,
         })),
-    startProblem: tenant => startProblem(tenant, settings, memory.engines),
+    tryTenant: tenant => tryTenant(tenant, settings, memory.engines),
     usage: tenant => ledger.days(tenant),
     usageTenants: () => ledger.tenants(),
 

@@ -2,12 +2,12 @@ import { isDeepStrictEqual } from 'node:util'
 import { TaploopError } from 'taploop'
 import { adapterService } from 'taploop/kit'
 import { defaultPlugins } from 'taploop/plugins'
-import type { Tenant, TenantStore } from '../types.ts'
+import type { StartReport, Tenant, TenantStore } from '../types.ts'
 import { checkTenant } from './check.ts'
 import { demand } from './rules.ts'
 
-/** Says why a tenant's engine cannot start, if it cannot. */
-export type StartCheck = (tenant: Tenant) => Promise<string | undefined>
+/** Tries a tenant's settings. */
+export type StartCheck = (tenant: Tenant) => Promise<StartReport>
 
 /** The providers that need no installed adapter. */
 export function builtInProviders(): string[] {
@@ -27,11 +27,11 @@ export async function changeTenant(
   tenants: TenantStore,
   name: string,
   edit: (tenant: Tenant) => Tenant,
-  problemOf?: StartCheck,
+  tryTenant?: StartCheck,
 ): Promise<[before: Tenant, after: Tenant]> {
   let before = await tenantNamed(tenants, name)
   let after = edit(before)
-  await checkEntry(after, problemOf, before)
+  await checkEntry(after, tryTenant, before)
   // Again, or a change that was made during the check would be undone.
   const editLatest = (latest: Tenant): Tenant => {
     before = latest
@@ -49,13 +49,13 @@ export async function changeTenant(
  */
 export async function checkEntry(
   tenant: Tenant,
-  problemOf: StartCheck | undefined,
+  tryTenant: StartCheck | undefined,
   before?: Tenant,
 ): Promise<void> {
   checkTenant(tenant)
-  if (!problemOf || isDeepStrictEqual(needsOf(tenant), needsOf(before))) return
-  const problem = await problemOf(tenant)
-  if (problem && problem !== (before && (await problemOf(before))))
+  if (!tryTenant || isDeepStrictEqual(needsOf(tenant), needsOf(before))) return
+  const { problem } = await tryTenant(tenant)
+  if (problem && problem !== (before && (await tryTenant(before)).problem))
     throw new TaploopError('invalid_tenant', `The tenant could not start with that. ${problem}`)
 }
 

@@ -142,7 +142,7 @@ describe('a tenant with no extra right', () => {
       id: first.id,
       decision: 'cancelled',
     })
-    const { id, modes } = await stream.next('plan.proposed')
+    const { id, modes } = await stream.next('plan.proposed', each => each.id !== first.id)
     expect([first.modes, modes]).toEqual([['default', 'accept-edits'], ['default']])
     await act('plan.respond', { id, decision: 'accept', mode: 'default' })
     expect(await sent).toMatchObject({ status: 'done', text: 'Done.' })

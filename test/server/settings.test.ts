@@ -1,11 +1,12 @@
 import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
+import { fileStore } from 'taploop/plugins'
 import { fileTenants, hosting, tenantHome } from 'taploop/server'
 import { expect, test } from 'vitest'
 import { tempFolder } from '../support/fixtures.ts'
 import { taploop } from '../support/programs.ts'
 import { startServer } from '../support/server.ts'
-import { withSession } from './wire.ts'
+import { outcomeOf, withSession } from './wire.ts'
 
 const { changeTenant, differences, shownSettings, withChanges, withStoredChanges } = hosting
 const main = { provider: 'anthropic', model: 'm', apiKey: 'old-secret' }
@@ -110,7 +111,7 @@ test.each([
   const before = await server.tenants.get('alice')
   const edit = tenant => withChanges(tenant, changes)
   await expect(
-    changeTenant(server.tenants, 'alice', edit, server.sessions.startProblem),
+    changeTenant(server.tenants, 'alice', edit, server.sessions.tryTenant),
   ).rejects.toThrow(words)
   expect(await server.tenants.get('alice')).toEqual(before)
 })
@@ -160,7 +161,7 @@ test('a tenant that cannot start says why, without its secrets, and can be mende
   const options = { loader: { options: { own: { token: 'plugin-secret' } } } }
   const it = await startServer({ tenant: { options } })
   const { tenants, sessions } = it.server
-  const problem = async () => sessions.startProblem(await tenants.get('alice'))
+  const problem = async () => (await sessions.tryTenant(await tenants.get('alice'))).problem
   await withSession(it)
   expect(await problem()).toBeUndefined()
 
@@ -172,13 +173,58 @@ test('a tenant that cannot start says why, without its secrets, and can be mende
   )
   expect(await problem()).toMatch(/own\.js: Bad \[hidden\]/)
   const edit = tenant => withChanges(tenant, { 'loader.timeoutMs': '20000' })
-  await changeTenant(tenants, 'alice', edit, sessions.startProblem)
+  await changeTenant(tenants, 'alice', edit, sessions.tryTenant)
   rmSync(plugins, { recursive: true })
   expect(await problem()).toBeUndefined()
 
   rmSync(it.alice.root, { recursive: true })
   await sessions.unload({ tenant: 'alice', sessionId: 'one' })
   expect(await problem()).toMatch(/cannot be the root of "alice"/)
+})
+
+test.each([
+  'setup() { fail() }',
+  'apply() { fail() }',
+  "apply({ hooks }) { hooks.open.tap('own', fail) }",
+])('a plugin that fails in %s is shown to the operator, and not to the tenant', async member => {
+  const options = { loader: { options: { own: { token: 'plugin-secret' } } } }
+  const it = await startServer({ tenant: { options } })
+  const { tenants, sessions } = it.server
+  const client = await withSession(it)
+  const plugins = join(tenantHome(it.home, 'alice'), 'plugins')
+  mkdirSync(plugins)
+  writeFileSync(
+    join(plugins, 'own.js'),
+    `export default ({ token }) => {
+      const fail = () => { throw new Error('Bad ' + token) }
+      return { name: 'own', ${member} }
+    }`,
+  )
+  expect(await outcomeOf(client.request('openSession', { id: 'two' }))).toBe('tenant_misconfigured')
+  const alice = await tenants.get('alice')
+  const byCommand = hosting.tryTenant(alice, { home: it.home, tenants, confined: false })
+  for (const { problem } of [await byCommand, await sessions.tryTenant(alice)])
+    expect(problem).toMatch(/own\.js.*Bad \[hidden\]/)
+  rmSync(plugins, { recursive: true })
+  expect(await sessions.tryTenant(alice)).toEqual({ warnings: [] })
+  const stored = await fileStore(tenantHome(it.home, 'alice')).list()
+  expect(stored.filter(({ id }) => id !== 'one' && id !== 'two')).toEqual([])
+})
+
+test("a program's plugin that refused the last session is shown until one opens", async () => {
+  let isDown = true
+  const check = () => {
+    if (isDown) throw new Error('Billing is down')
+  }
+  const billing = { name: 'billing', apply: ({ hooks }) => void hooks.open.tap('check', check) }
+  const it = await startServer({ plugins: () => [billing] })
+  const { tenants, sessions } = it.server
+  const alice = await tenants.get('alice')
+  expect(await outcomeOf(withSession(it))).toBe('plugin_failed')
+  expect((await sessions.tryTenant(alice)).problem).toContain('Billing is down')
+  isDown = false
+  await withSession(it)
+  expect(await sessions.tryTenant(alice)).toEqual({ warnings: [] })
 })
 
 test('the command changes one setting, says what changed, and shows no key', async () => {
@@ -213,5 +259,8 @@ test('the command changes one setting, says what changed, and shows no key', asy
   })
   const replaced = await run('set carol --options -', options)
   expect(replaced.stderr).toContain('permissions.deny: ["Bash"] -> (not set)')
+  const mistyped = await run('set carol --set permissions.deny=["Bsah","Read(x"]')
+  expect(mistyped.stderr).toMatch(/rule "Read\(x".*rule "Bsah": It names no tool/s)
+  expect(existsSync(tenantHome(home, 'carol'))).toBe(false)
   expect(JSON.stringify([rotated, shown, replaced])).not.toContain('-secret')
 })

@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs'
+import { isDeepStrictEqual } from 'node:util'
 import { fileAdmissions } from 'taploop/gateway'
 import {
   defaultLimits,
@@ -29,28 +30,38 @@ export async function manage(request: Request): Promise<void> {
 async function run(store: TenantStore, request: Request): Promise<void> {
   const { verb, word, home, flags } = request
   const registers = { tenants: store, people: fileAdmissions(home, store) }
-  const problemOf: hosting.StartCheck = tenant =>
-    hosting.startProblem(tenant, { home, tenants: store, confined: false })
-  const check = flags.force ? undefined : problemOf
+  const tryTenant: hosting.StartCheck = tenant =>
+    hosting.tryTenant(tenant, { home, tenants: store })
+  const check = flags.force ? undefined : tryTenant
+  /** A faulty rule is read as well as it can be, so it is accepted, with a word. */
+  async function warnOfRules(tenant: Tenant, before?: Tenant): Promise<void> {
+    if (isDeepStrictEqual(tenant.options?.permissions, before?.options?.permissions)) return
+    for (const warning of (await check?.(tenant))?.warnings ?? []) say(oneLine(warning), 'yellow')
+  }
   switch (verb) {
     case 'tenant add': {
       if (!flags.root) throw new Error('"tenant add" needs --root DIR.')
       const tenant = (await editOf(flags))({ name: word, root: flags.root })
       await hosting.checkEntry(tenant, check)
       await store.add(tenant)
+      await warnOfRules(tenant)
       return say(`Added ${word}. Give it a key with: taploop key issue ${word}`)
     }
-    case 'tenant set':
+    case 'tenant set': {
       await known(store, word)
-      return sayChanges(...(await hosting.changeTenant(store, word, await editOf(flags), check)))
+      const [before, after] = await hosting.changeTenant(store, word, await editOf(flags), check)
+      sayChanges(before, after)
+      return warnOfRules(after, before)
+    }
     case 'tenant show': {
       const tenant = await known(store, word)
-      const problem = await problemOf(tenant)
+      const { problem, warnings } = await tryTenant(tenant)
       if (flags.output === 'json')
         return console.log(
-          escapedJson({ name: word, settings: hosting.shownSettings(tenant), problem }),
+          escapedJson({ name: word, settings: hosting.shownSettings(tenant), problem, warnings }),
         )
       printSettings(tenant)
+      for (const warning of warnings) say(oneLine(warning), 'yellow')
       if (problem) say(`It cannot start. ${oneLine(problem)}`, 'yellow')
       return
     }

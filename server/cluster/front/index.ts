@@ -52,7 +52,7 @@ export async function startFront(options: FrontOptions): Promise<Front> {
     tenants,
     sessions: {
       ...clusterHost({ db, tenants, mailbox, events, closing }),
-      startProblem: tenant => hosting.startProblem(tenant, { home, tenants, confined: false }),
+      tryTenant: tenant => hosting.tryTenant(tenant, { home, tenants }),
     },
     async close() {
       closing.abort(hosting.draining())

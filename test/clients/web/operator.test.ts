@@ -19,7 +19,7 @@ const asOperator = it => loggedIn(it, 'operator', it.operator.key)
 const routes = it => ({
   tenants: {},
   tenant: { tenant: 'alice' },
-  'tenant.problem': { tenant: 'alice' },
+  'tenant.try': { tenant: 'alice' },
   'plugin.options': { tenant: 'alice', plugin: 'own' },
   usage: { days: 7 },
   sessions: {},

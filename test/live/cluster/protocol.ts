@@ -195,7 +195,7 @@ export function protocolTests(world) {
         { name: 'cron', text: 'true' },
       ]),
     )
-    expect(await page.ask('tenant.problem', { tenant: 'watched' })).toBe(null)
+    expect(await page.ask('tenant.try', { tenant: 'watched' })).toEqual({ warnings: [] })
     await it.session.close()
   })
 

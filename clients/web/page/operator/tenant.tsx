@@ -1,3 +1,4 @@
+import type { StartReport } from 'taploop/server'
 import type { TenantDetails } from 'taploop/web'
 import { Button, Problem } from '../parts.tsx'
 import { ask, useAnswer, useWork } from '../server.tsx'
@@ -139,7 +140,7 @@ function Removal({ name, person }: TenantDetails) {
 /** One tenant's settings and keys. */
 export function Tenant({ name }: { readonly name: string }) {
   // Seldom, since the server may have to start an engine to tell.
-  const start = useAnswer<string | null>('operator', 'tenant.problem', 60_000, { tenant: name })
+  const start = useAnswer<StartReport | null>('operator', 'tenant.try', 60_000, { tenant: name })
   const { tenant, error, reload, save } = useTenant(name, start.reload)
   if (!tenant) return <Problem error={error} />
   const editing = { tenant, save }
@@ -150,9 +151,9 @@ export function Tenant({ name }: { readonly name: string }) {
         <a href={`#/operator/plugins/${name}`}>Its plugins</a>
       </div>
       <Problem error={error} />
-      {start.value && (
+      {start.value?.problem && (
         <p role="alert" class="web-note tl-error">
-          This tenant cannot start. {start.value}
+          This tenant cannot start. {start.value.problem}
         </p>
       )}
       <Person tenant={tenant} reload={reload} />
@@ -162,6 +163,11 @@ export function Tenant({ name }: { readonly name: string }) {
       <Keys tenant={tenant} reload={reload} />
       <h2>Rules and rights</h2>
       <Fields fields={rules} {...editing} />
+      {start.value?.warnings.map(warning => (
+        <p key={warning} role="status" class="web-warning">
+          {warning}
+        </p>
+      ))}
       <Switches {...editing} />
       <h2>Limits</h2>
       <Fields fields={limitsOf(tenant)} {...editing} />
