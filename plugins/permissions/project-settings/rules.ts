@@ -1,4 +1,5 @@
-import type { PermissionsService, SettingsFile, WorkspaceService } from 'taploop/kit'
+import { TaploopError } from 'taploop'
+import type { PermissionsService, RuleSource, SettingsFile, WorkspaceService } from 'taploop/kit'
 import { allowsCommands, sandboxAskedBy, sandboxRules } from './sandbox.ts'
 
 /** The session that the files are for. */
@@ -11,6 +12,12 @@ export interface Target {
   ignore(file: SettingsFile, key: string): void
 }
 
+/** Each call is judged against all of them, on a thread that other tenants share. */
+const maxRefusing = 2000
+
+/** One text may list several rules. */
+const countOf = (text: string): number => text.replace(/\([^()]*\)/g, '').split(/[\s,]+/).length
+
 /** Gives the gate each file's rules: deny and ask always, and a trusted project's allow rules. */
 export function addRules(files: readonly SettingsFile[], target: Target): void {
   const { gate, workspace, trusted, warn, ignore } = target
@@ -18,6 +25,16 @@ export function addRules(files: readonly SettingsFile[], target: Target): void {
   // A confined command needs no allow rule, so these would only let one out of the sandbox.
   const isWithheld = (rule: string): boolean =>
     askedBy !== undefined && !workspace.sandboxed && allowsCommands(rule)
+  let refusing = 0
+  function add(source: RuleSource): void {
+    for (const text of [source.ask ?? [], source.deny ?? []].flat()) refusing += countOf(text)
+    if (refusing > maxRefusing)
+      throw new TaploopError(
+        'invalid_settings',
+        `With ${source.origin}, the settings have over ${maxRefusing} deny and ask rules. Join some with wildcards.`,
+      )
+    gate.addRules(source)
+  }
 
   for (const file of files) {
     const { path: origin, scope, anchor, values } = file
@@ -29,17 +46,17 @@ export function addRules(files: readonly SettingsFile[], target: Target): void {
         `The allow rules in ${origin} wait until the folder is trusted (--trust on the command line).`,
       )
     const granted = trusted ? allow.filter(rule => !isWithheld(rule)) : []
-    gate.addRules({ allow: granted, ask, deny, anchor, origin })
+    add({ allow: granted, ask, deny, anchor, origin })
 
     // Claude Code anchors a local file's `/x` where it was started, wherever the file lies.
     if (origin.endsWith('.local.json') && anchor !== workspace.root) {
       const anchored = (rules: readonly string[] = []): string[] =>
         rules.filter(rule => /\(\/(?!\/)/.test(rule))
-      gate.addRules({ ask: anchored(ask), deny: anchored(deny), origin })
+      add({ ask: anchored(ask), deny: anchored(deny), origin })
     }
     if (!askedBy) continue
     const { reopened, ...rules } = sandboxRules(file, files, workspace)
-    gate.addRules({ ...rules, origin })
+    add({ ...rules, origin })
     for (const path of reopened) ignore(file, `sandbox.filesystem.denyRead (${path})`)
   }
 }

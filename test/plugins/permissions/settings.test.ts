@@ -76,7 +76,9 @@ describe("the user's ~/.claude/settings.json", () => {
     ['{\n"permissions": { "deny": ["Read(a)" }', /line 2/],
     [json({ permissions: { deny: 'Read(a)' } }), /deny/],
     [json({ permissions: ['Read(a)'] }), /permissions/],
-  ])('stops the session if it is damaged: %s', async (text, cause) => {
+    [json({ permissions: { deny: Array(2001).fill('Read(a)') } }), /over 2000 deny and ask/],
+    [json({ permissions: { ask: [Array(2001).fill('Read(a b)').join(', ')] } }), /over 2000/],
+  ])('stops the session if it is damaged or too long: %#', async (text, cause) => {
     const userHome = userWith(text)
     const error = await preset({ userHome }).catch(error => error)
     expect(error.code).toBe('invalid_settings')
