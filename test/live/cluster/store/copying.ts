@@ -1,5 +1,5 @@
 import { once } from 'node:events'
-import { appendFileSync, readdirSync, readFileSync, renameSync, statSync } from 'node:fs'
+import { appendFileSync, mkdirSync, readdirSync, readFileSync, renameSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import { fileStore } from 'taploop/plugins'
 import {
@@ -146,7 +146,10 @@ describe('copying', () => {
     await fileTenants(state).add({ name, root: tempFolder() })
     const ledger = new FileLedger(state, () => {})
     const day = { ...hosting.noAmounts, day: hosting.dayOf(), requests: 1, estimated: 1, cost: 0.5 }
-    for (const tenant of [name, gone]) ledger.add(tenant, day)
+    for (const tenant of [name, gone]) {
+      mkdirSync(tenantHome(state, tenant), { recursive: true })
+      ledger.add(tenant, day)
+    }
     await ledger.save()
     expect(await copyServer(db, state)).toEqual({ ...nothing, tenants: 1, usage: 2 })
     expect(await copyServer(db, state)).toEqual(nothing)
