@@ -77,7 +77,7 @@ export function ownRows({ subject, summary, output }: ToolItem, width: number): 
   const printed = output.replace(/^\[Exit code 0\]\n?/m, '')
   const lines = printed.trim() === '' ? [] : printedLines(printed)
   return [
-    ...hang(accent('! '), safe(subject ?? summary), width, bold),
+    ...hang(accent('› '), `!${safe(subject ?? summary)}`, width, bold),
     ...indented(lines.flatMap(line => fold(line, width - 2))),
   ]
 }
@@ -151,7 +151,8 @@ function answerRows(text: string, width: number): string[] {
     .trimEnd()
     .split('\n')
     .flatMap(line => {
-      if (isDiff) return indented(fold(line, width - 2).map(diffStyle(line)))
+      if (isDiff && /^[-+@ ]/.test(line))
+        return indented(fold(line, width - 2, true).map(diffStyle(line)))
       return hang(`  ${/^ {0,8}/.exec(line)?.[0]}`, line.replace(/^ {0,8}/, ''), width)
     })
 }

@@ -54,7 +54,6 @@ export function activityRows(state: Conversation, since: number, width: number):
   const last = items.at(-1)
   const isThinking = last?.type === 'thinking' && last.status === 'streaming'
   const doing = turn?.compacting ? 'Compacting' : isThinking ? 'Thinking' : 'Working'
-  const moves = waitsForCommand(state) ? ' · Ctrl-B: to the background' : ''
   const background = tasks.map(({ id, description }) => {
     const activity = agents.find(({ taskId }) => taskId === id)?.activity
     return `  ${accent('◆')} ${dim(id)} ${inline(description)}${dim(activity ? ` · ${inline(activity)}` : '')}`
@@ -63,7 +62,8 @@ export function activityRows(state: Conversation, since: number, width: number):
     ({ content }) => `  ${dim('queued ›')} ${inline(wordsOf(content).slice(0, width * 2))}`,
   )
   const rows = [
-    ...(turn ? [`${spinner()} ${doing} ${dim(`${elapsed(since)} · Esc interrupts${moves}`)}`] : []),
+    ...(turn ? [`${spinner()} ${doing} ${dim(`${elapsed(since)} · Esc interrupts`)}`] : []),
+    ...(waitsForCommand(state) ? [dim('  Ctrl-B moves it to the background')] : []),
     ...todoRows(state.todos),
     ...few(background),
     ...few(waiting),

@@ -28,7 +28,7 @@ export const contextCommand: Command = {
       parts.set(kindOf(message), (parts.get(kindOf(message)) ?? 0) + messagesTokens([message]))
     // The server counts only the whole, so the estimates are scaled to add up to that.
     const total = promptTokens({ system, tools, messages })
-    const scale = total / ([...parts.values()].reduce((sum, each) => sum + each) || 1)
+    const scale = fixed ? total / ([...parts.values()].reduce((sum, each) => sum + each) || 1) : 1
     const window = models?.get() && (await models.contextWindow(undefined, agent.signal))
     const row = (name: string, tokens: number): string => {
       const share = `${Math.round((100 * tokens) / (window || total || 1))}%`

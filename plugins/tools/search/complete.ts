@@ -63,7 +63,7 @@ async function complete(text: string, limit: number, main: Agent): Promise<PathC
 
   const { root } = search.workspace
   const shown: string[] = []
-  for (const path of await ranked([...paths.keys()], text)) {
+  for (const path of inOrder(await ranked([...paths.keys()], text))) {
     const files = (paths.get(path) ?? [path]).map(file => join(root, file))
     const findings = { paths: files, root, reveals: 'names' } as const
     if ((await search.permissions.visible(findings, search.context)).length > 0) shown.push(path)
@@ -89,8 +89,9 @@ function indexOf(search: Search): Index {
   }
 
   async function fill(): Promise<boolean> {
+    const query = { root, reveals: 'names', isBulk: true } as const
     const deadline = Date.now() + listMs
-    for await (const hits of (await find(search, { root, reveals: 'names' })).hits) {
+    for await (const hits of (await find(search, query)).hits) {
       await yieldThread()
       for (const { path } of hits) add(path.slice(skipped).replaceAll(sep, '/'))
       if (paths.size > maxFiles || Date.now() > deadline) return false
@@ -101,9 +102,9 @@ function indexOf(search: Search): Index {
 }
 
 /** The paths with a name that starts with the text, then those that hold it, or else its letters. */
-async function ranked(paths: readonly string[], text: string): Promise<string[]> {
+async function ranked(paths: readonly string[], text: string): Promise<string[][]> {
   const wanted = text.toLowerCase().replace(/^\.\//, '')
-  // By length, so that nothing has to be sorted.
+  // By length, so that only the groups that are shown have to be sorted.
   const [starting, holding, scattered]: [string[][], string[][], string[][]] = [[], [], []]
   for (const [at, path] of paths.entries()) {
     if (at % 2000 === 0) await yieldThread()
@@ -113,7 +114,11 @@ async function ranked(paths: readonly string[], text: string): Promise<string[]>
     if (group === scattered && !hasInOrder(lower, wanted)) continue
     if (!group[path.length]?.push(path)) group[path.length] = [path]
   }
-  return [starting, holding, scattered].flat(2)
+  return [starting, holding, scattered].flat()
+}
+
+function* inOrder(groups: readonly string[][]): Generator<string> {
+  for (const group of groups) yield* group.sort()
 }
 
 function hasInOrder(text: string, letters: string): boolean {

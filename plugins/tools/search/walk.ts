@@ -28,6 +28,8 @@ export interface Query extends Pick<Findings, 'root' | 'reveals'> {
   readonly glob?: string
   /** One of ripgrep's file types. */
   readonly type?: string
+  /** All are wanted, in any order, which is several times as fast. */
+  readonly isBulk?: boolean
   /** What ripgrep is to do with the files, and what it then prints. Default: list them. */
   readonly action?: { readonly args: readonly string[]; readonly prints: 'paths' | 'lines' }
 }
@@ -93,7 +95,8 @@ function withRipgrep(search: Search, scope: Scope, query: Query): AsyncGenerator
   const { root, type, depth } = scope
   const { args = ['--files'], prints = 'paths' } = query.action ?? {}
   const choice = [
-    ...['--sort=path', '--hidden', '--glob=!.git', '--no-ignore-global'],
+    query.isBulk ? '--block-buffered' : '--sort=path',
+    ...['--hidden', '--glob=!.git', '--no-ignore-global'],
     // Inside a repository this flag would let a .gitignore above the repository count.
     ...(scope.inRepository ? [] : ['--no-require-git']),
     ...(type ? [`--type=${type}`] : narrowingArgs(query.glob)),

@@ -93,7 +93,7 @@ test('!command prints all of its output and asks no model, unless a space is fir
   t.type('!seq 101 120; touch a')
   expect(t.view()).toContain('Enter runs this in the shell')
   t.type('\r')
-  await t.printed(/! seq 101 120; touch a\s+101\s+102[\s\d]+120/)
+  await t.printed(/› !seq 101 120; touch a\s+101\s+102[\s\d]+120/)
   expect(t.model.requests).toEqual([])
   t.type(' !important\r')
   await t.printed('Seen.')
