@@ -9,12 +9,6 @@ const maxEntities = 100
  * line separators and some marks before it looks, so those break nothing up.
  */
 const linkable = /[@/#$].|.\.[\p{L}\p{N}\p{M}\p{Zl}\p{Zp}]/su
-const entityTypes = {
-  bold: 'bold',
-  italic: 'italic',
-  strike: 'strikethrough',
-  code: 'code',
-} as const
 
 /** The fields of `sendMessage` and `editMessageText`. */
 export interface Formatted {
@@ -66,8 +60,7 @@ function entitiesOf(spans: readonly Span[], text: string): MessageEntity[] {
     const place = { offset, length: (starts[index + 1] ?? text.length) - offset }
     if (type === 'text') return []
     if (type === 'block') return { type: 'pre', ...place, language }
-    return type === 'link'
-      ? { type: 'text_link', ...place, url }
-      : { type: entityTypes[type], ...place }
+    if (type === 'link') return { type: 'text_link', ...place, url }
+    return { type: type === 'strike' ? 'strikethrough' : type, ...place }
   })
 }
