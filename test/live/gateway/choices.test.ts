@@ -125,7 +125,7 @@ describe.each(['on', 'off'])('with the sandbox %s', sandbox => {
 
   test('each mode, model and slash command works, and so do the buttons around them', async () => {
     const stalled = { type: 'stall', reply: 'This takes a while, so bear with me.' }
-    const t = await tenant(sandbox, [stalled])
+    const t = await tenant(sandbox, ['The reply to /init.', stalled])
     const { page } = t
     const modes = await t.modes()
     const confined = sandbox === 'on' ? ['Sandboxed'] : []
@@ -145,7 +145,10 @@ describe.each(['on', 'off'])('with the sandbox %s', sandbox => {
       await button(page, 'Send').click()
       await t.endsWell()
     }
+    await t.shows('The reply to /init.')
 
+    await button(page, 'New conversation').click()
+    await page.getByRole('heading', { name: 'New conversation' }).waitFor()
     await t.send('Take your time')
     await t.shows('This takes')
     await button(page, 'Stop').click()
