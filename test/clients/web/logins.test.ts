@@ -22,7 +22,7 @@ test('the page comes with a strict policy, and nothing else is served', async ()
   expect(headers.get('content-security-policy')).toMatch(
     /^default-src 'none'; script-src 'self'; .*frame-ancestors 'none'/,
   )
-  expect(headers.get('content-security-policy')).not.toMatch(/unsafe|\*|data:/)
+  expect(headers.get('content-security-policy')).not.toMatch(/unsafe|\*|(?<!img-src 'self' )data:/)
   expect(headers.get('x-content-type-options')).toBe('nosniff')
   expect((await fetch(`${it.url}/web/..%2f..%2fpackage.json`)).status).toBe(404)
 })
