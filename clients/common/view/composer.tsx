@@ -1,11 +1,13 @@
-import type { Ref } from 'preact'
-import { useReducer } from 'preact/hooks'
+import type { RefObject } from 'preact'
+import { useLayoutEffect, useReducer } from 'preact/hooks'
 import { callIfPresent } from '../actions.ts'
 import type { Gauges } from '../conversation/index.ts'
 import { escapeControls, isMode, modeChoices, modes } from '../wording/index.ts'
+import { AttachButton, attach, pastedFiles } from './attach.tsx'
 import { useCompletion } from './completion.tsx'
 import { useStore } from './parts/context.tsx'
 import { Icon } from './parts/icon.tsx'
+import { sourceOf } from './parts/images.tsx'
 import { Picker } from './parts/picker.tsx'
 import { compact } from './text.ts'
 
@@ -36,7 +38,7 @@ function Gauge({ gauges: { tokens, window, cost } }: { readonly gauges: Gauges }
   )
 }
 
-function Settings() {
+function Settings({ showGrants }: { showGrants(): void }) {
   const store = useStore()
   const { mode, model, gauges } = store.state
   const models = async () =>
@@ -55,6 +57,11 @@ function Settings() {
           tone={`tl-mode-${mode}`}
           choices={() => callIfPresent(store.session, 'mode.list').then(modeChoices, () => [])}
           onPick={value => isMode(value) && store.act('mode.set', { mode: value })}
+          more={{
+            label: 'Grants…',
+            detail: 'See and revoke what is always allowed',
+            run: showGrants,
+          }}
         />
       )}
       {model && (
@@ -73,7 +80,11 @@ function Settings() {
 }
 
 /** The input, with its context and the session's settings. Typing draws nothing else. */
-export function Composer(props: { readonly input: Ref<HTMLTextAreaElement>; focus(): void }) {
+export function Composer(props: {
+  readonly input: RefObject<HTMLTextAreaElement | null>
+  focus(): void
+  showGrants(): void
+}) {
   const store = useStore()
   const { draft, state, isBusy } = store
   const [, redraw] = useReducer<number, void>(count => count + 1, 0)
@@ -81,8 +92,18 @@ export function Composer(props: { readonly input: Ref<HTMLTextAreaElement>; focu
     draft.write(text)
     redraw()
   }
-  const completion = useCompletion(draft.text, write)
-  const hasText = draft.text.trim() !== ''
+  const field = props.input.current
+  const cursor = field?.value === draft.text ? field.selectionEnd : 0
+  const completion = useCompletion({ text: draft.text, cursor }, ({ text, cursor }) => {
+    if (field) field.value = text
+    field?.setSelectionRange(cursor, cursor)
+    write(text)
+  })
+  const { isMessage, chips } = draft
+  useLayoutEffect(() => {
+    const images = chips.filter(({ part }) => part.type === 'image')
+    void store.attempt(() => store.host.onImages?.(images))
+  }, [chips])
   const thenFocus = (work: () => void) => () => {
     work()
     redraw()
@@ -100,6 +121,13 @@ export function Composer(props: { readonly input: Ref<HTMLTextAreaElement>; focu
     }
   }
 
+  function onPaste(event: ClipboardEvent): void {
+    const files = pastedFiles(event)
+    if (files.length === 0) return
+    event.preventDefault()
+    void attach(store, files)
+  }
+
   return (
     <div class="tl-composer">
       {completion.list}
@@ -110,7 +138,7 @@ export function Composer(props: { readonly input: Ref<HTMLTextAreaElement>; focu
               key={id}
               title={part.type === 'text' ? escapeControls(part.text.slice(0, 500)) : undefined}
             >
-              <Icon name="file" />
+              {part.type === 'image' ? <img src={sourceOf(part)} alt="" /> : <Icon name="file" />}
               <span class="tl-cut">{escapeControls(label)}</span>
               <button
                 type="button"
@@ -137,17 +165,22 @@ export function Composer(props: { readonly input: Ref<HTMLTextAreaElement>; focu
           value={draft.text}
           onInput={event => write(event.currentTarget.value)}
           onKeyDown={onKeyDown}
+          onPaste={onPaste}
+          // The cursor may have moved.
+          onKeyUp={() => redraw()}
+          onClick={() => redraw()}
         />
       </div>
       <div class="tl-toolbar">
-        <Settings />
-        {(hasText || !isBusy) && (
+        <AttachButton focus={props.focus} />
+        <Settings showGrants={props.showGrants} />
+        {(isMessage || !isBusy) && (
           <button
             type="button"
             class="tl-round tl-primary"
             aria-label="Send"
             title="Send (Enter)"
-            disabled={!hasText}
+            disabled={!isMessage}
             onClick={send}
           >
             <Icon name="up" />

@@ -1,9 +1,11 @@
 import type { RefObject } from 'preact'
-import { useLayoutEffect, useRef } from 'preact/hooks'
+import { useLayoutEffect, useRef, useState } from 'preact/hooks'
 import type { Conversation, Request } from '../conversation/index.ts'
 import { describeRequest, escapeControls } from '../wording/index.ts'
+import { attach } from './attach.tsx'
 import { Composer } from './composer.tsx'
 import { Panels, Problems, Queue, Statuses } from './dock.tsx'
+import { GrantPanel } from './panels/grants.tsx'
 import { useStore } from './parts/context.tsx'
 import { Approval } from './requests/approval.tsx'
 import { Plan } from './requests/plan.tsx'
@@ -54,18 +56,36 @@ export function ConversationView(props: { readonly input: RefObject<HTMLTextArea
     const isOthers = event.defaultPrevented || event.isComposing || event.repeat
     if (event.key === 'Escape' && !isOthers && store.isBusy) store.stop()
   }
+  const [hasGrants, showGrants] = useState(false)
+  function closeGrants(): void {
+    showGrants(false)
+    focus()
+  }
+  /** Left to itself, a browser would open the file. */
+  function onDrag(event: DragEvent): void {
+    if (!event.dataTransfer?.types.includes('Files')) return
+    event.preventDefault()
+    if (event.type === 'drop') void attach(store, [...event.dataTransfer.files]).then(focus)
+  }
   return (
     // biome-ignore lint/a11y/noStaticElementInteractions: Esc works wherever the focus is.
-    <div class="tl tl-conversation" tabIndex={-1} onKeyDown={onKeyDown}>
+    <div
+      class="tl tl-conversation"
+      tabIndex={-1}
+      onKeyDown={onKeyDown}
+      onDragOver={onDrag}
+      onDrop={onDrag}
+    >
       <Transcript />
       {/* A request sits on the input, so that nothing which comes or goes moves its buttons. */}
       <div class="tl-dock">
         <Panels />
+        {hasGrants && <GrantPanel close={closeGrants} />}
         <Queue focus={focus} />
         <Statuses />
         <Problems />
         {request && <Waiting key={request.id} request={request} focus={focus} />}
-        <Composer input={props.input} focus={focus} />
+        <Composer input={props.input} focus={focus} showGrants={() => showGrants(true)} />
       </div>
       <div class="tl-hidden" role="status">
         <span key={key}>{escapeControls(newsOf(state))}</span>

@@ -1,20 +1,13 @@
-import type { Content } from 'taploop'
+import type { Content, ImagePart } from 'taploop'
 import { counted, takesNoContext } from '../wording/index.ts'
-import type { InputContext } from './types.ts'
-
-/** A part of the next message that the person did not type. */
-export interface Chip {
-  readonly id: string
-  readonly label: string
-  readonly part: Content
-}
+import type { Chip, InputContext } from './types.ts'
 
 const gap = '\n\n'
 
 /** The message that the person is writing. */
 export class Draft {
   text: string
-  chips: readonly Chip[] = []
+  chips: readonly Chip[]
   readonly #onText: (text: string) => void
   /** Those last sent, to name them if they come back. */
   #sent: readonly Chip[] = []
@@ -23,8 +16,9 @@ export class Draft {
   #said: readonly string[] = []
   #restored: readonly string[] = []
 
-  constructor(text: string, onText: (text: string) => void) {
+  constructor(text: string, chips: readonly Chip[], onText: (text: string) => void) {
     this.text = text
+    this.chips = chips.map(chip => ({ ...chip, id: `unnamed ${++this.#unnamed}` }))
     this.#onText = onText
   }
 
@@ -39,14 +33,23 @@ export class Draft {
     this.chips = [...this.chips, { id, label, part: { type: 'text', text, literal: true } }]
   }
 
+  addImage(label: string, part: ImagePart): void {
+    this.#append(label, part)
+  }
+
+  /** Context alone is no message, but an image is. */
+  get isMessage(): boolean {
+    return this.text.trim() !== '' || this.chips.some(({ part }) => part.type === 'image')
+  }
+
   remove(id: string): void {
     this.chips = this.chips.filter(chip => chip.id !== id)
   }
 
-  /** Empties it, and gives what it held. Context alone is no message. */
+  /** Empties it, and gives what it held, if that is a message. */
   take(): readonly Content[] {
     const text = this.text.trim()
-    if (text === '') return []
+    if (!this.isMessage) return []
     this.write('')
     this.#said = [...this.#said, text].slice(-100)
     this.#restored = []
@@ -54,8 +57,9 @@ export class Draft {
     if (takesNoContext(text)) return [{ type: 'text', text }]
     const { chips } = this
     this.chips = []
-    this.#sent = [...this.#sent, ...chips].slice(-20)
-    return [{ type: 'text', text }, ...chips.map(({ part }) => part)]
+    this.#sent = [...this.#sent, ...chips.filter(({ part }) => part.type === 'text')].slice(-20)
+    const parts = chips.map(({ part }) => part)
+    return text === '' ? parts : [{ type: 'text', text }, ...parts]
   }
 
   /** Takes input back, ahead of what is there. What was `literal` stays so, as a chip. */
@@ -82,6 +86,10 @@ export class Draft {
     const label =
       this.#sent.findLast(holds)?.label ??
       (part.type === 'text' ? counted(part.text.split('\n').length, 'line') : 'Image')
-    this.chips = [...this.chips, { id: `returned ${++this.#unnamed}`, label, part }]
+    this.#append(label, part)
+  }
+
+  #append(label: string, part: Content): void {
+    this.chips = [...this.chips, { id: `unnamed ${++this.#unnamed}`, label, part }]
   }
 }

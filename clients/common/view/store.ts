@@ -3,6 +3,7 @@ import { type ArgsOf, callList, type ItemOf, type ListAction } from '../actions.
 import { type Conversation, type Follower, follow } from '../conversation/index.ts'
 import { Draft } from './draft.ts'
 import { problemOf } from './problems.ts'
+import { Replies } from './requests/replies.ts'
 import type { Connection, ConversationOptions, ViewSession } from './types.ts'
 
 /** How many items the view holds. */
@@ -13,6 +14,7 @@ export class Store {
   readonly session: ViewSession
   readonly host: ConversationOptions
   readonly draft: Draft
+  readonly replies: Replies
   connection: Connection = { type: 'connected' }
   /** Why the last thing that the person asked for failed. */
   problem: string | undefined
@@ -26,7 +28,10 @@ export class Store {
     this.session = session
     this.host = host
     this.#changed = changed
-    this.draft = new Draft(host.draft ?? '', text => this.attempt(() => host.onDraft?.(text)))
+    this.draft = new Draft(host.draft ?? '', host.images ?? [], text =>
+      this.attempt(() => host.onDraft?.(text)),
+    )
+    this.replies = new Replies(host.replies ?? {}, all => this.attempt(() => host.onReplies?.(all)))
     // A session gives its earlier events at once, before there is a follower.
     this.#follower = follow(session, state => this.#follower && this.#took(state), {
       maxItems,
@@ -79,7 +84,7 @@ export class Store {
 
   tell(problem: string | undefined): void {
     this.problem = problem
-    this.#changed()
+    this.#took(this.state)
   }
 
   setConnection(connection: Connection): void {
@@ -104,7 +109,10 @@ export class Store {
     this.#follower.stop()
   }
 
-  #took({ returned, sending, isReady }: Conversation): void {
+  #took({ returned, sending, isReady, requests }: Conversation): void {
+    const unanswered = isReady ? this.replies.takeEnded(requests) : []
+    if (unanswered.length > 0)
+      this.draft.restore([unanswered.map(text => ({ type: 'text', text }))])
     if (returned.length > 0) {
       this.draft.restore(returned)
       this.#follower.apply({ type: 'client.refreshed', fields: { returned: [] } })

@@ -1,6 +1,7 @@
 import { useState } from 'preact/hooks'
 import type { Item, ToolItem } from '../conversation/index.ts'
 import { counted, displayOf, escapeControls, shortPath, startOf } from '../wording/index.ts'
+import { MoveToBackground } from './parts/background.tsx'
 import { useStore } from './parts/context.tsx'
 import { Counts, FoldedDiff } from './parts/diff.tsx'
 import { Escaped } from './parts/escaped.tsx'
@@ -130,6 +131,9 @@ export function Tool({ item }: { readonly item: ToolItem & Item }) {
             />
           ))}
         </div>
+      )}
+      {status === 'running' && name === 'Bash' && !agent && (
+        <MoveToBackground callId={item.callId} />
       )}
     </div>
   )

@@ -1,5 +1,6 @@
-import type { Session } from 'taploop'
+import type { Content, Session } from 'taploop'
 import type { Unsent } from '../conversation/index.ts'
+import type { RepliesById } from './requests/replies.ts'
 
 /**
  * A session, or a stand-in for one across `postMessage` or a network, whose errors keep their
@@ -32,6 +33,14 @@ export interface ConversationOptions {
   readonly draft?: string
   /** Told of each change to the input, to keep it for a later mounting. */
   onDraft?(text: string): unknown
+  /** The images that the input starts with. */
+  readonly images?: readonly Chip[]
+  /** Told of each change to those. They are megabytes, so keep them in memory. */
+  onImages?(images: readonly Chip[]): unknown
+  /** What was typed in requests' fields. For one that has ended, it goes to the input. */
+  readonly replies?: RepliesById
+  /** Told of each change to that, to keep it for a later mounting. */
+  onReplies?(replies: RepliesById): unknown
   /** What an earlier mounting was still sending. What has not arrived goes back to the input. */
   readonly unsent?: readonly Unsent[]
   /** Told of each change to that, to keep it for a later mounting. */
@@ -45,6 +54,13 @@ export interface InputContext {
   /** Such as `src/a.ts:10-20`. The model gets only `text`. */
   readonly label: string
   readonly text: string
+}
+
+/** A part of the next message that the person did not type. */
+export interface Chip {
+  readonly id: string
+  readonly label: string
+  readonly part: Content
 }
 
 /** The state of the way to the session. A `ConnectionState` of `taploop/client` is one. */

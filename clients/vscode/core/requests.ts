@@ -13,7 +13,7 @@ const part = {
       'text',
     ),
     objectSchema(
-      { type: { const: 'image' }, mediaType: text(100), data: text(6e6) },
+      { type: { const: 'image' }, mediaType: text(100), data: text(8e6) },
       'type',
       'data',
     ),
@@ -35,7 +35,7 @@ const schemas: Readonly<Record<keyof Methods, JsonObject>> = {
 
 /** The actions that each webview may call. */
 const actions: Readonly<Record<Panel, RegExp>> = {
-  chat: /^((approval|ui|plan|queue|todos|mode|model|task|subagent|usage|command|transcript)\.\w+|checkpoint\.(list|changes|revert))$/,
+  chat: /^((approval|ui|plan|queue|todos|mode|model|task|subagent|usage|command|transcript|grant)\.\w+|checkpoint\.(list|changes|revert)|action\.list|path\.complete|shell\.background)$/,
   todos: /^todos\.list$/,
   tasks: /^task\.(list|peek|stop)$/,
   marketplace: /^(marketplace|package)\.\w+$/,

@@ -1,5 +1,6 @@
 import {
   type ConversationHandle,
+  type ConversationOptions,
   type Mounted,
   mountConversation,
   mountMarketplace,
@@ -9,13 +10,26 @@ import {
 import type { EmptyState, FromView, Panel, Selection, Shown, ToView } from '../core/protocol.ts'
 import { Link, Remote } from './remote.ts'
 
-declare function acquireVsCodeApi(): { postMessage(message: FromView): void }
+/** What VS Code keeps of this view through a reload. */
+interface State {
+  readonly version: 1
+  /** By session. */
+  readonly replies: Record<string, ConversationOptions['replies']>
+}
+
+declare function acquireVsCodeApi(): {
+  postMessage(message: FromView): void
+  getState(): State | undefined
+  setState(state: State): void
+}
 
 const host = acquireVsCodeApi()
 const link = new Link(message => host.postMessage(message))
 const root = document.getElementById('root') as HTMLElement
 const panel = document.body.dataset.panel as Panel
 const panels = { todos: mountTodos, tasks: mountTasks, marketplace: mountMarketplace }
+/** The images of each session's draft. */
+const images = new Map<string, ConversationOptions['images']>()
 
 let session: Remote | undefined
 let mounted: Mounted | undefined
@@ -44,6 +58,14 @@ function mountChat(remote: Remote, draft: string | undefined): ConversationHandl
   return mountConversation(root, remote, {
     draft,
     onDraft: text => remote.ask('draft', { text }),
+    images: images.get(remote.id),
+    onImages: all => images.set(remote.id, all),
+    replies: host.getState()?.replies[remote.id],
+    onReplies(own) {
+      const { [remote.id]: _, ...replies } = host.getState()?.replies ?? {}
+      if (Object.keys(own).length > 0) replies[remote.id] = own
+      host.setState({ version: 1, replies })
+    },
     copy: text => remote.ask('copy', { text }),
     openLink: url => remote.ask('openLink', { url }),
     openFile: path => remote.ask('openFile', { path }),

@@ -2,16 +2,24 @@ import type { VNode } from 'preact'
 import { useEffect, useRef, useState } from 'preact/hooks'
 import { connect } from 'taploop/client'
 import type { Unsent } from '../../common/conversation/index.ts'
-import { mountConversation, type ViewSession } from '../../common/view/index.ts'
+import {
+  type ConversationOptions,
+  mountConversation,
+  type ViewSession,
+} from '../../common/view/index.ts'
 import { Problem } from './parts.tsx'
 import { ask } from './server.tsx'
 
 const retryMs = 2000
 const transient = /^(unreachable|connection_\w+|draining|unavailable|rate_limited|unauthenticated)$/
 
+/** The images of each conversation's draft. The browser's storage has no room for them. */
+export type DraftImages = Map<string, ConversationOptions['images']>
+
 interface Showing {
   readonly root: HTMLElement
   readonly id: string
+  readonly images: DraftImages
   readonly signal: AbortSignal
   changed(): unknown
   /** The token has ended, which only the server can tell from the end of the login. */
@@ -29,7 +37,7 @@ function keepUnsent(key: string, unsent: readonly Unsent[]): void {
 }
 
 /** Shows a conversation until `signal` is aborted. The token is never anywhere but in memory. */
-async function show({ root, id, signal, changed, expired }: Showing): Promise<void> {
+async function show({ root, id, images, signal, changed, expired }: Showing): Promise<void> {
   const opened = await ask<{ token: string; folder: string }>('user', 'conversation.open', { id })
   const client = await connect({
     url: new URL('.', location.href),
@@ -50,11 +58,15 @@ async function show({ root, id, signal, changed, expired }: Showing): Promise<vo
       openLink: url => open(url, '_blank', 'noopener,noreferrer'),
       draft: sessionStorage.getItem(id) ?? '',
       onDraft: text => (text ? sessionStorage.setItem(id, text) : sessionStorage.removeItem(id)),
+      images: images.get(id),
+      onImages: all => images.set(id, all),
+      replies: JSON.parse(sessionStorage.getItem(`${id} replies`) ?? '{}'),
+      onReplies: all => sessionStorage.setItem(`${id} replies`, JSON.stringify(all)),
       unsent: JSON.parse(sessionStorage.getItem(`${id} unsent`) ?? '[]'),
       onUnsent: unsent => keepUnsent(`${id} unsent`, unsent),
     })
     signal.addEventListener('abort', () => view.dispose())
-    session.on(({ type }) => (type === 'input.delivered' || type === 'turn.ended') && changed())
+    session.on(({ type }) => /^(input\.delivered|turn\.ended|wait\.)/.test(type) && changed())
     client.onState(state => (state.type === 'failed' ? expired() : view.setConnection(state)))
     // On a phone, that would bring the keyboard up over the conversation.
     if (matchMedia('(pointer: fine)').matches) view.focus()
@@ -66,11 +78,12 @@ async function show({ root, id, signal, changed, expired }: Showing): Promise<vo
 
 export function Chat(props: {
   readonly id: string
+  readonly images: DraftImages
   /** What to show if there is no such conversation. */
   readonly missing: VNode
   changed(): unknown
 }) {
-  const { id, changed } = props
+  const { id, images, changed } = props
   const box = useRef<HTMLDivElement>(null)
   const [attempt, setAttempt] = useState(0)
   const [error, setError] = useState<Error & { code?: string }>()
@@ -78,7 +91,7 @@ export function Chat(props: {
     const leaving = new AbortController()
     const { signal } = leaving
     const again = () => signal.aborted || setAttempt(attempt + 1)
-    show({ root: box.current as HTMLElement, id, signal, changed, expired: again }).then(
+    show({ root: box.current as HTMLElement, id, images, signal, changed, expired: again }).then(
       () => setError(undefined),
       failure => {
         if (signal.aborted) return

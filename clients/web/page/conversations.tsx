@@ -1,6 +1,6 @@
 import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks'
 import type { SessionSummary } from 'taploop/client'
-import { Chat } from './chat.tsx'
+import { Chat, type DraftImages } from './chat.tsx'
 import { ConversationList, linkTo, untitled } from './conversation-list.tsx'
 import { Frame } from './frame.tsx'
 import { Problem } from './parts.tsx'
@@ -53,6 +53,7 @@ export function Conversations(props: {
   const { id } = props
   const list = useAnswer<readonly SessionSummary[]>('user', 'conversations', 15_000)
   const { value: all } = list
+  const [images] = useState<DraftImages>(() => new Map())
   // The tab's title is all that shows of a hidden page.
   const waits = useAnswer<string[]>(
     'user',
@@ -148,7 +149,9 @@ export function Conversations(props: {
       logOut={props.logOut}
     >
       <Problem error={error ?? (all ? undefined : list.error)} />
-      {id && <Chat key={`${id} ${hasLeft}`} id={id} missing={missing} changed={reload} />}
+      {id && (
+        <Chat key={`${id} ${hasLeft}`} id={id} images={images} missing={missing} changed={reload} />
+      )}
     </Frame>
   )
 }

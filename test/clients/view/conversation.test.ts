@@ -99,7 +99,10 @@ test('with no plugin but a model there is a conversation, and nothing else', asy
   const it = page(mountConversation, await testSession([scriptedModel(['Hello.'])]))
   await it.say('Hi')
   await it.wait(() => it.texts('[role=status]')[0] === 'Hello.')
-  expect(it.all('button').map(each => each.getAttribute('aria-label'))).toEqual(['Send'])
+  expect(it.all('button').map(each => each.getAttribute('aria-label'))).toEqual([
+    'Attach images',
+    'Send',
+  ])
   expect(it.all('.tl-notice')).toEqual([])
 })
 

@@ -233,6 +233,8 @@ test('unsaved edits are read, and neither overwritten nor saved', async () => {
 test('a request stays with its session, through a switch and a reload of the view', async () => {
   await say('Fix it again', edit(), 'Fixed again.')
   await code.toast('Edit basket.py').waitFor()
+  const words = async () => (await code.view('chat')).getByLabel('Or say what to do instead')
+  await (await words()).fill('Compare @bask')
   await newSession('Fix it again')
   const chat = await code.view('chat')
   for (const gone of [
@@ -249,8 +251,19 @@ test('a request stays with its session, through a switch and a reload of the vie
   // So that only the new page is found.
   await chat.evaluate(body => body.removeAttribute('data-panel'))
   await code.run('Developer: Reload Webviews')
-  await (await code.view('chat')).getByRole('button', { name: 'Always' }).click()
+  expect(await (await words()).inputValue()).toBe('Compare @bask')
+  const reloaded = await code.view('chat')
+  await reloaded.getByRole('button', { name: 'Always' }).click()
   await ended('Fixed again.')
+
+  // The words that were not sent are in the input now.
+  await reloaded.locator('textarea').press('End')
+  await reloaded.getByRole('option', { name: 'basket.py' }).waitFor()
+  await reloaded.locator('textarea').clear()
+  await reloaded.getByRole('button', { name: /^Mode:/ }).click()
+  await reloaded.getByRole('menuitem', { name: 'Grants' }).click()
+  await reloaded.getByRole('button', { name: /^Revoke edits/ }).waitFor()
+  await reloaded.getByRole('button', { name: 'Close grants' }).click()
   await code.toast('Edit basket.py').waitFor({ state: 'hidden' })
   expect(basket()).toBe(fixed)
 })

@@ -155,6 +155,7 @@ test('a user finds, renames and deletes conversations, and sees which one waits'
   const thumb = (await testPage(browser, { viewport: phone, hasTouch: true })).page
   await logIn(thumb, second, it.acme.key)
   await thumb.getByRole('button', { name: 'Allow once', disabled: false }).waitFor()
+  await thumb.getByLabel('Message', { exact: true }).fill('And a list')
   await screenshots(thumb, 'touch')
   expect([await tooSmall(thumb), await overflowing(thumb)]).toEqual([[], 0])
   await button(thumb, 'Menu 1 waiting').tap()
@@ -267,6 +268,95 @@ test('a long conversation comes in pages, and a reload loses nothing that was sh
   await say(page, '/clear')
   await log.getByText('The conversation is cleared.').waitFor()
   await expect.poll(count).toBe(0)
+})
+
+test('a user sends images, completes a path, moves a command and revokes its grant', async () => {
+  // The model is also asked what it thinks of the command.
+  const review = '{"safe":false,"flags":[],"prefixes":[]}'
+  const command = 'node -e "setInterval(() => {}, 1000)"'
+  const it = await site(
+    'serve',
+    ['Two icons.', call('Bash', { command }), review, 'It runs.', 'It has stopped.'],
+    {
+      'src/cart.js': '',
+      'src/checkout.js': '',
+    },
+    [],
+    { sandbox: 'on' },
+  )
+  const { page, problems } = await testPage(browser, { viewport: wide })
+  const message = page.getByLabel('Message', { exact: true })
+  const previews = page.locator('.tl-chips img')
+  await logIn(page, it.url, it.acme.key)
+  await page.locator('textarea:focus').waitFor()
+
+  const buffer = await page.locator('.web-brand img').screenshot()
+  const png = (name, bytes = buffer) => ({ name, mimeType: 'image/png', buffer: bytes })
+  const choosing = page.waitForEvent('filechooser')
+  await button(page, 'Attach images').click()
+  const text = { name: 'a.txt', mimeType: 'text/plain', buffer }
+  await (await choosing).setFiles([png('a.png'), png('huge.png', Buffer.alloc(6_500_000)), text])
+  await page.getByText(/huge.png was not attached.*at most 6 MB.*\s+a.txt .*not a PNG/).waitFor()
+  await screenshots(page, 'refused')
+  await message.evaluate(
+    (field, bytes) => {
+      for (const name of ['pasted.png', 'dropped.png']) {
+        const data = new DataTransfer()
+        data.items.add(new File([new Uint8Array(bytes)], name, { type: 'image/png' }))
+        const init = { clipboardData: data, dataTransfer: data, bubbles: true, cancelable: true }
+        field.dispatchEvent(
+          name === 'pasted.png' ? new ClipboardEvent('paste', init) : new DragEvent('drop', init),
+        )
+      }
+    },
+    [...buffer],
+  )
+  await previews.nth(2).waitFor()
+  await previews.evaluateAll(all => Promise.all(all.map(each => each.decode())))
+  await button(page, 'Remove a.png').click()
+  const own = page.url()
+  await page.goto(`${it.url}#/conversation/none`)
+  await page.getByText('its link is wrong').waitFor()
+  await page.goto(own)
+  await button(page, 'Remove dropped.png').waitFor()
+  await button(page, 'Send').click()
+  await page.getByRole('log').getByText('Two icons.').waitFor()
+  expect(JSON.stringify(it.model.requests[0]).split(buffer.toString('base64'))).toHaveLength(3)
+  await page.getByRole('link', { name: /^Image/ }).waitFor()
+
+  await message.pressSequentially('Run @sr')
+  await page.getByRole('option', { name: 'src/', exact: true }).click()
+  await message.pressSequentially('ca')
+  await page.getByRole('option', { name: 'src/cart.js', selected: true }).waitFor()
+  await screenshots(page, 'paths')
+  await message.press('Tab')
+  expect(await message.inputValue()).toBe('Run @src/cart.js ')
+  await message.press('Enter')
+
+  const words = page.getByLabel('Or say what to do instead')
+  await words.fill('Use another port')
+  await page.reload()
+  expect(await words.inputValue()).toBe('Use another port')
+  await page.getByRole('button', { name: 'Always allow', disabled: false }).click()
+  await button(page, 'Move to background').waitFor()
+  expect(await message.inputValue()).toBe('Use another port')
+  await screenshots(page, 'running')
+  await button(page, 'Move to background').click()
+  await page.getByRole('log').getByText('It runs.').waitFor()
+  await button(page, 'Tasks 1').click()
+  await button(page, /^Stop \w/).click()
+
+  await button(page, /^Mode:/).click()
+  await screenshots(page, 'modes')
+  await page.getByRole('menuitem', { name: 'Grants' }).click()
+  await button(page, /^Revoke .*node/).waitFor()
+  await screenshots(page, 'grants')
+  await button(page, /^Revoke .*node/).click()
+  await page.getByRole('region', { name: 'Grants' }).getByText('Nothing.').waitFor()
+  await message.fill('/permissions')
+  await message.press('Enter')
+  await page.getByRole('log').getByText('Grants: none').waitFor()
+  expect(problems.filter(text => !text.includes('400'))).toEqual([])
 })
 
 test('the operator pairs somebody, who logs in by a link, and then manages the server', async () => {

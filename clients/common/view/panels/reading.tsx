@@ -7,7 +7,7 @@ import type { PanelSession } from '../types.ts'
 export function useList<Name extends ListAction>(
   session: PanelSession,
   action: Name,
-  after: SessionEvent['type'],
+  ...after: SessionEvent['type'][]
 ) {
   const [list, setList] = useState<readonly ItemOf<Name>[]>()
   useLayoutEffect(() => {
@@ -18,7 +18,7 @@ export function useList<Name extends ListAction>(
       if (mine === latest) setList(before => answer ?? before ?? [])
     }
     const off = session.on(({ type }) => {
-      if (type === after || type === 'stream.reset') void read()
+      if (after.includes(type) || type === 'stream.reset') void read()
     })
     void read()
     return off

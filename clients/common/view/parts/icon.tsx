@@ -18,6 +18,7 @@ const paths = {
   list: 'M6 4h8M6 8h8M6 12h8M2.5 4h.1M2.5 8h.1M2.5 12h.1',
   prompt: 'M3 4l4 4-4 4M9 12h4',
   file: 'M4 2h5l3 3v9H4zM9 2v3h3',
+  image: 'M2 3h12v10H2zM2 11l3.5-3.5L9 11l2-2 3 3M10.5 6h.1',
   loop: 'M13.5 8a5.5 5.5 0 1 1-1.8-4.1M12 1.5v2.8H9.2',
 } as const
 

@@ -16,10 +16,12 @@ interface Props {
   readonly tone?: string
   choices(): Promise<readonly Choice[]> | readonly Choice[]
   onPick(value: string): void
+  /** A last entry, which is no choice. */
+  readonly more?: Omit<Choice, 'value'> & { run(): void }
 }
 
 /** A menu. Unlike a `select`, it picks nothing while the arrow keys pass over its entries. */
-export function Picker({ name, shown, value, tone = '', choices, onPick }: Props) {
+export function Picker({ name, shown, value, tone = '', choices, onPick, more }: Props) {
   const [open, setOpen] = useState<readonly Choice[]>()
   const button = useRef<HTMLButtonElement>(null)
   const menu = useRef<HTMLDivElement>(null)
@@ -85,6 +87,22 @@ export function Picker({ name, shown, value, tone = '', choices, onPick }: Props
               {choice.value === value && <Icon name="check" />}
             </button>
           ))}
+          {more && (
+            <button
+              type="button"
+              role="menuitem"
+              class="tl-entry"
+              tabIndex={-1}
+              onMouseDown={event => event.preventDefault()}
+              onClick={() => {
+                close()
+                more.run()
+              }}
+            >
+              <b>{more.label}</b>
+              <span class="tl-muted">{more.detail}</span>
+            </button>
+          )}
         </div>
       )}
     </div>

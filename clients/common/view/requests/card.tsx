@@ -1,5 +1,5 @@
 import type { ComponentChildren } from 'preact'
-import { useLayoutEffect, useRef, useState } from 'preact/hooks'
+import { useLayoutEffect, useReducer, useRef, useState } from 'preact/hooks'
 import type { JsonObject } from 'taploop'
 import type { RespondAction } from '../../actions.ts'
 import type { Request } from '../../conversation/index.ts'
@@ -9,6 +9,7 @@ import { Icon, type IconName } from '../parts/icon.tsx'
 import { codeOf } from '../problems.ts'
 import { revisionOf } from '../store.ts'
 import { useArming } from './arming.tsx'
+import type { Reply } from './replies.ts'
 
 /** A button that answers. */
 export interface Answer {
@@ -16,6 +17,8 @@ export interface Answer {
   readonly action: RespondAction
   /** Less the request's id. Without them, the answer is not complete yet. */
   readonly args: JsonObject | undefined
+  /** They hold what is in the fields. After any other answer, that text goes to the input. */
+  readonly hasReplies?: boolean
 }
 
 /** An answer in the person's own words. */
@@ -39,6 +42,19 @@ interface Props {
   readonly describedBy?: string
   /** The key that gives the main answer from a field among the children. */
   readonly submitKey?: 'Enter' | 'Ctrl+Enter'
+}
+
+/** Gives the reply in each of a request's fields, with the way to change it. */
+export function useReplies({ id }: Request) {
+  const { replies } = useStore()
+  const [, redraw] = useReducer<number, void>(count => count + 1, 0)
+  return (field: number, initial = '') => ({
+    reply: replies.get(id, field) ?? { selected: [], text: initial },
+    onReply(reply: Reply): void {
+      replies.set(id, field, reply)
+      redraw()
+    },
+  })
 }
 
 /** Says so if part of it is out of sight, where the end of a command could hide. */
@@ -71,16 +87,18 @@ export function Card(props: Props) {
   const store = useStore()
   const { isArmed, guard } = useArming(`${revisionOf(request)} ${store.draft.chips.length}`)
   const [isSending, setSending] = useState(false)
-  const [text, setText] = useState('')
+  const { reply, onReply } = useReplies(request)(0)
+  const { text } = reply
   const { requests, agents } = store.state
   const agent = agents.find(({ agentId }) => agentId === request.agentId)
 
-  async function send(action: string, args: JsonObject | undefined): Promise<void> {
+  async function send({ action, args, hasReplies }: Omit<Answer, 'label'>): Promise<void> {
     if (!args || isSending) return
     setSending(true)
     store.tell(undefined)
+    const deliver = () => store.session.call(action as string, { id: request.id, ...args })
     await store.attempt(() =>
-      store.session.call(action, { id: request.id, ...args }).catch(error => {
+      (hasReplies ? store.replies.send(request.id, deliver) : deliver()).catch(error => {
         // Someone else has answered it.
         if (codeOf(error) === `unknown_${request.type === 'ui' ? 'request' : request.type}`)
           store.refresh()
@@ -89,7 +107,10 @@ export function Card(props: Props) {
     )
     setSending(false)
   }
-  const sendWords = () => words && text.trim() && send(words.action, words.args(text.trim()))
+  const sendWords = () =>
+    words &&
+    text.trim() &&
+    send({ action: words.action, args: words.args(text.trim()), hasReplies: true })
 
   function onKeyDown(event: KeyboardEvent): void {
     const isInField = (event.target as Element).matches('input, textarea')
@@ -97,7 +118,7 @@ export function Card(props: Props) {
     const isOthers = event.defaultPrevented || event.isComposing || event.shiftKey
     if (event.key !== 'Enter' || !isKey || !isInField || isOthers) return
     event.preventDefault()
-    if (isArmed && !event.repeat && answers[0]) void send(answers[0].action, answers[0].args)
+    if (isArmed && !event.repeat && answers[0]) void send(answers[0])
   }
 
   return (
@@ -119,14 +140,14 @@ export function Card(props: Props) {
       {notes}
       <footer {...guard}>
         <div class="tl-buttons">
-          {answers.map(({ label, action, args }, index) => (
+          {answers.map((answer, index) => (
             <button
               type="button"
               class={index === 0 ? 'tl-button tl-primary' : 'tl-button'}
-              aria-disabled={!isArmed || isSending || !args}
-              onClick={() => send(action, args)}
+              aria-disabled={!isArmed || isSending || !answer.args}
+              onClick={() => send(answer)}
             >
-              {label}
+              {answer.label}
             </button>
           ))}
         </div>
@@ -136,7 +157,7 @@ export function Card(props: Props) {
               aria-label={words.prompt}
               placeholder={`${words.prompt}…`}
               value={text}
-              onInput={event => setText(event.currentTarget.value)}
+              onInput={event => onReply({ ...reply, text: event.currentTarget.value })}
               onKeyDown={event => event.key === 'Enter' && !event.isComposing && sendWords()}
             />
             {text.trim() && (

@@ -1,12 +1,7 @@
 import { useId } from 'preact/hooks'
 import { escapeControls, type Field } from '../../wording/index.ts'
 import { Escaped } from '../parts/escaped.tsx'
-
-/** What the person has chosen and typed in a field so far. */
-export interface Reply {
-  readonly selected: readonly string[]
-  readonly text: string
-}
+import type { Reply } from './replies.ts'
 
 interface Props {
   readonly field: Field

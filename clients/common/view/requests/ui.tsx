@@ -11,8 +11,8 @@ import {
   yes,
 } from '../../wording/index.ts'
 import { Escaped } from '../parts/escaped.tsx'
-import { type Answer, Card } from './card.tsx'
-import { Options, OwnWords, type Reply, Text, takesLines } from './fields.tsx'
+import { type Answer, Card, useReplies } from './card.tsx'
+import { Options, OwnWords, Text, takesLines } from './fields.tsx'
 
 /** A longer list has a filter. */
 const fewOptions = 10
@@ -47,7 +47,7 @@ function Filter(props: { count: number; text: string; onText(text: string): void
 export function UiRequest({ request }: { readonly request: Request & { type: 'ui' } }) {
   const { kind } = request
   const { title, detail, fields } = describeRequest(request)
-  const [replies, setReplies] = useState<readonly Reply[]>([])
+  const replyIn = useReplies(request)
   const [filter, setFilter] = useState('')
   const id = useId()
   const quote = useMemo(
@@ -59,11 +59,7 @@ export function UiRequest({ request }: { readonly request: Request & { type: 'ui
       ),
     [detail],
   )
-  const parts = fields.map((field, at) => ({
-    field,
-    reply: replies[at] ?? { selected: [], text: field.initial ?? '' },
-    onReply: (reply: Reply) => setReplies(all => Object.assign([...all], { [at]: reply })),
-  }))
+  const parts = fields.map((field, at) => ({ field, ...replyIn(at, field.initial) }))
   const given = parts.map(({ reply: { selected, text } }) => {
     const words = kind === 'input' ? text : text.trim()
     return { ...(selected.length > 0 && { selected }), ...(words && { text: words }) }
@@ -73,7 +69,7 @@ export function UiRequest({ request }: { readonly request: Request & { type: 'ui
   const answers =
     kind === 'confirm'
       ? [answer(yes, true), answer(no, false)]
-      : [answer('Answer', value), answer('Skip', null)]
+      : [{ ...answer('Answer', value), hasReplies: true }, answer('Skip', null)]
   const count = kind === 'select' ? request.options.length : 0
 
   return (
