@@ -38,14 +38,16 @@ async function subagentOf(session: Session, { agentId }: Request): Promise<strin
 
 async function askPlan(proposal: PlanProposal, signal: AbortSignal): Promise<Answer | undefined> {
   sayQuoted(proposal.plan)
-  const { mayAccept } = acceptancesOf(proposal)
+  const { mayAccept, mayAskFirst } = acceptancesOf(proposal)
   const offer = mayAccept ? `Go on in ${proposal.mode} mode? [y]es,` : staysInPlan
-  const prompt = `  ${offer} [n]o, or say what to change: `
-  const verdict = await question(prompt, line => verdictIn(line, mayAccept), signal)
+  const prompt = `  ${offer}${mayAskFirst ? ' [a]sk before edits,' : ''} [n]o, or say what to change: `
+  const verdict = await question(prompt, line => verdictIn(line, proposal), signal)
   return verdict && ['plan.respond', verdict]
 }
 
-function verdictIn(line: string, mayAccept: boolean): JsonObject | undefined {
+function verdictIn(line: string, proposal: PlanProposal): JsonObject | undefined {
+  const { mayAccept, mayAskFirst } = acceptancesOf(proposal)
+  if (mayAskFirst && /^a(sk)?$/i.test(line)) return { decision: 'accept', mode: 'default' }
   if (/^y(es)?$/i.test(line)) return mayAccept ? { decision: 'accept' } : undefined
   if (/^no?$/i.test(line)) return { decision: 'reject' }
   return isInstruction(line) ? { decision: 'revise', feedback: line } : undefined

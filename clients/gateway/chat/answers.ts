@@ -40,6 +40,8 @@ export async function press(chat: Chat, { id, data }: Press): Promise<string> {
   }
   if (ask.type === 'approval')
     return respond(chat, ask, 'approval.respond', { ...responseFor(choice), revision: step })
+  if (choice === 'askfirst')
+    return respond(chat, ask, 'plan.respond', { decision: 'accept', mode: 'default' })
   if (ask.type === 'plan') return respond(chat, ask, 'plan.respond', { decision: choice })
   if (choice === 'decline') return respond(chat, ask, 'ui.respond', { value: null })
 

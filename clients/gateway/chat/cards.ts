@@ -134,7 +134,7 @@ export function viewMessage(name: string, view: ResultView, room: number): Outgo
 /** A plan, with the mode that accepting it leads to. */
 export function planCard(proposal: PlanProposal): Card {
   const { plan, mode } = proposal
-  const { mayAccept } = acceptancesOf(proposal)
+  const { mayAccept, mayAskFirst } = acceptancesOf(proposal)
   return {
     title: 'Plan',
     text: escapeControls(plan),
@@ -142,6 +142,7 @@ export function planCard(proposal: PlanProposal): Card {
     note: mayAccept ? `If you accept, work starts in the mode "${mode}".` : staysInPlan,
     choices: [
       ...(mayAccept ? [['accept', 'Accept'] as const] : []),
+      ...(mayAskFirst ? [['askfirst', 'Accept, but ask first'] as const] : []),
       ['revise', 'I will say what to change'],
       ['reject', 'Reject'],
     ],

@@ -138,6 +138,19 @@ test('a plan is sent back in words, and then accepted', async () => {
   expect(result(model.requests[1])).toContain('Cheaper.')
 })
 
+test('a plan is accepted without the edits that were allowed before it', async () => {
+  const { chat } = await startGateway({
+    script: [
+      call('ExitPlanMode', { plan: 'Plan A' }),
+      call('Write', { file_path: 'a', content: '' }),
+    ],
+    template: { options: { permissions: { mode: 'accept-edits' } } },
+  })
+  await chat.say('ann', '/plan paint')
+  await chat.press('ann', await chat.shown('ann', 'Plan A'), 'ask first')
+  expect((await chat.shown('ann', 'No rule or grant allows this edit')).buttons).not.toEqual([])
+})
+
 test('a file whose diff comes without its middle has no yes, however much room there is', async () => {
   const content = `${'a\n'.repeat(100_000)}hidden\n${'b\n'.repeat(100_000)}`
   const { chat, restart } = await startGateway({

@@ -129,3 +129,14 @@ test('/compact tells its result once', async () => {
   await t.printed('Summarised the conversation')
   expect(stripVTControlCharacters(t.terminal.written)).not.toContain('Compacted by')
 })
+
+test('a plan is accepted without the edits that were allowed before it', async () => {
+  const t = await chatting([call('ExitPlanMode', { plan: 'Edit it.' }), 'Going.'], {
+    options: { permissions: { mode: 'accept-edits' } },
+  })
+  t.type('/plan Think\r')
+  await t.sees(/a {2}Yes, but ask before edits[\s\S]*Choose, or say/)
+  t.type('a\r')
+  await t.printed('Going.')
+  expect(await t.session.call('mode.get')).toEqual({ mode: 'default' })
+})
