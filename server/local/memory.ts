@@ -11,6 +11,8 @@ import { type HeapReading, watchHeap } from './heap.ts'
 const [unloadAt, stopAt, lastChanceAt] = [0.6, 0.7, 0.8]
 /** About what a session takes before it has any history. */
 const bytesPerSession = 256 * 1024
+/** A small session that was used this lately would load again at once, and its client wait for that. */
+const [inUseMs, smallBytes] = [5000, 1024 * 1024]
 
 /** How much stays in memory, and for how long. */
 export interface MemorySettings extends EngineSettings {
@@ -120,7 +122,9 @@ export class Memory {
     if (share < stopAt) this.#wasHigh = false
     // What has been let go of since then is still in that share.
     if (share < unloadAt || (since < this.#relieved && share < lastChanceAt)) return
-    const idle = idleOf([...this.sessions])
+    const idle = idleOf([...this.sessions]).filter(
+      slot => slot.lastUsed <= Date.now() - inUseMs || weightOfAll([slot]) > smallBytes,
+    )
     const leaving = idle.map(slot => this.#evict(slot))
     const mustStop = share >= (idle.length > 0 && !this.#wasHigh ? lastChanceAt : stopAt)
     const tenant = mustStop && !this.#isStopping ? heaviestOf(this.sessions, allocated) : undefined
@@ -216,12 +220,9 @@ function heaviestOf(
   allocated: HeapReading['allocated'],
 ): string | undefined {
   const sums = new Map<string, number>()
-  for (const { tenant, live } of slots)
-    sums.set(
-      tenant,
-      (sums.get(tenant) ?? allocated?.get(tenant) ?? 0) +
-        bytesPerSession +
-        (live?.weight.total ?? 0),
-    )
+  for (const { tenant, live, isIdle } of slots) {
+    const bytes = isIdle ? 0 : bytesPerSession + (live?.weight.total ?? 0)
+    sums.set(tenant, (sums.get(tenant) ?? allocated?.get(tenant) ?? 0) + bytes)
+  }
   return [...sums].sort(([, a], [, b]) => b - a)[0]?.[0]
 }

@@ -10,7 +10,11 @@ test("idle sessions go first, then the heaviest tenant's work, and nobody else's
   onTestFinished(() => fit.mockRestore())
   const it = await startServer()
   const [alice, bob] = [await withSession(it), await connect(it, it.bob.key)]
+  vi.useFakeTimers({ toFake: ['Date'] })
+  onTestFinished(() => vi.useRealTimers())
   for (const id of ['busy', 'idle']) await bob.request('openSession', { id })
+  vi.setSystemTime(Date.now() + 6000)
+  await bob.request('openSession', { id: 'in-use' })
   let answer
   it.alice.model.add(never)
   it.bob.model.add(() => new Promise(resolve => (answer = resolve)))
@@ -36,6 +40,7 @@ test("idle sessions go first, then the heaviest tenant's work, and nobody else's
   })
   answer('Done.')
   expect(await light).toMatchObject({ status: 'done' })
+  expect(unloaded()).not.toContain('in-use')
   it.alice.model.add('Back.')
   expect(await alice.send('one', 'Again')).toMatchObject({ text: 'Back.' })
 })
