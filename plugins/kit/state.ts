@@ -2,6 +2,7 @@ import type { Agent, Entry, Hooks, Json, SessionContext, StoredLog } from 'taplo
 import { messageOf, TaploopError } from 'taploop'
 import { plainJsonOf } from './objects.ts'
 import { isRewind } from './rewind.ts'
+import { yieldThread } from './scheduler.ts'
 
 declare module 'taploop' {
   interface Entries {
@@ -115,8 +116,12 @@ function foldedState<Value>(definition: StateDefinition<Value>): State<Value> {
     state.earlier.push({ seq: entry.seq, value })
   }
 
-  function replay({ entries }: StoredLog, main: Agent): void {
-    for (const entry of entries) if (entry.agentId === main.id) take(entry, main)
+  async function replay({ entries }: StoredLog, main: Agent): Promise<void> {
+    let count = 0
+    for (const entry of entries) {
+      if (++count % 5000 === 0) await yieldThread()
+      if (entry.agentId === main.id) take(entry, main)
+    }
   }
 
   return {
