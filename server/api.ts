@@ -206,14 +206,13 @@ export function createApi(parts: ApiParts): Api {
       }
       stream.signal.addEventListener('abort', batch.release)
       try {
-        const { started } = await stream.admit(
-          Body.of(params),
-          ({ session, wait }, { after }: { after?: number }) => {
+        const { started } = await asTenant(caller.tenant, () =>
+          stream.admit(Body.of(params), ({ session, wait }, { after }: { after?: number }) => {
             const batches = host.events(session, after, stream.signal, reserve)
             // Pulled at once, so that it keeps its place among its connection's requests.
             const iterator = batches[Symbol.asyncIterator]()
             return { iterator, first: iterator.next().finally(wait.taken) }
-          },
+          }),
         )
         try {
           for (let next = await started.first; !next.done; next = await started.iterator.next()) {

@@ -42,10 +42,7 @@ export async function createServer(options: ServerOptions): Promise<Server> {
   const isReady = async (): Promise<boolean> =>
     !closed &&
     (await host.isReady?.()) !== false &&
-    (await tenants
-      .findKey('')
-      .then(() => true)
-      .catch(() => false))
+    (await (tenants.isReady?.() ?? tenants.findKey('').then(() => true)).catch(() => false))
   const routes = new Set<Route>([operations(parts, isReady, settings.metricsToken)])
 
   async function handleRequest(

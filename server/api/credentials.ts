@@ -1,4 +1,5 @@
 import { TaploopError } from 'taploop'
+import { asTenant } from 'taploop/kit'
 import { unauthenticated } from '../errors.ts'
 import { type Log, traceOf } from '../log.ts'
 import { keyIdOf, standingKey, verify } from '../tenants/keys.ts'
@@ -29,8 +30,13 @@ export class Credentials {
     this.close = tenants.watch(() => void this.review())
   }
 
-  async authenticate(credential: string, from: string): Promise<Caller> {
+  authenticate(credential: string, from: string): Promise<Caller> {
     const id = typeof credential === 'string' ? keyIdOf(credential) : undefined
+    // Its tenant is not known yet, and one key's logins must not queue ahead of another's.
+    return asTenant(`login ${id}`, () => this.#logIn(id, credential, from))
+  }
+
+  async #logIn(id: string | undefined, credential: string, from: string): Promise<Caller> {
     const key = id === undefined ? undefined : await this.#tenants.findKey(id)
     // By key as well, or behind a proxy one client's failures would lock every tenant out.
     const source = `${from} ${key?.id ?? ''}`

@@ -1,11 +1,18 @@
 import { TaploopError } from 'taploop'
+import { inOrder, scheduledTenant } from 'taploop/kit'
 import { type StoredKey, type Tenant, type TenantStore, tenantRules } from 'taploop/server'
 import type { Database, Queries } from './database/types.ts'
 
 const channel = 'taploop_tenants'
-/** Every request waits for these reads, and so does `/readyz`. */
+/** Every request waits for these reads. */
 const shortRetry = { retryMs: 5000 }
 const listed = 'SELECT body FROM taploop.tenants WHERE body IS NOT NULL ORDER BY name'
+/**
+ * A write of no rows, which a standby refuses too, and a result that spills into a file. A row that
+ * is rewritten in place would not notice a full disk.
+ */
+const probe = `INSERT INTO taploop.entries SELECT * FROM taploop.entries WHERE false;
+  SET LOCAL work_mem = '64kB'; SELECT count(*) FROM generate_series(1, 5000)`
 
 interface Row {
   readonly body: string
@@ -19,13 +26,15 @@ export function postgresTenants(
   db: Database,
   { home }: { readonly home?: string } = {},
 ): TenantStore {
-  let last: Promise<unknown> = Promise.resolve()
+  let probing: Promise<boolean> | undefined
 
-  /** Answers in the order of asking, or a client's second input could overtake its first. */
+  /** Answers each tenant in its order of asking, or a client's second input could overtake its first. */
   function read<Value>(text: string, ...values: string[]): Promise<Value[]> {
     const asked = values.some(hasNul) ? [] : db.query<Row>(text, values, shortRetry)
-    const answer = Promise.allSettled([last, asked]).then(() => asked)
-    last = answer
+    const settled = Promise.allSettled([asked])
+    const answer = inOrder(`tenants ${db.holder} ${scheduledTenant()}`, () => settled).then(
+      () => asked,
+    )
     return answer.then(rows => rows.map(({ body }) => JSON.parse(body)))
   }
 
@@ -74,6 +83,19 @@ export function postgresTenants(
       }),
 
     watch: changed => db.listen(channel, () => changed()),
+
+    isReady() {
+      probing ??= db
+        .query(probe, undefined, { retryMs: 500 })
+        .then(
+          () => true,
+          () => false,
+        )
+        .finally(() => {
+          probing = undefined
+        })
+      return probing
+    },
   }
 }
 

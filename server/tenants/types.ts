@@ -96,4 +96,6 @@ export interface TenantStore {
   removeKey(id: string): Promise<void>
   /** Calls `changed` after any change, by any process. Returns a function that stops. */
   watch(changed: () => void): () => void
+  /** For `/readyz`: whether its storage can be read and written. Default: whether it can be read. */
+  isReady?(): Promise<boolean>
 }

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { type Entry, messagesOf, type TaploopError } from 'taploop'
-import { inOrder } from 'taploop/kit'
+import { type Entry, type Message, messagesOf, type TaploopError } from 'taploop'
+import { inOrder, yieldThread } from 'taploop/kit'
 import { type Database, postgresStore } from 'taploop/postgres'
 import {
   hosting,
@@ -67,9 +67,31 @@ export function clusterHost({ db, tenants, mailbox, events, closing }: Parts): S
     let log: readonly Entry[] = []
     for (let attempt = 0; log.length < length && attempt < 4; attempt++) {
       if (attempt > 0) await sleep(10 * 3 ** attempt)
-      log = await storeOf(tenant).read(sessionId).catch(unlessUnknown([]))
+      log = await storeOf(tenant).read(sessionId, { resumedAt: length }).catch(unlessUnknown([]))
     }
-    return log.slice(0, length)
+    return log
+  }
+
+  /** By tenant, the history that was read last, for as long as others wait to be read. */
+  const lastRead = new Map<
+    string,
+    { waiting: number; key?: string; messages: readonly Message[] }
+  >()
+
+  /** One at a time for each tenant: a history is counted only once it has been read whole. */
+  function historyOf(session: SessionRef, instance: string, length: number, wait?: Wait) {
+    const { tenant } = session
+    const key = `${instance} ${length}`
+    const last = lastRead.get(tenant) ?? { waiting: 0, messages: [] }
+    lastRead.set(tenant, last)
+    last.waiting++
+    return inOrder(`${hostId} ${tenant}`, async () => {
+      await yieldThread()
+      wait?.signal.throwIfAborted()
+      if (last.key !== key) last.messages = messagesOf(await logOf(session, length))
+      last.key = key
+      return last.messages
+    }).finally(() => --last.waiting === 0 && lastRead.delete(tenant))
   }
 
   return {
@@ -97,11 +119,7 @@ export function clusterHost({ db, tenants, mailbox, events, closing }: Parts): S
     async get(session, wait) {
       const served = await inSessionOrder(session, () => records.find(sql, session))
       const { instance, created, entries, ...state } = served
-      // Each is a copy of a whole history, which is counted only once it has been read.
-      return inOrder(`${hostId} ${session.tenant}`, async () => {
-        wait?.signal.throwIfAborted()
-        return { ...state, messages: messagesOf(await logOf(session, entries)) }
-      })
+      return { ...state, messages: await historyOf(session, instance, entries, wait) }
     },
 
     send: (session, { requestId, ...params }, wait) =>

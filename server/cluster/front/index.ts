@@ -44,9 +44,8 @@ export async function startFront(options: FrontOptions): Promise<Front> {
   onHint(db, channels.answers, answers.hint)
   onHint(db, channels.events, events.hint)
   const mailbox = new Mailbox(db.query, answers, workflows.wake, closing.signal)
-  const [waiting, prompt] = [postgresTenants(db, { home }), postgresTenants(plain, { home })]
-  // `/readyz` asks for the empty id, and must learn of an outage.
-  const tenants = { ...waiting, findKey: (id: string) => (id ? waiting : prompt).findKey(id) }
+  // `/readyz` must not wait an outage out.
+  const tenants = { ...postgresTenants(db, { home }), isReady: postgresTenants(plain).isReady }
 
   return {
     tenants,

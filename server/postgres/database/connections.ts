@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import pg from 'pg'
 import { TaploopError } from 'taploop'
+import { hosting } from 'taploop/server'
 import type { Address } from './address.ts'
 import type { Queries } from './types.ts'
 
@@ -11,6 +12,8 @@ import type { Queries } from './types.ts'
 const transient = /^(08...|57P0[1235]|53100|53300|25006|40001|40P01|25P03)$/
 const begin = `BEGIN ISOLATION LEVEL READ COMMITTED;
   SET LOCAL idle_in_transaction_session_timeout = 5000`
+/** How many connections one tenant's work leaves to the others. */
+const spare = 2
 
 /** A failure that another attempt may not meet. */
 class Outage extends TaploopError {
@@ -25,10 +28,13 @@ class Outage extends TaploopError {
 export class Connections {
   readonly #pool: pg.Pool
   readonly #address: Address
+  readonly #inShare: ReturnType<typeof hosting.perTenant>
   #isClosed = false
 
-  constructor(config: pg.PoolConfig, address: Address) {
+  constructor(config: pg.PoolConfig & { readonly max: number }, address: Address) {
     this.#address = address
+    // The pool serves in order of asking, so a tenant's thousands of statements wait outside it.
+    this.#inShare = hosting.perTenant(Math.max(1, config.max - spare))
     this.#pool = new pg.Pool(config)
     // An error event that nobody hears ends the process. Queries get the error too.
     this.#pool.on('error', ignore).on('connect', client => client.on('error', ignore))
@@ -40,7 +46,7 @@ export class Connections {
     for (let pauseMs = 10; ; pauseMs = Math.min(2 * pauseMs, 500)) {
       if (this.#isClosed) throw new TaploopError('database_closed', 'The database is closed.')
       try {
-        return await this.#attempt(work)
+        return await this.#inShare(() => this.#attempt(work))
       } catch (error) {
         deadline ??= performance.now() + retryMs
         if (!(error instanceof Outage) || performance.now() >= deadline) throw error

@@ -1,4 +1,4 @@
-import type { Awaitable } from 'taploop'
+import type { Awaitable, Entry } from 'taploop'
 import { type SessionStore, type SessionSummary, storeRules } from 'taploop/plugins'
 import type { Database } from '../database/types.ts'
 import { postgresBlobs } from './blobs.ts'
@@ -32,8 +32,14 @@ interface Row {
 const summaries = `SELECT id, cwd, title, updated FROM taploop.sessions
   WHERE tenant = $1 AND length > 0`
 
+/** A store that can also give a conversation whose log is larger than memory. */
+export interface PostgresStore extends SessionStore {
+  /** With `resumedAt`, gives at most so many entries, with long-replaced texts cut as in a resume. */
+  read(id: string, options?: { readonly resumedAt?: number }): Promise<Entry[]>
+}
+
 /** One tenant's sessions in PostgreSQL. */
-export function postgresStore(db: Database, options: PostgresStoreOptions): SessionStore {
+export function postgresStore(db: Database, options: PostgresStoreOptions): PostgresStore {
   const { tenant, takeOver = false, opened } = options
   checkTenantName(tenant)
   const takes = async (id: string): Promise<boolean> =>
@@ -57,14 +63,15 @@ export function postgresStore(db: Database, options: PostgresStoreOptions): Sess
       }
     },
 
-    async read(id) {
+    async read(id, { resumedAt } = {}) {
       const key = keyOf(id)
       const [extent] = await db.query<Extent>(
         'SELECT born, length FROM taploop.sessions WHERE tenant = $1 AND id = $2 AND length > 0',
         key,
       )
       if (!extent) throw storeRules.unknownSession(id)
-      return entriesOf(db, key, extent)
+      const length = Math.min(extent.length, resumedAt ?? extent.length)
+      return entriesOf(db, key, { ...extent, length }, resumedAt !== undefined)
     },
 
     find: async id =>

@@ -1,5 +1,6 @@
 import { readdirSync } from 'node:fs'
 import { join, resolve } from 'node:path'
+import { asTenant } from 'taploop/kit'
 import { defaultPlugins, store } from 'taploop/plugins'
 import {
   copyHome,
@@ -160,4 +161,16 @@ test("a new tenant does not inherit a removed one's rows in another package's ta
   await expect(tenants.add(tenant)).rejects.toThrow('Delete its rows from taploop.notes first.')
   await own.query('DELETE FROM taploop.notes WHERE tenant = $1', [tenant.name])
   await tenants.add(tenant)
+})
+
+test("one tenant's statements leave connections, and their answers' order, to the others", async () => {
+  const own = await another()
+  const tenants = postgresTenants(own)
+  let held
+  await db.transaction(async tx => {
+    await tx.query('LOCK taploop.keys')
+    held = asTenant('noisy', () => Promise.all(numbers(1, 50).map(() => tenants.findKey('a'))))
+    expect(await asTenant('quiet', () => tenants.get('none'))).toBeUndefined()
+  })
+  expect(await held).toHaveLength(50)
 })
