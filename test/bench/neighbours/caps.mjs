@@ -3,21 +3,21 @@ import { readdirSync, readFileSync } from 'node:fs'
 
 const caps = { mb: 3000, processes: 1500, seconds: 120 }
 
-/** Ends the server, and rejects `exceeded`, once it and what it has started pass a cap. */
-export function watchCaps(server) {
+/** Ends the server's processes, and rejects `exceeded`, once they and their children pass a cap. */
+export function watchCaps(children) {
   const [start, sharedBefore] = [performance.now(), sharedMb()]
   let peakMb = 0
   let timer
   const exceeded = new Promise((_resolve, reject) => {
     timer = setInterval(() => {
-      const tree = treeOf(server.pid)
+      const tree = children.flatMap(({ pid }) => treeOf(pid))
       const mb = tree.reduce((sum, pid) => sum + privateMb(pid), sharedMb() - sharedBefore)
       const used = { mb, processes: tree.length, seconds: (performance.now() - start) / 1000 }
       peakMb = Math.max(peakMb, mb)
       const over = Object.keys(caps).find(name => used[name] > caps[name])
       if (!over) return
       // Its sandboxes end with it.
-      server.kill('SIGKILL')
+      for (const child of children) child.kill('SIGKILL')
       reject(new Error(`The server passed the cap of ${caps[over]} ${over}.`))
     }, 100)
   })

@@ -1,6 +1,14 @@
 import { alone } from '../harness/scaling.mjs'
 import { rowNames, runRow } from '../neighbours/harness.mjs'
 
+/** The target for each of these rows. */
+export const targetsOf = names =>
+  names.map(name => ({
+    text: `ms of a quiet tenant's worst request, ${name}`,
+    value: ({ own }) => own('requestMs', name),
+    must: 250,
+  }))
+
 export default {
   ...alone,
   about: [
@@ -15,10 +23,6 @@ export default {
     turnMs: 'Its worst whole turn, ms',
     peakMb: 'Peak MB',
   },
-  targets: rowNames.map(name => ({
-    text: `ms of a quiet tenant's worst request, ${name}`,
-    value: ({ own }) => own('requestMs', name),
-    must: 250,
-  })),
+  targets: targetsOf(rowNames),
   sample: ({ size, home }) => runRow(size, home),
 }

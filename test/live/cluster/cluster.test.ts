@@ -1,6 +1,7 @@
 // One cluster serves all of these, since starting it is much of their time.
 import { afterAll, beforeAll, beforeEach, describe } from 'vitest'
 import { failureTests } from './failures.ts'
+import { neighbourTests } from './neighbours.ts'
 import { protocolTests } from './protocol.ts'
 import { raceTests } from './races.ts'
 import { spendingTests } from './spending.ts'
@@ -25,4 +26,5 @@ beforeEach(({ onTestFailed }) =>
 describe('a cluster', { concurrent: true, timeout: 120_000 }, () => protocolTests(world))
 describe('a cluster with a bill', { timeout: 120_000 }, () => spendingTests(world))
 describe('a cluster in a race', { timeout: 120_000 }, () => raceTests(world))
+describe('a cluster with a noisy tenant', { timeout: 150_000 }, () => neighbourTests(world))
 describe('a cluster under failures', { timeout: 120_000 }, () => failureTests(world))

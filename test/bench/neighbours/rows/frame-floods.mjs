@@ -25,8 +25,10 @@ export default {
     })
     assert.deepEqual(new Set(await flooded), new Set(['ok']))
 
-    const [call, request] = [grpc(tools), message({ 1: 'none' })]
-    const outcomes = new Set(await times(2000, () => call('GetSession', request).outcome))
+    const [calls, request] = [await times(4, () => grpc(tools)), message({ 1: 'none' })]
+    const outcomes = new Set(await times(2000, n => calls[n % 4]('GetSession', request).outcome))
+    // Whether too many are in flight depends on how long each takes.
+    outcomes.delete('limit_reached')
     assert.deepEqual(outcomes, new Set(['unknown_session', 'rate_limited']))
   },
 }

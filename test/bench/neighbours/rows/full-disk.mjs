@@ -8,6 +8,7 @@ const megabytes = 8
 
 export default {
   about: "Fills the state folder's disk for a second, in the middle of a turn",
+  single: true,
 
   prepare({ state, defer }) {
     execFileSync('mount', ['-t', 'tmpfs', '-o', `size=${megabytes}m`, 'tmpfs', state])

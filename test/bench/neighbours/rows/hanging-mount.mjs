@@ -4,7 +4,6 @@ import { mkdirSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { promisify } from 'node:util'
 import { connect } from 'taploop/client'
-import { fileTenants } from 'taploop/server'
 import { callTool } from '../calls.mjs'
 import { lackOfFuse, mountFuse } from '../fuse.mjs'
 
@@ -24,7 +23,7 @@ export default {
     return { root: `${root}-mount` }
   },
 
-  async run({ root, state, client, model, child, url, defer }) {
+  async run({ root, state, env, tenants, client, model, child, url, defer }) {
     const open = () => client.openSession({ history: false })
     const [shell, ...sessions] = await Promise.all(Array.from({ length: readers + 1 }, open))
     const read = (session, before) =>
@@ -54,12 +53,11 @@ export default {
 
     // The operator adds a tenant and changes the one that hangs, and the new one works.
     const main = child.spawnargs.find(word => word.endsWith('main.js'))
-    const env = { PATH: process.env.PATH, HOME: state }
     const operator = (...words) =>
       promisify(execFile)(process.execPath, [main, ...words, '--state', state], { env })
     const [other, options] = [`${root}-other`, `${root}-options.json`]
     mkdirSync(other)
-    writeFileSync(options, JSON.stringify((await fileTenants(state).get('noisy')).options))
+    writeFileSync(options, JSON.stringify((await tenants.get('noisy')).options))
     await operator('tenant', 'add', 'other', '--root', other, '--options', options)
     await operator('tenant', 'set', 'noisy', '--limit', 'streams=400')
     const [key] = /tlk_\S+/.exec((await operator('key', 'issue', 'other')).stdout)
