@@ -38,7 +38,8 @@ export function completion(
       value: /\s/.test(path) ? `@"${path}"` : `@${path}`,
       label: inline(path),
     }))
-    return incomplete ? [...items, { value: word, label: '… not all files were searched' }] : items
+    // With no value, so that the editor does not take it for the best match.
+    return incomplete ? [...items, { value: '', label: '… not all files were searched' }] : items
   }
 
   return {
@@ -49,7 +50,8 @@ export function completion(
     },
     applyCompletion(lines, cursorLine, cursorCol, { value }, prefix) {
       // Typing may have run ahead of the list.
-      if (wordAt(lines, cursorLine, cursorCol) !== prefix) return { lines, cursorLine, cursorCol }
+      if (value === '' || wordAt(lines, cursorLine, cursorCol) !== prefix)
+        return { lines, cursorLine, cursorCol }
       const line = lines[cursorLine] ?? ''
       const start =
         line.slice(0, cursorCol - prefix.length) + value + (value.endsWith('/') ? '' : ' ')
