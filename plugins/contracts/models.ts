@@ -84,7 +84,7 @@ export interface Quirks {
   readonly cacheControl?: boolean
 }
 
-/** One configured model. */
+/** One model, as its adapter gets it. */
 export interface ModelSettings {
   /** `anthropic`, `openai`, `openai-compatible`, or the provider of an adapter of your own. */
   readonly provider: string
@@ -110,6 +110,12 @@ export interface ModelSettings {
   readonly images?: boolean
   /** Over those of the provider. */
   readonly quirks?: Quirks
+}
+
+/** One model, as it is configured. */
+export interface ModelOptions extends Omit<ModelSettings, 'apiKey'> {
+  /** A function gives a key that expires. It is called again when the server refuses that key. */
+  readonly apiKey?: string | (() => Promise<string>)
 }
 
 /** What a catalogue or a server tells of a model. `maxOutputTokens` is the most that it allows. */
@@ -142,7 +148,7 @@ export type ModelInfo = Omit<ModelSettings, 'apiKey' | 'headers' | 'proxy' | 'qu
 
 /** Speaks one provider's protocol. */
 export interface Adapter {
-  /** Makes one request. `model` is frozen, and the same object each time for the same model. */
+  /** Makes one request. `model` is frozen, and the same object for the same model and key. */
   stream(request: ModelRequest, model: ModelSettings): Promise<Reply>
   /** Asks the model's server about it. `undefined` or a throw means that it cannot tell yet. */
   describe?(model: ModelSettings, signal: AbortSignal): Promise<ModelFacts | undefined>

@@ -4,6 +4,7 @@ import { dirname, join, sep } from 'node:path'
 import { messageOf, TaploopError } from 'taploop'
 import { type DefaultOptions, defaultPlugins, parseSettings, readIfPresent } from 'taploop/plugins'
 import type { Environment } from './home.ts'
+import { withKeyCommands } from './key-command.ts'
 
 /** The user's `settings.json`, checked. */
 export async function readSettings(home: string): Promise<DefaultOptions> {
@@ -17,12 +18,13 @@ export async function readSettings(home: string): Promise<DefaultOptions> {
   if (!bytes) return {}
   const settings = await parseSettings(bytes, path).catch(error => refuse(messageOf(error)))
   try {
+    const options = withKeyCommands(settings, home)
     if ('home' in settings) throw new Error('"home" is set by TAPLOOP_HOME. Remove it.')
-    for (const plugin of defaultPlugins(settings)) plugin.check?.()
+    for (const plugin of defaultPlugins(options)) plugin.check?.()
+    return options
   } catch (error) {
-    refuse(`In ${path}: ${messageOf(error)}`)
+    return refuse(`In ${path}: ${messageOf(error)}`)
   }
-  return settings
 }
 
 /** The settings as they hold on a person's own machine. `repository` lies above the session's folder. */

@@ -7,7 +7,7 @@ import {
   declarePlugin,
   LiveOptions,
   type ModelHandler,
-  type ModelSettings,
+  type ModelOptions,
   Models,
   misconfigured,
 } from 'taploop/kit'
@@ -21,10 +21,10 @@ import { infoOf, optionsProblem, schema, settled } from './settings.ts'
 /** Options of `models`: each model under the name that a request asks for it by. */
 export interface ModelsOptions {
   /** The model that a session starts on. */
-  readonly main?: ModelSettings
+  readonly main?: ModelOptions
   /** A cheaper model for small jobs, such as summaries. Default: the session's current model. */
-  readonly quick?: ModelSettings
-  readonly [name: string]: ModelSettings | undefined
+  readonly quick?: ModelOptions
+  readonly [name: string]: ModelOptions | undefined
 }
 
 /** Sends each model request to the model that it names, or else to the session's current one. */
@@ -40,10 +40,10 @@ export const models: Configurable<ModelsOptions> = Object.assign(
 /** Those that new options can turn to in a running engine, beside the ones that it started with. */
 const builtIn = ['anthropic', 'openai', 'openai-compatible', ...Object.keys(namedProviders)]
 
-const providersOf = (configured: ReadonlyMap<string, ModelSettings>): string[] =>
+const providersOf = (configured: ReadonlyMap<string, ModelOptions>): string[] =>
   [...configured.values()].map(({ provider }) => provider)
 
-function routing(configured: ReadonlyMap<string, ModelSettings>): Plugin {
+function routing(configured: ReadonlyMap<string, ModelOptions>): Plugin {
   const reachable = [...providersOf(configured), ...builtIn]
   return declarePlugin({
     name: 'models',

@@ -1,4 +1,5 @@
-import type { Adapter, ModelChoice, ModelSettings } from 'taploop/kit'
+import type { Adapter, ModelChoice, ModelOptions, ModelSettings } from 'taploop/kit'
+import { Credential } from './credential.ts'
 import { Profile } from './profile.ts'
 
 /** A model that is ready to be asked. */
@@ -14,13 +15,14 @@ const kept = 256
 
 /** An engine's models. Sessions that make the same choice share its client and what it has learnt. */
 export class ModelRegistry {
-  #configured: ReadonlyMap<string, ModelSettings>
+  #configured: ReadonlyMap<string, ModelOptions>
   readonly #adapterOf: (provider: string) => Adapter
   readonly #models = new Map<string, Model>()
   readonly #profiles = new Map<string, Profile>()
+  readonly #credentials = new WeakMap<() => Promise<string>, Credential>()
 
   constructor(
-    configured: ReadonlyMap<string, ModelSettings>,
+    configured: ReadonlyMap<string, ModelOptions>,
     adapterOf: (provider: string) => Adapter,
   ) {
     this.#configured = configured
@@ -32,7 +34,7 @@ export class ModelRegistry {
   }
 
   /** Takes other models, and forgets the clients and facts of the earlier ones. */
-  replace(configured: ReadonlyMap<string, ModelSettings>): void {
+  replace(configured: ReadonlyMap<string, ModelOptions>): void {
     this.#configured = configured
     this.#models.clear()
     this.#profiles.clear()
@@ -40,13 +42,17 @@ export class ModelRegistry {
 
   /** Whatever is chosen, the server and the credentials are those of the configured model. */
   find(choice: ModelChoice): Model | undefined {
-    const base = this.#configured.get(choice.name)
-    if (!base) return undefined
-    const { name, model = base.model, effort = base.effort } = choice
+    const options = this.#configured.get(choice.name)
+    if (!options) return undefined
+    const { name, model = options.model, effort = options.effort } = choice
     return recent(this.#models, [name, model, effort], () => {
+      const { apiKey, provider } = options
+      const isFetched = typeof apiKey === 'function'
+      const base = { ...options, apiKey: isFetched ? undefined : apiKey }
       const inherited = model === base.model ? base : ofServer(base)
       const settings = Object.freeze({ ...inherited, model, ...(effort && { effort }) })
-      const adapter = this.#adapterOf(base.provider)
+      const plain = this.#adapterOf(provider)
+      const adapter = isFetched ? this.#credentialOf(apiKey).addTo(plain) : plain
       const profile = recent(this.#profiles, [name, model], () => new Profile(settings, adapter))
       return { name, settings, adapter, profile }
     })
@@ -54,9 +60,17 @@ export class ModelRegistry {
 
   /** Whether a text holds a configured key, as one that was pasted in the wrong place does. */
   hasKeyIn(text: string): boolean {
-    return [...this.#configured.values()].some(
-      ({ apiKey = '' }) => apiKey.length >= 16 && text.includes(apiKey),
-    )
+    return [...this.#configured.values()]
+      .map(({ apiKey }) =>
+        typeof apiKey === 'function' ? this.#credentialOf(apiKey).last : apiKey,
+      )
+      .some((key = '') => key.length >= 16 && text.includes(key))
+  }
+
+  #credentialOf(fetchKey: () => Promise<string>): Credential {
+    const credential = this.#credentials.get(fetchKey) ?? new Credential(fetchKey)
+    this.#credentials.set(fetchKey, credential)
+    return credential
   }
 }
 

@@ -3,7 +3,6 @@ import { messageOf, type Prompt, TaploopError } from 'taploop'
 import { basicToken, head, type ModelSettings } from 'taploop/kit'
 import { ModelError } from 'taploop/kit/models'
 
-const maxLength = 600
 /** Anything shorter is as likely a plain word, or a placeholder for a server that takes any key. */
 const keyLength = 8
 
@@ -11,7 +10,12 @@ const keyLength = 8
  * Any adapter's error as a new one, whose message is one short line without the secrets of
  * the model and the request. Servers echo keys, and the original's stack and cause may hold them too.
  */
-export function withoutSecrets(error: unknown, model: ModelSettings, sent?: Prompt): TaploopError {
+export function withoutSecrets(
+  error: unknown,
+  model: ModelSettings,
+  sent?: Prompt,
+  maxLength = 600,
+): TaploopError {
   // Secrets go first: half of one would no longer be recognised.
   const line = messageOf(error)
     .replace(secretsOf(model, sent), '[hidden]')

@@ -1,10 +1,10 @@
 import type { JsonObject } from 'taploop'
-import type { ModelInfo, ModelSettings, Quirks } from 'taploop/kit'
+import type { ModelInfo, ModelOptions, Quirks } from 'taploop/kit'
 import { basicToken, objectSchema, schemaProblem } from 'taploop/kit'
 import { arePlainHeaders, bareUrl, efforts, writtenField } from 'taploop/kit/models'
 import type { Model } from './registry.ts'
 
-type Options = Readonly<Record<string, ModelSettings | undefined>>
+type Options = Readonly<Record<string, ModelOptions | undefined>>
 
 const flag = { type: 'boolean' }
 const count = { type: 'integer', minimum: 1 }
@@ -27,10 +27,11 @@ const quirksByProvider = new Map([
   ['anthropic', ['body', 'efforts', 'finishMarker']],
   ['openai', ['body']],
 ])
-const properties: { readonly [Key in keyof ModelSettings]-?: JsonObject } = {
+const properties: { readonly [Key in keyof ModelOptions]-?: JsonObject } = {
   provider: { type: 'string', minLength: 1 },
   model: { type: 'string', minLength: 1 },
-  apiKey: { type: 'string' },
+  // It may be a function, for which JSON Schema has no type.
+  apiKey: {},
   baseUrl: { type: 'string' },
   contextWindow: count,
   maxOutputTokens: count,
@@ -69,15 +70,18 @@ export function optionsProblem(options: Options): string | undefined {
   )
 }
 
-function defined(options: Options): [string, ModelSettings][] {
+function defined(options: Options): [string, ModelOptions][] {
   return Object.entries(options).filter(
-    (pair): pair is [string, ModelSettings] => pair[1] !== undefined,
+    (pair): pair is [string, ModelOptions] => pair[1] !== undefined,
   )
 }
 
-function settingsProblem(name: string, settings: ModelSettings): string | undefined {
-  const { apiKey = '', baseUrl, headers = {} } = settings
-  if (/[^ -~]/.test(apiKey.trim()))
+function settingsProblem(name: string, settings: ModelOptions): string | undefined {
+  const { baseUrl, headers = {} } = settings
+  const apiKey = trimmed(settings.apiKey)
+  if (!['undefined', 'string', 'function'].includes(typeof apiKey))
+    return `"${name}.apiKey" must be string, or a function; only a person's own settings.json can name a command`
+  if (typeof apiKey === 'string' && /[^ -~]/.test(apiKey))
     return `"${name}.apiKey" has a line break or another character that no key has; copy it again`
   if (!arePlainHeaders(headers))
     return `"${name}.headers" must have plain names, and values of one line of ASCII`
@@ -86,12 +90,12 @@ function settingsProblem(name: string, settings: ModelSettings): string | undefi
   if (baseUrl === undefined) return undefined
   if (!/^https?:$/.test(URL.parse(baseUrl)?.protocol ?? ''))
     return `"${name}.baseUrl" must be a URL that starts with http:// or https://`
-  if (apiKey.trim() && basicToken(baseUrl))
+  if (apiKey && basicToken(baseUrl))
     return `"${name}" has both an apiKey and a user in its baseUrl, and only one can be sent`
   return undefined
 }
 
-function quirksProblem(name: string, { provider, quirks = {} }: ModelSettings): string | undefined {
+function quirksProblem(name: string, { provider, quirks = {} }: ModelOptions): string | undefined {
   const taken = quirksByProvider.get(provider)
   const [ignored] =
     Object.entries(quirks).find(([key, value]) => value !== undefined && !taken?.includes(key)) ??
@@ -103,13 +107,15 @@ function quirksProblem(name: string, { provider, quirks = {} }: ModelSettings): 
   return clash && `"${name}.quirks" cannot set the field "${clash}", which the adapter writes`
 }
 
-/** Frozen copies, with keys trimmed, as one that was read from a file often ends in a newline. */
-export function settled(options: Options): Map<string, ModelSettings> {
-  const configured = new Map<string, ModelSettings>()
-  for (const [name, settings] of defined(options)) {
-    const apiKey = settings.apiKey?.trim() || undefined
-    configured.set(name, Object.freeze({ ...structuredClone(settings), apiKey }))
-  }
+/** A key that was read from a file often ends in a newline. */
+const trimmed = (apiKey: ModelOptions['apiKey']): ModelOptions['apiKey'] =>
+  typeof apiKey === 'string' ? apiKey.trim() || undefined : apiKey
+
+/** Frozen copies, with keys trimmed. */
+export function settled(options: Options): Map<string, ModelOptions> {
+  const configured = new Map<string, ModelOptions>()
+  for (const [name, { apiKey, ...settings }] of defined(options))
+    configured.set(name, Object.freeze({ ...structuredClone(settings), apiKey: trimmed(apiKey) }))
   return configured
 }
 
