@@ -122,11 +122,13 @@ export class Memory {
     if (share < stopAt) this.#wasHigh = false
     // What has been let go of since then is still in that share.
     if (share < unloadAt || (since < this.#relieved && share < lastChanceAt)) return
-    const idle = idleOf([...this.sessions]).filter(
+    const allIdle = idleOf([...this.sessions])
+    const idle = allIdle.filter(
       slot => slot.lastUsed <= Date.now() - inUseMs || weightOfAll([slot]) > smallBytes,
     )
     const leaving = idle.map(slot => this.#evict(slot))
-    const mustStop = share >= (idle.length > 0 && !this.#wasHigh ? lastChanceAt : stopAt)
+    // One high reading may still hold the garbage of a tenant that has been stopped.
+    const mustStop = share >= (allIdle.length > 0 && !this.#wasHigh ? lastChanceAt : stopAt)
     const tenant = mustStop && !this.#isStopping ? heaviestOf(this.sessions, allocated) : undefined
     this.#wasHigh = share >= stopAt && tenant === undefined && !this.#isStopping
     if (tenant !== undefined) leaving.push(this.#stop(tenant))
