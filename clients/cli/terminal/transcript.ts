@@ -36,7 +36,6 @@ export class Transcript {
   #speech: Streamed | undefined
   /** The last thing printed was one row that others of its kind may follow without a gap. */
   #isTight = false
-  #isCompacting = false
   #lastCall: ToolItem | undefined
 
   constructor(screen: Output, sessionId: string) {
@@ -100,10 +99,6 @@ export class Transcript {
   }
 
   #finish(item: Item): void {
-    // The answer of `/compact` says the same.
-    if (item.type === 'answer') this.#isCompacting = false
-    if (item.type === 'user') this.#isCompacting = /^\/compact(\s|$)/.test(item.text)
-    if (item.type === 'compaction' && this.#isCompacting) return
     const { width } = this.#screen
     const rows = item.type === 'tool' && this.isWhole ? ownRows(item, width) : itemRows(item, width)
     if (item.type === 'tool' && rows.some(row => row.includes('…'))) this.#lastCall = item

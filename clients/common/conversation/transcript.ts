@@ -74,9 +74,11 @@ function ofMain(state: Transcript, event: TranscriptEvent): Transcript {
     case 'compaction.started':
       return { ...state, turn: { ...turn, compacting: true } }
     case 'compaction.ended': {
-      const { method, before, after } = event
+      const { trigger, method, before, after } = event
       const next = { ...state, turn: state.turn && { spoke: turn.spoke } }
-      return method === 'none' ? next : remark(next, { type: 'compaction', method, before, after })
+      // The answer of `/compact` says the same.
+      if (method === 'none' || trigger === 'manual') return next
+      return remark(next, { type: 'compaction', method, before, after })
     }
     case 'turn.ended': {
       const ended = endReply({ ...state, turn: undefined })
