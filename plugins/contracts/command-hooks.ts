@@ -27,6 +27,15 @@ export type HookEvent =
   | 'PostCompact'
   | 'SessionEnd'
   | 'Notification'
+  | 'PostToolBatch'
+  | 'PermissionDenied'
+  | 'UserPromptExpansion'
+  | 'StopFailure'
+  | 'Interrupt'
+  | 'TaskCreated'
+  | 'TaskCompleted'
+  | 'CwdChanged'
+  | 'PostModelSwitch'
 
 /** What `hook.list` answers. */
 export interface HookList {
@@ -34,6 +43,9 @@ export interface HookList {
     readonly origin: string
     readonly event: HookEvent
     readonly matcher: string
+    /** Absent for a command. */
+    readonly type?: 'http' | 'prompt'
+    /** For the other types, the URL without its query, or the start of the prompt. */
     readonly command: string
     readonly args?: readonly string[]
     readonly if?: string

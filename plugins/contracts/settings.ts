@@ -39,6 +39,8 @@ export interface SettingsValues {
   readonly sandbox?: SandboxSettings
   readonly disableAutoMode?: 'disable' | boolean
   readonly disableAllHooks?: boolean
+  readonly allowedHttpHookUrls?: readonly string[]
+  readonly httpHookAllowedEnvVars?: readonly string[]
   readonly disableSkillShellExecution?: boolean
   readonly skillOverrides?: Readonly<Record<string, string>>
   readonly disabledMcpjsonServers?: readonly string[]
@@ -59,7 +61,7 @@ export interface SettingsFile {
 
 /** A row of `settings.list`. */
 export interface SettingsListing extends Pick<SettingsFile, 'path' | 'scope'> {
-  /** The keys that have no effect, such as `statusLine` or `permissions.additionalDirectories`. */
+  /** The keys that have no effect, such as `model` or `permissions.additionalDirectories`. */
   readonly ignored: readonly string[]
 }
 

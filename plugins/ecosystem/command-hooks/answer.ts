@@ -8,7 +8,11 @@ const decisions = ['allow', 'ask', 'defer', 'deny'] as const
 const noReason = 'The hook gave no reason.'
 /** How Bash, Node and Python say that a part of a script is missing. */
 const notFound = /: command not found$|MODULE_NOT_FOUND|^ModuleNotFoundError/m
-const withPlainContext: readonly HookEvent[] = ['SessionStart', 'UserPromptSubmit']
+const withPlainContext: readonly HookEvent[] = [
+  'SessionStart',
+  'UserPromptSubmit',
+  'UserPromptExpansion',
+]
 
 /** Reads an exit code and output. Each field stands alone, so a mistake in one undoes no refusal. */
 export function answerOf(event: HookEvent, { code, stdout, stderr }: Exit): Answer {
@@ -117,7 +121,8 @@ function objectIn(value: Json | undefined): JsonObject {
   return isObject(value) ? value : {}
 }
 
-function textIn(value: Json | undefined): string | undefined {
+/** A hook's words, fit to be shown. */
+export function textIn(value: Json | undefined): string | undefined {
   return typeof value === 'string' && value.trim()
     ? clip(withoutTerminalControls(value), maxChars)
     : undefined

@@ -161,7 +161,8 @@ async function prepared(tool: Tool, input: JsonObject, agent: ActiveAgent): Prom
   throw new TaploopError('invalid_input', message)
 }
 
-function fieldsOf({ id, name, input }: Call): JsonObject {
+/** A call, as hooks are told of it. */
+export function fieldsOf({ id, name, input }: Call): JsonObject {
   return { tool_name: name, tool_input: input, tool_use_id: id }
 }
 

@@ -1,6 +1,6 @@
 import type { Json, JsonObject } from 'taploop'
-import { schemaProblem } from 'taploop/kit'
-import type { Handler } from './types.ts'
+import { head, schemaProblem } from 'taploop/kit'
+import type { Handler, Program } from './types.ts'
 
 /** A setting that a handler can do without, and how to read it. `undefined`: it makes no sense. */
 interface Setting {
@@ -25,19 +25,35 @@ const settings: Readonly<Record<string, Setting>> = {
   async: flag,
   asyncRewake: flag,
   once: flag,
+  continueOnBlock: flag,
 }
 
-const programSchema = {
-  type: 'object',
-  properties: {
-    command: { type: 'string', pattern: '\\S' },
-    args: { type: 'array', items: { type: ['string', 'number', 'boolean'] } },
+/** A variable in a header. */
+export const variable = /\$\{(\w+)\}|\$([A-Za-z_]\w*)/g
+
+const text = { type: 'string' }
+const words = { ...text, pattern: '\\S' }
+const schemas: Readonly<Record<string, JsonObject>> = {
+  command: {
+    properties: {
+      command: words,
+      args: { type: 'array', items: { type: ['string', 'number', 'boolean'] } },
+    },
+    required: ['command'],
   },
-  required: ['command'],
+  http: {
+    properties: {
+      url: words,
+      headers: { type: 'object', additionalProperties: text },
+      allowedEnvVars: { type: 'array', items: text },
+    },
+    required: ['url'],
+  },
+  prompt: { properties: { prompt: words, model: text }, required: ['prompt'] },
 }
 
 /** The fields that say when and how a handler runs. A faulty one has its default. */
-export function settingsOf(written: JsonObject, mistakes: string[]): Omit<Handler, 'command'> {
+export function settingsOf(written: JsonObject, mistakes: string[]): Handler {
   const read: Record<string, Json> = {}
   for (const [key, setting] of Object.entries(settings)) {
     const given = written[key] ?? undefined
@@ -53,20 +69,38 @@ export function settingsOf(written: JsonObject, mistakes: string[]): Omit<Handle
 }
 
 /** What a handler runs. Throws the reason why it cannot. */
-export function programOf(
-  written: JsonObject,
-  mistakes: string[],
-): Pick<Handler, 'command' | 'args'> {
-  const { type, shell } = written
-  if (type && !/^command$/i.test(String(type).trim()))
-    throw new Error(`Only handlers of type "command" run, and this one is ${JSON.stringify(type)}`)
+export function programOf(written: JsonObject, mistakes: string[]): Program {
+  const type = String(written.type || 'command')
+    .trim()
+    .toLowerCase()
+  if (!Object.hasOwn(schemas, type))
+    throw new Error(
+      `Handlers of type "command", "http" and "prompt" run, and this one is ${JSON.stringify(written.type)}`,
+    )
+  const problem = schemaProblem({ type: 'object', ...schemas[type] }, written)
+  if (problem) throw new Error(problem)
+  if (written.type !== type) mistakes.push(`it needs "type": "${type}"`)
+  const { shell, prompt, model, url, headers = {}, allowedEnvVars = [] } = written
+  if (type === 'prompt') return { type, prompt, model } as Program
+  if (type === 'http') {
+    const { protocol = '', username, password } = URL.parse(String(url)) ?? {}
+    if (!/^https?:$/.test(protocol)) throw new Error('Its "url" must start with http: or https:')
+    if (username || password) throw new Error('Its "url" holds a login. Put that in "headers"')
+    for (const [, braced, name = braced] of JSON.stringify(headers).matchAll(variable))
+      if (!(allowedEnvVars as unknown[]).includes(name))
+        mistakes.push(`${name} is not in "allowedEnvVars", and stays empty`)
+    return { type, url, headers, allowedEnvVars } as Program
+  }
   if (shell && !/(^|\/)(ba)?sh$/i.test(String(shell)))
     throw new Error(`Only Bash runs hooks, and this one is for ${JSON.stringify(shell)}`)
-  const problem = schemaProblem(programSchema, written)
-  if (problem) throw new Error(problem)
   const { command, args } = written as { command: string; args?: Json[] }
   if (!args && /\$\{user_config\./.test(command))
     throw new Error('A shell would run the value of a user_config option. Pass it in "args"')
-  if (type !== 'command') mistakes.push('it needs "type": "command"')
-  return { command, ...(args && { args: args.map(String) }) }
+  return { type: 'command', command, ...(args && { args: args.map(String) }) }
+}
+
+/** How a person knows a handler. A URL's query may hold a key. */
+export function labelOf(program: Program): string {
+  if (program.type === 'command') return program.command
+  return program.type === 'http' ? program.url.replace(/[?#].*/s, '') : head(program.prompt, 80)
 }

@@ -1,4 +1,4 @@
-import type { JsonObject, SessionContext, SessionEvent } from 'taploop'
+import type { SessionContext } from 'taploop'
 import {
   CommandHooks,
   Commands,
@@ -6,28 +6,31 @@ import {
   configurable,
   defineAction,
   defineSessionValue,
+  Models,
+  matchesWildcard,
   noArguments,
+  type Origin,
   Permissions,
   Settings,
+  Shell,
   Tools,
+  Ui,
   Workspace,
 } from 'taploop/kit'
 import { projectFolderOf } from 'taploop/kit/ecosystem'
-import { joined } from './answer.ts'
+import { tapBatches, todoLists } from './batches.ts'
 import { tapCalls } from './calls.ts'
+import type { Limits } from './definitions.ts'
 import { tapCompaction, tapLifetime } from './lifetime.ts'
-import { tapPrompts } from './prompts.ts'
+import { tapObservers } from './observing.ts'
+import { tapCommands, tapPrompts } from './prompts.ts'
 import { Registry } from './registry.ts'
-import { keepNote, Runner } from './runner.ts'
+import { Runner } from './runner.ts'
+import { addOwn, addProject, type CommandHooksOptions } from './settings.ts'
+import { showStatusLine, totals } from './status-line.ts'
 import { tapStopping } from './stopping.ts'
 
-/** Options of `commandHooks`. */
-export interface CommandHooksOptions {
-  /** `{ Event: [{ matcher, hooks: [handler] }] }`. These run in every folder, trusted or not. */
-  readonly hooks?: JsonObject
-  /** Taploop's home folder, so that it is not mistaken for a project's `.taploop`. */
-  readonly home?: string
-}
+export type { CommandHooksOptions }
 
 const registries = defineSessionValue<Registry>()
 
@@ -42,18 +45,26 @@ const list = defineAction({
 /** Runs command hooks: shell commands that settings and bundles attach to events. */
 export const commandHooks = configurable<CommandHooksOptions>({
   name: 'command-hooks',
-  properties: { hooks: { type: 'object' }, home: { type: 'string' } },
-  create: ({ hooks: own, home }) => ({
+  properties: {
+    hooks: { type: 'object' },
+    statusLine: { type: 'object' },
+    fromClaudeCode: { type: 'boolean' },
+    home: { type: 'string' },
+  },
+  create: options => ({
     provides: [CommandHooks],
     needs: [Workspace, Tools],
-    uses: [Permissions, Commands, Compaction, Settings],
+    uses: [Permissions, Commands, Compaction, Settings, Shell, Models, Ui],
+    state: [todoLists, totals],
     actions: [list],
     apply(context) {
       const { hooks, session, agent, provide, use, optional } = context
       const workspace = use(Workspace)
       const gate = optional(Permissions)
-      const isRule = (text: string): boolean => gate?.isRule?.(text) ?? true
-      const registry = registries.set(agent, new Registry(agent, session.trusted, isRule))
+      const registry = registries.set(
+        agent,
+        new Registry(agent, session.trusted, scope => limitsOf(context, scope)),
+      )
       registry.disabledBy = optional(Settings)?.files.find(
         each => each.values.disableAllHooks,
       )?.path
@@ -64,15 +75,21 @@ export const commandHooks = configurable<CommandHooksOptions>({
       // These keep no track of what went before, so a session with no hook does without them.
       registry.onFirst(() => {
         tapCalls(context, runner, gate)
-        tapStopping(hooks, runner)
-        tapBackground(context, runner)
+        tapBatches(context, runner)
+        tapStopping(context, runner)
+        tapCommands(context, runner)
+        tapObservers(context, runner)
         tapCompaction(context, runner)
+        // By this, a script that a command starts tells its hooks which session it is for.
+        optional(Shell)?.addEnv({ CLAUDE_CODE_SESSION_ID: session.id }, { secret: false })
       })
 
       const variables = { CLAUDE_PROJECT_DIR: workspace.root }
-      if (own)
-        registry.add({ hooks: own }, 'user', { origin: 'the options of command-hooks', variables })
-      hooks.open.tap('project-hooks', () => registry.addProject(workspace, home))
+      const ownLine = addOwn(context, registry, options)
+      hooks.open.tap('project-hooks', async () => {
+        const line = (await addProject(context, registry, options.home)) ?? ownLine
+        if (line) showStatusLine(context, runner, line)
+      })
       provide(CommandHooks, {
         add(settings, { path, scope, bundle }) {
           const folder = scope === 'project' && projectFolderOf(path, workspace.root)
@@ -86,22 +103,17 @@ export const commandHooks = configurable<CommandHooksOptions>({
   }),
 })
 
-function tapBackground({ hooks, agent, signal }: SessionContext, runner: Runner): void {
-  hooks.event.tap('Notification', async event => {
-    const fields = notificationOf(event)
-    if (!fields) return
-    const answers = await runner.fire('Notification', fields, { agent, signal })
-    keepNote(agent, joined(answers, 'context'))
-  })
-  hooks.idle.tap({ name: 'stop-background', stage: 'first' }, ({ id }, { status }) => {
-    if (id === agent.id && status === 'interrupted') runner.stopBackground()
-  })
-}
-
-function notificationOf(event: SessionEvent): JsonObject | undefined {
-  if (event.type === 'wait.started')
-    return { notification_type: 'elicitation_dialog', message: 'Taploop waits for your answer.' }
-  if (event.type !== 'approval.requested') return undefined
-  const message = `Taploop waits for your approval of ${event.call.name}.`
-  return { notification_type: 'permission_prompt', message }
+function limitsOf({ use, optional }: SessionContext, scope: Origin['scope']): Limits {
+  return {
+    isRule: text => optional(Permissions)?.isRule?.(text) ?? true,
+    refusalOf(url) {
+      if (scope !== 'user' && !use(Workspace).local)
+        return 'Its request would be made outside the sandbox or workspace. Only your own hooks may do that'
+      const { href } = new URL(url)
+      const forbidding = optional(Settings)?.files.find(({ values }) =>
+        values.allowedHttpHookUrls?.every(each => !matchesWildcard(each, href) && each !== url),
+      )
+      return forbidding && `The allowedHttpHookUrls in ${forbidding.path} leave its URL out`
+    },
+  }
 }

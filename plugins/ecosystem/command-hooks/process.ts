@@ -1,14 +1,7 @@
 import type { JsonObject, SessionContext } from 'taploop'
-import {
-  type HookEvent,
-  type Launch,
-  runLaunch,
-  Settings,
-  Workspace,
-  type WorkspaceService,
-} from 'taploop/kit'
+import { type Launch, runLaunch, Settings, Workspace, type WorkspaceService } from 'taploop/kit'
 import { argsWithOwnFiles, lineWithOwnFiles } from 'taploop/kit/permissions'
-import type { Hook } from './types.ts'
+import type { CommandProgram, Source } from './types.ts'
 
 /** What a hook's process left. */
 export interface Exit {
@@ -17,9 +10,14 @@ export interface Exit {
   readonly stderr: string
 }
 
-const defaultSeconds: { readonly [Event in HookEvent]?: number } = {
-  UserPromptSubmit: 30,
-  SessionEnd: 1.5,
+type Hook = CommandProgram & Pick<Source, 'variables'>
+
+/** The folder that a hook runs in. */
+export function folderOf(
+  { variables }: Pick<Source, 'variables'>,
+  workspace: WorkspaceService,
+): string {
+  return variables.CLAUDE_PROJECT_DIR ?? workspace.root
 }
 
 /** Runs a hook to its end. At its time limit, or with `signal`, stops it and throws. */
@@ -27,10 +25,10 @@ export async function runProcess(
   { use, optional }: SessionContext,
   hook: Hook,
   input: JsonObject,
+  seconds: number,
   signal: AbortSignal,
 ): Promise<Exit> {
   signal.throwIfAborted()
-  const seconds = hook.timeout ?? defaultSeconds[hook.event] ?? 600
   const workspace = use(Workspace)
   const launch = await launchOf(hook, input, workspace, optional(Settings)?.env)
   const exit = await runLaunch(workspace, launch, seconds * 1000, signal)
@@ -44,7 +42,7 @@ async function launchOf(
   workspace: WorkspaceService,
   env: Launch['env'],
 ): Promise<Launch> {
-  const cwd = hook.variables.CLAUDE_PROJECT_DIR ?? workspace.root
+  const cwd = folderOf(hook, workspace)
   const variables = new Map(Object.entries({ ...hook.variables, CLAUDE_PROJECT_DIR: cwd }))
   const filled = (text: string): string =>
     text.replace(/\$\{([\w.-]+)\}/g, (whole, name) => {

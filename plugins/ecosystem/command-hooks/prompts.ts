@@ -3,6 +3,7 @@ import {
   type Input,
   noUsage,
   type SessionContext,
+  TaploopError,
   type TurnResult,
   textOf,
 } from 'taploop'
@@ -22,6 +23,17 @@ export function tapPrompts(context: SessionContext, runner: Runner, start: Start
   context.hooks.input.tap({ name: 'UserPromptSubmit', stage: 'outgoing' }, input => {
     if (runner.has('UserPromptSubmit')) check ??= promptCheck(context, runner, start)
     return check?.(input)
+  })
+}
+
+/** UserPromptExpansion. */
+export function tapCommands({ optional }: SessionContext, runner: Runner): void {
+  optional(Commands)?.restrict?.(async (name, _access, { args, agent }) => {
+    const fields = { expansion_type: 'slash_command', command_name: name, command_args: args }
+    const prompt = `/${name} ${args}`.trim()
+    const answers = await runner.during('UserPromptExpansion', { ...fields, prompt }, agent)
+    const reason = joined(answers, 'block')
+    if (reason) throw new TaploopError('hook_blocked', `A hook refused /${name}: ${reason}`)
   })
 }
 

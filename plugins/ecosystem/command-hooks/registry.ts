@@ -1,12 +1,12 @@
 import type { Agent, JsonObject } from 'taploop'
-import type { HookEvent, HookList, Origin, WorkspaceService } from 'taploop/kit'
-import { hooksIn, projectSettingsFiles } from 'taploop/kit/ecosystem'
-import { type Definitions, definitionsIn, effectOfFault } from './definitions.ts'
+import type { HookEvent, HookList, Origin } from 'taploop/kit'
+import { hooksIn } from 'taploop/kit/ecosystem'
+import { type Definitions, definitionsIn, effectOfFault, type Limits } from './definitions.ts'
+import { labelOf } from './handler.ts'
 import { type Hook, isGuard, type Source } from './types.ts'
 
 const maxUnusable = 8
 const everyCall = { hooks: { PreToolUse: [{}] } }
-const outsideSandbox = 'The sandbox hides it. Add its repository to "readable"'
 const untrusted = 'They wait until the folder is trusted (--trust on the command line).'
 
 /** The hooks of one session, and what was skipped. */
@@ -14,13 +14,13 @@ export class Registry {
   #sources: readonly { readonly found: Definitions; readonly scope: Origin['scope'] }[] = []
   readonly #main: Agent
   readonly #trusted: boolean
-  readonly #isRule: (text: string) => boolean
+  readonly #limitsOf: (scope: Origin['scope']) => Limits
   #onFirst: (() => void) | undefined
   /** The file that says `disableAllHooks`, which turns the project's hooks off. */
   disabledBy: string | undefined
 
-  constructor(main: Agent, trusted: boolean, isRule: (text: string) => boolean) {
-    this.#isRule = isRule
+  constructor(main: Agent, trusted: boolean, limitsOf: (scope: Origin['scope']) => Limits) {
+    this.#limitsOf = limitsOf
     this.#main = main
     this.#trusted = trusted
   }
@@ -33,20 +33,33 @@ export class Registry {
   /** Takes the hooks in a settings file, and returns a function that takes them away. */
   add(settings: JsonObject, scope: Origin['scope'], source: Source): () => void {
     const { origin } = source
-    const waits = scope === 'project' && !this.#trusted && hooksIn(settings).length > 0
-    const found = waits
-      ? { hooks: [], skipped: [{ origin, reason: untrusted }] }
-      : definitionsIn(settings, source, this.#isRule)
-    const warn = (code: string, message: string): void =>
-      this.#main.emit({ type: 'diagnostic', level: 'warning', code, message })
+    if (scope === 'project' && !this.#trusted && (settings.statusLine || hooksIn(settings)[0]))
+      return this.skip(origin, settings, 'folder_untrusted', untrusted)
+    const found = definitionsIn(settings, source, this.#limitsOf(scope))
     for (const { event, reason } of found.skipped) {
       const what = event ? `A hook for ${event} in ${origin} is` : `The hooks in ${origin} are`
-      warn(waits ? 'folder_untrusted' : 'hook_skipped', `${what} skipped: ${reason}`)
+      this.#warn('hook_skipped', `${what} skipped: ${reason}`)
     }
     for (const { event, fault, mistakes } of found.hooks)
       if (!fault && mistakes.length > 0)
-        warn('hook_adjusted', `A hook for ${event} in ${origin} runs, but ${mistakes.join('; ')}.`)
+        this.#warn(
+          'hook_adjusted',
+          `A hook for ${event} in ${origin} runs, but ${mistakes.join('; ')}.`,
+        )
     return this.#keep(found, scope)
+  }
+
+  /** Tells and lists why nothing in a settings file runs. */
+  skip(origin: string, { statusLine }: JsonObject, code: string, reason: string): () => void {
+    this.#warn(
+      code,
+      `The hooks${statusLine ? ' and statusLine' : ''} in ${origin} are skipped: ${reason}`,
+    )
+    return this.#keep({ hooks: [], skipped: [{ origin, reason }] }, 'user')
+  }
+
+  #warn(code: string, message: string): void {
+    this.#main.emit({ type: 'diagnostic', level: 'warning', code, message })
   }
 
   /** Takes hooks that will not run, so that the calls which they would check ask. */
@@ -56,12 +69,14 @@ export class Registry {
     source: Source,
     fault: string,
   ): () => void {
-    const guards = definitionsIn(settings, source, this.#isRule).hooks.filter(
+    const guards = definitionsIn(settings, source, this.#limitsOf(scope)).hooks.filter(
       hook => isGuard(hook.event) && effectOfFault(hook),
     )
     // These need no trust, and each matcher may take as long as a pattern's time limit.
     const hooks = (
-      guards.length > maxUnusable ? definitionsIn(everyCall, source, this.#isRule).hooks : guards
+      guards.length > maxUnusable
+        ? definitionsIn(everyCall, source, this.#limitsOf(scope)).hooks
+        : guards
     ).map(hook => ({ ...hook, fault, id: `${source.origin} ${hook.id}` }))
     const { origin } = source
     const skipped = hooks.map(hook => ({
@@ -84,17 +99,6 @@ export class Registry {
     }
   }
 
-  /** A file that cannot be read throws, since a hook that blocks would be lost with it. */
-  async addProject(workspace: WorkspaceService, home: string | undefined): Promise<void> {
-    for (const file of await projectSettingsFiles(workspace, home)) {
-      const { path: origin, anchor, values, hidden } = file
-      if (values.disableAllHooks === true) this.disabledBy = origin
-      const source = { origin, variables: { CLAUDE_PROJECT_DIR: anchor } }
-      if (hidden && this.#trusted) this.addUnusable(values, 'project', source, outsideSandbox)
-      else this.add(values, 'project', source)
-    }
-  }
-
   /** The hooks of an event, in the order in which they were added. Identical ones count once. */
   of(event: HookEvent): Hook[] {
     if (this.#sources.length === 0) return []
@@ -106,10 +110,15 @@ export class Registry {
     const sources = this.#inForce()
     const hooks = sources
       .flatMap(source => source.hooks.filter(hook => !hook.fault))
-      .map(({ origin, event, matcher, command, args, if: rule }) => ({
-        ...{ origin, event, matcher, command },
-        ...(args && { args }),
-        ...(rule && { if: rule }),
+      .map(hook => ({
+        ...{
+          origin: hook.origin,
+          event: hook.event,
+          matcher: hook.matcher,
+          command: labelOf(hook),
+        },
+        ...(hook.type === 'command' ? hook.args && { args: hook.args } : { type: hook.type }),
+        ...(hook.if && { if: hook.if }),
       }))
     return { hooks, skipped: sources.flatMap(source => source.skipped) }
   }

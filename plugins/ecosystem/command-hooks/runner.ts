@@ -1,11 +1,22 @@
 import { setMaxListeners } from 'node:events'
 import type { ActiveAgent, Agent, Ending, JsonObject, SessionContext } from 'taploop'
 import { messageOf } from 'taploop'
-import { appendNote, type HookEvent, Permissions, Tools, Workspace } from 'taploop/kit'
+import {
+  appendNote,
+  type HookEvent,
+  Permissions,
+  Tools,
+  Workspace,
+  withDeadline,
+} from 'taploop/kit'
 import { currentFolder } from 'taploop/kit/permissions'
 import { answerOf, joined } from './answer.ts'
+import { EnvFiles } from './env-file.ts'
+import { labelOf } from './handler.ts'
+import { post } from './http.ts'
 import { runProcess } from './process.ts'
 import type { Registry } from './registry.ts'
+import { Transcripts } from './transcript.ts'
 import {
   type Answer,
   type Failure,
@@ -14,16 +25,18 @@ import {
   isGuard,
   matchedOn,
   type Scope,
+  unblockable,
 } from './types.ts'
+import { askModel } from './verdict.ts'
 
-/** Where nothing can be blocked, the reason goes to the user. */
-const unblockable: readonly HookEvent[] = [
-  'SessionStart',
-  'SubagentStart',
-  'PostCompact',
-  'SessionEnd',
-  'Notification',
-]
+const defaultSeconds: { readonly [Event in HookEvent]?: number } = {
+  UserPromptSubmit: 30,
+  StopFailure: 10,
+  SessionEnd: 1.5,
+  Interrupt: 1.5,
+}
+
+const loopback = /^(localhost|127(\.\d+){3}|\[::1])$/
 
 /** What an agent's model is to be told before its next step. */
 const notes = (): string[] => []
@@ -44,6 +57,8 @@ export class Runner {
   readonly #context: SessionContext
   #spent: Set<string> | undefined
   #background: AbortController | undefined
+  #transcripts: Transcripts | undefined
+  #envFiles: EnvFiles | undefined
 
   constructor(registry: Registry, context: SessionContext) {
     this.#registry = registry
@@ -58,18 +73,33 @@ export class Runner {
   async fire(event: HookEvent, fields: JsonObject, scope: Scope): Promise<Answer[]> {
     const hooks = this.#registry.of(event)
     if (hooks.length === 0) return []
-    const { id, parentId, traits } = scope.agent
+    const input = { ...(await this.inputOf(scope.agent)), hook_event_name: event, ...fields }
+    return Promise.all(hooks.map(hook => this.#offer(hook, input, scope)))
+  }
+
+  /** What every handler is told. */
+  async inputOf(agent: Agent): Promise<JsonObject> {
+    const { id, parentId, traits } = agent
     const { session, use, optional } = this.#context
-    const input = {
+    return {
       session_id: session.id,
       transcript_path: '',
-      cwd: (await currentFolder(use(Tools), scope.agent)) ?? use(Workspace).root,
+      cwd: (await currentFolder(use(Tools), agent)) ?? use(Workspace).root,
       permission_mode: modeNames[optional(Permissions)?.modes?.current ?? 'bypass'],
-      hook_event_name: event,
       ...(parentId && { agent_id: id, agent_type: traits.agentType ?? '' }),
-      ...fields,
     }
-    return Promise.all(hooks.map(hook => this.#offer(hook, input, scope)))
+  }
+
+  /** Writes the conversation to a file, for a handler that is about to start and could read it. */
+  async withTranscript(input: JsonObject, agent: Agent): Promise<JsonObject> {
+    this.#transcripts ??= new Transcripts(this.#context)
+    const transcript_path = await this.#transcripts.pathOf(agent.main)
+    if (input.hook_event_name !== 'SubagentStop') return { ...input, transcript_path }
+    return {
+      ...input,
+      transcript_path,
+      agent_transcript_path: await this.#transcripts.pathOf(agent),
+    }
   }
 
   /** Fires in a turn, which a hook may end. What hooks add is kept for the next step. */
@@ -127,7 +157,7 @@ export class Runner {
     if (text) agent.emit({ type: 'hook.status', event, text })
     let answer: Answer
     try {
-      answer = answerOf(event, await runProcess(this.#context, hook, input, signal))
+      answer = await this.#answerOf(hook, input, agent, signal)
       if (answer.decision === 'allow' && (await mayAllow?.(hook)) === false)
         answer = { ...answer, decision: undefined }
     } catch (error) {
@@ -137,6 +167,40 @@ export class Runner {
     // A guard that has checked nothing has not had its one run.
     if (answer.cutShort || answer.failedHook) this.#spent?.delete(hook.id)
     return answer
+  }
+
+  async #answerOf(
+    hook: Hook,
+    given: JsonObject,
+    agent: Agent,
+    signal: AbortSignal,
+  ): Promise<Answer> {
+    const [context, { event }] = [this.#context, hook]
+    const seconds = hook.timeout ?? (hook.type === 'prompt' ? 30 : (defaultSeconds[event] ?? 600))
+    const inTime = <Value>(work: (signal: AbortSignal) => Promise<Value>): Promise<Value> =>
+      withDeadline(
+        Math.min(seconds * 1000, 2 ** 31 - 1),
+        new Error(`it took over ${seconds} s`),
+        signal,
+        work,
+      )
+    if (hook.type === 'prompt') return inTime(until => askModel(context, hook, given, agent, until))
+
+    const isHere = hook.type === 'command' || loopback.test(new URL(hook.url).hostname)
+    const input = isHere ? await this.withTranscript(given, agent) : given
+    if (hook.type === 'http')
+      return answerOf(event, await inTime(until => post(context, hook, input, until)))
+
+    const run = async (path?: string): Promise<Answer> => {
+      const variables = { ...hook.variables, ...(path && { CLAUDE_ENV_FILE: path }) }
+      return answerOf(
+        event,
+        await runProcess(context, { ...hook, variables }, input, seconds, signal),
+      )
+    }
+    if (event !== 'SessionStart' && event !== 'CwdChanged') return run()
+    this.#envFiles ??= new EnvFiles(context)
+    return this.#envFiles.around(hook, run)
   }
 }
 
@@ -152,11 +216,11 @@ function unfinished(reason: string): Answer {
 
 /** Tells the client what is meant for it, and applies `onFailure`. */
 function reported(hook: Hook, answer: Answer, agent: Agent): Answer {
-  const { event, origin, command } = hook
+  const { event, origin } = hook
   for (const text of [answer.message, unblockable.includes(event) && answer.block])
     if (text) agent.emit({ type: 'hook.message', event, text })
   const warn = (code: string, what: string): void => {
-    const message = `The ${event} hook \`${command}\` in ${origin} ${what}`
+    const message = `The ${event} hook \`${labelOf(hook)}\` in ${origin} ${what}`
     agent.emit({ type: 'diagnostic', level: 'warning', code, message })
   }
   if (answer.mistake) warn('hook_adjusted', `was obeyed, but ${answer.mistake}`)

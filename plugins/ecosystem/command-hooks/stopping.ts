@@ -1,14 +1,15 @@
-import { type Hooks, textOf } from 'taploop'
+import { type Message, type SessionContext, textOf } from 'taploop'
+import { Settings, Workspace } from 'taploop/kit'
 import { joined } from './answer.ts'
 import { deliverNotes, keepNote, type Runner } from './runner.ts'
 
-const mostRounds = 8
-
-/** How often hooks have kept an agent's latest turn going. */
-const rounds = (): { turnId?: string; count: number } => ({ count: 0 })
+/** How often in a row hooks have kept an agent's latest turn going, since these results. */
+const rounds = (): { turnId?: string; count: number; results?: Message } => ({ count: 0 })
 
 /** Stop and SubagentStop. */
-export function tapStopping(hooks: Hooks, runner: Runner): void {
+export function tapStopping({ hooks, use, optional }: SessionContext, runner: Runner): void {
+  const cap = { ...use(Workspace).env, ...optional(Settings)?.env }.CLAUDE_CODE_STOP_HOOK_BLOCK_CAP
+  const mostRounds = /^\d+$/.test(cap ?? '') ? Number(cap) || Infinity : 8
   // After every other tap, so that hooks hear only of a turn that would really end.
   hooks.stopping.tap({ name: 'Stop', stage: 'verify' }, async (reply, agent) => {
     const event = agent.parentId ? 'SubagentStop' : 'Stop'
@@ -22,8 +23,11 @@ export function tapStopping(hooks: Hooks, runner: Runner): void {
     if (stop) agent.emit({ type: 'hook.message', event, text: stop })
     const texts = [joined(answers, 'block'), joined(answers, 'context')]
     if (stop || agent.signal.aborted || !texts.some(Boolean)) return undefined
+    // A loop such as "go on until the tests pass" may last as long as the model does something.
+    const results = agent.messages.findLast(({ role }) => role === 'tool')
+    if (results !== state.results) Object.assign(state, { results, count: 0 })
     if (++state.count > mostRounds) {
-      const message = `${event} hooks kept the turn going ${mostRounds} times, so it ends now. A hook can read stop_hook_active.`
+      const message = `${event} hooks kept the turn going ${mostRounds} times with no tool call, so it ends now. A hook can read stop_hook_active.`
       agent.emit({ type: 'diagnostic', level: 'warning', code: 'hook_limit', message })
       return undefined
     }

@@ -16,6 +16,45 @@ export const matchedOn: Readonly<Record<HookEvent, string | undefined>> = {
   PostCompact: 'trigger',
   SessionEnd: 'reason',
   Notification: 'notification_type',
+  PostToolBatch: undefined,
+  PermissionDenied: 'tool_name',
+  UserPromptExpansion: 'command_name',
+  StopFailure: 'error',
+  Interrupt: undefined,
+  TaskCreated: undefined,
+  TaskCompleted: undefined,
+  CwdChanged: undefined,
+  PostModelSwitch: 'to_model',
+}
+
+/** Where nothing can be blocked, the reason goes to the user. */
+export const unblockable: readonly HookEvent[] = [
+  'SessionStart',
+  'SubagentStart',
+  'PostCompact',
+  'SessionEnd',
+  'Notification',
+  'PermissionDenied',
+  'StopFailure',
+  'Interrupt',
+  'CwdChanged',
+  'PostModelSwitch',
+]
+
+/** Claude Code's other events, each with the reason why it never fires. */
+export const neverFired: Readonly<Record<string, string>> = {
+  Setup: 'Taploop has no --init run. Use SessionStart',
+  ConfigChange: 'Taploop reads settings only when a session opens',
+  FileChanged: 'Taploop watches no files for hooks. Use PostToolUse',
+  InstructionsLoaded: 'Taploop does not tell hooks which instructions it reads',
+  PreModelSwitch: 'A hook cannot stop a change of model. Use PostModelSwitch',
+  Elicitation: "Only a person answers an MCP server's questions. Use Notification",
+  ElicitationResult: "A person's answers to an MCP server are not shown to hooks",
+  MessageDisplay: 'Each client draws replies by itself',
+  TeammateIdle: 'Taploop has no agent teams. Use SubagentStop',
+  WorktreeCreate: 'Taploop makes no worktrees',
+  WorktreeRemove: 'Taploop makes no worktrees',
+  DirectoryAdded: 'A session has one folder',
 }
 
 /** Whether an event's hooks decide if a call runs. */
@@ -23,10 +62,34 @@ export function isGuard(event: HookEvent): boolean {
   return event === 'PreToolUse' || event === 'PermissionRequest'
 }
 
-/** A handler, as settings give it. */
-export interface Handler {
+/** A handler that starts a process. */
+export interface CommandProgram {
+  readonly type: 'command'
   readonly command: string
   readonly args?: readonly string[]
+}
+
+/** A handler that posts to a server. */
+export interface HttpProgram {
+  readonly type: 'http'
+  readonly url: string
+  readonly headers: Readonly<Record<string, string>>
+  readonly allowedEnvVars: readonly string[]
+}
+
+/** A handler that asks a model. */
+export interface PromptProgram {
+  readonly type: 'prompt'
+  readonly prompt: string
+  readonly model?: string
+}
+
+/** What a handler runs. */
+export type Program = CommandProgram | HttpProgram | PromptProgram
+
+/** When and how a handler runs. */
+export interface Handler {
+  readonly continueOnBlock?: boolean
   readonly timeout?: number
   readonly if?: string
   readonly async?: boolean
@@ -52,7 +115,9 @@ export type Fit =
   | { readonly type: 'rules'; readonly rules: readonly string[] }
 
 /** A handler that is in force. */
-export interface Hook extends Handler, Source {
+export type Hook = Program & Handler & Source & Placed
+
+interface Placed {
   /** The same for identical hooks, wherever they are written. */
   readonly id: string
   readonly event: HookEvent

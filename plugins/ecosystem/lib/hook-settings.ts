@@ -17,6 +17,7 @@ export interface WrittenHook {
 const handlerKeys = [
   ...['type', 'command', 'args', 'shell', 'timeout', 'if'],
   ...['async', 'asyncRewake', 'once', 'statusMessage', 'onFailure'],
+  ...['url', 'headers', 'allowedEnvVars', 'prompt', 'model', 'continueOnBlock'],
 ]
 const spellings = new Map([...handlerKeys, 'hooks', 'matcher'].map(key => [keyOf(key), key]))
 /** What people write where JSON has no comments. */

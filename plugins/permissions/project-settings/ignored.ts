@@ -1,7 +1,6 @@
 import { relative } from 'node:path'
 import type { JsonObject } from 'taploop'
 import { isObject, type SettingsFile, type SettingsListing, type SettingsValues } from 'taploop/kit'
-import { hooksIn } from 'taploop/kit/ecosystem'
 import { variablesIn } from './environment.ts'
 import { schema } from './read.ts'
 
@@ -10,8 +9,6 @@ const maxNamed = 8
 /** What the user's file has for Claude Code alone, such as a theme, is no news at every start. */
 const protective =
   /^(?!skip|permissions\.(allow|defaultMode|additionalDirectories)$).*?(hook|sandbox|perm|deny|ask|ignore)/i
-/** Hooks on other events, such as a sound at the end of a turn, keep nothing from happening. */
-const checking = /tool|perm|prompt/i
 const claudeVariable = /^(ANTHROPIC|CLAUDE|DISABLE|OTEL)_/
 
 /** The keys of a file that have no effect, whatever the session. */
@@ -21,7 +18,7 @@ export function ignoredIn({ scope, values }: SettingsFile): string[] {
   const notTaken =
     scope === 'user'
       ? [
-          ...['hooks', 'env'].filter(key => key in values),
+          ...['env'].filter(key => key in values),
           ...['allow', 'defaultMode'].filter(key => key in permissions).map(within('permissions')),
         ]
       : Object.keys(env)
@@ -52,8 +49,6 @@ export function ignoredMessage(
 }
 
 function mayProtect(key: string, values: SettingsValues): boolean {
-  if (key === 'hooks')
-    return hooksIn(values as JsonObject).some(({ event }) => !event || checking.test(event))
   if (key === 'env') return Object.keys(values.env ?? {}).some(name => !claudeVariable.test(name))
   return protective.test(key)
 }

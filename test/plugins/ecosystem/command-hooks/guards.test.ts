@@ -113,9 +113,9 @@ describe('a guard whose meaning is plain runs', () => {
 
 describe('a guard that cannot check a call has it ask', () => {
   test.each([
-    [{ type: 'prompt', prompt: 'Safe?' }, /"prompt"/],
+    [{ type: 'prompt' }, /"prompt" is missing/],
     [{ type: 'agent', prompt: 'Safe?' }, /"agent"/],
-    [{ type: 'http', url: 'http://127.0.0.1:1/' }, /"http"/],
+    [{ type: 'http', url: 'file:///check' }, /must start with http/],
     [{ comand: 'exit 2' }, /"command" is missing/],
     [{ command, shell: 'powershell' }, /Only Bash/],
     ['bash missing.sh', /127/],

@@ -182,7 +182,9 @@ test('what cannot run is reported and listed, and costs nothing else', async () 
   await session.send('Go')
   const { hooks, skipped } = await session.call('hook.list')
   expect(hooks).toMatchObject([{ event: 'Stop', matcher: '', command: 'true' }])
-  expect(skipped.map(({ reason }) => reason).join()).toMatch(/no such event.*regular.*prompt.*args/)
+  expect(skipped.map(({ reason }) => reason).join()).toMatch(
+    /watches no files.*regular.*prompt.*args/,
+  )
   expect(diagnostics()).toMatchObject(Array(4).fill({ code: 'hook_skipped' }))
 })
 
