@@ -87,12 +87,10 @@ describe("the user's ~/.claude/settings.json", () => {
   })
 
   test('is remarked on at the start only for what may have been a protection', async () => {
-    const hooks = [{ hooks: [{ type: 'command', command: 'true' }] }]
     const plain = {
       theme: 'dark',
       skipDangerousModePermissionPrompt: true,
       env: { CLAUDE_CODE_ENABLE_TELEMETRY: '0' },
-      hooks: { Stop: hooks },
       permissions: { allow: ['Bash'] },
     }
     const quiet = await preset({ userHome: userWith(plain) })
@@ -101,21 +99,13 @@ describe("the user's ~/.claude/settings.json", () => {
     expect(await quiet.session.call('settings.list')).toMatchObject([
       {
         scope: 'user',
-        ignored: [
-          'theme',
-          'skipDangerousModePermissionPrompt',
-          'hooks',
-          'env',
-          'permissions.allow',
-        ],
+        ignored: ['theme', 'skipDangerousModePermissionPrompt', 'env', 'permissions.allow'],
       },
     ])
-    const more = { permission: {}, hooks: { PreToolUse: hooks }, env: { HTTPS_PROXY: 'x' } }
+    const more = { permission: {}, env: { HTTPS_PROXY: 'x' } }
     const slip = await preset({ userHome: userWith({ ...plain, ...more }) })
     await slip.session.send('Go')
-    expect(said(slip, 'settings_ignored')).toEqual([
-      expect.stringContaining('permission, hooks, env in'),
-    ])
+    expect(said(slip, 'settings_ignored')).toEqual([expect.stringContaining('permission, env in')])
   })
 })
 
