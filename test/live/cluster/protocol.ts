@@ -176,6 +176,10 @@ export function protocolTests(world) {
     const started = it.send('Task')
     const { id } = await it.sees('approval.requested')
     await doing('waiting')
+    const user = await loggedIn({ url: `http://127.0.0.1:${port}`, port }, 'user', tenant.key)
+    expect(await user.ask('conversations.waiting')).toEqual([it.id])
+    await user.ask('conversation.rename', { id: it.id, title: 'Renamed' })
+    expect(await user.ask('conversations')).toMatchObject([{ title: 'Renamed' }])
     await it.session.call('approval.respond', { id, decision: 'once' })
     await started
     await doing('task')
