@@ -101,5 +101,5 @@ test("no session opens with an installed gate that would lose the tenant's deny 
   const code = `import { allowAll } from 'taploop/plugins'
     export default { ...allowAll(), replaces: 'permissions' }`
   putPackages(homeOf(it), { 'package.json': { name: 'gate', main: 'index.js' }, 'index.js': code })
-  await expect(withSession(it)).rejects.toThrow('would not get your "deny"')
+  await expect(withSession(it)).rejects.toMatchObject({ code: 'tenant_misconfigured' })
 })

@@ -19,16 +19,14 @@ export function oneLine(text: string, limit = 2000): string {
 /** How a tab is shown where it matters. */
 export const tabMark = '⇥'
 
-const inQuote = /( $|(?![ \n])[⇥\p{Cc}\p{Cf}\p{Cs}\p{Z}\p{DI}\u2800])/gmu
-
 /** Each character that is invisible, is a false space, or moves others, by the kind of text. */
 export const invisible = {
   /** Tabs and line breaks stay, as in a diff. */
   text: /((?![ \n\t])[\p{Cc}\p{Cf}\p{Cs}\p{Z}\p{DI}\u2800])/gu,
   /** Also a tab, which can end a here-document, the mark for one, and a space that ends a line. */
-  quote: inQuote,
-  /** Also a line break, so that a name cannot pose as a further line of a request. */
-  line: inQuote,
+  quote: /( $|(?![ \n])[⇥\p{Cc}\p{Cf}\p{Cs}\p{Z}\p{DI}\u2800])/gmu,
+  /** Also a tab and a line break, so that a name cannot pose as a further line of a request. */
+  line: /( $|(?![ \n])[\p{Cc}\p{Cf}\p{Cs}\p{Z}\p{DI}\u2800])/gmu,
 } as const
 
 /** For what a person agrees to: the text with every character in sight. */

@@ -74,6 +74,11 @@ function eventsOf(entries: readonly Entry[]): TranscriptEvent[] {
     return own({ type: 'input.delivered', ids, contents: [rest, ...waited] })
   }
 
+  function rewrite({ id, input }: Call): void {
+    const asked = calls.get(id)
+    if (asked) calls.set(id, { ...asked, input: { ...asked.input, ...input } })
+  }
+
   function ofReply({ content, usage = noUsage }: Reply): TranscriptEvent[] {
     const deltas = content.flatMap((part): EventDraft[] => {
       if (part.type === 'call' || part.text === '') return []
@@ -113,6 +118,7 @@ function eventsOf(entries: readonly Entry[]): TranscriptEvent[] {
         return call ? own({ type: 'tool.ended', call, result }) : []
       }
       case 'transcript.events': {
+        for (const event of entry.events) if (event.type === 'tool.started') rewrite(event.call)
         const ended = entry.events.find(event => event.type === 'turn.ended')
         return [...(ended ? startOf(ended.turnId) : []), ...entry.events]
       }

@@ -114,11 +114,16 @@ export class Recorder {
         this.#dropReply(event)
         break
       case 'approval.requested':
-        this.#log({ ...shortened(event), asks: [], grants: [] })
+        this.#log({
+          ...event,
+          call: this.#unlogged(event.call) ?? shortened(event).call,
+          asks: [],
+          grants: [],
+        })
         break
       case 'tool.started':
       case 'tool.ended':
-        if (!this.#isAsAsked(event.call)) this.#log(shortened(event))
+        this.#logCall(event)
         break
       case 'tool.output':
         this.#addOutput(event)
@@ -142,12 +147,25 @@ export class Recorder {
       this.#keep(...started, shortened(event))
   }
 
-  /** Whether the log has it: it is no plugin's own call, and no plugin has rewritten it. */
-  #isAsAsked({ id, input }: Call): boolean {
-    const asked = this.#calls.find(call => call.id === id)
-    const isSame = ([key, value]: [string, unknown]): boolean =>
-      typeof value !== 'string' || input[key] === value
-    return !!asked && (asked.input === input || Object.entries(asked.input).every(isSame))
+  /** Logs a plugin's own call, and what a plugin has rewritten of the model's. */
+  #logCall(event: TranscriptEvent & { type: 'tool.started' | 'tool.ended' }): void {
+    const call = this.#unlogged(event.call)
+    if (call && Object.keys(call.input).length === 0) return
+    if (!call || event.type === 'tool.ended') this.#log(shortened(event))
+    else {
+      this.#log(shortened({ type: event.type, agentId: 'main', call }))
+      this.#calls = this.#calls.map(each => (each.id === call.id ? event.call : each))
+    }
+  }
+
+  /** One of the model's calls, with only the texts that differ from those in the log. */
+  #unlogged({ id, name, input }: Call): Call | undefined {
+    const asked = this.#calls.find(call => call.id === id)?.input
+    if (!asked) return undefined
+    const changed = Object.keys(asked).filter(
+      key => typeof asked[key] === 'string' && input[key] !== asked[key],
+    )
+    return { id, name, input: Object.fromEntries(changed.map(key => [key, input[key]])) }
   }
 
   #addDelta({ type, text }: SessionEvent & { type: 'text.delta' | 'thinking.delta' }): void {
