@@ -5,7 +5,12 @@ import { build } from 'rolldown'
 
 /** Each add-on's sources, and its entry files there. */
 export const addOns = {
-  'model-local': { source: 'plugins/models/local', entries: ['index'], hasTypes: true },
+  ...Object.fromEntries(
+    ['local', 'bedrock', 'vertex', 'azure'].map(name => [
+      `model-${name}`,
+      { source: `plugins/models/${name}`, entries: ['index'], hasTypes: true },
+    ]),
+  ),
   cluster: { source: 'server/cluster', entries: ['index', 'workflow'] },
   feishu: { source: 'clients/gateway/feishu', entries: ['index'] },
 }

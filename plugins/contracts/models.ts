@@ -93,6 +93,10 @@ export interface ModelSettings {
   readonly apiKey?: string
   /** Means what it means to the provider's SDK. Default: the provider's own URL. */
   readonly baseUrl?: string
+  /** For `bedrock` and `vertex`: the region that requests go to. */
+  readonly region?: string
+  /** For `vertex`: the Google Cloud project. Default: that of the credentials. */
+  readonly project?: string
   /** How many tokens the model takes, prompt and reply together. */
   readonly contextWindow?: number
   /** The most tokens of one reply. */

@@ -1,11 +1,14 @@
+import { clouds } from 'taploop/kit/models'
 import type { ModelSettings } from 'taploop/plugins'
-import { embedded, embeddedId, providers } from '../setup/models.ts'
+import { cloudProviders, withCloudVariables } from '../setup/clouds.ts'
+import { type Environment, embedded, embeddedId, providers } from '../setup/models.ts'
 import { demand, demandKey, type Prompter, pick } from './prompter.ts'
 
 /** Who chooses, and the main model of their settings, which may lack only its key. */
 export interface Offer {
   readonly prompter: Prompter
   readonly saved?: ModelSettings
+  readonly env: Environment
 }
 
 const hosted = ['anthropic', 'openai', 'gemini', 'deepseek', 'glm', 'qwen', 'openrouter']
@@ -17,6 +20,7 @@ export const choices: readonly (readonly [string, (offer: Offer) => Promise<Mode
   ["A provider's model, with your API key", withKey],
   ['A server that you run, such as Ollama', onServer],
   [`The embedded model: no key or server, a download of ${embedded.size}`, inProcess],
+  ['Your cloud account: Amazon Bedrock, Google Vertex AI or Azure', inCloud],
 ]
 
 async function withKey({ prompter, saved }: Offer): Promise<ModelSettings> {
@@ -52,6 +56,26 @@ async function onServer({ prompter }: Offer): Promise<ModelSettings> {
     ? demand(prompter, 'Model')
     : pick(prompter, 'Which model?', listing.ids.map(named)))
   return { provider, model, baseUrl, apiKey }
+}
+
+async function inCloud({ prompter, saved, env }: Offer): Promise<ModelSettings> {
+  const offered = [...cloudProviders].map(([name, { title }]) => [title, `${name}`] as const)
+  const provider = await pick(prompter, 'Which cloud?', offered)
+  const { model: usualModel, signIn } = cloudProviders.get(provider) ?? {}
+  const { takes = [], urlIn } = clouds.get(provider) ?? {}
+  const usual = withCloudVariables(saved?.provider === provider ? saved : { provider }, env)
+  const place: Partial<Record<'baseUrl' | 'region' | 'project', string>> = {}
+  for (const key of takes)
+    place[key] = await demand(prompter, key === 'region' ? 'Region' : 'Project', usual[key])
+  if (!urlIn) place.baseUrl = await demandAddress(prompter, usual.baseUrl)
+  const model = await demand(prompter, urlIn ? 'Model' : 'Deployment', usual.model ?? usualModel)
+  const hasKey = await pick(prompter, 'With which credentials?', [
+    [`This machine's, as from "${signIn}"`, false],
+    ['A key or token that you type', true],
+  ])
+  if (!hasKey) return { provider, model, ...place }
+  // A saved key is never sent to an address from the environment, so that is saved with it.
+  return { provider, model, baseUrl: usual.baseUrl, ...place, apiKey: await demandKey(prompter) }
 }
 
 async function inProcess({ prompter }: Offer): Promise<ModelSettings> {

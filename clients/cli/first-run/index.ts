@@ -1,9 +1,10 @@
 import { messageOf } from 'taploop'
-import type { ModelSettings } from 'taploop/plugins'
+import type { DefaultOptions, ModelSettings } from 'taploop/plugins'
 import { tryModel } from '../../common/setup/models.ts'
 import { readSettings } from '../../common/setup/settings.ts'
 import { oneLine } from '../../common/wording/index.ts'
-import { chooseModels, type Environment, embedded } from '../setup/models.ts'
+import { addOnsFor } from '../setup/load-plugins.ts'
+import { chooseModels, type Environment } from '../setup/models.ts'
 import { choices, type Offer } from './choices.ts'
 import { atTerminal, Cancelled, type Prompter, pick } from './prompter.ts'
 import { recommendSandbox } from './sandbox.ts'
@@ -33,7 +34,7 @@ export async function setUp(home: string, env: Environment, prompter: Prompter):
   if (settings.models === false)
     throw new Error(`The settings.json in ${home} has "models": false. Remove that to use a model.`)
   const saved = (settings.models as { main?: ModelSettings } | undefined)?.main
-  const offer: Offer = { prompter, saved }
+  const offer: Offer = { prompter, saved, env }
   prompter.say('Taploop needs a model. Ctrl-D leaves without one.')
   for (;;) {
     try {
@@ -58,12 +59,9 @@ async function check(
   env: Environment,
 ): Promise<void> {
   const main = options.models.main as ModelSettings
-  const adapters =
-    main.provider === embedded.provider
-      ? await (await import('../setup/local.ts')).localPlugins(options, env)
-      : undefined
+  const addOns = await addOnsFor(options as DefaultOptions, [], env)
   const timeout = AbortSignal.timeout(timeoutMs)
-  await tryModel(main, timeout, adapters).catch(error => {
+  await tryModel(main, timeout, addOns).catch(error => {
     throw timeout.aborted ? new Error('There was no answer in three minutes.') : error
   })
 }

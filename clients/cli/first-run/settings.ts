@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs'
 import { mkdir, readFile, realpath } from 'node:fs/promises'
 import { join } from 'node:path'
 import { applyEdits, findNodeAtLocation, modify, parseTree } from 'jsonc-parser'
+import { clouds } from 'taploop/kit/models'
 import {
   decodeText,
   type Mode,
@@ -14,6 +15,8 @@ const main = ['models', 'main']
 
 /** Whether the saved settings were meant for this model at this server, and so still hold. */
 export function isSameModel(saved: ModelSettings | undefined, chosen: ModelSettings): boolean {
+  // A saved key would be sent in place of the machine's credentials.
+  if (clouds.has(chosen.provider) && saved?.apiKey && !chosen.apiKey) return false
   return (['provider', 'model', 'baseUrl'] as const).every(key => saved?.[key] === chosen[key])
 }
 

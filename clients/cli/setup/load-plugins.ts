@@ -10,6 +10,7 @@ import {
 import { withStore } from '../../common/setup/engine.ts'
 import { localOptions, readSettings } from '../../common/setup/settings.ts'
 import type { Flags } from './arguments.ts'
+import { cloudProviders } from './clouds.ts'
 import { type Environment, embedded, noModelAdvice } from './models.ts'
 import { settingsUnder } from './settings.ts'
 
@@ -26,21 +27,36 @@ export async function loadPlugins(
   return plugins
 }
 
-/** The engine's list, with the embedded model if it is named. Without `fetching`, that downloads nothing. */
+/** The engine's list, with the add-ons that its models need. Without `fetching`, that downloads nothing. */
 export async function assemble(
   options: DefaultOptions,
   given: readonly Plugin[],
   fetching = true,
 ): Promise<Plugin[]> {
-  const { name } = adapterService(embedded.provider)
-  const isLacking =
-    Object.values(options.models || {}).some(model => model?.provider === embedded.provider) &&
-    !given.some(({ provides = [] }) => provides.some(service => service.name === name))
-  const local = isLacking
-    ? await (await import('./local.ts')).localPlugins(options, process.env, fetching)
-    : []
+  const addOns = await addOnsFor(options, given, process.env, fetching)
   const advice = options.models && !options.models.main ? [modelAdvice] : []
-  return enginePlugins(options, [...given, ...local, ...advice], await writtenIn(options))
+  return enginePlugins(options, [...given, ...addOns, ...advice], await writtenIn(options))
+}
+
+/** The adapters of the embedded model and of clouds, for the models that no `given` plugin serves. */
+export async function addOnsFor(
+  options: DefaultOptions,
+  given: readonly Plugin[],
+  env: Environment,
+  fetching = true,
+): Promise<Plugin[]> {
+  const provided = given.flatMap(({ provides = [] }) => provides.map(({ name }) => name))
+  const lacking = Object.values(options.models || {})
+    .flatMap(model => model?.provider ?? [])
+    .filter(provider => !provided.includes(adapterService(provider).name))
+  const plugins = lacking.includes(embedded.provider)
+    ? await (await import('./local.ts')).localPlugins(options, env, fetching)
+    : []
+  for (const addOn of new Set(lacking.flatMap(name => cloudProviders.get(name)?.addOn ?? [])))
+    plugins.push(
+      ...(await (await import('./cloud-install.ts')).cloudPlugins(addOn, options, fetching)),
+    )
+  return plugins
 }
 
 /** A `--plugin` may be the model, so only the first request shows that there is none. */

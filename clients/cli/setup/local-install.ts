@@ -2,11 +2,16 @@ import { mkdir, readFile, rename, rm, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { messageOf, TaploopError } from 'taploop'
 import { type ExternalAccess, installDependencies, withJob } from 'taploop/marketplace'
+import { oneLine } from '../../common/wording/index.ts'
+import { say } from '../io/print.ts'
+import { withProgress } from '../io/progress.ts'
 import { type Fetching, makeOnce } from './local-lock.ts'
 import { userAccess } from './user-access.ts'
 
 /** The packages that run a model, and the folder that they are installed in. */
 export interface Runtime {
+  /** What a person knows them as. */
+  readonly name: string
   readonly folder: string
   readonly dependencies: Readonly<Record<string, string>>
   /** About how much of the disk they take. */
@@ -38,6 +43,7 @@ export async function runtimeOf(
       `The embedded model does not run on ${system}. Use a model server, with --base-url.`,
     )
   return {
+    name: 'node-llama-cpp',
     folder: join(parent, `runtime-${version}-${system}`),
     dependencies: { ...dependencies, ...Object.fromEntries(binaries) },
     megabytes: binaries.length > 1 ? 170 : 80,
@@ -46,12 +52,12 @@ export async function runtimeOf(
 
 /** Installs a runtime that is missing, running no scripts. Its folder appears whole or not at all. */
 export function install(
-  { folder, dependencies, megabytes }: Runtime,
+  { name, folder, dependencies, megabytes }: Runtime,
   fetching: Fetching,
   access: ExternalAccess = userAccess,
 ): Promise<void> {
   return makeOnce(folder, fetching, async signal => {
-    fetching.announce(`Installing node-llama-cpp, about ${megabytes} MB, in ${folder}`)
+    fetching.announce(`Installing ${name}, about ${megabytes} MB, in ${folder}`)
     const path = `${folder}.partial`
     const discard = () => rm(path, { recursive: true, force: true, maxRetries: 3 })
     // A log would get a line for each of a hundred packages.
@@ -71,10 +77,21 @@ export function install(
       if (error instanceof TaploopError && error.code === 'npm_missing') throw error
       throw new TaploopError(
         'npm_failed',
-        `Could not install node-llama-cpp: ${messageOf(error)}. Check your npm settings and network.`,
+        `Could not install ${name}: ${messageOf(error)}. Check your npm settings and network.`,
       )
     } finally {
       await discard()
     }
+  })
+}
+
+/** Runs `work` with a line of progress, above which it can announce its steps. */
+export function withAnnouncements(work: (fetching: Fetching) => Promise<void>): Promise<void> {
+  return withProgress(({ clear, ...watching }) => {
+    const announce = (text: string): void => {
+      clear()
+      say(oneLine(text))
+    }
+    return work({ ...watching, announce })
   })
 }

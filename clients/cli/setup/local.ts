@@ -3,11 +3,8 @@ import { join, resolve } from 'node:path'
 import { type Plugin, TaploopError } from 'taploop'
 import { taploopFolder } from 'taploop/marketplace'
 import { type DefaultOptions, loadPlugins } from 'taploop/plugins'
-import { oneLine } from '../../common/wording/index.ts'
-import { say } from '../io/print.ts'
-import { withProgress } from '../io/progress.ts'
 import { download, hubFile } from './local-download.ts'
-import { install, runtimeOf } from './local-install.ts'
+import { install, runtimeOf, withAnnouncements } from './local-install.ts'
 import { type Environment, embedded } from './models.ts'
 
 type Options = Pick<DefaultOptions, 'loader'> & {
@@ -44,14 +41,10 @@ export async function localPlugins(
           'model_not_found',
           `There is no file ${path}. Name a .gguf file, or hf:OWNER/REPO/FILE.gguf.`,
         )
-    await withProgress(async ({ clear, ...watching }) => {
-      const announce = (text: string): void => {
-        clear()
-        say(oneLine(text))
-      }
+    await withAnnouncements(async watching => {
       // The weights come first, so that a wrong name costs no install.
-      for (const { remote } of wanted) if (remote) await download(remote, { ...watching, announce })
-      if (runtime) await install(runtime, { ...watching, announce })
+      for (const { remote } of wanted) if (remote) await download(remote, watching)
+      if (runtime) await install(runtime, watching)
     })
   }
 

@@ -3,6 +3,7 @@ import { type Effort, type ModelSettings, proxyFor } from 'taploop/plugins'
 import type { Environment } from '../../common/setup/home.ts'
 import { builtInProviders, type Provider } from '../../common/setup/models.ts'
 import type { Flags } from './arguments.ts'
+import { cloudProviders, impliedCloud, lackAtCloud, withCloudVariables } from './clouds.ts'
 
 export type { Environment }
 
@@ -23,6 +24,7 @@ export function embeddedId(name: string): string {
 /** What the command knows of each built-in provider. */
 export const providers = new Map<string | undefined, Provider>([
   ...builtInProviders,
+  ...[...cloudProviders].map(([name, { model }]) => [name, { baseUrl: '', model }] as const),
   [embedded.provider, { baseUrl: '', model: embedded.model }],
 ])
 
@@ -58,7 +60,7 @@ function namesOnlyUrl(saved: Settings | undefined, flags: Flags): boolean {
 function chooseMain(saved: Settings | undefined, flags: Flags, env: Environment) {
   const provider = namesOnlyUrl(saved, flags)
     ? 'openai-compatible'
-    : (flags.provider ?? saved?.provider ?? impliedProvider(env))
+    : (flags.provider ?? saved?.provider ?? impliedCloud(env) ?? impliedProvider(env))
   // One of the plugins may be the model, or the adapter.
   if (provider === undefined && flags.plugin) return undefined
   if (provider === undefined) throw new ModelMissing(noModelAdvice)
@@ -93,6 +95,12 @@ function impliedProvider(env: Environment): string | undefined {
 }
 
 function withEnvironment(model: Settings, env: Environment, keyless: boolean): Settings {
+  if (cloudProviders.has(model.provider)) {
+    const filled = withCloudVariables(model, env)
+    const lack = lackAtCloud(filled)
+    if (lack) throw new ModelMissing(lack)
+    return filled
+  }
   const provider = providers.get(model.provider)
   const { keyVariable, urlVariable } = provider ?? {}
   const variable = (name = ''): string | undefined => env[name]?.trim() || undefined

@@ -42,9 +42,10 @@ export const builtInProviders: ReadonlyMap<string, Provider> = new Map([
 export async function tryModel(
   model: ModelSettings,
   signal: AbortSignal,
-  adapters: readonly Plugin[] = [anthropic(), openai(), openaiCompatible()],
+  addOns: readonly Plugin[] = [],
 ): Promise<void> {
   const main = { ...model, maxOutputTokens: 16 }
+  const adapters = [anthropic(), openai(), openaiCompatible(), ...addOns]
   const engine = await createEngine({ plugins: [models({ main }), ...adapters] })
   signal.addEventListener('abort', () => void engine.close())
   const { status, error } = await engine

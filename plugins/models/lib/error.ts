@@ -69,3 +69,8 @@ export class ModelError extends TaploopError {
     this.usage = details.usage
   }
 }
+
+/** A failure to get a key may quote one that was never returned, and is known only by its looks. */
+export function withoutKeyLikes(text: string): string {
+  return text.replace(/[\w.+=-]{20,}/g, run => (/\d/.test(run) ? '[hidden]' : run))
+}

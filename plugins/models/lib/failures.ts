@@ -1,5 +1,6 @@
 import { messageOf } from 'taploop'
 import { bareUrl, type Endpoint } from './address.ts'
+import { clouds } from './clouds.ts'
 import { ModelError, type ModelErrorCode } from './error.ts'
 import { parseJson } from './json.ts'
 import { badTool, refusalCause } from './refusal-causes.ts'
@@ -29,7 +30,8 @@ const quota =
 /** DashScope words its limit on tokens a minute as a spent quota, with the code of a real one. */
 const throttle = /error-code#token-limit|Throttling\.AllocationQuota/i
 const freeQuota = /free allocated quota exceeded/i
-const noModel = /model_not_found|\bmodel\b.{0,200}(not found|not exist)|"model: |not a valid model/i
+const noModel =
+  /model_not_found|\bmodel\b.{0,200}(not found|not exist)|"model: |not a valid model|model identifier is invalid|DeploymentNotFound/i
 const statusOfType = new Map([
   ['invalid_request_error', 400],
   ['authentication_error', 401],
@@ -37,6 +39,8 @@ const statusOfType = new Map([
   ['permission_error', 403],
   ['rate_limit_error', 429],
   ['rate_limit_exceeded', 429],
+  ['throttlingException', 429],
+  ['validationException', 400],
 ])
 
 /** Turns an error answer into a `ModelError`. The server's words come last, as they may be cut. */
@@ -88,12 +92,15 @@ function explain(code: ModelErrorCode, endpoint: Endpoint): string {
   const url = bareUrl(endpoint.baseUrl)
   switch (code) {
     case 'auth_failed':
+      if (!apiKey && clouds.has(provider))
+        return `${url} refused the credentials. Sign in again, and check that they may use "${model}".`
       return apiKey
         ? `${url} refused the API key. Check the key, and that it may use "${model}".`
         : `${url} refused access. Set an API key for it.`
     case 'model_not_found':
       return `${url} has no model "${model}". Check the model's name.`
     case 'wrong_url': {
+      if (clouds.has(provider)) return `${url} does not answer as ${provider}. Check its address.`
       const form = provider === 'anthropic' ? 'does not end' : 'usually ends'
       return `${url} does not answer as a model server. Check the base URL: for ${provider} it ${form} in /v1.`
     }

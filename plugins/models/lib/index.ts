@@ -2,8 +2,15 @@
 export { type AdapterDefinition, type ModelClient, modelAdapter } from './adapter.ts'
 export { bareUrl, type Endpoint } from './address.ts'
 export { type PricedModel, withCharge } from './charge.ts'
+export { type Cloud, clouds, cloudUrl, protocolOf } from './clouds.ts'
 export { atLevels, choicesIn, efforts, fieldsFor, levelFor } from './effort.ts'
-export { ModelError, type ModelErrorCode, type ModelErrorDetails, type Objection } from './error.ts'
+export {
+  ModelError,
+  type ModelErrorCode,
+  type ModelErrorDetails,
+  type Objection,
+  withoutKeyLikes,
+} from './error.ts'
 export { type Assembler, clientFor } from './exchange.ts'
 export { refusalError } from './failures.ts'
 export { lostNumber, mergeFields, parseJson, toJson } from './json.ts'

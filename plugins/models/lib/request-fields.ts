@@ -1,5 +1,6 @@
 import { type JsonObject, type ModelRequest, type Prompt, TaploopError } from 'taploop'
 import { isObject } from 'taploop/kit'
+import { protocolOf } from './clouds.ts'
 import { mergeFields } from './json.ts'
 
 const knownFields: Record<keyof ModelRequest, true> = {
@@ -19,7 +20,7 @@ const knownFields: Record<keyof ModelRequest, true> = {
 
 /** A field that the adapter writes itself, if these have one. */
 export function writtenField(provider: string, fields: JsonObject = {}): string | undefined {
-  const ofResponses = provider === 'openai' ? ['input', 'instructions', 'store'] : []
+  const ofResponses = protocolOf(provider) === 'openai' ? ['input', 'instructions', 'store'] : []
   return ['model', 'messages', 'system', 'tools', 'stream', ...ofResponses].find(
     field => field in fields,
   )

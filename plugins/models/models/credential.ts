@@ -1,12 +1,10 @@
 import { abortable, messageOf } from 'taploop'
 import type { Adapter, ModelSettings } from 'taploop/kit'
-import { ModelError } from 'taploop/kit/models'
+import { ModelError, withoutKeyLikes } from 'taploop/kit/models'
 import { withoutSecrets } from './secrets.ts'
 
 /** Long enough for a person to sign in. */
 const fetchMs = 120_000
-/** A failed fetch may quote a key that was never returned, and is known only by its looks. */
-const likeKey = /(?=[\w.+=-]*\d)[\w.+=-]{20,}/g
 
 /** A key that expires. It is kept until a server refuses it, and all who need it share one fetch. */
 export class Credential {
@@ -54,9 +52,9 @@ export class Credential {
   #key(): Promise<string> {
     this.#current ??= this.#fetch().catch(error => {
       this.#current = undefined
-      const told = messageOf(error).slice(0, 2000)
+      const told = messageOf(error)
       const reason = this.last ? told.replaceAll(this.last, '[hidden]') : told
-      const message = `Could not get an API key: ${reason.replace(likeKey, '[hidden]')}`
+      const message = `Could not get an API key: ${withoutKeyLikes(reason)}`
       throw new ModelError('missing_key', message)
     })
     return this.#current

@@ -1,6 +1,6 @@
 import type { ModelRequest, Prompt, Reply, Usage } from 'taploop'
 import { fixedTokens, inputTokens, type Price, promptTokens } from 'taploop/kit'
-import { costOf, ModelError, vendorOf } from 'taploop/kit/models'
+import { costOf, ModelError, protocolOf, vendorOf } from 'taploop/kit/models'
 import type { Model } from './registry.ts'
 
 /** With less room than this, an overflow error serves better than a reply that is cut short. */
@@ -11,7 +11,7 @@ export function allowance(prompt: Prompt, { settings, profile }: Model): number 
   const { contextWindow = Infinity, maxOutputTokens: limit = Infinity } = profile.facts
   const set = Math.min(prompt.maxOutputTokens ?? Infinity, settings.maxOutputTokens ?? Infinity)
   // Only the Messages API demands a limit. Other servers know the room better than an estimate.
-  if (set === Infinity && settings.provider !== 'anthropic') return undefined
+  if (set === Infinity && protocolOf(settings.provider) !== 'anthropic') return undefined
   const usual = settings.effort === 'xhigh' || settings.effort === 'max' ? 64_000 : 32_000
   const wanted = set < Infinity ? set : Math.min(usual, Math.ceil(contextWindow / 4))
   // The margin is for what a chat template adds.

@@ -1,7 +1,14 @@
 import type { JsonObject } from 'taploop'
 import type { ModelInfo, ModelOptions, Quirks } from 'taploop/kit'
 import { basicToken, objectSchema, schemaProblem } from 'taploop/kit'
-import { arePlainHeaders, bareUrl, efforts, writtenField } from 'taploop/kit/models'
+import {
+  arePlainHeaders,
+  bareUrl,
+  clouds,
+  efforts,
+  protocolOf,
+  writtenField,
+} from 'taploop/kit/models'
 import type { Model } from './registry.ts'
 
 type Options = Readonly<Record<string, ModelOptions | undefined>>
@@ -33,6 +40,9 @@ const properties: { readonly [Key in keyof ModelOptions]-?: JsonObject } = {
   // It may be a function, for which JSON Schema has no type.
   apiKey: {},
   baseUrl: { type: 'string' },
+  // It becomes part of a host's name.
+  region: { type: 'string', pattern: '^[a-z0-9-]+$' },
+  project: { type: 'string', minLength: 1 },
   contextWindow: count,
   maxOutputTokens: count,
   headers: { type: 'object', additionalProperties: { type: 'string' } },
@@ -83,6 +93,10 @@ function settingsProblem(name: string, settings: ModelOptions): string | undefin
     return `"${name}.apiKey" must be string, or a function; only a person's own settings.json can name a command`
   if (typeof apiKey === 'string' && /[^ -~]/.test(apiKey))
     return `"${name}.apiKey" has a line break or another character that no key has; copy it again`
+  const stray = (['region', 'project'] as const).find(
+    key => settings[key] !== undefined && !clouds.get(settings.provider)?.takes.includes(key),
+  )
+  if (stray) return `"${name}.${stray}" does not apply to ${settings.provider}; remove it`
   if (!arePlainHeaders(headers))
     return `"${name}.headers" must have plain names, and values of one line of ASCII`
   if (settings.proxy !== undefined && !/^https?:$/.test(URL.parse(settings.proxy)?.protocol ?? ''))
@@ -96,7 +110,7 @@ function settingsProblem(name: string, settings: ModelOptions): string | undefin
 }
 
 function quirksProblem(name: string, { provider, quirks = {} }: ModelOptions): string | undefined {
-  const taken = quirksByProvider.get(provider)
+  const taken = quirksByProvider.get(protocolOf(provider))
   const [ignored] =
     Object.entries(quirks).find(([key, value]) => value !== undefined && !taken?.includes(key)) ??
     []
