@@ -5,6 +5,7 @@ import {
   defineSessionValue,
   objectSchema,
   type PathCompletions,
+  scheduledTenant,
   yieldThread,
 } from 'taploop/kit'
 import { find, newSearch, type Search } from './walk.ts'
@@ -22,13 +23,17 @@ const maxWitnesses = 10
 
 /** The workspace's files and folders by relative path, before the gate has seen any. */
 interface Index {
+  readonly id: symbol
+  /** The main agent of its session. */
+  readonly owner: Agent
   /** The files that show each path to exist: a file itself, and a folder's first few. */
   readonly paths: Map<string, readonly string[] | undefined>
   /** Resolves when nothing more is added, and says whether that is all. */
   readonly isWhole: Promise<boolean>
 }
 
-const cache = (): { index?: Index } => ({})
+/** One index for each tenant, however many sessions it has: no limit counts these bytes. */
+const latest = new Map<string | undefined, Index>()
 
 /** The action `path.complete`. */
 export const completePath = defineAction({
@@ -49,13 +54,9 @@ async function complete(text: string, limit: number, main: Agent): Promise<PathC
   const agent = searchers.of(main)
   const call = { id: 'path.complete', name: 'Glob', input: { pattern: '*' } }
   const search = await newSearch({ call, agent, signal: agent.signal })
-  const held = main.state(cache)
-  if (!held.index) {
-    held.index = indexOf(search)
-    const forget = () => setTimeout(() => delete held.index, freshMs).unref()
-    held.index.isWhole.then(forget, () => delete held.index)
-  }
-  const { paths, isWhole } = held.index
+  const tenant = scheduledTenant()
+  if (latest.get(tenant)?.owner !== main) startIndex(search, main, tenant)
+  const { paths, isWhole } = latest.get(tenant) as Index
   const late = AbortSignal.timeout(waitMs)
   const incomplete = !(await abortable(isWhole, late).catch(error => {
     if (!late.aborted) throw error
@@ -72,7 +73,16 @@ async function complete(text: string, limit: number, main: Agent): Promise<PathC
   return { paths: shown, ...(incomplete && { incomplete }) }
 }
 
-function indexOf(search: Search): Index {
+function startIndex(search: Search, owner: Agent, tenant: string | undefined): void {
+  const id = Symbol()
+  const isKept = (): boolean => latest.get(tenant)?.id === id
+  const forget = (): boolean => isKept() && latest.delete(tenant)
+  const { paths, isWhole } = indexOf(search, isKept)
+  latest.set(tenant, { id, owner, paths, isWhole })
+  isWhole.then(() => setTimeout(forget, freshMs).unref(), forget)
+}
+
+function indexOf(search: Search, isKept: () => boolean): Pick<Index, 'paths' | 'isWhole'> {
   const { root } = search.workspace
   const paths = new Map<string, string[] | undefined>()
   const skipped = join(root, sep).length
@@ -94,7 +104,7 @@ function indexOf(search: Search): Index {
     for await (const hits of (await find(search, query)).hits) {
       await yieldThread()
       for (const { path } of hits) add(path.slice(skipped).replaceAll(sep, '/'))
-      if (paths.size > maxFiles || Date.now() > deadline) return false
+      if (paths.size > maxFiles || Date.now() > deadline || !isKept()) return false
     }
     return true
   }
