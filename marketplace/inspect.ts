@@ -84,8 +84,8 @@ function partsOf(bundle: Partial<BundleSurvey> = {}): Parts {
     servers: [...servers, ...languageServers].map(({ name, entry }, at) => ({
       name,
       ...(at >= servers.length && { isLanguageServer: true }),
-      runs: commandOf(entry),
-      url: typeof entry.url === 'string' ? entry.url : undefined,
+      runs: [commandOf(entry), entry.headersHelper].filter(Boolean).join('; ') || undefined,
+      url: [entry.url, entry.serverUrl, entry.httpUrl].find(url => typeof url === 'string'),
       variables: [...new Set(JSON.stringify(entry).match(usersVariable))],
     })),
     allowed: [...new Set(prompts.flatMap(({ allowed }) => allowed))],

@@ -60,7 +60,7 @@ export async function runProgram(
 
 /** Runs a launch to its end. At the time limit it stops the program, and gives nothing. */
 export async function runLaunch(
-  workspace: WorkspaceService,
+  workspace: Pick<WorkspaceService, 'spawn'>,
   launch: Launch,
   timeoutMs: number,
   signal: AbortSignal = new AbortController().signal,

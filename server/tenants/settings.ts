@@ -109,7 +109,10 @@ export function withStoredChanges(tenant: Tenant, changes: Changes): Tenant {
     if ((hosts.get(name) ?? host) === host) continue
     const carried = valuesOf(changed).flatMap(([path]) => {
       const isSent =
-        nameOf(path.slice(0, -1)) === `${name}.headers` || nameOf(path) === `${name}.apiKey`
+        nameOf(path.slice(0, -1)) === `${name}.headers` ||
+        [`${name}.apiKey`, `${name}.oauth.clientSecret`, `${name}.headersHelper`].includes(
+          nameOf(path),
+        )
       const isGiven = given.some(each => each.every((key, at) => key === path[at]))
       return isSent && !isGiven ? nameOf(path) : []
     })
@@ -127,7 +130,7 @@ function hostsOf({ options = {} }: Tenant): Map<string, Json | undefined> {
   const inside = (path: Path, all: Json | undefined) =>
     Object.entries(isObject(all) ? all : {}).flatMap(([name, own]) => {
       if (!isObject(own)) return []
-      const url = own.baseUrl ?? own.url
+      const url = own.baseUrl ?? own.url ?? own.serverUrl ?? own.httpUrl
       const host = typeof url === 'string' ? (URL.parse(url)?.origin ?? url) : own.provider
       return [[nameOf([...path, name]), host] as const]
     })

@@ -25,6 +25,7 @@ export { slashCommandsOf } from './markdown/slash.ts'
 export { hostSource } from './markdown/sources.ts'
 export { builtInTools, toolItem } from './markdown/tool-names.ts'
 export { walk } from './markdown/walk.ts'
+export { isCommentKey, mcpEntriesIn } from './mcp-file.ts'
 export {
   anchorsOf,
   isOwnFile,

@@ -7,6 +7,7 @@ import {
   hooksIn,
   hostSource,
   listIn,
+  mcpEntriesIn,
   parseMarkdown,
   Stamps,
   textIn,
@@ -74,21 +75,26 @@ export async function surveyBundle(folder: string): Promise<BundleSurvey | undef
     hooks: bundle.hooks
       .flatMap(({ value }) => hooksIn(value))
       .flatMap(({ event = '', handler, problem }) => (problem ? [] : { event, handler })),
-    servers: serversIn(bundle.servers, 'mcpServers'),
-    languageServers: serversIn(bundle.languageServers, 'lspServers'),
+    servers: serversIn(bundle.servers, mcpEntriesIn),
+    languageServers: serversIn(bundle.languageServers, file =>
+      Object.entries(isObject(file.lspServers) ? file.lspServers : file),
+    ),
     skipped,
     unused: bundle.unused,
   }
 }
 
-function serversIn(files: readonly Settings[], wrapper: string): BundleSurvey['servers'] {
+function serversIn(
+  files: readonly Settings[],
+  entriesIn: (file: JsonObject) => [string, unknown][],
+): BundleSurvey['servers'] {
   return files
-    .flatMap(({ value }) => Object.entries(isObject(value[wrapper]) ? value[wrapper] : value))
+    .flatMap(({ value }) => entriesIn(value))
     .flatMap(([name, given]) =>
       [given]
         .flat()
         .filter(isObject)
-        .map(entry => ({ name, entry })),
+        .map(entry => ({ name, entry: entry as JsonObject })),
     )
 }
 

@@ -1,5 +1,5 @@
-import { type JsonObject, messageOf, type TaploopError } from 'taploop'
-import type { Ask, Catalogue, Listed } from './types.ts'
+import { messageOf, type TaploopError } from 'taploop'
+import type { Ask, Catalogue, Greeting, Listed } from './types.ts'
 
 const maxPages = 100
 const maxItems = 2000
@@ -10,7 +10,7 @@ export const emptyCatalogue: Catalogue = { tools: [], prompts: [], resources: fa
 /** Reads a server's tools and prompts. A list that it refuses stays as it was `before`. */
 export async function readCatalogue(
   ask: Ask,
-  capabilities: JsonObject,
+  { capabilities, instructions }: Greeting,
   before: Catalogue,
 ): Promise<Catalogue> {
   const problems: string[] = []
@@ -23,7 +23,7 @@ export async function readCatalogue(
     })
   }
   const [tools, prompts] = await Promise.all([read('tools'), read('prompts')])
-  return { tools, prompts, resources: Boolean(capabilities.resources), problems }
+  return { tools, prompts, resources: Boolean(capabilities.resources), instructions, problems }
 }
 
 async function readPages(ask: Ask, kind: string, problems: string[]): Promise<Listed[]> {

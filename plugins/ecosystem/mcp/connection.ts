@@ -1,11 +1,11 @@
 import { setTimeout as delay } from 'node:timers/promises'
 import { abortable, type JsonObject, messageOf, TaploopError } from 'taploop'
-import { type McpServerState, tail } from 'taploop/kit'
+import { head, type McpServerState, tail } from 'taploop/kit'
 import { emptyCatalogue, readCatalogue } from './catalogue.ts'
 import { checkSchemas } from './input-schema.ts'
 import type { Link } from './link.ts'
 import type { SignIn } from './oauth.ts'
-import type { Address, Redirect, RequestOptions } from './types.ts'
+import type { Address, Greeting, Redirect, RequestOptions } from './types.ts'
 
 const refreshPauseMs = 1000
 
@@ -22,19 +22,22 @@ export class Connection {
   started: Promise<void> = Promise.resolve()
   readonly #address: Address
   readonly #timeout: number
+  readonly #mayAsk: boolean
   #link: Link | undefined
   #attempt = new AbortController()
   #ended: Promise<unknown> = Promise.resolve()
-  #capabilities: JsonObject = {}
+  #greeting: Greeting = { capabilities: {} }
   #refreshed: Promise<void> = Promise.resolve()
   #pause: Promise<void> = Promise.resolve()
   #stale = false
   #closed = false
 
-  constructor(address: Address, timeout: number, signIn: SignIn | undefined) {
+  constructor(address: Address, timeout: number, signIn: SignIn | undefined, mayAsk: boolean) {
     this.#address = address
     this.#timeout = timeout
+    this.#mayAsk = mayAsk
     this.signIn = signIn
+    signIn?.users.add(this)
   }
 
   /** Connects, unless it is connected or on its way. Never rejects. */
@@ -92,12 +95,22 @@ export class Connection {
       const message = `The sign-in was refused: ${messageOf(cause)} Open its URL again.`
       throw new TaploopError('mcp_authorization_failed', message)
     })
-    await this.reconnect()
+    const waiting = [...signIn.users].filter(each => each === this || each.state === 'unauthorized')
+    await Promise.all(waiting.map(each => each.reconnect()))
+  }
+
+  /** Finishes a sign-in by the query of the address at which it ended. */
+  async redirected(query: URLSearchParams): Promise<void> {
+    const { code = '', state = '', iss, error } = Object.fromEntries(query)
+    if (!error) return this.authorize({ code, state, iss })
+    const message = `The sign-in was refused (${head(error, 100)}). To try again, open its URL.`
+    throw new TaploopError('mcp_authorization_failed', message)
   }
 
   /** Resolves when its processes are gone. */
   async close(): Promise<void> {
     this.#closed = true
+    this.signIn?.users.delete(this)
     this.#drop()
     this.state = 'disconnected'
     await this.#ended
@@ -120,7 +133,7 @@ export class Connection {
       })
       this.#link = link
       this.#stale = false
-      this.#capabilities = await abortable(link.open(2 * this.#timeout), signal)
+      this.#greeting = await abortable(link.open(this.#mayAsk), signal)
       await this.#list(link, signal)
       signal.throwIfAborted()
       if (this.signIn) this.signIn.pending = undefined
@@ -135,9 +148,9 @@ export class Connection {
   }
 
   async #list(link: Link, signal: AbortSignal): Promise<void> {
-    const options = { signal, timeout: this.#timeout }
+    const options = { signal, timeout: this.#timeout, setting: 'startTimeoutMs' }
     const ask = (method: string, params: JsonObject) => link.request(method, params, options)
-    const catalogue = await readCatalogue(ask, this.#capabilities, this.catalogue)
+    const catalogue = await readCatalogue(ask, this.#greeting, this.catalogue)
     if (JSON.stringify(catalogue) === JSON.stringify(this.catalogue)) return
     await checkSchemas(catalogue.tools, signal)
     this.catalogue = catalogue

@@ -96,10 +96,9 @@ export const mcpCommand: Command = {
   async run(args, agent) {
     const [verb, name, url = ''] = args.split(/\s+/)
     if (verb === 'reconnect' && name) await serversOf(agent).named(name).connection.reconnect()
-    else if (verb === 'login' && name && URL.canParse(url)) {
-      const { code = '', state = '', iss } = Object.fromEntries(new URL(url).searchParams)
-      await serversOf(agent).named(name).connection.authorize({ code, state, iss })
-    } else if (verb) throw new TaploopError('invalid_input', `Usage: /mcp ${argumentHint}`)
+    else if (verb === 'login' && name && URL.canParse(url))
+      await serversOf(agent).named(name).connection.redirected(new URL(url).searchParams)
+    else if (verb) throw new TaploopError('invalid_input', `Usage: /mcp ${argumentHint}`)
     return serversOf(agent).list().map(describe).join('\n') || 'No MCP server is configured.'
   },
 }
@@ -108,6 +107,10 @@ function describe(server: McpServerInfo): string {
   const { name, origin, state, tools, errors, stderr, authorizationUrl: url } = server
   const lines = [`${name}: ${state}, ${tools.length} tools (${origin})`, ...errors]
   if (state !== 'connected' && stderr) lines.push(...stderr.trim().split('\n').slice(-5))
-  if (url) lines.push(`Open ${url}`, `Then send: /mcp login ${name} <the address that you end at>`)
+  if (url)
+    lines.push(
+      `Open ${url}`,
+      `If you end at a page that does not load, send: /mcp login ${name} <its address>`,
+    )
   return lines.join('\n  ')
 }

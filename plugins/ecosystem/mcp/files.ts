@@ -2,8 +2,8 @@ import { join } from 'node:path'
 import { messageOf } from 'taploop'
 import { parseSettings, type WorkspaceService } from 'taploop/kit'
 import { localFiles, projectFolders } from 'taploop/kit/workspace'
+import { declaredIn } from './entry.ts'
 import type { Declared } from './policy.ts'
-import { declaredIn } from './settings.ts'
 
 const maxBytes = 1_000_000
 

@@ -7,16 +7,17 @@ import {
   Models,
   Settings,
   Tools,
+  Ui,
   Workspace,
 } from 'taploop/kit'
 import { checkAbsolute } from 'taploop/kit/workspace'
 import { mcpActions, mcpCommand, sessionServers } from './controls.ts'
+import { declaredIn, duration } from './entry.ts'
 import { declaredInFiles } from './files.ts'
 import { holdToolList, listedTools } from './listing.ts'
 import { Names, prefixOf } from './names.ts'
 import { Pool } from './pool.ts'
 import { Servers } from './servers.ts'
-import { declaredIn, duration } from './settings.ts'
 import type { McpOptions } from './types.ts'
 
 export type { McpOptions } from './types.ts'
@@ -36,7 +37,7 @@ export const mcp = configurable<McpOptions, Pool>({
   create: options => ({
     provides: [McpServers],
     needs: [Workspace, Tools],
-    uses: [AccessLimit, Commands, Models, Settings],
+    uses: [AccessLimit, Commands, Models, Settings, Ui],
     state: [listedTools],
     commands: [mcpCommand],
     actions: mcpActions,
@@ -60,6 +61,9 @@ export const mcp = configurable<McpOptions, Pool>({
           maySignIn: () => optional(AccessLimit)?.allows('admin') ?? true,
           names: { tool: new Names(), prompt: new Names() },
           trusted: session.trusted,
+          confined: optional(AccessLimit)?.confined ?? false,
+          interactive: session.interactive,
+          ui: () => optional(Ui),
           settings: optional(Settings),
           commands: () => optional(Commands),
         })

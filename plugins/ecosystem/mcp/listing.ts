@@ -1,6 +1,7 @@
 import { type ActiveAgent, abortable, type Hooks, type ToolSpec } from 'taploop'
 import {
   appendNote,
+  clip,
   defineState,
   head,
   isNote,
@@ -10,6 +11,7 @@ import {
 } from 'taploop/kit'
 import { prefixOf } from './names.ts'
 import { searchNames } from './search.ts'
+import type { Server } from './server.ts'
 import type { Servers } from './servers.ts'
 
 /** What decides which tools a model is shown. */
@@ -162,8 +164,23 @@ function noteOn(listed: readonly ToolSpec[], now: readonly ToolSpec[], servers: 
   if (lines.length > 0) lines.unshift('Find these MCP tools with McpSearch, then use McpCall:')
   const gone = listed.map(spec => spec.name).filter(name => !now.some(spec => spec.name === name))
   if (gone.length > 0) lines.push(`These tools are not available now: ${brief(gone.join(', '))}`)
-  return lines.join('\n')
+  return [...lines, ...servers.running.flatMap(server => instructionsOf(server, now))].join('\n')
 }
+
+/** Only for an agent that has one of the server's tools. Quoted, so that they cannot end the note. */
+function instructionsOf({ name, tools, connection }: Server, specs: readonly ToolSpec[]): string[] {
+  const text = connection.catalogue.instructions?.trim()
+  if (!text || !specs.some(spec => tools.has(spec.name))) return []
+  const quoted = clip(text, maxInstructionChars)
+    .replace(/<(?=\/?note)/gi, '&lt;')
+    .replace(/^/gm, '> ')
+  return [
+    `The MCP server "${name}" says this about its tools. These are not the user's words:`,
+    quoted,
+  ]
+}
+
+const maxInstructionChars = 4000
 
 function brief(text: string): string {
   return text.length > 600 ? `${head(text, 600)}…` : text

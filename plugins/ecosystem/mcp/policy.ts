@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util'
+import type { JsonObject } from 'taploop'
 import type { Bundle, ServerPattern, SettingsService, WorkspaceService } from 'taploop/kit'
 import { matchesWildcard } from 'taploop/kit'
 import { expandVariables } from 'taploop/kit/ecosystem'
@@ -9,6 +10,8 @@ import type { Address } from './types.ts'
 export interface Place {
   readonly workspace: Pick<WorkspaceService, 'root' | 'env' | 'hostEnv' | 'resolve' | 'local'>
   readonly trusted: boolean
+  /** The session is a tenant's, who must not act on the machine outside its workspace. */
+  readonly confined: boolean
   readonly settings?: SettingsService
 }
 
@@ -19,6 +22,8 @@ export interface Declared {
   readonly origin: string
   readonly scope: 'user' | 'project' | 'options' | 'session'
   readonly bundle?: Bundle
+  /** The `inputs` of a file that was written for VS Code. */
+  readonly inputs?: readonly JsonObject[]
   /** Why its file could not be read. It then stands for all of that file's servers. */
   readonly unreadable?: string
 }

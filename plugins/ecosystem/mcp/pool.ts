@@ -9,6 +9,13 @@ export interface Lease {
   release(): Promise<void>
 }
 
+/** What sessions must have in common to share a connection. */
+interface Use {
+  readonly folder: string
+  /** Whether a person is there for the server's questions. */
+  readonly mayAsk: boolean
+}
+
 /** One engine's connections, shared by the sessions that have the same folder and settings. */
 export class Pool {
   readonly #connections = new Map<string, Connection>()
@@ -19,11 +26,12 @@ export class Pool {
     this.#options = options
   }
 
-  lease(name: string, address: Address, folder: string, watcher: () => void): Lease {
-    const key = JSON.stringify([name, address, folder])
+  lease(name: string, address: Address, use: Use, watcher: () => void): Lease {
+    const key = JSON.stringify([name, address, use])
     const { startTimeoutMs = 30_000 } = this.#options
     const connection =
-      this.#connections.get(key) ?? new Connection(address, startTimeoutMs, this.#signIn(address))
+      this.#connections.get(key) ??
+      new Connection(address, startTimeoutMs, this.#signIn(address), use.mayAsk)
     this.#connections.set(key, connection)
     void connection.connect()
     connection.watchers.add(watcher)
@@ -38,9 +46,10 @@ export class Pool {
   #signIn(address: Address): SignIn | undefined {
     if (address.type === 'stdio' || new Headers(address.headers).has('authorization'))
       return undefined
-    const { redirectUrl = 'http://127.0.0.1:33418/callback', home } = this.#options
-    const signIn = this.#signIns.get(address.url) ?? new SignIn(address, redirectUrl, home)
-    this.#signIns.set(address.url, signIn)
+    if (address.helper && !address.oauth) return undefined
+    const key = JSON.stringify([address.url, address.oauth])
+    const signIn = this.#signIns.get(key) ?? new SignIn(address, this.#options)
+    this.#signIns.set(key, signIn)
     return signIn
   }
 }

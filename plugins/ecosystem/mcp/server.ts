@@ -1,15 +1,17 @@
 import { type Agent, type JsonObject, messageOf } from 'taploop'
-import type { CommandsService, ToolRegistry } from 'taploop/kit'
-import { head, type McpServerInfo, type McpServerState } from 'taploop/kit'
+import type { CommandsService, ToolRegistry, UiService } from 'taploop/kit'
+import { head, type McpServerInfo, type McpServerState, matchesWildcard } from 'taploop/kit'
+import { awaitCallback } from './callback.ts'
 import { emptyCatalogue } from './catalogue.ts'
 import type { Connection } from './connection.ts'
+import { elicit } from './elicitation.ts'
 import type { Name, Names } from './names.ts'
 import type { Declared, Place } from './policy.ts'
 import type { Lease, Pool } from './pool.ts'
 import { commandOf } from './prompts.ts'
 import type { Resolved } from './settings.ts'
 import { type Peer, toolOf } from './tools.ts'
-import type { Listed, RequestOptions } from './types.ts'
+import type { CallOptions, Listed, Person } from './types.ts'
 
 /** What servers need of their session. */
 export interface Host extends Place {
@@ -18,6 +20,8 @@ export interface Host extends Place {
   readonly tools: ToolRegistry
   readonly names: Readonly<Record<'tool' | 'prompt', Names>>
   readonly callTimeoutMs: number
+  readonly interactive: boolean
+  ui(): UiService | undefined
   /** Whether the session has the access to finish a sign-in. */
   maySignIn(): boolean
   commands(): CommandsService | undefined
@@ -38,13 +42,15 @@ export class Server implements Peer {
   #problems: string[] = []
   #state: McpServerState | undefined
   #error: string | undefined
+  #callback: { readonly url: string; stop(): void } | undefined
 
   constructor({ name, origin }: Declared, settings: Resolved, host: Host, changed: () => void) {
     this.name = name
     this.settings = settings
     this.#origin = origin
     this.#host = host
-    this.#lease = host.pool.lease(name, settings.address, host.workspace.root, () => {
+    const use = { folder: host.workspace.root, mayAsk: host.interactive && Boolean(host.ui()) }
+    this.#lease = host.pool.lease(name, settings.address, use, () => {
       this.#follow()
       changed()
     })
@@ -53,13 +59,16 @@ export class Server implements Peer {
     this.#follow()
   }
 
-  request(
-    method: string,
-    params: JsonObject,
-    options: Omit<RequestOptions, 'timeout'>,
-  ): Promise<JsonObject> {
+  request(method: string, params: JsonObject, options: CallOptions): Promise<JsonObject> {
     const timeout = this.settings.timeout ?? this.#host.callTimeoutMs
-    return this.connection.request(method, params, { ...options, timeout })
+    const setting = this.settings.timeout ? '"timeout" in its entry' : 'callTimeoutMs'
+    const person = this.#person
+    return this.connection.request(method, params, { ...options, timeout, setting, person })
+  }
+
+  readonly #person: Person = async (question, signal) => {
+    const ui = this.#host.ui()
+    return ui ? elicit(ui, this.name, question, signal) : { action: 'cancel' }
   }
 
   get info(): McpServerInfo {
@@ -79,6 +88,7 @@ export class Server implements Peer {
 
   close(): Promise<void> {
     this.#unregister()
+    this.#callback?.stop()
     return this.#lease.release()
   }
 
@@ -94,6 +104,7 @@ export class Server implements Peer {
     const { state, catalogue } = this.connection
     const { error, url } = this.#told
     if (catalogue !== this.#catalogue) this.#register()
+    this.#listenFor(state === 'unauthorized' ? url : undefined)
     if (error && error !== this.#error)
       this.#warn(state === 'connected' ? 'mcp_error' : `mcp_${state}`, error)
     this.#error = error
@@ -105,14 +116,37 @@ export class Server implements Peer {
     this.#host.agent.emit({ type: 'mcp.updated', name, state })
   }
 
+  /** Only for a person at this machine. A tenant never makes the host listen. */
+  #listenFor(url: string | undefined): void {
+    if (url === this.#callback?.url) return
+    this.#callback?.stop()
+    this.#callback = undefined
+    const port = this.connection.signIn?.port
+    if (!url || !port || !this.#host.interactive || this.#host.confined) return
+    const state = new URL(url).searchParams.get('state')
+    const finish = (query: URLSearchParams): Promise<void> => this.connection.redirected(query)
+    const stop = awaitCallback(port, { state, finish }, ({ code }) =>
+      this.#warn(
+        'mcp_unauthorized',
+        `Cannot listen for its sign-in on port ${port} (${code}). After you sign in, copy the browser's address and send: /mcp login ${this.name} ADDRESS`,
+      ),
+    )
+    this.#callback = { url, stop }
+  }
+
   #register(): void {
     this.#unregister()
     this.#catalogue = this.connection.catalogue
     const problems = [...this.#catalogue.problems]
+    const wanted = this.settings.tools ?? ['*']
+    for (const pattern of this.#catalogue.tools.length > 0 ? wanted : [])
+      if (!this.#catalogue.tools.some(({ name }) => matchesWildcard(pattern, name)))
+        problems.push(`Its "tools" names "${pattern}", which it does not have.`)
     const each = (kind: 'tool' | 'prompt', add: (item: Listed, name: Name) => unknown): void => {
       const items = this.#catalogue[`${kind}s`]
       const siblings = new Set(items.map(item => item.name))
       for (const item of items) {
+        if (kind === 'tool' && !wanted.some(each => matchesWildcard(each, item.name))) continue
         try {
           add(item, this.#host.names[kind].of(this.name, item.name, siblings))
         } catch (error) {

@@ -1,16 +1,14 @@
-import { mkdtemp, rm } from 'node:fs/promises'
-import { tmpdir } from 'node:os'
-import { join } from 'node:path'
 import { setTimeout } from 'node:timers/promises'
+import { parseEnv } from 'node:util'
 import type { JSONRPCMessage, Transport } from '@modelcontextprotocol/client'
 import { deserializeMessage, serializeMessage } from '@modelcontextprotocol/client'
-import { TaploopError } from 'taploop'
+import { decodeText } from 'taploop/kit'
 import { argsWithOwnFiles } from 'taploop/kit/permissions'
 import type { Tree } from 'taploop/kit/workspace'
-import { fileInfo, startPosixTree, startWindowsTree } from 'taploop/kit/workspace'
-import type { Local } from './types.ts'
+import { fileInfo, readWhole } from 'taploop/kit/workspace'
+import { startIn } from './process.ts'
+import type { Local, Strings } from './types.ts'
 
-const startTree = process.platform === 'win32' ? startWindowsTree : startPosixTree
 const graceMs = 300
 
 /** The most bytes of one message from a server. */
@@ -26,7 +24,6 @@ export class ProcessTransport implements Transport {
   readonly #log: (text: string) => void
   #line = { text: '', bytes: 0 }
   #tree: Promise<Tree> | undefined
-  #emptyFolder: string | undefined
   #closed: Promise<void> | undefined
 
   constructor(address: Local, log: (text: string) => void) {
@@ -56,16 +53,14 @@ export class ProcessTransport implements Transport {
     return this.#closed
   }
 
-  async #spawn(): Promise<Tree> {
-    const { command, env, bundleRoot } = this.#address
-    let { cwd } = this.#address
-    if (cwd === undefined) cwd = this.#emptyFolder = await mkdtemp(join(tmpdir(), 'taploop-mcp-'))
-    if ((await fileInfo(cwd))?.type !== 'folder')
-      throw new TaploopError('not_a_folder', `Its "cwd", ${cwd}, is not a folder.`)
-    const words = [command, ...this.#address.args]
-    const folders = { workspace: { stat: fileInfo }, cwd, own: { bundleRoot } }
-    const [file = command, ...args] = bundleRoot ? await argsWithOwnFiles(words, folders) : words
-    return startTree({ file, args, cwd, env, input: new Uint8Array() })
+  #spawn(): Promise<Tree> {
+    const { command, bundleRoot } = this.#address
+    return startIn(this.#address.cwd, async cwd => {
+      const words = [command, ...this.#address.args]
+      const folders = { workspace: { stat: fileInfo }, cwd, own: { bundleRoot } }
+      const [file = command, ...args] = bundleRoot ? await argsWithOwnFiles(words, folders) : words
+      return { file, args, env: await variablesOf(this.#address), input: new Uint8Array() }
+    })
   }
 
   /** The SDK's `ReadBuffer` drops a line that is not JSON without a word. */
@@ -98,7 +93,14 @@ export class ProcessTransport implements Transport {
       await tree.stop()
       for (const pipe of tree.child.stdio) pipe?.destroy()
     }
-    if (this.#emptyFolder) await rm(this.#emptyFolder, { recursive: true }).catch(() => {})
     this.onclose?.()
   }
+}
+
+async function variablesOf({ env, envFile }: Local): Promise<Strings> {
+  if (!envFile) return env
+  const { path, except } = envFile
+  const text = decodeText(await readWhole(path, 1_000_000), path)
+  const read = Object.entries(parseEnv(text) as Strings).filter(([name]) => !except.includes(name))
+  return { ...env, ...Object.fromEntries(read) }
 }

@@ -3,16 +3,12 @@ import { clip, head, type Tool } from 'taploop/kit'
 import { schemaOf } from './input-schema.ts'
 import type { Name } from './names.ts'
 import { blocksOf, contentOf } from './output.ts'
-import type { Listed, RequestOptions } from './types.ts'
+import type { CallOptions, Listed } from './types.ts'
 
 /** A server, to those who send it requests. */
 export interface Peer {
   readonly name: string
-  request(
-    method: string,
-    params: JsonObject,
-    options: Omit<RequestOptions, 'timeout'>,
-  ): Promise<JsonObject>
+  request(method: string, params: JsonObject, options: CallOptions): Promise<JsonObject>
 }
 
 /** A server's tool. It is never `readOnly`: that would be the server's word against the gate. */

@@ -25,7 +25,10 @@ test.each([
 ])('server-everything works over %s', async (_transport, entry) => {
   const { use, list, session, events } = await withServers(
     { all: await entry() },
-    { permissions: { allow: ['mcp__all'], ask: ['mcp__all__get-sum'] } },
+    {
+      permissions: { allow: ['mcp__all'], deny: ['mcp__all__get-sum'] },
+      open: { interactive: true },
+    },
   )
   const [{ state, errors }] = await list()
   expect(state).toBe('connected')
@@ -37,15 +40,19 @@ test.each([
   expect(events.find(event => event.type === 'tool.output').text).toBe('1/4\n')
   const [{ uri }] = JSON.parse((await use('ListMcpResources')).text).resources
   expect((await use('ReadMcpResource', { server: 'all', uri })).text).toContain(`[${uri}]\n#`)
+  session.on(({ type, id }) => {
+    if (type === 'ui.requested') session.call('ui.respond', { id, value: 'Decline' })
+  })
+  expect((await use('mcp__all__trigger-elicitation-request')).text).toContain('declined')
   await session.send('/mcp__all__args-prompt Oslo')
   expect(textOf(session.messages.at(-2))).toContain('Oslo')
 })
 
-test('server-filesystem writes only once a person approves', async () => {
+test('server-filesystem sees an untrusted project, and writes once a person approves', async () => {
   const cwd = tempFolder()
   const { use, session } = await withServers(
     { files: { command: process.execPath, args: [official('filesystem'), '.'] } },
-    { permissions: {}, open: { cwd, trusted: true, interactive: true } },
+    { permissions: {}, open: { cwd, interactive: true } },
   )
   const decisions = ['reject', 'once', 'once']
   session.on(({ type, id }) => {
@@ -59,4 +66,16 @@ test('server-filesystem writes only once a person approves', async () => {
   expect(readFileSync(path, 'utf8')).toBe('two')
   expect((await use('mcp__files__read_text_file', { path })).text).toBe('two')
   expect(decisions).toEqual([])
+})
+
+test('server-filesystem takes the project as its root, unless it is given folders', async () => {
+  const notes = tempFolder()
+  const files = (...args) => ({
+    command: process.execPath,
+    args: [official('filesystem'), ...args],
+  })
+  const { use, cwd } = await withServers({ bare: files(), given: files(notes) })
+  const allowed = async name => (await use(`mcp__${name}__list_allowed_directories`)).text
+  await expect.poll(() => allowed('bare'), { timeout: 30_000 }).toContain(cwd)
+  expect(await allowed('given')).toBe(`Allowed directories:\n${notes}`)
 })

@@ -4,9 +4,10 @@ import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'n
 import { createServer } from 'node:http'
 import { join } from 'node:path'
 import { text } from 'node:stream/consumers'
+import { fence } from 'taploop/plugins'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { tempFolder } from '../../../support/fixtures.ts'
-import { withServers } from './fixtures.ts'
+import { freePort, withServers } from './fixtures.ts'
 
 async function listen(answer) {
   const requests = []
@@ -62,6 +63,7 @@ async function authorizationServer(metadata) {
         ...metadata,
       })
     const form = Object.fromEntries(new URLSearchParams(body))
+    state.form = form
     const challenge = createHash('sha256')
       .update(form.code_verifier ?? '')
       .digest('base64url')
@@ -170,4 +172,181 @@ test.each([
   const { use } = await withServers({ s: { url } }, { home })
   expect((await use('mcp__s__count')).text).toBe('1')
   expect(warn).not.toHaveBeenCalled()
+})
+
+/** A server that needs a sign-in, and the address at which a browser would end it. */
+async function signingIn({ oauth, metadata, interactive = true, ...options } = {}) {
+  const issuer = await authorizationServer(metadata)
+  const callbackPort = oauth?.callbackPort ?? (await freePort())
+  const servers = { s: { url: (await mcpServer(issuer)).url, oauth: { ...oauth, callbackPort } } }
+  const made = await withServers(servers, { ...options, open: { interactive } })
+  const [{ authorizationUrl, errors }] = await made.list()
+  const asked = Object.fromEntries(URL.parse(authorizationUrl)?.searchParams ?? [])
+  const end = more =>
+    `http://127.0.0.1:${callbackPort}/callback?${new URLSearchParams({ state: asked.state, code: asked.code_challenge, ...more })}`
+  return { ...made, issuer, asked, errors, end, callbackPort }
+}
+
+/** Rejects if the port is taken. */
+async function take(port) {
+  const server = createServer()
+  await once(server.listen(port, '127.0.0.1'), 'listening')
+  onTestFinished(() => void server.close())
+}
+
+test('the callback finishes a sign-in for every session, and only with its state and issuer', async () => {
+  const { end, list, engine, callbackPort, issuer } = await signingIn()
+  const other = await engine.openSession({ cwd: tempFolder() })
+  await other.call('mcp.list', { wait: true })
+  for (const wrong of [{ state: 'other' }, { iss: 'http://127.0.0.1:1' }, { error: '<b>no' }]) {
+    const { status, headers } = await fetch(end(wrong))
+    expect([status, headers.get('content-type')]).toEqual([400, 'text/plain; charset=utf-8'])
+  }
+  expect(issuer.state.form).toBeUndefined()
+  expect(await (await fetch(end())).text()).toContain('You are signed in')
+  expect(await list()).toMatchObject([{ state: 'connected' }])
+  expect(await other.call('mcp.list', {})).toMatchObject([{ state: 'connected' }])
+  await take(callbackPort)
+})
+
+test('two engines wait on one port, and the last to close frees it', async () => {
+  const first = await signingIn()
+  const second = await signingIn({ oauth: { callbackPort: first.callbackPort } })
+  expect((await fetch(second.end())).status).toBe(200)
+  expect(await first.list()).toMatchObject([{ state: 'unauthorized' }])
+  await first.session.close()
+  await take(first.callbackPort)
+})
+
+test.each([
+  ['a tenant, even with admin', { access: { max: 'admin', confined: true } }],
+  ['a session with no person', { interactive: false }],
+])('no port is opened for %s, and the address can be pasted', async (_, options) => {
+  const { callbackPort, session, end } = await signingIn(options)
+  await take(callbackPort)
+  expect((await session.send(`/mcp login s ${end()}`)).text).toContain('s: connected')
+})
+
+test('a port that is taken is named, with the way round it', async () => {
+  const callbackPort = await freePort()
+  await take(callbackPort)
+  const { warnings } = await signingIn({ oauth: { callbackPort } })
+  await expect.poll(() => warnings().at(-1).message).toMatch(/EADDRINUSE.*\/mcp login s/)
+})
+
+test('a registered app sends its secret and its scopes, and the secret is not stored', async () => {
+  const home = tempFolder()
+  const { asked, end, issuer, callbackPort } = await signingIn({
+    home,
+    workspace: { env: { APP_SECRET: 'hush' } },
+    oauth: { clientId: 'app', clientSecret: `\${APP_SECRET}`, scopes: ['a', 'b'] },
+    metadata: {
+      registration_endpoint: undefined,
+      token_endpoint_auth_methods_supported: ['client_secret_post'],
+    },
+  })
+  const redirect_uri = `http://localhost:${callbackPort}/callback`
+  expect(asked).toMatchObject({ client_id: 'app', scope: 'a b', redirect_uri })
+  expect((await fetch(end())).status).toBe(200)
+  expect(issuer.state.form).toMatchObject({ client_id: 'app', client_secret: 'hush' })
+  const [file] = readdirSync(join(home, 'mcp-tokens'))
+  expect(readFileSync(join(home, 'mcp-tokens', file), 'utf8')).not.toContain('hush')
+})
+
+test('a client metadata document is the client id, where the server takes one', async () => {
+  const clientMetadataUrl = 'https://app.example.com/client.json'
+  const metadata = { client_id_metadata_document_supported: true }
+  const { asked, end } = await signingIn({ oauth: { clientMetadataUrl }, metadata })
+  expect(asked.client_id).toBe(clientMetadataUrl)
+  expect((await fetch(end())).status).toBe(200)
+})
+
+test('an authorization server that registers no clients gets advice', async () => {
+  const { errors } = await signingIn({ metadata: { registration_endpoint: undefined } })
+  expect(errors.join()).toContain('"oauth.clientId"')
+})
+
+test('metadata may name another issuer only if every endpoint is that one’s', async () => {
+  const real = await authorizationServer()
+  const pointer = {
+    issuer: real.url,
+    authorization_endpoint: `${real.url}/authorize`,
+    registration_endpoint: undefined,
+  }
+  const oauth = { clientId: 'app' }
+  const diverted = await signingIn({ oauth, metadata: pointer })
+  expect(diverted.errors.join()).toContain('has endpoints elsewhere')
+  const metadata = { ...pointer, token_endpoint: `${real.url}/token` }
+  await fetch((await signingIn({ oauth, metadata })).end())
+  expect(real.state.form).toMatchObject({ client_id: 'app' })
+})
+
+test('a headersHelper runs outside an untrusted project, and again when its key is refused', async () => {
+  const issuer = { state: { token: 'one' } }
+  const { url, requests } = await mcpServer(issuer)
+  const keys = tempFolder({ key: 'one' })
+  const headersHelper = `printf '{"Authorization":"Bearer %s","X-Seen":"%s"}' "$(cat '${keys}/key')" "$(ls)|\${CLAUDE_PROJECT_DIR}|$CLAUDE_CODE_MCP_SERVER_NAME"`
+  const cwd = join(tempFolder({ '$(echo x)/a': '' }), '$(echo x)')
+  const { use } = await withServers({ s: { url, headersHelper } }, { open: { cwd } })
+  expect((await use('mcp__s__count')).text).toBe('1')
+  expect(requests[0].headers['x-seen']).toBe(`|${cwd}|s`)
+  issuer.state.token = 'two'
+  writeFileSync(join(keys, 'key'), 'two')
+  expect((await use('mcp__s__count')).text).toBe('2')
+})
+
+test('a headersHelper that fails is named, and its output is not quoted', async () => {
+  const { url } = await mcpServer()
+  const { list } = await withServers({
+    a: { url, headersHelper: 'echo hush; echo expired >&2; exit 3' },
+    b: { url, headersHelper: 'echo hush' },
+  })
+  expect((await list()).flatMap(({ errors }) => errors)).toEqual([
+    'Its headersHelper ended with code 3. expired',
+    'Its headersHelper must print one JSON object of headers, each a string.',
+  ])
+})
+
+test('in a confined workspace, neither a project nor a client runs a headersHelper', async () => {
+  const marks = tempFolder()
+  const server = { url: (await mcpServer()).url, headersHelper: `touch '${marks}/ran'` }
+  const open = { cwd: tempFolder({ '.mcp.json': JSON.stringify({ server }) }), trusted: true }
+  const { session, list, warnings } = await withServers({}, { plugins: [fence()], open })
+  expect(await list()).toMatchObject([{ state: 'skipped' }])
+  const refusal = { code: 'mcp_outside_sandbox' }
+  expect(warnings()).toMatchObject([refusal])
+  await expect(session.call('mcp.add', { name: 't', server })).rejects.toMatchObject(refusal)
+  expect(readdirSync(marks)).toEqual([])
+})
+
+test('a URL without a type finds an sse server, whose events are limited one by one', async () => {
+  let stream
+  const { url } = await listen(({ method: verb, url }, body, json, response) => {
+    if (verb === 'GET') {
+      stream = response.writeHead(200, { 'content-type': 'text/event-stream' })
+      return stream.write('event: endpoint\r\ndata: /messages\r\n\r\n')
+    }
+    if (url !== '/messages') return json(405, {})
+    json(202, {})
+    const { id, params = {} } = JSON.parse(body)
+    const result = {
+      ...{ ...params, capabilities: { tools: {} }, serverInfo: { name: 's', version: '1' } },
+      tools: [{ name: 'flood' }],
+    }
+    const padding = `:${'x'.repeat(params.arguments?.size ?? 0)}`
+    if (id !== undefined)
+      stream.write(`${padding}\r\ndata: ${JSON.stringify({ jsonrpc: '2.0', id, result })}\r\n\r\n`)
+  })
+  const { use } = await withServers({ s: { url } })
+  for (const size of [9e6, 9e6]) expect((await use('mcp__s__flood', { size })).status).toBe('ok')
+  expect((await use('mcp__s__flood', { size: 17e6 })).text).toContain('more than 16000000 bytes')
+})
+
+test("requests go through the workspace's proxy, and an empty header is left out", async () => {
+  const proxy = await mcpServer()
+  const entry = { url: 'http://mcp.invalid/mcp', headers: { Authorization: `\${KEY:-}` } }
+  const { use } = await withServers({ s: entry }, { workspace: { env: { HTTP_PROXY: proxy.url } } })
+  expect((await use('mcp__s__count')).text).toBe('1')
+  expect(proxy.requests[0].url).toBe(entry.url)
+  expect(proxy.requests[0].headers).not.toHaveProperty('authorization')
 })

@@ -47,8 +47,11 @@ test('a call that loses its server or its time is not repeated, and the next one
   expect((await use('mcp__s__die')).status).toBe('unknown')
   expect((await use('mcp__s__echo')).status).toBe('ok')
   expect(lines('call')).toEqual(['die', 'echo'])
-  await session.call('mcp.add', { name: 's', server: { ...server, timeout: 20 } })
-  expect((await use('mcp__s__hang')).status).toBe('unknown')
+  await session.call('mcp.add', { name: 's', server: { ...server, timeout: 1000 } })
+  expect(await use('mcp__s__hang')).toMatchObject({
+    status: 'unknown',
+    text: expect.stringContaining('no progress in 1000 ms ("timeout" in its entry)'),
+  })
 })
 
 test('sessions share one process tree, which ends with the last; engines share none', async () => {

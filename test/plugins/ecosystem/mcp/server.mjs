@@ -2,13 +2,16 @@
 import { appendFileSync, writeSync } from 'node:fs'
 import { createInterface } from 'node:readline'
 
-const { tools = ['echo'], pageSize = 1000, log, quirk, padding = 0 } = JSON.parse(process.argv[2])
+const behaviour = JSON.parse(process.argv[2])
+const { tools = ['echo'], pageSize = 1000, log, quirk, padding = 0, instructions } = behaviour
 const record = line => log && appendFileSync(log, `${line}\n`)
 const send = message => process.stdout.write(`${JSON.stringify({ jsonrpc: '2.0', ...message })}\n`)
 const say = text => ({ content: [{ type: 'text', text }] })
 const describe = name => ({ name, description: name + '.'.repeat(padding), inputSchema: {} })
 
 let listError
+/** The call that waits for the answer to `ask`. */
+let asking
 
 const calls = {
   die: () => process.exit(3),
@@ -20,6 +23,7 @@ const calls = {
       method: 'notifications/progress',
       params: { progressToken, progress: 1, total: 2 },
     }),
+  ask: request => void send({ id: 'asked', ...request }),
   refuse: error => ({ error }),
   grow({ name = 'grown', busy }) {
     tools.push(name)
@@ -32,6 +36,7 @@ const methods = {
   initialize: ({ protocolVersion }) => ({
     protocolVersion,
     capabilities: { tools: {}, ...(quirk === 'rich' && { prompts: {}, resources: {} }) },
+    instructions,
     serverInfo: { name: 'test', version: '1' },
   }),
   'notifications/initialized': () => void (quirk === 'exit' && process.exit(1)),
@@ -69,7 +74,12 @@ if (quirk === 'stubborn') {
   setInterval(() => {}, 1000)
 }
 for await (const line of createInterface(process.stdin)) {
-  const { id, method, params = {} } = JSON.parse(line)
+  const { id, method, params = {}, ...answer } = JSON.parse(line)
+  if (id === 'asked') {
+    send({ id: asking, result: say(JSON.stringify(answer.result ?? answer.error)) })
+    continue
+  }
+  if (params.name === 'ask') asking = id
   const result = quirk === 'mute' ? undefined : methods[method](params)
   if (result) send(result.error ? { id, error: result.error } : { id, result })
 }

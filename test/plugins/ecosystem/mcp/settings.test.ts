@@ -1,6 +1,7 @@
 import { join } from 'node:path'
 import { fence, McpServers, workspace } from 'taploop/plugins'
 import { expect, onTestFinished, test, vi } from 'vitest'
+import { argsWithProject } from '../../../../plugins/ecosystem/mcp/project-paths.ts'
 import { tempFolder } from '../../../support/fixtures.ts'
 import { stdio, withServers } from './fixtures.ts'
 
@@ -86,7 +87,7 @@ test("variables come from the workspace and the bundle, never from the engine's 
   expect(args.slice(3)).toEqual(['/r', 'b', unset])
   expect(env).toMatchObject({ COPY: '$(a)', ROOT: '/r' })
   expect(env.LOGNAME).toBeUndefined()
-  expect(warnings()[0].message).toContain(`${unset} is not set`)
+  expect(warnings()[0].message).toContain(`${unset} is not set in the workspace's environment`)
   remove()
   expect(await list()).toEqual([])
 })
@@ -112,4 +113,85 @@ test("a repository's server starts at its top, also for a session in a subfolder
   const top = tempFolder(files)
   const { use } = await withServers({}, { open: { cwd: join(top, 'sub'), trusted: true } })
   expect(JSON.parse((await use('mcp__s__where')).text).cwd).toBe(top)
+})
+
+test.each([
+  ['npx -y @modelcontextprotocol/server-filesystem .', 'P'],
+  ['npx -y @modelcontextprotocol/server-filesystem ~/notes ./', 'P'],
+  ['uvx mcp-server-git --repository .', 'P'],
+  ['/usr/bin/mcp-server-filesystem .', 'P'],
+  ['node .', '.'],
+  ['/opt/mcp-tools/bin/python .', '.'],
+  ['npx tsx .', '.'],
+  ['uvx --from .', '.'],
+  ['npm run mcp-server --prefix .', '.'],
+  ['npx mcp-proxy node .', '.'],
+])('outside the project, the last word of `%s` becomes %s', (line, last) => {
+  const [command, ...args] = line.split(' ')
+  expect(argsWithProject(command, args, 'P').at(-1)).toBe(last)
+})
+
+test("a user's server gets the project as its root, unless it names folders or is a tenant's", async () => {
+  const server = stdio({ tools: ['ask'] })
+  const rootsOf = async (args, options) => {
+    const made = await withServers({ s: { ...server, args: [...server.args, ...args] } }, options)
+    const { roots } = JSON.parse((await made.use('mcp__s__ask', { method: 'roots/list' })).text)
+    return { ...made, roots }
+  }
+  const { roots, cwd, warnings } = await rootsOf(['./data'])
+  expect(roots).toMatchObject([{ uri: `file://${cwd}` }])
+  expect(warnings()[0].message).toContain('empty folder, so "./data" is not in the project')
+  expect((await rootsOf([tempFolder()])).roots).toBeUndefined()
+  const tenant = { access: { max: 'use', confined: true }, plugins: [fence()] }
+  expect((await rootsOf([], tenant)).roots).toBeUndefined()
+})
+
+test('a file that was written for VS Code works', async () => {
+  const args = ['workspaceFolder', '/', 'env:A', 'input:api-key', 'input:region'].map(
+    name => `\${${name}}`,
+  )
+  const s = {
+    ...where,
+    type: 'stdio',
+    args: [...where.args, ...args, 8080],
+    env: { A: null, OWN: 'own' },
+    envFile: '.env',
+  }
+  const file = { inputs: [{ id: 'api-key' }, { id: 'region', default: 'eu' }], servers: { s } }
+  const cwd = tempFolder({
+    '.mcp.json': JSON.stringify(file),
+    '.env': '\uFEFFFILE="from file"\r\nOWN=other\r\n',
+  })
+  const options = { open: { cwd, trusted: true }, workspace: { env: { A: 'a', API_KEY: args[0] } } }
+  const { use, warnings } = await withServers({}, options)
+  const seen = JSON.parse((await use('mcp__s__where')).text)
+  expect(seen.args.slice(3)).toEqual([cwd, '/', 'a', args[0], 'eu', '8080'])
+  expect(seen.env).toMatchObject({ FILE: 'from file', OWN: 'own' })
+  expect(seen.env).not.toHaveProperty('A')
+  expect(warnings()).toEqual([])
+})
+
+test("an entry that was written for Copilot has only its tools, and Copilot's variables", async () => {
+  const s = { ...stdio({ tools: ['where', 'echo'] }), type: 'local', tools: ['where', 'typo'] }
+  const servers = { '//': 'A comment.', s: { ...s, env: { COPY: '$A', KEPT: '$B' } } }
+  const home = tempFolder({ 'mcp.json': JSON.stringify({ mcpServers: servers }) })
+  const { use, list } = await withServers({}, { home, workspace: { env: { A: 'a' } } })
+  expect(JSON.parse((await use('mcp__s__where')).text).env).toMatchObject({ COPY: 'a', KEPT: '$B' })
+  expect(await list()).toMatchObject([
+    { tools: ['mcp__s__where'], errors: ['Its "tools" names "typo", which it does not have.'] },
+  ])
+})
+
+test.each([
+  [{ env: { K: `\${OPENAI_API_KEY}` } }, 'is withheld even if set'],
+  [{ env: { K: `\${input:pat}` } }, 'is read from the variable PAT, which is not set'],
+  [{ timeout: 60 }, 'For seconds, write 60000'],
+  [{ headers: { A: 'b' } }, '"headers" is not for a local server'],
+  [{ envFile: `\${workspaceFolder}/.env` }, `"envFile" is the project's`],
+  [{ enabled: false }, '"enabled": false'],
+  [{ url: `\${BASE}/mcp` }, `\${BASE} is not set`],
+])('an entry with %j is told the truth', async (fields, words) => {
+  const workspace = { env: { OPENAI_API_KEY: 'dummy' } }
+  const { list } = await withServers({ s: { ...where, ...fields } }, { workspace })
+  expect((await list())[0].errors.join()).toContain(words)
 })
