@@ -53,6 +53,18 @@ describe('before the yes', () => {
       expect(shown).toContain(part)
     expect(plan).toMatchObject({ name: 'kit', version: '2.0.0', runsCode: true })
   })
+
+  test("a headersHelper counts as code, also under VS Code's wrapper", async () => {
+    const { market } = await shop()
+    const servers = { docs: { serverUrl: 'https://docs.example.com', headersHelper: './key' } }
+    const folder = writeFolder({
+      '.claude-plugin/plugin.json': { name: 'kit' },
+      '.mcp.json': { servers },
+    })
+    const { plan } = await market.install(folder, { confirm: () => false })
+    expect(plan.runsCode).toBe(true)
+    expect(describePlan(plan).join()).toMatch(/Server docs: \.\/key.*docs\.example\.com/)
+  })
 })
 
 describe('a refused install changes nothing', () => {

@@ -132,7 +132,8 @@ test('changes that are made at once are all kept', async () => {
 test('a stored key or header is not sent to another host', () => {
   const proxied = { ...main, baseUrl: 'https://a.example/v1', headers: { team: 'x' } }
   const docs = { url: 'https://a.example/mcp', headers: { authorization: 'x' } }
-  const before = tenantWith({ models: { main, proxied }, mcp: { servers: { docs } } })
+  const app = { serverUrl: docs.url, oauth: { clientId: 'a', clientSecret: 'x' } }
+  const before = tenantWith({ models: { main, proxied }, mcp: { servers: { docs, app } } })
   const change = changes => () => withStoredChanges(before, changes)
   for (const [name, text, named] of [
     ['models.main.provider', 'openai', 'stored models.main.apiKey to'],
@@ -140,6 +141,7 @@ test('a stored key or header is not sent to another host', () => {
     ['models.proxied.baseUrl', null, 'apiKey and models.proxied.headers.team'],
     ['models.proxied.baseUrl', 'http://a.example/v1', 'models.proxied.apiKey'],
     ['mcp.servers.docs.url', 'https://b.example/mcp', 'docs.headers.authorization'],
+    ['mcp.servers.app.serverUrl', 'https://b.example/mcp', 'app.oauth.clientSecret'],
   ])
     expect(change({ [name]: text })).toThrow(named)
   for (const changes of [
