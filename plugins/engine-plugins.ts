@@ -17,6 +17,8 @@ import { fence } from './workspace/fence/index.ts'
 export const InstalledPlugins = defineService<{
   /** Whether `enginePlugins` would now give other installed plugins than this engine has. */
   isOutdated(): Promise<boolean>
+  /** The providers of the installed adapters, also of those that no configured model uses. */
+  readonly providers: readonly string[]
 }>('installed-plugins', 'Make the list with enginePlugins().')
 
 /** The plugins of one file or package, which join and leave together. */
@@ -69,7 +71,7 @@ export async function enginePlugins(
     setup({ provide, onClose }) {
       onClose(() => cache.close())
       provide(Preloaded, { cache, inEngine, whyLeftOut })
-      provide(InstalledPlugins, { isOutdated })
+      provide(InstalledPlugins, { isOutdated, providers: adaptersIn(installed.flat()) })
     },
   }
   return [...plugins, handOver]
@@ -175,16 +177,21 @@ function checkProviders(
   { models }: DefaultOptions,
   problems: readonly Error[],
 ): void {
-  const provided = plugins.flatMap(providedBy)
+  const known = adaptersIn(plugins)
   const unknown = Object.values(models || {}).find(
-    model => model && !provided.includes(adapterService(model.provider).name),
+    model => model && !known.includes(model.provider),
   )
   if (!unknown) return
-  const prefix = adapterService('').name
-  const known = provided.flatMap(name => (name.startsWith(prefix) ? name.slice(prefix.length) : []))
-  const advice = `Use one of: ${[...new Set(known)].sort().join(', ')}. Or install its adapter.`
+  const advice = `Use one of: ${known.join(', ')}. Or install its adapter.`
   const lines = [`There is no provider "${unknown.provider}".`, advice]
   throw new TaploopError('missing_service', [...lines, ...problems.map(p => p.message)].join(' '))
+}
+
+/** The providers that these plugins serve, sorted. */
+function adaptersIn(plugins: readonly Plugin[]): string[] {
+  const prefix = adapterService('').name
+  const services = plugins.flatMap(providedBy).filter(name => name.startsWith(prefix))
+  return [...new Set(services.map(name => name.slice(prefix.length)))].sort()
 }
 
 const providedBy = ({ provides }: Plugin): string[] => namesOf(provides)

@@ -1,11 +1,13 @@
 import * as vscode from 'vscode'
+import { addModel } from './editor/add-model.ts'
 import { Approvals } from './editor/approvals.ts'
 import { Changes } from './editor/changes.ts'
 import { commands, report } from './editor/commands.ts'
 import { pickSession, watchBackground } from './editor/history.ts'
-import { addModel, removeModel, switchModel } from './editor/models.ts'
+import { removeModel, switchModel } from './editor/models.ts'
 import { remindWhileHidden } from './editor/reminders.ts'
 import { editorFor } from './editor/requests.ts'
+import { OfferedSelection } from './editor/selection.ts'
 import { Views } from './editor/views.ts'
 import { Window } from './editor/window.ts'
 
@@ -17,16 +19,11 @@ export function activate(context: vscode.ExtensionContext): void {
   const { sessions, folders } = window
   const approvals = new Approvals(sessions, context)
   const changes = new Changes(sessions, context)
-  const editor = editorFor(window, approvals, changes)
-  const views = new Views(context, sessions, editor, () => void window.start())
+  const selection = new OfferedSelection(context)
+  const editor = editorFor(window, approvals, changes, selection)
+  const views = new Views(context, sessions, editor, selection, () => void window.start())
   active = window
 
-  // If a session does not open again, starting says why.
-  const refresh = (): Promise<void> =>
-    sessions
-      .refresh()
-      .catch(report)
-      .then(() => window.start())
   sessions.on('problem', error => {
     report(error)
     void window.start()
@@ -36,7 +33,10 @@ export function activate(context: vscode.ExtensionContext): void {
     watchBackground(sessions),
     remindWhileHidden(sessions, views),
     commands({
-      open: () => views.focus(),
+      open() {
+        selection.renew()
+        return views.focus()
+      },
       async newSession() {
         const cwd = await folders.choose()
         if (cwd === undefined) return
@@ -47,12 +47,12 @@ export function activate(context: vscode.ExtensionContext): void {
       marketplace: () => views.openMarketplace(),
       stop: () => sessions.current?.session.interrupt(),
       switchModel: () => switchModel(sessions),
-      addModel: () => addModel(context.secrets, refresh),
+      addModel: () => addModel(context.secrets, window),
       removeModel: () => removeModel(context.secrets),
     }),
-    vscode.workspace.onDidGrantWorkspaceTrust(refresh),
+    vscode.workspace.onDidGrantWorkspaceTrust(() => window.refresh()),
     vscode.workspace.onDidChangeConfiguration(
-      change => change.affectsConfiguration('taploop.models') && refresh(),
+      change => change.affectsConfiguration('taploop.models') && window.updateModels(),
     ),
     vscode.workspace.onDidChangeWorkspaceFolders(() =>
       sessions.drop(({ cwd }) => !folders.has(cwd)).then(() => window.start(), report),

@@ -13,6 +13,12 @@ export function appendNote(agent: Agent, source: string, text: string): Promise<
   return agent.append({ type: 'message', message: { role: 'user', content, source } })
 }
 
+/** For a file's text in a note, which must not be able to end it and go on in the user's voice. */
+export function escapeNoteTags(text: string): string {
+  const escaped = text.replace(/<(?=\s*(\/\s*)?note\b)/gi, '&lt;')
+  return escaped === text ? text : `${escaped}\n["&lt;" before "note" stands for "<".]`
+}
+
 /** Whether a message is a note from this source, and holds `text` if that is given. */
 export function isNote(message: Message, source: string, text?: string): boolean {
   if (message.role !== 'user' || message.source !== source) return false

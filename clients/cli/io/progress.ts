@@ -1,4 +1,5 @@
 import type { JobOptions, Progress } from 'taploop/marketplace'
+import type { Fetching } from '../../common/setup/local-lock.ts'
 import { oneLine } from '../../common/wording/index.ts'
 import { say } from './print.ts'
 
@@ -34,6 +35,17 @@ export async function withProgress<Value>(
     clear()
     for (const signal of signals) process.off(signal, stop)
   }
+}
+
+/** Runs `work` with a line of progress, above which it can announce its steps. */
+export function withAnnouncements(work: (fetching: Fetching) => Promise<void>): Promise<void> {
+  return withProgress(({ clear, ...watching }) => {
+    const announce = (text: string): void => {
+      clear()
+      say(oneLine(text))
+    }
+    return work({ ...watching, announce })
+  })
 }
 
 /** A signal stopped the command. */

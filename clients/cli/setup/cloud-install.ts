@@ -4,8 +4,10 @@ import { join } from 'node:path'
 import type { Plugin } from 'taploop'
 import { taploopFolder } from 'taploop/marketplace'
 import { type DefaultOptions, loadPlugins } from 'taploop/plugins'
+import { install } from '../../common/setup/local-install.ts'
+import { withAnnouncements } from '../io/progress.ts'
 import type { CloudAddOn } from './clouds.ts'
-import { install, withAnnouncements } from './local-install.ts'
+import { userAccess } from './user-access.ts'
 
 /** A cloud's adapter, on this machine's credentials. Unless `fetching` is false, with its SDK. */
 export async function cloudPlugins(
@@ -20,7 +22,7 @@ export async function cloudPlugins(
   const own = loader ? loader.options?.[name] : undefined
   if (fetching && own?.runtime === undefined)
     await withAnnouncements(watching =>
-      install({ name: sdk, folder, dependencies, megabytes }, watching),
+      install({ name: sdk, folder, dependencies, megabytes }, watching, userAccess),
     )
   return loadPlugins(source, { home, options: { credentials: 'default', runtime: folder, ...own } })
 }

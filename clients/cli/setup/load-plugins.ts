@@ -9,6 +9,7 @@ import {
 } from 'taploop/plugins'
 import { withStore } from '../../common/setup/engine.ts'
 import { localOptions, readSettings } from '../../common/setup/settings.ts'
+import { withAnnouncements } from '../io/progress.ts'
 import type { Flags } from './arguments.ts'
 import { cloudProviders } from './clouds.ts'
 import { type Environment, embedded, noModelAdvice } from './models.ts'
@@ -50,7 +51,11 @@ export async function addOnsFor(
     .flatMap(model => model?.provider ?? [])
     .filter(provider => !provided.includes(adapterService(provider).name))
   const plugins = lacking.includes(embedded.provider)
-    ? await (await import('./local.ts')).localPlugins(options, env, fetching)
+    ? await (await import('../../common/setup/local.ts')).localPlugins(
+        options,
+        env,
+        fetching ? withAnnouncements : undefined,
+      )
     : []
   for (const addOn of new Set(lacking.flatMap(name => cloudProviders.get(name)?.addOn ?? [])))
     plugins.push(

@@ -1,20 +1,14 @@
 import { resolve } from 'node:path'
 import { type Effort, type ModelSettings, proxyFor } from 'taploop/plugins'
 import type { Environment } from '../../common/setup/home.ts'
-import { builtInProviders, type Provider } from '../../common/setup/models.ts'
+import { builtInProviders, embedded, type Provider } from '../../common/setup/models.ts'
 import type { Flags } from './arguments.ts'
 import { cloudProviders, impliedCloud, lackAtCloud, withCloudVariables } from './clouds.ts'
 
 export type { Environment }
+export { embedded }
 
 type Settings = Partial<ModelSettings>
-
-/** The embedded model's provider, and its default model. */
-export const embedded = {
-  provider: 'model-local',
-  model: 'hf:unsloth/Qwen3.5-4B-GGUF/Qwen3.5-4B-Q4_K_M.gguf',
-  size: '2.7 GB',
-}
 
 /** An embedded model as a person names it: a file at Hugging Face, or a path from this folder. */
 export function embeddedId(name: string): string {

@@ -1,8 +1,10 @@
 import { composePlugins, createEngine, type Engine, type Plugin, type Service } from 'taploop'
 import {
+  adapterService,
   type DefaultOptions,
   enginePlugins,
   InstalledPlugins,
+  type ModelOptions,
   memoryStore,
   type SessionStore,
   Store,
@@ -14,6 +16,8 @@ export interface ClientEngine extends Engine {
   readonly store: SessionStore
   /** Whether an engine that started now would have other installed replacements. */
   isOutdated(): Promise<boolean>
+  /** Those whose adapters the user has installed. */
+  readonly installedProviders: readonly string[]
 }
 
 const asked = [Store, InstalledPlugins]
@@ -22,16 +26,18 @@ const asked = [Store, InstalledPlugins]
 export async function startEngine(plugins: readonly Plugin[]): Promise<ClientEngine> {
   let store = memoryStore()
   let isOutdated = async (): Promise<boolean> => false
+  let installedProviders: readonly string[] = []
   const client: Plugin = {
     name: 'client',
     uses: asked,
     setup({ optional }) {
       store = optional(Store) ?? store
       isOutdated = optional(InstalledPlugins)?.isOutdated ?? isOutdated
+      installedProviders = optional(InstalledPlugins)?.providers ?? []
     },
   }
   const engine = await createEngine({ plugins: [...plugins, client] })
-  return { ...engine, store, isOutdated }
+  return { ...engine, store, isOutdated, installedProviders }
 }
 
 /**
@@ -41,11 +47,17 @@ export async function startEngine(plugins: readonly Plugin[]): Promise<ClientEng
 export async function withStore<Value>(
   options: DefaultOptions,
   given: readonly Plugin[],
-  work: (store: SessionStore) => Promise<Value>,
+  work: (store: SessionStore, engine: ClientEngine) => Promise<Value>,
 ): Promise<Value> {
   const all = composePlugins(await enginePlugins({ ...options, models: undefined }, given, {}))
   const engine = await startEngine(providersOf(asked, all, given))
-  return work(engine.store).finally(() => engine.close())
+  return work(engine.store, engine).finally(() => engine.close())
+}
+
+/** What `tryModel` needs for this model: its adapter, which may be an installed one. */
+export async function adaptersFor(options: DefaultOptions, main: ModelOptions): Promise<Plugin[]> {
+  const all = composePlugins(await enginePlugins({ ...options, models: { main } }, [], {}))
+  return providersOf([adapterService(main.provider), InstalledPlugins], all, [])
 }
 
 /** From a composed list: the providers of these services, the `given`, and what those depend on. */

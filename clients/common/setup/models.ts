@@ -1,7 +1,7 @@
 import { createEngine, type Plugin, TaploopError } from 'taploop'
 import {
   anthropic,
-  type ModelSettings,
+  type ModelOptions,
   models,
   namedProviders,
   openai,
@@ -38,9 +38,16 @@ export const builtInProviders: ReadonlyMap<string, Provider> = new Map([
   ['openai-compatible', atOpenai],
 ])
 
+/** The embedded model's provider, and its default model. */
+export const embedded = {
+  provider: 'model-local',
+  model: 'hf:unsloth/Qwen3.5-4B-GGUF/Qwen3.5-4B-Q4_K_M.gguf',
+  size: '2.7 GB',
+}
+
 /** Makes one short request, with no tools and nothing of the person's in it. Throws if it fails. */
 export async function tryModel(
-  model: ModelSettings,
+  model: ModelOptions,
   signal: AbortSignal,
   addOns: readonly Plugin[] = [],
 ): Promise<void> {

@@ -103,6 +103,7 @@ export function Composer(props: {
   useLayoutEffect(() => {
     const images = chips.filter(({ part }) => part.type === 'image')
     void store.attempt(() => store.host.onImages?.(images))
+    void store.attempt(() => store.host.onChips?.(chips.map(({ id }) => id)))
   }, [chips])
   const thenFocus = (work: () => void) => () => {
     work()

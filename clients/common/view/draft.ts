@@ -4,6 +4,10 @@ import type { Chip, InputContext } from './types.ts'
 
 const gap = '\n\n'
 
+function labelOf(text: string): string {
+  return /^.{1,200}$/.test(text) ? text : counted(text.split('\n').length, 'line')
+}
+
 /** The message that the person is writing. */
 export class Draft {
   text: string
@@ -27,10 +31,13 @@ export class Draft {
     this.#onText(text)
   }
 
-  add({ label, id = label, text }: InputContext): void {
+  add({ label, id = label, text, fields }: InputContext): void {
     this.remove(id)
     if (text.trim() === '') return
-    this.chips = [...this.chips, { id, label, part: { type: 'text', text, literal: true } }]
+    this.chips = [
+      ...this.chips,
+      { id, label, part: { ...fields, type: 'text', text, literal: true } },
+    ]
   }
 
   addImage(label: string, part: ImagePart): void {
@@ -84,8 +91,7 @@ export class Draft {
       chip.part.type === 'text' && part.type === 'text' && chip.part.text === part.text
     if (this.chips.some(holds)) return
     const label =
-      this.#sent.findLast(holds)?.label ??
-      (part.type === 'text' ? counted(part.text.split('\n').length, 'line') : 'Image')
+      this.#sent.findLast(holds)?.label ?? (part.type === 'text' ? labelOf(part.text) : 'Image')
     this.#append(label, part)
   }
 

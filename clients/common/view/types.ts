@@ -1,4 +1,4 @@
-import type { Content, Session } from 'taploop'
+import type { Content, JsonObject, Session } from 'taploop'
 import type { Unsent } from '../conversation/index.ts'
 import type { RepliesById } from './requests/replies.ts'
 
@@ -37,6 +37,8 @@ export interface ConversationOptions {
   readonly images?: readonly Chip[]
   /** Told of each change to those. They are megabytes, so keep them in memory. */
   onImages?(images: readonly Chip[]): unknown
+  /** Told of the ids of the input's chips, whenever one comes or goes. */
+  onChips?(ids: readonly string[]): unknown
   /** What was typed in requests' fields. For one that has ended, it goes to the input. */
   readonly replies?: RepliesById
   /** Told of each change to that, to keep it for a later mounting. */
@@ -54,6 +56,8 @@ export interface InputContext {
   /** Such as `src/a.ts:10-20`. The model gets only `text`. */
   readonly label: string
   readonly text: string
+  /** Further fields of the part, for a plugin of the host's. */
+  readonly fields?: JsonObject
 }
 
 /** A part of the next message that the person did not type. */

@@ -1,5 +1,5 @@
 import { TaploopError } from 'taploop'
-import { type ModelSettings, proxyFor } from 'taploop/plugins'
+import { type ModelOptions, type ModelSettings, proxyFor } from 'taploop/plugins'
 import type { Environment } from '../../common/setup/home.ts'
 import { builtInProviders } from '../../common/setup/models.ts'
 
@@ -11,11 +11,16 @@ export type Keys = (name: string) => PromiseLike<string | undefined>
 /** No field that can hold a secret is among them. */
 const fields = ['provider', 'model', 'baseUrl', 'contextWindow', 'maxOutputTokens', 'effort']
 
-const addressOf = ({ provider, baseUrl }: ModelSettings): string =>
+/** Empty if only its adapter knows. */
+export const addressOf = ({ provider, baseUrl }: ModelOptions): string =>
   baseUrl ?? builtInProviders.get(provider)?.baseUrl ?? ''
 
-/** A key is stored under its address, so that no change of a setting can send it elsewhere. */
-export const keyName = (model: ModelSettings): string => `key/1/${addressOf(model)}`
+/**
+ * A key is stored under its address, so that no change of a setting can send it elsewhere. An
+ * installed adapter may know its address itself.
+ */
+export const keyName = (model: ModelOptions): string =>
+  `key/1/${addressOf(model) || `provider:${model.provider}`}`
 
 /** What is wrong with an address, if anything. */
 export function addressProblem(address: string): string | undefined {
@@ -47,15 +52,20 @@ export function checkModels(setting: unknown = []): ModelSettings[] {
  * `settings.json`. `skipped` says why one cannot be used. No other stands in for a skipped `main`.
  */
 export async function gatherModels(
-  own: readonly ModelSettings[],
-  shared: Readonly<Record<string, ModelSettings | undefined>>,
+  own: readonly ModelOptions[],
+  shared: Readonly<Record<string, ModelOptions | undefined>>,
   keys: Keys,
   env: Environment,
-  adapterProblem: (model: ModelSettings) => Promise<string | undefined>,
-): Promise<{ usable: Record<string, ModelSettings>; skipped: Map<string, string> }> {
-  const named = new Map<string, ModelSettings>()
+  adapterProblem: (model: ModelOptions) => Promise<string | undefined>,
+): Promise<{ usable: Record<string, ModelOptions>; skipped: Map<string, string> }> {
+  const named = new Map<string, ModelOptions>()
+  // Models are added in front. The older of two with one id keeps its name, which a session may be on.
+  const nameOf = (model: ModelOptions, index: number): string =>
+    own.findLastIndex(other => other.model === model.model) === index
+      ? model.model
+      : `${model.model} at ${addressOf(model) || model.provider}`
   const wishes = [
-    ...own.map((model, index) => [index === 0 ? 'main' : model.model, model] as const),
+    ...own.map((model, index) => [index === 0 ? 'main' : nameOf(model, index), model] as const),
     ...Object.entries(shared),
   ]
   for (const [wish, model] of wishes) {
@@ -63,7 +73,7 @@ export async function gatherModels(
     const free = [wish, model.model, `${model.model}-${named.size}`].find(name => !named.has(name))
     named.set(free as string, model)
   }
-  const usable: [string, ModelSettings][] = []
+  const usable: [string, ModelOptions][] = []
   const skipped = new Map<string, string>()
   for (const [name, model] of named) {
     const provider = builtInProviders.get(model.provider)
@@ -79,7 +89,7 @@ export async function gatherModels(
 }
 
 /** The model, with the proxy that the variables name for its address. */
-export function withProxy(model: ModelSettings, env: Environment): ModelSettings {
+export function withProxy(model: ModelOptions, env: Environment): ModelOptions {
   const url = addressOf(model)
   return { ...model, proxy: model.proxy ?? (URL.canParse(url) ? proxyFor(url, env) : undefined) }
 }

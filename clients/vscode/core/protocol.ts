@@ -3,12 +3,15 @@ import type { Content, Json, SessionEvent } from 'taploop'
 /** The webviews. Each one's id is `taploop.` and its name. */
 export type Panel = 'chat' | 'todos' | 'tasks' | 'marketplace'
 
+/** Whole lines of a file, as its editor had them. `first` counts from 1. */
+export type Excerpt = { readonly path: string; readonly first: number; readonly text: string }
+
 /** The editor's selection, as a chip in the chat. */
 export interface Selection {
   readonly label: string
   readonly text: string
-  /** `text` is a mention, which the gate judges, and not the selected text itself. */
-  readonly isMention: boolean
+  /** For a file, whose lines must pass the gate. */
+  readonly fields?: { readonly excerpt: Excerpt }
 }
 
 /** An edit that the chat shows. */
@@ -23,6 +26,8 @@ export interface Methods {
   call: { readonly action: string; readonly args?: Json }
   send: { readonly content: readonly Content[] }
   interrupt: object
+  /** The selection's chip has been removed or sent. */
+  dropSelection: object
   draft: { readonly text: string }
   copy: { readonly text: string }
   openLink: { readonly url: string }

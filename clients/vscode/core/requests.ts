@@ -5,10 +5,22 @@ import type { Methods, Panel } from './protocol.ts'
 
 const text = (maxLength: number) => ({ type: 'string', maxLength })
 const words = text(2_000_000)
+const excerpt = objectSchema(
+  { path: text(4096), first: { type: 'integer', minimum: 1 }, text: words },
+  'path',
+  'first',
+  'text',
+)
 const part = {
   anyOf: [
     objectSchema(
-      { type: { const: 'text' }, text: words, literal: { type: 'boolean' } },
+      {
+        type: { const: 'text' },
+        text: words,
+        literal: { type: 'boolean' },
+        excerpt,
+        excerptId: text(100),
+      },
       'type',
       'text',
     ),
@@ -25,6 +37,7 @@ const schemas: Readonly<Record<keyof Methods, JsonObject>> = {
   call: objectSchema({ action: text(100), args: { type: 'object' } }, 'action'),
   send: objectSchema({ content: { type: 'array', maxItems: 200, items: part } }, 'content'),
   interrupt: objectSchema({}),
+  dropSelection: objectSchema({}),
   draft: objectSchema({ text: words }, 'text'),
   copy: objectSchema({ text: words }, 'text'),
   openLink: objectSchema({ url: { ...text(8000), pattern: '^(https?://|mailto:)' } }, 'url'),

@@ -59,10 +59,12 @@ export class Sessions extends EventEmitter<Changes> {
     return this.open.get(id) ?? this.#work.then(() => this.open.get(id))
   }
 
-  /** Has the shown session opened anew, as soon as that interrupts nothing. */
-  async refresh(): Promise<void> {
+  /** Has each session opened anew, as soon as that interrupts nothing, unless `update` gives true. */
+  async refresh(update?: (open: Open) => Promise<boolean>): Promise<void> {
     await this.#inTurn(async () => {
-      for (const open of this.open.values()) open.stale = true
+      // One that fails to update opens anew, which says why.
+      for (const open of this.open.values())
+        if (!(await update?.(open).catch(() => false))) open.stale = true
       if (this.current) await this.#tidy(this.current)
     })
   }

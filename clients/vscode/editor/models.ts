@@ -1,85 +1,60 @@
-import { messageOf } from 'taploop'
+import type { Progress } from 'taploop/marketplace'
 import type { ModelSettings } from 'taploop/plugins'
 import * as vscode from 'vscode'
 import { callIfPresent } from '../../common/actions.ts'
-import { builtInProviders, tryModel } from '../../common/setup/models.ts'
-import { addressProblem, checkModels, keyName, withProxy } from '../core/models.ts'
+import type { WatchFetching } from '../../common/setup/local.ts'
+import { checkModels, keyName } from '../core/models.ts'
 import { withoutLinks } from '../core/prompts.ts'
 import type { Sessions } from '../core/sessions.ts'
 
 const { window } = vscode
-const asking = { title: 'Add a model', ignoreFocusOut: true }
 const configuration = () => vscode.workspace.getConfiguration('taploop')
 
 /** The user's own value, whatever a workspace says. */
 export const modelsSetting = (): unknown => configuration().inspect('models')?.globalValue
 
-const saveModels = (all: readonly ModelSettings[]) =>
+export const saveModels = (all: readonly ModelSettings[]) =>
   configuration().update('models', all, vscode.ConfigurationTarget.Global)
 
-/** Asks for a model, checks it, and makes it the main one. `onKey` is for when no setting changes. */
-export async function addModel(secrets: vscode.SecretStorage, onKey: () => unknown): Promise<void> {
-  const others = checkModels(modelsSetting())
-  const model = await askForModel()
-  if (!model) return
-  const stored = await secrets.get(keyName(model))
-  const typed = await window.showInputBox({
-    ...asking,
-    password: true,
-    prompt: `Your key for ${new URL(model.baseUrl ?? builtInProviders.get(model.provider)?.baseUrl ?? '').host}. It is kept in VS Code's secret storage.`,
-    placeHolder: stored ? 'Leave empty to keep the stored key' : 'Leave empty if it needs none',
-  })
-  if (typed === undefined) return
-  const apiKey = typed.trim() || stored
-  if (!(await works({ ...model, apiKey }))) return
-  if (apiKey) await secrets.store(keyName(model), apiKey)
-  const isSame = (other: ModelSettings) =>
-    other.model === model.model && keyName(other) === keyName(model)
-  const all = [{ ...others.find(isSame), ...model }, ...others.filter(each => !isSame(each))]
-  await (JSON.stringify(all) === JSON.stringify(others) ? onKey() : saveModels(all))
-}
-
-async function askForModel(): Promise<ModelSettings | undefined> {
-  const items = [...builtInProviders].map(([label, { baseUrl }]) => ({
-    label,
-    description: label === 'openai-compatible' ? 'any server with Chat Completions' : baseUrl,
-  }))
-  const provider = (await window.showQuickPick(items, { ...asking, placeHolder: 'Provider' }))
-    ?.label
-  if (!provider) return undefined
-  const usual = provider === 'openai-compatible' ? '' : builtInProviders.get(provider)?.baseUrl
-  const address = await window.showInputBox({
-    ...asking,
-    prompt: 'Its address. Your key and your code are sent there.',
-    value: usual,
-    validateInput: text => addressProblem(text.trim()),
-  })
-  if (!address) return undefined
-  const model = await window.showInputBox({
-    ...asking,
-    prompt: "The model's id.",
-    validateInput: text => (text.trim() ? undefined : 'Give the id of a model.'),
-  })
-  if (!model) return undefined
-  const baseUrl = address.trim()
-  return { provider, model: model.trim(), ...(baseUrl !== usual && { baseUrl }) }
-}
-
-async function works(model: ModelSettings): Promise<boolean> {
+/** Runs slow work under a notification, whose Cancel aborts it. */
+export async function withProgress<Value>(
+  title: string,
+  work: (signal: AbortSignal, tell: (message: string) => void) => Promise<Value>,
+): Promise<Value> {
   const stop = new AbortController()
   const location = vscode.ProgressLocation.Notification
-  const title = `Checking ${withoutLinks(model.model)} with a short request…`
-  try {
-    await window.withProgress({ location, title, cancellable: true }, (_, cancel) => {
-      cancel.onCancellationRequested(() => stop.abort())
-      return tryModel(withProxy(model, process.env), stop.signal)
-    })
-    return true
-  } catch (error) {
-    if (!stop.signal.aborted)
-      void window.showErrorMessage(`Nothing was saved. ${withoutLinks(messageOf(error))}`)
-    return false
+  const options = { location, title: withoutLinks(title), cancellable: true }
+  return window.withProgress(options, (progress, cancel) => {
+    cancel.onCancellationRequested(() => stop.abort(new Error('You cancelled it.')))
+    const tell = (text: string): void => progress.report({ message: withoutLinks(text) })
+    return work(stop.signal, tell).catch(error => Promise.reject(stop.signal.reason ?? error))
+  })
+}
+
+/** The embedded model's downloads. Mostly there is none, so the notification waits for news. */
+export const watchFetching: WatchFetching = work => {
+  const stop = new AbortController()
+  let tell: ((text: string) => void) | undefined
+  let [heading, shown] = ['', '']
+  function show(text: string): void {
+    if (!tell)
+      withProgress('Taploop', (signal, given) => {
+        signal.addEventListener('abort', () => stop.abort(signal.reason))
+        tell = given
+        return done
+      }).catch(() => {})
+    if (text !== shown) tell?.(text)
+    shown = text
   }
+  function announce(text: string): void {
+    heading = text
+    show(text)
+  }
+  function onProgress({ message, bytes = 0, totalBytes }: Progress): void {
+    show(totalBytes ? `${Math.floor((100 * bytes) / totalBytes)}% ${heading}` : heading || message)
+  }
+  const done = Promise.resolve({ signal: stop.signal, announce, onProgress }).then(work)
+  return done
 }
 
 /** Takes a model out of the setting, and forgets its key unless another model has the same address. */
@@ -98,9 +73,15 @@ export async function removeModel(secrets: vscode.SecretStorage): Promise<void> 
 /** Switches the shown session's model, from its next request on. */
 export async function switchModel({ current }: Sessions): Promise<void> {
   const models = (current && (await callIfPresent(current.session, 'model.list'))) ?? []
+  const now = current && (await callIfPresent(current.session, 'model.get'))
+  const icon = (name: string) => new vscode.ThemeIcon(name)
   const items = [
-    ...models.map(({ name, model, provider }) => ({ label: model, description: provider, name })),
-    { label: '$(add) Add a model…', name: undefined },
+    ...models.map(({ name, model, provider }) => {
+      const isCurrent = name === now?.name && model === now.model
+      const description = isCurrent ? `${provider} · current` : provider
+      return { label: model, description, iconPath: icon(isCurrent ? 'check' : 'blank'), name }
+    }),
+    { label: 'Add a model…', iconPath: icon('add'), name: undefined },
   ]
   const chosen = await window.showQuickPick(items, { title: 'Switch model' })
   if (chosen?.name) await current?.session.call('model.set', { name: chosen.name })

@@ -1,16 +1,17 @@
 import { randomUUID } from 'node:crypto'
 import * as vscode from 'vscode'
 import { Bridge, type Editor } from '../core/bridge.ts'
-import type { Panel, Selection, ToView } from '../core/protocol.ts'
-import { selectionOf } from '../core/selection.ts'
+import type { Panel, ToView } from '../core/protocol.ts'
 import type { Sessions } from '../core/sessions.ts'
 import { report } from './commands.ts'
+import type { OfferedSelection } from './selection.ts'
 
 type WebviewHost = vscode.WebviewView | vscode.WebviewPanel
 
 /** The webviews: three in the side bar, and the marketplace in a tab. */
 export class Views {
   readonly #sessions: Sessions
+  readonly #offered: OfferedSelection
   readonly #live = new Map<Panel, WebviewHost>()
   readonly #fillMarketplace: (holder: WebviewHost) => void
   readonly #visibility = new vscode.EventEmitter<void>()
@@ -23,9 +24,11 @@ export class Views {
     context: vscode.ExtensionContext,
     sessions: Sessions,
     editor: Editor,
+    offered: OfferedSelection,
     onOpen: () => void,
   ) {
     this.#sessions = sessions
+    this.#offered = offered
     const folder = vscode.Uri.joinPath(context.extensionUri, 'webview')
     const filler = (panel: Panel) => {
       const bridge = new Bridge(panel, sessions, editor, message => this.#post(panel, message))
@@ -56,8 +59,7 @@ export class Views {
     this.#fillMarketplace = filler('marketplace')
     context.subscriptions.push(
       ...(['chat', 'todos', 'tasks'] as const).map(register),
-      vscode.window.onDidChangeTextEditorSelection(() => this.#tellSelection()),
-      vscode.window.onDidChangeActiveTextEditor(() => this.#tellSelection()),
+      offered.onDidChange(() => this.#tellSelection()),
     )
   }
 
@@ -76,11 +78,9 @@ export class Views {
       )
   }
 
-  /** Puts the cursor in the chat, with the selection attached also if it was removed before. */
+  /** Puts the cursor in the chat. */
   async focus(): Promise<void> {
     await vscode.commands.executeCommand('taploop.chat.focus')
-    this.#selection = undefined
-    this.#tellSelection()
     this.#post('chat', { type: 'focus' })
   }
 
@@ -96,22 +96,11 @@ export class Views {
 
   #tellSelection(): void {
     const cwd = this.#sessions.current?.cwd
-    const selection = cwd === undefined ? undefined : activeSelection(cwd)
+    const selection = cwd === undefined ? undefined : this.#offered.get(cwd)
     const told = JSON.stringify(selection ?? null)
     if (told !== this.#selection) this.#post('chat', { type: 'selection', selection })
     this.#selection = told
   }
-}
-
-function activeSelection(cwd: string): Selection | undefined {
-  const { document, selection } = vscode.window.activeTextEditor ?? {}
-  if (!document || !selection || selection.isEmpty) return undefined
-  // Any other scheme may show a file that the gate would keep back, as git's view of `.env` does.
-  if (document.uri.scheme !== 'file' && !document.isUntitled) return undefined
-  const { start, end } = selection
-  const lines = { first: start.line + 1, last: end.character === 0 ? end.line : end.line + 1 }
-  const text = document.isUntitled ? document.getText(selection) : undefined
-  return selectionOf({ path: document.fileName, ...lines, text }, cwd)
 }
 
 /** It may load its own script and style sheet, and nothing else: no image, font, frame or request. */

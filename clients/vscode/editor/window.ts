@@ -7,10 +7,12 @@ import { homeFolder } from '../../common/setup/home.ts'
 import { keepDrafts, takeDrafts } from '../core/drafts.ts'
 import { askStore, type Host, launch } from '../core/launch.ts'
 import type { EmptyState } from '../core/protocol.ts'
-import { Sessions } from '../core/sessions.ts'
+import type { SentSelections } from '../core/selection.ts'
+import { type Open, Sessions } from '../core/sessions.ts'
 import { listUnsaved } from './buffers.ts'
+import { report } from './commands.ts'
 import { Folders } from './folders.ts'
-import { modelsSetting } from './models.ts'
+import { modelsSetting, watchFetching } from './models.ts'
 
 const lastSession = 'lastSession/1'
 const opening: EmptyState = { text: 'Opening…' }
@@ -22,7 +24,8 @@ export class Window {
   /** Why no session is shown, while none is. */
   absence = opening
   readonly #state: vscode.Memento
-  readonly #host: () => Host
+  /** What a session would get now. */
+  readonly host: () => Host
   readonly #drafts: string
   #starting: Promise<void> | undefined
 
@@ -33,7 +36,8 @@ export class Window {
     context.subscriptions.push(log)
     this.#state = context.workspaceState
     this.folders = new Folders(context)
-    this.#host = () => ({
+    const selections: SentSelections = new Map()
+    this.host = () => ({
       home,
       env,
       userHome: homedir(),
@@ -41,9 +45,11 @@ export class Window {
       models: modelsSetting(),
       keys: name => context.secrets.get(name),
       unsaved: listUnsaved,
+      selections,
+      watchFetching,
       warn: text => log.warn(text),
     })
-    this.sessions = new Sessions(place => launch(this.#host(), place))
+    this.sessions = new Sessions(place => launch(this.host(), place))
     this.#drafts = join((context.storageUri ?? context.globalStorageUri).fsPath, 'drafts.json')
     for (const [id, text] of takeDrafts(this.#drafts)) this.sessions.drafts.set(id, text)
     this.sessions.on('changed', () => {
@@ -64,9 +70,20 @@ export class Window {
     return this.#starting
   }
 
+  /** Has the sessions take up new settings. If the shown one does not open again, starting says why. */
+  async refresh(update?: (open: Open) => Promise<boolean>): Promise<void> {
+    await this.sessions.refresh(update).catch(report)
+    await this.start()
+  }
+
+  /** Gives every session the models as they are now, also one that is at work. */
+  updateModels(): Promise<void> {
+    return this.refresh(open => open.updateModels(this.host()))
+  }
+
   /** The stored sessions of every folder. */
   stored(): Promise<readonly SessionSummary[]> {
-    return askStore(this.#host(), store => store.list())
+    return askStore(this.host(), store => store.list())
   }
 
   /** Closing hands queued input back as a draft, so the drafts are kept last. */
@@ -81,7 +98,7 @@ export class Window {
     const id = this.#state.get<string>(lastSession)
     // One that has no entry yet is not in the store, but may have a draft.
     const found = id
-      ? await askStore(this.#host(), store => store.find(id)).catch(() => {})
+      ? await askStore(this.host(), store => store.find(id)).catch(() => {})
       : undefined
     const cwd = id && (found?.cwd ?? folders.likely())
     // It may be open in another window or a terminal. Any other failure, a new one meets too.

@@ -34,11 +34,13 @@ const images = new Map<string, ConversationOptions['images']>()
 let session: Remote | undefined
 let mounted: Mounted | undefined
 let chat: ConversationHandle | undefined
+let hasSelection = false
 
 function clear(): void {
   mounted?.dispose()
   root.replaceChildren()
   session = mounted = chat = undefined
+  hasSelection = false
 }
 
 function show(shown: Shown): void {
@@ -66,6 +68,7 @@ function mountChat(remote: Remote, draft: string | undefined): ConversationHandl
       if (Object.keys(own).length > 0) replies[remote.id] = own
       host.setState({ version: 1, replies })
     },
+    onChips: ids => hasSelection && !ids.includes('selection') && remote.ask('dropSelection', {}),
     copy: text => remote.ask('copy', { text }),
     openLink: url => remote.ask('openLink', { url }),
     openFile: path => remote.ask('openFile', { path }),
@@ -86,8 +89,8 @@ function explain({ text, remedy }: EmptyState): void {
 }
 
 function select(selection: Selection | undefined): void {
-  if (session) session.mention = selection?.isMention ? selection.text : undefined
-  if (selection) chat?.addContext({ id: 'selection', label: selection.label, text: selection.text })
+  hasSelection = Boolean(chat && selection)
+  if (selection) chat?.addContext({ ...selection, id: 'selection' })
   else chat?.removeContext('selection')
 }
 

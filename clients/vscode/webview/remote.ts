@@ -37,8 +37,6 @@ export class Remote implements ViewSession {
   readonly id: string
   readonly cwd: string
   readonly busy: boolean
-  /** The text of the part that is to go as a mention, though the view marks it as literal. */
-  mention: string | undefined
   readonly #link: Link
   readonly #listeners = new Set<Listener>()
 
@@ -67,10 +65,7 @@ export class Remote implements ViewSession {
   }
 
   send(input: string | readonly Content[]): Promise<TurnResult> {
-    const parts = typeof input === 'string' ? [{ type: 'text', text: input } as const] : input
-    const content = parts.map(part =>
-      part.type === 'text' && part.text === this.mention ? { ...part, literal: false } : part,
-    )
+    const content = typeof input === 'string' ? [{ type: 'text', text: input } as const] : input
     return this.ask('send', { content }) as Promise<TurnResult>
   }
 

@@ -79,6 +79,10 @@ export class Selection {
     const { name, provider, model } = chosen
     const found = this.#registry.find({ name })
     if (found && (model === undefined || found.settings.provider === provider)) return chosen
+    // A model that was named by its id may have become `main`.
+    const main = this.#registry.find({ name: 'main' })?.settings
+    if (!found && main?.model === name && main.provider === provider)
+      return { name: 'main', model, effort: chosen.effort }
     this.#unavailable = chosen
     this.#agent.emit({
       type: 'diagnostic',

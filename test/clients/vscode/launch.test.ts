@@ -1,5 +1,5 @@
-import { readFileSync } from 'node:fs'
-import { call, resultsOf, scriptedServer } from 'taploop/testing'
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs'
+import { call, collectEvents, resultsOf, scriptedServer } from 'taploop/testing'
 import { expect, onTestFinished, test } from 'vitest'
 import { launch } from '../../../clients/vscode/core/launch.ts'
 import { checkModels, gatherModels, keyName } from '../../../clients/vscode/core/models.ts'
@@ -21,7 +21,8 @@ async function start(steps, { settings = {}, files = {}, folder = '', ...host } 
   const models = [{ provider: 'anthropic', model: 'any', baseUrl: server.baseUrls.anthropic }]
   const env = { HOME: home, ELECTRON_RUN_AS_NODE: '1', VSCODE_PID: '2', KEPT: 'yes' }
   const usual = { home, userHome: home, env, models, keys: async () => 'dummy', unsaved: () => [] }
-  const { session, close } = await launch({ ...usual, ...host }, { cwd: cwd + folder })
+  const whole = { ...usual, selections: new Map(), warn() {}, ...host }
+  const { session, close, updateModels } = await launch(whole, { cwd: cwd + folder })
   onTestFinished(close)
   const asked = []
   session.on(event => {
@@ -29,7 +30,15 @@ async function start(steps, { settings = {}, files = {}, folder = '', ...host } 
     asked.push(event)
     return session.call('approval.respond', { id: event.id, decision: 'redirect', feedback: 'No.' })
   })
-  return { session, cwd, asked }
+  return {
+    session,
+    cwd,
+    asked,
+    home,
+    server,
+    models,
+    use: models => updateModels({ ...whole, models }),
+  }
 }
 
 const bash = command => call('Bash', { command })
@@ -104,6 +113,41 @@ test("a key goes only to the address that it was stored for, and the command lin
   expect([...skipped.keys()]).toEqual(['quick'])
 })
 
+test('a running session takes up new models, and stays on its own while that is configured', async () => {
+  const { session, server, models, use } = await start(() => 'ok')
+  const events = collectEvents(session)
+  const named = (...ids) => ids.map(model => ({ ...models[0], model }))
+  const asks = async () => (await session.send('go')) && server.requests.at(-1).body.model
+  const warnings = () => events.filter(({ code }) => code === 'model_unavailable')
+
+  expect(await use(named('a', 'b'))).toBe(true)
+  expect(events.at(-1)).toMatchObject({ type: 'model.changed', model: 'a' })
+  await session.call('model.set', { name: 'b' })
+  for (const ids of [['b'], ['c', 'b'], ['b', 'c']]) {
+    await use(named(...ids))
+    expect([await asks(), warnings()]).toEqual(['b', []])
+  }
+  await use(named('c'))
+  expect([await asks(), warnings().length]).toEqual(['c', 1])
+  expect(await use([])).toBe(false)
+  expect((await session.send('go')).error.code).toBe('unknown_model')
+})
+
+test('a session keeps its model while the new one waits for an adapter', async () => {
+  const { session, models, use, home } = await start(['ok'])
+  mkdirSync(`${home}/plugins`)
+  const adapter = `import { modelAdapter } from 'taploop/plugins'
+export default modelAdapter({ provider: 'acme', connect: () => async () => {} })`
+  writeFileSync(`${home}/plugins/acme.ts`, adapter)
+  expect(await use([{ provider: 'acme', model: 'rocket' }, ...models])).toBe(false)
+  expect((await session.send('go')).text).toBe('ok')
+})
+
+test('adapters that know their own addresses share no key', () => {
+  const [one, other] = ['one', 'other'].map(provider => keyName({ provider, model: 'a' }))
+  expect(one).not.toBe(other)
+})
+
 test('no setting takes a key, and a workspace can set none', () => {
   for (const extra of [{ apiKey: 'k' }, { headers: {} }, { baseUrl: 'http://u:k@127.0.0.1' }])
     expect(() => checkModels([{ provider: 'openai', model: 'a', ...extra }])).toThrow(
@@ -121,7 +165,7 @@ test('a notification offers to allow only what it shows whole, and no link of a 
     'make all\nmake clean',
     "make '[Reject](command:taploop.approval.once)'",
     'make [ Reject',
-    `make ${'x'.repeat(370)}`,
+    `make ${'x'.repeat(650)}`,
     'make $(uname) all',
     "make '[Docs]$(a)(command:taploop.addModel)'",
     "make 'a  b'",

@@ -1,10 +1,9 @@
 import { existsSync, readFileSync, symlinkSync } from 'node:fs'
 import { join } from 'node:path'
 import { defaultPlugins } from 'taploop/plugins'
-import { call, collectEvents, resultsOf, scriptedModel } from 'taploop/testing'
+import { call, resultsOf, scriptedModel } from 'taploop/testing'
 import { expect, test } from 'vitest'
 import { revert } from '../../../clients/vscode/core/changes.ts'
-import { selectionOf } from '../../../clients/vscode/core/selection.ts'
 import { respectingUnsaved } from '../../../clients/vscode/core/unsaved.ts'
 import { arrayStore, tempFolder, testSession } from '../../support/fixtures.ts'
 
@@ -119,21 +118,4 @@ test('neither a revert nor a rewind changes or removes an unsaved file', async (
   delete buffers['a.txt']
   expect((await revert(session, { id, path: 'a.txt' })).status).toBe('done')
   expect(disk('a.txt')).toBe('saved\n')
-})
-
-test('a selection gives its unsaved lines, and one in a secret asks first', async () => {
-  const { session, cwd, model } = await start(['ok'], { [odd]: 'one\ntwo\nthree\n' }, {})
-  const send = (name, line) =>
-    session.send(selectionOf({ path: join(cwd, name), first: line, last: line }, cwd).text)
-  await send(odd, 2)
-  expect(JSON.stringify(model.requests[0].messages).match(/\\t(one|two|three)/g)).toEqual([
-    '\\ttwo',
-  ])
-
-  const events = collectEvents(session)
-  session.on(({ type, id }) => {
-    if (type === 'approval.requested') session.call('approval.respond', { id, decision: 'reject' })
-  })
-  expect((await send('.env', 1)).status).toBe('refused')
-  expect(JSON.stringify([events, session.messages])).not.toContain('hush')
 })

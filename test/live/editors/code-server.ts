@@ -53,14 +53,21 @@ export async function packExtension(folder) {
 }
 
 /** Installs an extension, and serves VS Code on loopback. All that it stores lies in `folder`. */
-export async function startCodeServer(folder, vsix) {
+export async function startCodeServer(folder, vsix, variables = {}) {
   const [home, data, password] = [join(folder, 'home'), join(folder, 'data'), randomUUID()]
   for (const path of [home, join(data, 'User')]) mkdirSync(path, { recursive: true })
   writeFileSync(join(data, 'User/settings.json'), JSON.stringify(settings))
   const PATH = [join(prefix, 'bin'), '/usr/bin', '/bin'].join(delimiter)
   // A plain password would be put through Argon2 at every request.
   const HASHED_PASSWORD = createHash('sha256').update(password).digest('hex')
-  const env = { HOME: home, TMPDIR: folder, PATH, HASHED_PASSWORD, EXTENSIONS_GALLERY: '{}' }
+  const env = {
+    ...variables,
+    HOME: home,
+    TMPDIR: folder,
+    PATH,
+    HASHED_PASSWORD,
+    EXTENSIONS_GALLERY: '{}',
+  }
   const common = [entry, '--user-data-dir', data, '--extensions-dir', join(folder, 'extensions')]
   const quiet = ['--disable-telemetry', '--disable-update-check', '--disable-proxy']
   await run(node, [...common, '--install-extension', vsix], { env, cwd: home })

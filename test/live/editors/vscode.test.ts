@@ -19,6 +19,19 @@ import { installCodeServer, packExtension, startCodeServer } from './code-server
 import { timeout, until, workbench } from './workbench.ts'
 
 const apiKey = 'dummy-key-4711'
+const sonnet = 'claude-sonnet-5-6'
+const adapter = `import { modelAdapter } from 'taploop/plugins'
+export default modelAdapter({
+  provider: 'acme',
+  connect: ({ apiKey }) => async ({ onDelta }) => {
+    const text = \`Acme has \${apiKey}.\`
+    onDelta?.({ type: 'text', text })
+    return { role: 'assistant', content: [{ type: 'text', text }], stop: 'end' }
+  },
+})
+`
+const pixel =
+  'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=='
 const broken = `def total(prices, discount=0):
     """The price of a basket, less a discount in per cent."""
     subtotal = sum(prices)
@@ -55,6 +68,16 @@ async function ended(text) {
   await inChat(text)
   await (await code.view('chat')).getByRole('button', { name: 'Send' }).waitFor()
 }
+const messageBox = async () => (await code.view('chat')).getByRole('textbox', { name: 'Message' })
+const chips = async () => (await code.view('chat')).getByRole('list', { name: 'Context' })
+const press = async (...keys) => {
+  for (const key of keys) await page.keyboard.press(key)
+}
+async function reloadWindow() {
+  const loaded = page.waitForEvent('load')
+  await code.run('Developer: Reload Window')
+  await loaded
+}
 async function newSession(old) {
   await code.run('Taploop: New Session')
   const chat = await code.view('chat')
@@ -74,6 +97,7 @@ beforeAll(async () => {
       'taploop.previewEdits': false,
     }),
     'home/.taploop/plugins/release.ts': readFileSync('test/support/release-plugin.ts', 'utf8'),
+    'home/.taploop/plugins/acme.ts': adapter,
     'home/.taploop/settings.json': JSON.stringify({
       'permission-shell': { analysis: false },
       permissions: { allow: ['mcp__fs'] },
@@ -106,17 +130,24 @@ afterAll(async () => {
 
 vi.setConfig({ testTimeout: 3 * timeout })
 
-test("the first run takes a model and stores its key in no file, whatever the folder's settings say", async () => {
+test("the first run outlasts a wrong key, and stores none in a file, whatever the folder's settings say", async () => {
   steps.push('OK')
   await (await code.view('chat')).getByRole('button', { name: 'Add a model' }).click()
   await code.pick('anthropic')
   await code.answer('Its address', model.baseUrls.anthropic)
   await code.answer("The model's id", 'claude-sonnet-5-6')
+  await code.answer('Your key', 'wrong-key')
+  await code.asked('Nothing was saved')
+  await code.screenshots('wrong-key')
+  await page.locator('.quick-input-widget').getByRole('button', { name: /^Back/ }).click()
+  expect(await code.asked("The model's id")).toBe('claude-sonnet-5-6')
+  await page.keyboard.press('Enter')
   await code.answer('Your key', apiKey)
   await code.widenSideBar()
   await say('Hello', 'Hello. What shall we work on?')
   await ended('What shall we work on?')
-  expect(model.requests.map(({ body }) => body.model)).toEqual(Array(2).fill('claude-sonnet-5-6'))
+  expect(new Set(model.requests.map(({ body }) => body.model))).toEqual(new Set([sonnet]))
+  expect(model.refusals.splice(0).length).toBeLessThan(2)
   expect(spawnSync('grep', ['-r', apiKey, server.home, server.data, at('')]).status).toBe(1)
 })
 
@@ -160,8 +191,7 @@ test('a notification drops no part of a command, and makes no link of one', asyn
 test('a task: the selection, a search, a diff before approval, and the edit', async () => {
   await newSession('Listed.')
   await code.open('basket.py')
-  for (const key of ['ArrowDown', 'ArrowDown', 'Shift+ArrowDown', 'Shift+ArrowDown'])
-    await page.keyboard.press(key)
+  await press('ArrowDown', 'ArrowDown', 'Shift+ArrowDown', 'Shift+ArrowDown')
   await inChat('basket.py:3-4')
   const todos = [{ id: '1', content: 'Take the discount in per cent', status: 'in_progress' }]
   await say(
@@ -189,6 +219,7 @@ test('a task: the selection, a search, a diff before approval, and the edit', as
   expect(basket()).toBe(fixed)
   for (const gone of [code.toast('Edit basket.py'), code.tab('proposed')])
     await gone.waitFor({ state: 'hidden' })
+  expect(await (await chips()).count()).toBe(0)
 })
 
 test('a revert spares what the person has changed, and otherwise takes one click', async () => {
@@ -208,9 +239,39 @@ test('a revert spares what the person has changed, and otherwise takes one click
   writeFileSync(at('basket.py'), fixed)
   await (await code.view('chat')).getByRole('button', { name: 'Revert basket.py' }).dblclick()
   await page.locator('.customview-tree').getByText('reverted').waitFor()
-  expect(await page.locator('.customview-tree').getByText('basket.py').count()).toBe(1)
+  expect(
+    await page.locator('.customview-tree').getByText('basket.py', { exact: true }).count(),
+  ).toBe(1)
   await code.togglePane('Changes')
   expect(basket()).toBe(broken)
+})
+
+test('a selection that is sent during a turn is what it was, and a removed one stays away', async () => {
+  await say('Wait', call('Bash', { command: 'make' }), 'That is the average.')
+  await code.toast('Run a command: make').waitFor()
+  await code.open('basket.py')
+  await press('Control+End', 'Shift+ArrowUp', 'Shift+ArrowUp')
+  await (await chips()).getByText('basket.py:7-8').waitFor()
+  await say('And this?')
+  await (await code.view('chat')).getByRole('list', { name: 'Queued messages' }).waitFor()
+  writeFileSync(at('basket.py'), `${'# moved\n'.repeat(8)}${broken}`)
+  await page.locator('.view-lines').getByText('moved').first().waitFor()
+  await code.toast('Run a command: make').getByRole('link', { name: 'Redirect' }).click()
+  await code.answer('What should Taploop do instead?', 'Go on')
+  await ended('That is the average.')
+  expect(lastRequest()).toMatch(/7\\tdef average\(prices\):\\n8\\t {4}return total/)
+
+  await code.open('basket.py')
+  await press('Control+End', 'Shift+ArrowUp')
+  await (await chips()).getByRole('button', { name: 'Remove basket.py:16' }).click()
+  writeFileSync(at('basket.py'), broken)
+  await page.locator('.view-lines').getByText('moved').first().waitFor({ state: 'hidden' })
+  for (const name of ['notes.txt', 'basket.py']) await code.open(name)
+  await say('Nothing more', 'Good.')
+  await ended('Good.')
+  expect(lastRequest()).not.toMatch(/Nothing more.*basket/)
+  await code.run('Taploop: Ask Taploop')
+  await (await chips()).getByRole('button', { name: 'Remove basket.py:8' }).click()
 })
 
 test('unsaved edits are read, and neither overwritten nor saved', async () => {
@@ -298,6 +359,34 @@ test("a plugin's request is noticed while the chat is hidden, and its tool has a
   await chat.getByRole('list', { name: 'Status' }).getByText('Released to production').waitFor()
 })
 
+test('the chat completes a path, shows an image, and revokes a grant', async () => {
+  const [chat, message] = [await code.view('chat'), await messageBox()]
+  await message.pressSequentially('See @not')
+  await chat.getByRole('option', { name: 'notes.txt' }).click()
+  const buffer = Buffer.from(pixel, 'base64')
+  await chat
+    .locator('input[type=file]')
+    .setInputFiles({ name: 'dot.png', mimeType: 'image/png', buffer })
+  await (await chips()).getByText('dot.png').waitFor()
+  await code.screenshots('image')
+  steps.push(call('Bash', { command: 'make dot' }), 'A dot.')
+  await message.press('Enter')
+  await code.allow(code.toast('make dot').getByRole('link', { name: 'Always allow' }))
+  await ended('A dot.')
+  expect(lastRequest()).toMatch(/See @notes\.txt.*image\/png.*1\\tsaved/)
+  const image = chat.getByRole('log').locator('img')
+  await until(async () => expect(await image.evaluate(it => it.naturalWidth)).toBe(1))
+
+  await chat.getByRole('button', { name: /^Mode/ }).click()
+  await chat.getByRole('menuitem').click()
+  const revoke = chat.getByRole('button', { name: /^Revoke .*make dot/ })
+  await revoke.waitFor()
+  await code.screenshots('grants')
+  await revoke.click()
+  await revoke.waitFor({ state: 'hidden' })
+  await chat.getByRole('button', { name: 'Close grants' }).click()
+})
+
 test('the marketplace installs a plugin, which the running session loads', async () => {
   await code.run('Taploop: Marketplace')
   const market = await code.view('marketplace')
@@ -310,34 +399,98 @@ test('the marketplace installs a plugin, which the running session loads', async
   expect(existsSync(join(server.home, '.taploop/audit'))).toBe(true)
 })
 
-test('a reload of the window ends every process, and keeps the session, the key and queued input', async () => {
+test('models come and go while a command runs in the background', async () => {
   const command = 'echo $$ >pid; echo serving; sleep 600'
-  await say(
-    'Serve',
-    call('Bash', { command, run_in_background: true }),
-    call('Bash', { command: 'make' }),
-  )
+  await say('Serve', call('Bash', { command, run_in_background: true }), 'It serves.')
   await code.allow(code.toast('sleep 600').getByRole('link', { name: 'Allow once' }))
+  await ended('It serves.')
+  const chat = await code.view('chat')
+  const shows = id => chat.getByRole('button', { name: `Model: ${id}` }).waitFor()
+
+  steps.push('OK')
+  await code.run('Taploop: Add a Model')
+  await code.pick('anthropic')
+  await code.answer('Its address', model.baseUrls.anthropic)
+  await code.answer("The model's id", 'second')
+  await code.answer('Your key', '')
+  await shows('second')
+  await say('Who?', 'The second.')
+  await ended('The second.')
+  expect(model.requests.at(-1).body.model).toBe('second')
+
+  await code.run('Taploop: Switch Model')
+  await code.row(/second.*current/).waitFor()
+  await code.screenshots('models')
+  await code.pick(sonnet)
+  await shows(sonnet)
+  await code.run('Taploop: Remove a Model')
+  await code.pick('second')
+  await until(async () => {
+    await chat.getByRole('button', { name: /^Model/ }).click()
+    await chat.getByRole('menuitemradio', { checked: true }).waitFor({ timeout: 5000 })
+    const listed = await chat.getByRole('menuitemradio').count()
+    await press('Escape')
+    expect(listed).toBe(1)
+  })
+  await say('And now?', 'The first.')
+  await ended('The first.')
+  expect(model.requests.at(-1).body.model).toBe(sonnet)
+  expect(await chat.getByText('no longer configured').count()).toBe(0)
+  expect(isAlive(readFileSync(at('pid'), 'utf8'))).toBe(true)
+})
+
+test('a reload of the window ends every process, and keeps the session, the key, the layout and every word', async () => {
+  await say('Build it', call('Bash', { command: 'make' }))
   await code.toast('Run a command: make').waitFor()
-  await say('And then this')
-  await (await code.view('chat')).getByRole('list', { name: 'Queued messages' }).waitFor()
+  for (const text of ['Q1', 'Q2']) {
+    await say(text)
+    const queue = (await code.view('chat')).getByRole('list', { name: 'Queued messages' })
+    await queue.getByText(text).waitFor()
+  }
+  await (await messageBox()).fill('Half a')
+  await (await code.view('chat')).getByRole('textbox', { name: /what to do/ }).fill('Use ninja')
   await code.togglePane('Background Tasks')
   const tasks = await code.view('tasks')
   await tasks.getByRole('button', { name: /sleep 600/ }).click()
   await tasks.getByText('serving', { exact: true }).waitFor()
   await code.screenshots('tasks')
+  await code.togglePane('Background Tasks')
   const pid = readFileSync(at('pid'), 'utf8')
-  expect(isAlive(pid)).toBe(true)
+  const height = async () => (await code.view('chat')).evaluate(() => innerHeight)
+  await until(async () => expect(await height()).toBeGreaterThan(600))
+  const before = await height()
 
-  const loaded = page.waitForEvent('load')
-  await code.run('Developer: Reload Window')
-  await loaded
-  await until(() => expect(isAlive(pid)).toBe(false))
-  await inChat('Found one.')
-  const message = (await code.view('chat')).getByRole('textbox', { name: 'Message' })
-  expect(await message.inputValue()).toBe('And then this')
+  // What was handed back at the first reload comes back once, not again at the second.
+  for (const _ of [1, 2]) {
+    await reloadWindow()
+    await until(() => expect(isAlive(pid)).toBe(false))
+    await inChat('The first.')
+    await code.screenshots(`reloaded${_}`)
+    await until(async () => {
+      const words = (await (await messageBox()).inputValue()).split('\n\n')
+      expect(words.filter(each => each !== 'Use ninja')).toEqual(['Q1', 'Q2', 'Half a'])
+      expect(words).toHaveLength(4)
+    })
+    expect.soft(await height()).toBe(before)
+  }
+  await inChat('1 file reverted')
+  expect(await (await chips()).count()).toBe(0)
   steps.push('Still here.')
-  await message.press('Enter')
+  await (await messageBox()).press('Enter')
   await ended('Still here.')
   expect(model.refusals).toEqual([])
+
+  await (await code.view('chat')).getByRole('button', { name: 'Revert basket.py' }).click()
+  await until(() => expect(basket()).toBe(broken))
+})
+
+test('an installed adapter is offered, checked and used', async () => {
+  await code.run('Taploop: Add a Model')
+  await code.pick('acme')
+  await code.answer('Its address', '')
+  await code.answer("The model's id", 'rocket')
+  await code.answer('Your key', 'acme-key')
+  await (await code.view('chat')).getByRole('button', { name: 'Model: rocket' }).waitFor()
+  await say('Who?')
+  await ended('Acme has acme-key.')
 })

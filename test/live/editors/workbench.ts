@@ -10,8 +10,12 @@ export function workbench(page) {
   const input = page.locator('.quick-input-widget input')
   const rows = page.locator('.quick-input-widget .monaco-list-row')
 
-  async function pick(label) {
-    await rows.filter({ hasText: label }).first().click()
+  const row = hasText => rows.filter({ hasText }).first()
+  const pick = label => row(label).click()
+  /** Waits for the input box that says this, and gives its value. */
+  async function asked(prompt) {
+    await page.locator('.quick-input-widget').getByText(prompt).first().waitFor()
+    return input.inputValue()
   }
   async function ask(key, text, label) {
     await page.locator('.statusbar').click({ position: { x: 700, y: 8 } })
@@ -29,7 +33,9 @@ export function workbench(page) {
       throw new Error(`The view ${panel} is not shown.`)
     })
   return {
+    row,
     pick,
+    asked,
     view,
     run: command => ask('F1', `>${command}`, command),
     async open(name) {
@@ -38,7 +44,7 @@ export function workbench(page) {
     },
     /** Answers the input box that has this prompt. */
     async answer(prompt, text) {
-      await page.locator('.quick-input-widget').getByText(prompt).first().waitFor()
+      await asked(prompt)
       await input.fill(text)
       await input.press('Enter')
     },

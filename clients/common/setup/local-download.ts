@@ -6,8 +6,8 @@ import { basename, dirname, join } from 'node:path'
 import { pipeline } from 'node:stream/promises'
 import { messageOf, TaploopError } from 'taploop'
 import { followRedirects, httpRequest, proxyFor, RedirectError, safeRedirect } from 'taploop/kit'
+import type { Environment } from './home.ts'
 import { type Fetching, makeOnce } from './local-lock.ts'
-import type { Environment } from './models.ts'
 
 /** A file at Hugging Face, and its place on this machine. */
 export interface HubFile {

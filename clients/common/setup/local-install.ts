@@ -2,11 +2,7 @@ import { mkdir, readFile, rename, rm, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { messageOf, TaploopError } from 'taploop'
 import { type ExternalAccess, installDependencies, withJob } from 'taploop/marketplace'
-import { oneLine } from '../../common/wording/index.ts'
-import { say } from '../io/print.ts'
-import { withProgress } from '../io/progress.ts'
 import { type Fetching, makeOnce } from './local-lock.ts'
-import { userAccess } from './user-access.ts'
 
 /** The packages that run a model, and the folder that they are installed in. */
 export interface Runtime {
@@ -54,7 +50,7 @@ export async function runtimeOf(
 export function install(
   { name, folder, dependencies, megabytes }: Runtime,
   fetching: Fetching,
-  access: ExternalAccess = userAccess,
+  access: ExternalAccess,
 ): Promise<void> {
   return makeOnce(folder, fetching, async signal => {
     fetching.announce(`Installing ${name}, about ${megabytes} MB, in ${folder}`)
@@ -82,16 +78,5 @@ export function install(
     } finally {
       await discard()
     }
-  })
-}
-
-/** Runs `work` with a line of progress, above which it can announce its steps. */
-export function withAnnouncements(work: (fetching: Fetching) => Promise<void>): Promise<void> {
-  return withProgress(({ clear, ...watching }) => {
-    const announce = (text: string): void => {
-      clear()
-      say(oneLine(text))
-    }
-    return work({ ...watching, announce })
   })
 }

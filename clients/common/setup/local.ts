@@ -3,9 +3,14 @@ import { join, resolve } from 'node:path'
 import { type Plugin, TaploopError } from 'taploop'
 import { taploopFolder } from 'taploop/marketplace'
 import { type DefaultOptions, loadPlugins } from 'taploop/plugins'
+import type { Environment } from './home.ts'
 import { download, hubFile } from './local-download.ts'
-import { install, runtimeOf, withAnnouncements } from './local-install.ts'
-import { type Environment, embedded } from './models.ts'
+import { install, runtimeOf } from './local-install.ts'
+import type { Fetching } from './local-lock.ts'
+import { embedded } from './models.ts'
+
+/** Runs downloads where the person can follow and stop them. */
+export type WatchFetching = (work: (fetching: Fetching) => Promise<void>) => Promise<void>
 
 type Options = Pick<DefaultOptions, 'loader'> & {
   readonly home?: string
@@ -16,12 +21,12 @@ type Options = Pick<DefaultOptions, 'loader'> & {
 
 /**
  * The plugin `model-local`, for the configured models that name it. Its runtime and their weights
- * are fetched first if they are missing, unless `fetching` is false.
+ * are fetched first if they are missing, unless there is no `watch`.
  */
 export async function localPlugins(
   { home = '', models, loader }: Options,
   env: Environment,
-  fetching = true,
+  watch: WatchFetching | undefined,
 ): Promise<Plugin[]> {
   const folder = join(home, 'local')
   const source = join(taploopFolder, 'dist', embedded.provider)
@@ -34,17 +39,17 @@ export async function localPlugins(
       return { id, remote, path: remote?.path ?? resolve(home, id) }
     })
 
-  if (fetching) {
+  if (watch) {
     for (const { path, remote } of wanted)
       if (!remote && !existsSync(path))
         throw new TaploopError(
           'model_not_found',
           `There is no file ${path}. Name a .gguf file, or hf:OWNER/REPO/FILE.gguf.`,
         )
-    await withAnnouncements(async watching => {
+    await watch(async fetching => {
       // The weights come first, so that a wrong name costs no install.
-      for (const { remote } of wanted) if (remote) await download(remote, watching)
-      if (runtime) await install(runtime, watching)
+      for (const { remote } of wanted) if (remote) await download(remote, fetching)
+      if (runtime) await install(runtime, fetching, { env, npm: 'user' })
     })
   }
 
