@@ -130,7 +130,7 @@ afterAll(async () => {
 
 vi.setConfig({ testTimeout: 3 * timeout })
 
-test("the first run outlasts a wrong key, and stores none in a file, whatever the folder's settings say", async () => {
+test('the first run keeps its fields after a wrong key', async () => {
   steps.push('OK')
   await (await code.view('chat')).getByRole('button', { name: 'Add a model' }).click()
   await code.pick('anthropic')
@@ -143,7 +143,29 @@ test("the first run outlasts a wrong key, and stores none in a file, whatever th
   expect(await code.asked("The model's id")).toBe('claude-sonnet-5-6')
   await page.keyboard.press('Enter')
   await code.answer('Your key', apiKey)
+  await (await messageBox()).waitFor()
+})
+
+// VS Code stores no size until something is resized, and until then shares the height by weight.
+test('the chat keeps its height through a reload', async () => {
+  const others = ['Changes', 'Todos']
+  const taken = async () => {
+    const panes = page.locator('.sidebar .pane.expanded').filter({ hasNotText: 'Chat' })
+    await panes.nth(1).waitFor()
+    return panes.evaluateAll(all => all.map(pane => pane.offsetHeight))
+  }
+  for (const name of others) await code.togglePane(name)
+  await code.view('todos')
+  const before = await taken()
+  await reloadWindow()
+  await (await messageBox()).waitFor()
+  expect(await taken()).toEqual(before)
+  for (const name of others) await code.togglePane(name)
+  await code.screenshots('narrow')
   await code.widenSideBar()
+})
+
+test("the stored key works, lies in no file, and the folder's settings add no model", async () => {
   await say('Hello', 'Hello. What shall we work on?')
   await ended('What shall we work on?')
   expect(new Set(model.requests.map(({ body }) => body.model))).toEqual(new Set([sonnet]))
@@ -439,7 +461,7 @@ test('models come and go while a command runs in the background', async () => {
   expect(isAlive(readFileSync(at('pid'), 'utf8'))).toBe(true)
 })
 
-test('a reload of the window ends every process, and keeps the session, the key, the layout and every word', async () => {
+test('a reload of the window ends every process, and keeps the session, the key and every word', async () => {
   await say('Build it', call('Bash', { command: 'make' }))
   await code.toast('Run a command: make').waitFor()
   for (const text of ['Q1', 'Q2']) {
@@ -456,24 +478,20 @@ test('a reload of the window ends every process, and keeps the session, the key,
   await code.screenshots('tasks')
   await code.togglePane('Background Tasks')
   const pid = readFileSync(at('pid'), 'utf8')
-  const height = async () => (await code.view('chat')).evaluate(() => innerHeight)
-  await until(async () => expect(await height()).toBeGreaterThan(600))
-  const before = await height()
 
   // What was handed back at the first reload comes back once, not again at the second.
   for (const _ of [1, 2]) {
     await reloadWindow()
     await until(() => expect(isAlive(pid)).toBe(false))
     await inChat('The first.')
-    await code.screenshots(`reloaded${_}`)
     await until(async () => {
       const words = (await (await messageBox()).inputValue()).split('\n\n')
       expect(words.filter(each => each !== 'Use ninja')).toEqual(['Q1', 'Q2', 'Half a'])
       expect(words).toHaveLength(4)
     })
-    expect.soft(await height()).toBe(before)
   }
   await inChat('1 file reverted')
+  await code.screenshots('reloaded')
   expect(await (await chips()).count()).toBe(0)
   steps.push('Still here.')
   await (await messageBox()).press('Enter')
