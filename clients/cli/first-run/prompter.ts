@@ -1,5 +1,5 @@
 import { createInterface } from 'node:readline'
-import { oneLine } from '../../common/wording/index.ts'
+import { escapeInvisible, oneLine } from '../../common/wording/index.ts'
 import { say } from '../io/print.ts'
 import { question } from '../io/question.ts'
 
@@ -47,6 +47,28 @@ export async function demand(prompter: Prompter, what: string, usual?: string): 
     if (answer === undefined) throw new Cancelled()
     if (answer || usual) return answer || `${usual}`
   }
+}
+
+/** Gives nothing if the person leaves the question open. */
+export async function yesOrNo(prompter: Prompter, what: string): Promise<boolean | undefined> {
+  for (;;) {
+    const answer = await prompter.ask(`${what} [y]es, [n]o: `)
+    if (answer === undefined) return undefined
+    if (/^(y(es)?|no?)$/i.test(answer)) return /^y/i.test(answer)
+  }
+}
+
+/** Shows a list, with every character in sight, and asks about it. An empty one asks nothing. */
+export async function consent(
+  prompter: Prompter,
+  title: string,
+  lines: readonly string[],
+  what: string,
+): Promise<boolean | undefined> {
+  if (lines.length === 0) return undefined
+  const shown = ['', title, ...lines.map(line => `  ${line}`)]
+  prompter.say(shown.map(line => escapeInvisible(line, 'line')).join('\n'))
+  return yesOrNo(prompter, what)
 }
 
 /** Asks for a key, unseen. */

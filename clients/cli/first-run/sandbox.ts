@@ -7,7 +7,7 @@ import { localOptions, readSettings } from '../../common/setup/settings.ts'
 import { modes } from '../../common/wording/index.ts'
 import type { Environment } from '../setup/models.ts'
 import { Cancelled, type Prompter, pick } from './prompter.ts'
-import { rememberMode } from './settings.ts'
+import { rememberOptions } from './settings.ts'
 
 /** Recommends the mode `sandboxed`, where it works and no mode is saved, and saves a yes. */
 export async function recommendSandbox(
@@ -27,7 +27,7 @@ export async function recommendSandbox(
     if (error instanceof Cancelled) return
     throw error
   }
-  await rememberMode(home, 'sandboxed')
+  await rememberOptions(home, 'permissions', { mode: 'sandboxed' })
   prompter.say('Saved. Shift-Tab or --mode chooses another mode for a session.')
 }
 

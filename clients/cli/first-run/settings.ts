@@ -3,13 +3,7 @@ import { mkdir, readFile, realpath } from 'node:fs/promises'
 import { join } from 'node:path'
 import { applyEdits, findNodeAtLocation, modify, parseTree } from 'jsonc-parser'
 import { clouds } from 'taploop/kit/models'
-import {
-  decodeText,
-  type Mode,
-  type ModelSettings,
-  parseSettings,
-  replaceFile,
-} from 'taploop/plugins'
+import { decodeText, type ModelSettings, parseSettings, replaceFile } from 'taploop/plugins'
 
 const main = ['models', 'main']
 
@@ -31,9 +25,9 @@ export function remember(
   )
 }
 
-/** Makes a mode the one that sessions start in. */
-export function rememberMode(home: string, mode: Mode): Promise<string> {
-  return change(home, text => withValues(text, ['permissions'], { mode }))
+/** Sets some of a plugin's options. */
+export function rememberOptions(home: string, plugin: string, options: object): Promise<string> {
+  return change(home, text => withValues(text, [plugin], options))
 }
 
 async function change(home: string, edit: (text: string) => string): Promise<string> {

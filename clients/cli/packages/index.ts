@@ -13,11 +13,11 @@ import { type Parsed, parse } from '../commands/declaration.ts'
 import { helpFor } from '../commands/help.ts'
 import { packageCommands } from '../commands/packages.ts'
 import { exitSoon } from '../io/exit.ts'
+import { labelOf, printPlan, printTable } from '../io/packages.ts'
 import { escapedJson, say } from '../io/print.ts'
 import { Interrupted, withProgress } from '../io/progress.ts'
 import { question } from '../io/question.ts'
 import { userAccess } from '../setup/user-access.ts'
-import { labelOf, printPlan, printTable } from './show.ts'
 
 type Request = Parsed<typeof packageCommands>
 

@@ -1,6 +1,7 @@
 import type { SessionStore, SessionSummary } from 'taploop/plugins'
 import { startEngine } from '../../common/setup/engine.ts'
 import { homeFolder } from '../../common/setup/home.ts'
+import { offerClaudeCode } from '../first-run/claude-code.ts'
 import type { Command } from '../setup/arguments.ts'
 import { askStore, assemble, loadPlugins } from '../setup/load-plugins.ts'
 import { ModelMissing } from '../setup/models.ts'
@@ -33,13 +34,15 @@ export async function converse({ words, flags }: Command): Promise<number> {
       `--${forRun} does not apply to a conversation. Use it with: taploop run "what to do"`,
     )
 
-  const options = await loadOptions(flags, process.env, cwd).catch(async error => {
+  let options = await loadOptions(flags, process.env, cwd).catch(async error => {
     // A flag would win over whatever the first run saved.
     if (!(error instanceof ModelMissing) || flags.provider || flags['base-url']) throw error
     const { firstRun } = await import('../first-run/index.ts')
     if (!(await firstRun(home, process.env))) throw error
     return loadOptions(flags, process.env, cwd)
   })
+  // Before the question of trust, which then covers what was installed for the project.
+  if (await offerClaudeCode(options, cwd)) options = await loadOptions(flags, process.env, cwd)
   const trusted = await decideTrust(home, cwd, { flag: flags.trust, canAsk: true })
   const plugins = await assemble(options, await loadPlugins(flags.plugin ?? [], options))
   const engine = await startEngine(plugins)

@@ -1,4 +1,5 @@
 // `taploop/kit/ecosystem`: what the plugins for skills, commands, hooks and loading share. Unstable: it may change in any release.
+export { claudeCodeServers, type EnabledPlugin, enabledPluginsIn } from './claude-code.ts'
 export { projectFolderOf } from './extension-folders.ts'
 export { hooksIn, type WrittenHook } from './hook-settings.ts'
 export { changesOf, SharedSetups, trackPlugin } from './live-change/index.ts'

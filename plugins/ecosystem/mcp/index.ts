@@ -11,6 +11,7 @@ import {
   Workspace,
 } from 'taploop/kit'
 import { checkAbsolute } from 'taploop/kit/workspace'
+import { declaredForClaudeCode } from './claude-code.ts'
 import { mcpActions, mcpCommand, sessionServers } from './controls.ts'
 import { declaredIn, duration } from './entry.ts'
 import { declaredInFiles } from './files.ts'
@@ -28,6 +29,8 @@ export const mcp = configurable<McpOptions, Pool>({
   properties: {
     servers: { type: 'object', additionalProperties: { type: 'object' } },
     home: { type: 'string' },
+    userHome: { type: 'string' },
+    fromClaudeCode: { type: 'boolean' },
     startTimeoutMs: { ...duration, maximum: 3_600_000 },
     waitMs: { ...duration, minimum: 0 },
     callTimeoutMs: duration,
@@ -41,7 +44,7 @@ export const mcp = configurable<McpOptions, Pool>({
     state: [listedTools],
     commands: [mcpCommand],
     actions: mcpActions,
-    check: () => checkAbsolute('mcp', { home: options.home }),
+    check: () => checkAbsolute('mcp', { home: options.home, userHome: options.userHome }),
     setup: () => new Pool(options),
     apply({ hooks, use, optional, provide, session, agent }, pool) {
       const { home, waitMs = 10_000, callTimeoutMs = 300_000, windowShare = 0.1 } = options
@@ -79,6 +82,7 @@ export const mcp = configurable<McpOptions, Pool>({
 
       hooks.open.tap('start', async () => {
         const declared = [
+          ...(await declaredForClaudeCode(workspace, options, agent)),
           ...(await declaredInFiles(workspace, home)),
           ...declaredIn(options.servers ?? {}, { origin: 'options', scope: 'options' }),
         ]

@@ -8,6 +8,10 @@ export interface McpOptions {
   readonly servers?: Readonly<Record<string, JsonObject>>
   /** The folder of `mcp.json` and of OAuth tokens. */
   readonly home?: string
+  /** A person's home folder, which holds `.claude.json`. */
+  readonly userHome?: string
+  /** Whether the servers in `~/.claude.json` start. Default: they do not, and a warning says so. */
+  readonly fromClaudeCode?: boolean
   /** How long a server may take to start and list what it has. Default: 30,000. */
   readonly startTimeoutMs?: number
   /** How long the first request to the model waits for servers. Default: 10,000. */

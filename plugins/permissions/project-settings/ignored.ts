@@ -1,6 +1,7 @@
 import { relative } from 'node:path'
 import type { JsonObject } from 'taploop'
 import { isObject, type SettingsFile, type SettingsListing, type SettingsValues } from 'taploop/kit'
+import { enabledPluginsIn } from 'taploop/kit/ecosystem'
 import { variablesIn } from './environment.ts'
 import { schema } from './read.ts'
 
@@ -12,7 +13,8 @@ const protective =
 const claudeVariable = /^(ANTHROPIC|CLAUDE|DISABLE|OTEL)_/
 
 /** The keys of a file that have no effect, whatever the session. */
-export function ignoredIn({ scope, values }: SettingsFile): string[] {
+export function ignoredIn(file: SettingsFile): string[] {
+  const { scope, values } = file
   const { env = {}, permissions = {}, skillOverrides = {} } = values
   const variables = variablesIn(values)
   const notTaken =
@@ -27,7 +29,16 @@ export function ignoredIn({ scope, values }: SettingsFile): string[] {
   const skills = Object.keys(skillOverrides).filter(
     name => !/^(on|off|user-invocable-only)$/.test(skillOverrides[name] ?? ''),
   )
-  return [...unknownKeys(values, schema), ...notTaken, ...skills.map(within('skillOverrides'))]
+  const ids = enabledPluginsIn([file]).map(({ id }) => id)
+  const plugins = Object.entries(Object((values as JsonObject).enabledPlugins)).flatMap(
+    ([id, isOn]) => (isOn === false || ids.includes(id) ? [] : `enabledPlugins.${id}`),
+  )
+  return [
+    ...unknownKeys(values, schema),
+    ...notTaken,
+    ...plugins,
+    ...skills.map(within('skillOverrides')),
+  ]
 }
 
 /** One short message for all files, if there is anything to say. */

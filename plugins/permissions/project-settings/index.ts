@@ -11,6 +11,7 @@ import {
 import { checkAbsolute } from 'taploop/kit/workspace'
 import { environmentOf } from './environment.ts'
 import { ignoredIn, ignoredMessage } from './ignored.ts'
+import { missingPluginsMessage } from './plugins.ts'
 import { readSettingsFiles } from './read.ts'
 import { addRules, disableModes, startsInPlan, type Target } from './rules.ts'
 import { followSandboxRequest } from './sandbox-mode.ts'
@@ -23,6 +24,8 @@ export interface ProjectSettingsOptions {
   readonly home?: string
   /** A person's home folder. What its `.claude/settings.json` forbids holds in every project. */
   readonly userHome?: string
+  /** Entries of `enabledPlugins`, as `name@marketplace` or `@marketplace`, that are not to be offered. */
+  readonly declinedPlugins?: readonly string[]
 }
 
 const listing = defineSessionValue<readonly SettingsListing[]>()
@@ -38,7 +41,11 @@ const list = defineAction({
 /** Applies a project's settings. Those that allow more apply only in a trusted folder. */
 export const projectSettings = configurable<ProjectSettingsOptions>({
   name: 'project-settings',
-  properties: { home: { type: 'string' }, userHome: { type: 'string' } },
+  properties: {
+    home: { type: 'string' },
+    userHome: { type: 'string' },
+    declinedPlugins: { type: 'array', items: { type: 'string' } },
+  },
   create: options => ({
     provides: [Settings],
     needs: [Workspace, Permissions],
@@ -81,6 +88,8 @@ export const projectSettings = configurable<ProjectSettingsOptions>({
         )
       const ignored = ignoredMessage(files, rows, workspace.root)
       if (ignored) target.warn('settings_ignored', ignored)
+      const missing = await missingPluginsMessage(files, workspace, options)
+      if (missing) target.warn('settings_ignored', missing)
       listing.set(agent, rows)
     },
   }),

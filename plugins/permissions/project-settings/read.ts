@@ -39,6 +39,8 @@ export const schema = object({
   env: { type: 'object' },
   hooks: {},
   statusLine: {},
+  enabledPlugins: {},
+  extraKnownMarketplaces: {},
   disableAllHooks: flag,
   allowedHttpHookUrls: texts,
   httpHookAllowedEnvVars: texts,
