@@ -23,6 +23,23 @@ const repository = () =>
 const openIn = (top, sandbox, permissions = { mode: 'bypass' }) =>
   preset({ sandbox, permissions }, { cwd: join(top, 'apps/api'), trusted: true })
 
+test('a hook in a sandbox has its transcript and its env file, and posts nothing', async () => {
+  const command = `path=$(sed 's/.*"transcript_path":"\\([^"]*\\)".*/\\1/')
+    echo "export SEEN=$(grep -c '"role":"user"' "$path")" >> "$CLAUDE_ENV_FILE"`
+  const handlers = [
+    { type: 'command', command },
+    { type: 'http', url: 'http://hooks.invalid/' },
+  ]
+  const hooks = { SessionStart: [{ hooks: handlers }] }
+  const cwd = tempFolder({ '.claude/settings.json': JSON.stringify({ hooks }) })
+  const options = { sandbox: {}, permissions: { mode: 'bypass' } }
+  const { attempt, ofType } = await preset(options, { cwd, trusted: true })
+  expect((await attempt('Bash', { command: 'echo "[$SEEN]"' })).text).toMatch(/\[[1-9]]/)
+  expect(ofType('diagnostic')).toMatchObject([
+    { message: expect.stringMatching(/outside the sand/) },
+  ])
+})
+
 describe("the settings at the top of a session's repository", () => {
   test('work in full if it is readable', async () => {
     const top = repository()
