@@ -4,7 +4,7 @@ import type { WorkspaceService } from 'taploop/kit'
 import { claudeCodeServers } from 'taploop/kit/ecosystem'
 import { projectFolders } from 'taploop/kit/workspace'
 import type { Declared } from './policy.ts'
-import { declaredIn } from './settings.ts'
+import { declaredIn } from './entry.ts'
 import type { McpOptions } from './types.ts'
 
 /** The servers in `~/.claude.json`, if the user has agreed. Until they decide, it only names them. */
