@@ -124,7 +124,10 @@ export class Server implements Peer {
     const port = this.connection.signIn?.port
     if (!url || !port || !this.#host.interactive || this.#host.confined) return
     const state = new URL(url).searchParams.get('state')
-    const finish = (query: URLSearchParams): Promise<void> => this.connection.redirected(query)
+    const finish = async (query: URLSearchParams): Promise<void> => {
+      await this.connection.redirected(query)
+      this.#host.ui()?.notify(`You are signed in to ${this.name}.`)
+    }
     const stop = awaitCallback(port, { state, finish }, ({ code }) =>
       this.#warn(
         'mcp_unauthorized',

@@ -4,9 +4,10 @@ import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'n
 import { createServer } from 'node:http'
 import { join } from 'node:path'
 import { text } from 'node:stream/consumers'
-import { fence } from 'taploop/plugins'
 import { expect, onTestFinished, test, vi } from 'vitest'
+import { withSession } from '../../../server/wire.ts'
 import { tempFolder } from '../../../support/fixtures.ts'
+import { startServer } from '../../../support/server.ts'
 import { freePort, withServers } from './fixtures.ts'
 
 async function listen(answer) {
@@ -195,7 +196,7 @@ async function take(port) {
 }
 
 test('the callback finishes a sign-in for every session, and only with its state and issuer', async () => {
-  const { end, list, engine, callbackPort, issuer } = await signingIn()
+  const { end, list, engine, callbackPort, issuer, events } = await signingIn()
   const other = await engine.openSession({ cwd: tempFolder() })
   await other.call('mcp.list', { wait: true })
   for (const wrong of [{ state: 'other' }, { iss: 'http://127.0.0.1:1' }, { error: '<b>no' }]) {
@@ -204,6 +205,7 @@ test('the callback finishes a sign-in for every session, and only with its state
   }
   expect(issuer.state.form).toBeUndefined()
   expect(await (await fetch(end())).text()).toContain('You are signed in')
+  expect(events.at(-1)).toMatchObject({ type: 'ui.notified', message: 'You are signed in to s.' })
   expect(await list()).toMatchObject([{ state: 'connected' }])
   expect(await other.call('mcp.list', {})).toMatchObject([{ state: 'connected' }])
   await take(callbackPort)
@@ -218,11 +220,8 @@ test('two engines wait on one port, and the last to close frees it', async () =>
   await take(first.callbackPort)
 })
 
-test.each([
-  ['a tenant, even with admin', { access: { max: 'admin', confined: true } }],
-  ['a session with no person', { interactive: false }],
-])('no port is opened for %s, and the address can be pasted', async (_, options) => {
-  const { callbackPort, session, end } = await signingIn(options)
+test('no port is opened for a session with no person, and the address can be pasted', async () => {
+  const { callbackPort, session, end } = await signingIn({ interactive: false })
   await take(callbackPort)
   expect((await session.send(`/mcp login s ${end()}`)).text).toContain('s: connected')
 })
@@ -307,16 +306,22 @@ test('a headersHelper that fails is named, and its output is not quoted', async 
   ])
 })
 
-test('in a confined workspace, neither a project nor a client runs a headersHelper', async () => {
-  const marks = tempFolder()
-  const server = { url: (await mcpServer()).url, headersHelper: `touch '${marks}/ran'` }
-  const open = { cwd: tempFolder({ '.mcp.json': JSON.stringify({ server }) }), trusted: true }
-  const { session, list, warnings } = await withServers({}, { plugins: [fence()], open })
-  expect(await list()).toMatchObject([{ state: 'skipped' }])
-  const refusal = { code: 'mcp_outside_sandbox' }
-  expect(warnings()).toMatchObject([refusal])
-  await expect(session.call('mcp.add', { name: 't', server })).rejects.toMatchObject(refusal)
+test('a tenant with admin and trust makes the host neither listen nor run a headersHelper', async () => {
+  const [marks, callbackPort] = [tempFolder(), await freePort()]
+  const { url } = await mcpServer(await authorizationServer())
+  const helped = { url, headersHelper: `touch '${marks}/ran'` }
+  const it = await startServer({ tenant: { allow: { admin: true, trust: true } } })
+  const servers = { helped, s: { url, oauth: { callbackPort } } }
+  writeFileSync(join(it.alice.root, '.mcp.json'), JSON.stringify(servers))
+  const client = await withSession(it, { trusted: true, interactive: true })
+  expect(await client.call('one', 'mcp.list', { wait: true })).toMatchObject([
+    { state: 'unauthorized', authorizationUrl: expect.stringContaining(`${callbackPort}`) },
+    { state: 'skipped', errors: [expect.stringContaining('headersHelper would run outside')] },
+  ])
+  const added = client.call('one', 'mcp.add', { name: 't', server: helped })
+  await expect(added).rejects.toMatchObject({ code: 'mcp_outside_sandbox' })
   expect(readdirSync(marks)).toEqual([])
+  await take(callbackPort)
 })
 
 test('a URL without a type finds an sse server, whose events are limited one by one', async () => {

@@ -123,6 +123,7 @@ test.each([
   ['node .', '.'],
   ['/opt/mcp-tools/bin/python .', '.'],
   ['npx tsx .', '.'],
+  ['uv run --with mcp-tools --directory .', '.'],
   ['uvx --from .', '.'],
   ['npm run mcp-server --prefix .', '.'],
   ['npx mcp-proxy node .', '.'],
