@@ -4,7 +4,7 @@ import { choice, type Group, help, list, text, toggle } from './declaration.ts'
 const forEngine = {
   provider: text(
     'NAME',
-    'Who runs the model: anthropic, openai, openai-compatible, deepseek, glm, qwen, gemini, openrouter, ollama, vllm or llama.cpp.',
+    'Who runs the model: anthropic, openai, openai-compatible, deepseek, glm, qwen, gemini, openrouter, ollama, vllm, llama.cpp, bedrock, vertex, foundry or azure-openai.',
   ),
   model: text('ID', "The model's id, as its provider names it."),
   local: toggle(
