@@ -50,6 +50,7 @@ import { search } from './tools/search/index.ts'
 import { shell } from './tools/shell/index.ts'
 import { tools } from './tools/tools/index.ts'
 import { webFetch } from './tools/web-fetch/index.ts'
+import { webSearch } from './tools/web-search/index.ts'
 import { confinement } from './workspace/confinement/index.ts'
 import { sandbox } from './workspace/sandbox/index.ts'
 import { workspace } from './workspace/workspace/index.ts'
@@ -81,6 +82,7 @@ const preset = {
   'output-files': outputFiles,
   background,
   'web-fetch': webFetch,
+  'web-search': webSearch,
   permissions,
   'permission-read': permissionRead,
   'permission-edit': permissionEdit,
@@ -185,7 +187,10 @@ function workspaceOrSandbox({ workspace, sandbox = false }: DefaultOptions): Def
   return { workspace: false, sandbox: { ...workspace, ...sandbox, env } }
 }
 
-/** `WebFetch` runs in the engine, and would be a way out of a sandbox that has no network. */
-function webUnlessConfined({ sandbox, 'web-fetch': given }: DefaultOptions): DefaultOptions {
-  return sandbox && !sandbox.network && given === undefined ? { 'web-fetch': false } : {}
+/** The tools for the web run in the engine, and would be a way out of a sandbox that has no network. */
+function webUnlessConfined(options: DefaultOptions): DefaultOptions {
+  const { sandbox, 'web-fetch': fetch, 'web-search': search = false } = options
+  // Whoever turns off the one means to keep the agent from the web.
+  const isOff = (sandbox && !sandbox.network) || fetch === false
+  return isOff ? { 'web-fetch': fetch ?? false, 'web-search': search } : {}
 }

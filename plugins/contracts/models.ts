@@ -13,6 +13,12 @@ declare module 'taploop' {
     /** In US dollars. Absent if the model's price is not known. */
     readonly cost?: number
   }
+  interface Reply {
+    /** Why the provider refused, in its own words. */
+    readonly explanation?: string
+    /** What the provider's search found, for a request whose `purpose` is `web-search`. */
+    readonly search?: SearchReport
+  }
   interface ModelRequest {
     /** From `models`: one object for all steps of a turn, to key a `WeakMap` of serialised history. */
     readonly conversation?: object
@@ -48,14 +54,25 @@ declare module 'taploop' {
   }
 }
 
+/** The searches that a provider made for one reply. */
+export interface SearchReport {
+  /** How many it charges for. */
+  readonly count: number
+  readonly sources: readonly { readonly url: string; readonly title?: string }[]
+  /** The provider's code for a search that failed. */
+  readonly failure?: string
+}
+
 /** US dollars for a million tokens. The cache's prices default to that of `input`. */
 export interface Price {
   readonly input: number
   readonly output: number
   readonly cacheRead?: number
   readonly cacheWrite?: number
+  /** US dollars for one web search. Default: 0.01. */
+  readonly search?: number
   /** The prices of a whole request whose input is more than `tokens`. */
-  readonly above?: Omit<Price, 'above'> & { readonly tokens: number }
+  readonly above?: Omit<Price, 'above' | 'search'> & { readonly tokens: number }
 }
 
 /** How hard a model thinks. An adapter takes the nearest level that the model has. */
@@ -103,8 +120,10 @@ export interface ModelSettings {
   readonly maxOutputTokens?: number
   /** Sent with each request, over the SDK's own. Treated as secret, like the key. */
   readonly headers?: Readonly<Record<string, string>>
-  /** Whether to ask for prompt caching where a provider must be asked. Default: true. */
-  readonly promptCache?: boolean
+  /** Whether to ask for prompt caching where a provider must be asked, or `1h` for an hour of it. Default: true. */
+  readonly promptCache?: boolean | '1h'
+  /** Whether its server searches the web. Default: true at Anthropic, OpenAI and OpenRouter. */
+  readonly webSearch?: boolean
   /** Default: the model's own. `none` turns thinking off where that can be done. */
   readonly effort?: Effort
   /** The URL of an HTTP proxy. Treated as secret, like the key. */

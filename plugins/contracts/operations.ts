@@ -35,10 +35,13 @@ export interface McpOperation {
   readonly tool: string
 }
 
-/** Fetching a URL. */
+/** Fetching a URL, or searching the web. */
 export interface WebOperation {
   readonly kind: 'web'
+  /** For a search: the address of the model that makes it, or else `search:PROVIDER`. */
   readonly url: string
+  /** What is searched for. The rules for `WebSearch` then apply, and not those for `WebFetch`. */
+  readonly query?: string
 }
 
 /** Something that a call would do, which a permission layer judges by its `kind`. */

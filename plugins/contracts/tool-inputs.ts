@@ -84,6 +84,7 @@ declare module 'taploop' {
     TaskStop: { readonly task_id: string }
     TodoWrite: { readonly todos: readonly TodoChange[] }
     WebFetch: { readonly url: string; readonly offset?: number }
+    WebSearch: { readonly query: string }
     Write: {
       readonly file_path: string
       readonly content: string

@@ -8,10 +8,11 @@ import { remember } from '../../clients/cli/first-run/settings.ts'
 import { loadOptions } from '../../clients/cli/setup/settings.ts'
 import { readSettings } from '../../clients/common/setup/settings.ts'
 import { deferred, tempFolder } from '../support/fixtures.ts'
+import { behindProxy, loopbackProxy } from '../support/http-proxy.ts'
 import { testServer } from '../support/sample-task.ts'
 
 /** Gives these answers, of which one in a list is typed unseen, and then leaves. */
-async function dialogue(answers, home = join(tempFolder(), 'home')) {
+async function dialogue(answers, home = join(tempFolder(), 'home'), env = {}) {
   const shown = []
   const answer = secret => async prompt => {
     shown.push(prompt)
@@ -20,7 +21,7 @@ async function dialogue(answers, home = join(tempFolder(), 'home')) {
     return secret ? next?.[0] : next
   }
   const prompter = { say: text => shown.push(text), ask: answer(false), askSecret: answer(true) }
-  const done = await setUp(home, {}, prompter)
+  const done = await setUp(home, env, prompter)
   expect(answers).toEqual([])
   return { done, home, path: join(home, 'settings.json'), shown: shown.join('\n') }
 }
@@ -59,6 +60,24 @@ test("a server's models are listed harmlessly, and it never gets a provider's ke
   expect(server.requests[0].body.model).toBe('coder')
   const { models } = await loadOptions({}, { TAPLOOP_HOME: home, OPENAI_API_KEY: 'dummy-key' })
   expect(models.main).toMatchObject({ model: 'coder', baseUrl: address, apiKey: 'none' })
+})
+
+test("a server's models are listed through the proxy in the variables", async () => {
+  const [server, proxy] = [await testServer(['OK'], listing('coder')), await loopbackProxy()]
+  const address = behindProxy(server.baseUrls['openai-compatible'])
+  const { done } = await dialogue(['2', '4', address, '1'], undefined, { HTTP_PROXY: proxy.url })
+  expect([done, server.requests[0].body.model]).toEqual([true, 'coder'])
+})
+
+test("Anthropic's variables reach the check, and a workspace is asked for if the key needs one", async () => {
+  const message = 'anthropic-workspace-id is required when authenticating with this key'
+  const body = { type: 'error', error: { type: 'invalid_request_error', message } }
+  const server = await testServer([{ type: 'http', status: 400, body }, 'OK'])
+  const env = { ANTHROPIC_BASE_URL: server.url, ANTHROPIC_CUSTOM_HEADERS: 'X-Team: red' }
+  const { home } = await dialogue(['1', 'anthropic', '', '', ['a-key'], 'wrkspc_1'], undefined, env)
+  const headers = { 'anthropic-workspace-id': 'wrkspc_1' }
+  expect(server.requests.at(-1).headers).toMatchObject({ ...headers, 'x-team': 'red' })
+  expect((await readSettings(home)).models.main.headers).toEqual(headers)
 })
 
 test('a server that is down and a missing file are explained, and leaving saves nothing', async () => {

@@ -49,7 +49,13 @@ test.each(names)('without %s, the engine works or names the service that it lack
 
 test('the system prompt and all tools stay small', async () => {
   const server = await testServer(['ok'])
-  const main = { provider: 'anthropic', model: 'm', baseUrl: server.url, contextWindow: 1e5 }
+  const main = {
+    provider: 'anthropic',
+    model: 'm',
+    baseUrl: server.url,
+    contextWindow: 1e5,
+    webSearch: true,
+  }
   const engine = await createEngine({ plugins: defaultPlugins({ models: { main } }) })
   onTestFinished(() => engine.close())
   await (await engine.openSession({ cwd: tempFolder(), interactive: true })).send('Go')

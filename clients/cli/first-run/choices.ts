@@ -1,3 +1,4 @@
+import { ProxyError, proxiedFetch } from 'taploop/kit'
 import { clouds } from 'taploop/kit/models'
 import type { ModelSettings } from 'taploop/plugins'
 import { cloudProviders, withCloudVariables } from '../setup/clouds.ts'
@@ -23,10 +24,16 @@ export const choices: readonly (readonly [string, (offer: Offer) => Promise<Mode
   ['Your cloud account: Amazon Bedrock, Google Vertex AI or Azure', inCloud],
 ]
 
-async function withKey({ prompter, saved }: Offer): Promise<ModelSettings> {
+async function withKey({ prompter, saved, env }: Offer): Promise<ModelSettings> {
   const provider = await pick(prompter, 'Which provider?', hosted.map(named))
   const usual = providers.get(provider)
-  const address = await demandAddress(prompter, usual?.baseUrl)
+  if (provider === 'glm')
+    prompter.say("A coding plan's address is https://api.z.ai/api/coding/paas/v4.")
+  const inVariable = env[usual?.urlVariable ?? '']?.trim()
+  const address = await demandAddress(
+    prompter,
+    inVariable && isAddress(inVariable) ? inVariable : usual?.baseUrl,
+  )
   const model = await demand(
     prompter,
     'Model',
@@ -36,7 +43,7 @@ async function withKey({ prompter, saved }: Offer): Promise<ModelSettings> {
   return { provider, model, baseUrl, apiKey: await demandKey(prompter) }
 }
 
-async function onServer({ prompter }: Offer): Promise<ModelSettings> {
+async function onServer({ prompter, env }: Offer): Promise<ModelSettings> {
   const other = ['another, which speaks Chat Completions', 'openai-compatible'] as const
   const provider = await pick(prompter, 'Which server?', [...servers.map(named), other])
   const known = servers.includes(provider)
@@ -46,10 +53,10 @@ async function onServer({ prompter }: Offer): Promise<ModelSettings> {
   )
   // Without a key of its own, `openai-compatible` would be sent OPENAI_API_KEY once that is set.
   let apiKey = known ? undefined : 'none'
-  let listing = await list(baseUrl)
+  let listing = await list(baseUrl, env)
   if (listing.status === 401 || listing.status === 403) {
     apiKey = await demandKey(prompter)
-    listing = await list(baseUrl, apiKey)
+    listing = await list(baseUrl, env, apiKey)
   }
   if (listing.ids.length === 0) prompter.say('It lists no models, so type the name of one.')
   const model = await (listing.ids.length === 0
@@ -86,23 +93,31 @@ async function inProcess({ prompter }: Offer): Promise<ModelSettings> {
 async function demandAddress(prompter: Prompter, usual?: string): Promise<string> {
   for (;;) {
     const address = await demand(prompter, 'Address', usual)
-    const url = URL.parse(address)
-    if (url && /^https?:$/.test(url.protocol) && !url.username && !url.password) return address
+    if (isAddress(address)) return address
     prompter.say('Give a URL that starts with http:// or https://, with no user or password in it.')
   }
 }
 
+function isAddress(text: string): boolean {
+  const url = URL.parse(text)
+  return url !== null && /^https?:$/.test(url.protocol) && !url.username && !url.password
+}
+
 /** The models of a server. A redirect is not followed, since nobody has confirmed its target. */
-async function list(baseUrl: string, key?: string): Promise<{ status: number; ids: string[] }> {
+async function list(
+  baseUrl: string,
+  env: Environment,
+  key?: string,
+): Promise<{ status: number; ids: string[] }> {
   if (/[^ -~]/.test(key ?? ''))
     throw new Error('That key contains a character that API keys do not have. Paste it again.')
   const url = new URL(baseUrl)
   url.pathname = url.pathname.replace(/\/*$/, '/models')
-  const response = await fetch(url, {
+  const response = await proxiedFetch(env)(url, {
     headers: key ? { authorization: `Bearer ${key}` } : {},
-    redirect: 'manual',
     signal: AbortSignal.timeout(10_000),
   }).catch(error => {
+    if (error.cause instanceof ProxyError) throw error
     const reason = error.cause?.code ?? error.cause?.message ?? error.name
     throw new Error(`Nothing answers at ${url.origin} (${reason}). Is the server running?`)
   })

@@ -6,7 +6,7 @@ import { oneLine } from '../../common/wording/index.ts'
 import { addOnsFor } from '../setup/load-plugins.ts'
 import { chooseModels, type Environment } from '../setup/models.ts'
 import { choices, type Offer } from './choices.ts'
-import { atTerminal, Cancelled, type Prompter, pick } from './prompter.ts'
+import { atTerminal, Cancelled, demand, type Prompter, pick } from './prompter.ts'
 import { recommendSandbox } from './sandbox.ts'
 import { isSameModel, remember } from './settings.ts'
 
@@ -41,9 +41,18 @@ export async function setUp(home: string, env: Environment, prompter: Prompter):
       const choose = await pick(prompter, 'Which kind?', choices)
       const chosen = await choose(offer)
       prompter.say(`Checking ${oneLine(chosen.model)} with a short request…`)
-      const main = isSameModel(saved, chosen) ? { ...saved, ...chosen } : chosen
-      await check({ ...settings, home, models: chooseModels({ main }, {}, env) }, env)
-      const path = await remember(home, chosen, saved)
+      const kept = isSameModel(saved, chosen) ? saved : undefined
+      const checked = async (model: ModelSettings): Promise<ModelSettings> => {
+        const models = chooseModels({ main: { ...kept, ...model } }, {}, env)
+        await check({ ...settings, home, models }, env)
+        return model
+      }
+      const working = await checked(chosen).catch(async error => {
+        if (!/anthropic-workspace-id is required/i.test(messageOf(error))) throw error
+        const id = await demand(prompter, 'This key needs the id of a workspace (wrkspc_…)')
+        return checked({ ...chosen, headers: { ...kept?.headers, 'anthropic-workspace-id': id } })
+      })
+      const path = await remember(home, working, saved)
       prompter.say(`It works. Saved in ${oneLine(path)}, which only you can read.`)
       return true
     } catch (error) {

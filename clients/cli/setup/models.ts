@@ -2,6 +2,7 @@ import { resolve } from 'node:path'
 import { type Effort, type ModelSettings, proxyFor } from 'taploop/plugins'
 import type { Environment } from '../../common/setup/home.ts'
 import { builtInProviders, embedded, type Provider } from '../../common/setup/models.ts'
+import { anthropicHeaders, isLogin } from './anthropic-headers.ts'
 import type { Flags } from './arguments.ts'
 import { cloudProviders, impliedCloud, lackAtCloud, withCloudVariables } from './clouds.ts'
 
@@ -83,9 +84,15 @@ function chooseMain(saved: Settings | undefined, flags: Flags, env: Environment)
 }
 
 function impliedProvider(env: Environment): string | undefined {
-  if (env.ANTHROPIC_API_KEY) return 'anthropic'
-  if (env.OPENAI_BASE_URL) return 'openai-compatible'
-  return env.OPENAI_API_KEY ? 'openai' : undefined
+  const has = (name: string): boolean => Boolean(env[name]?.trim())
+  if (has('ANTHROPIC_API_KEY')) return 'anthropic'
+  const host = URL.parse(env.OPENAI_BASE_URL ?? '')?.host ?? ''
+  if (/^(\w+\.)?api\.openai\.com$/.test(host)) return 'openai'
+  if (has('OPENAI_BASE_URL')) return 'openai-compatible'
+  if (has('OPENAI_API_KEY')) return 'openai'
+  // A gateway may take its key in a header of its own.
+  const hasGateway = has('ANTHROPIC_BASE_URL') && has('ANTHROPIC_CUSTOM_HEADERS')
+  return has('ANTHROPIC_AUTH_TOKEN') || hasGateway ? 'anthropic' : undefined
 }
 
 function withEnvironment(model: Settings, env: Environment, keyless: boolean): Settings {
@@ -98,15 +105,19 @@ function withEnvironment(model: Settings, env: Environment, keyless: boolean): S
   const provider = providers.get(model.provider)
   const { keyVariable, urlVariable } = provider ?? {}
   const variable = (name = ''): string | undefined => env[name]?.trim() || undefined
+  const isAnthropic = model.provider === 'anthropic'
   const hasLogin =
     Boolean(model.apiKey || URL.parse(model.baseUrl ?? '')?.username) ||
-    Object.keys(model.headers ?? {}).some(name => /^authorization$|api-key$/i.test(name))
+    Object.keys(model.headers ?? {}).some(isLogin)
   // A saved key is never sent to a URL from the environment, nor a second key beside it.
   const baseUrl = model.baseUrl ?? (hasLogin ? undefined : variable(urlVariable))
-  const apiKey = hasLogin || keyless ? model.apiKey : variable(keyVariable)
-  if (keyVariable && !apiKey && !hasLogin && baseUrl === undefined)
-    throw new ModelMissing(`${model.provider} needs a key. Set ${keyVariable}, or give --base-url.`)
+  const token = isAnthropic ? variable('ANTHROPIC_AUTH_TOKEN') : undefined
+  const apiKey = hasLogin || keyless ? model.apiKey : (variable(keyVariable) ?? token)
   const url = baseUrl ?? provider?.baseUrl ?? ''
+  const headers = isAnthropic ? anthropicHeaders(model.headers, url, hasLogin, env) : model.headers
+  const hasKey = apiKey || hasLogin || Object.keys(headers ?? {}).some(isLogin)
+  if (keyVariable && !hasKey && baseUrl === undefined)
+    throw new ModelMissing(`${model.provider} needs a key. Set ${keyVariable}, or give --base-url.`)
   const proxy = model.proxy ?? (URL.canParse(url) ? proxyFor(url, env) : undefined)
-  return { ...model, apiKey, baseUrl, proxy }
+  return { ...model, apiKey, baseUrl, proxy, ...(headers && { headers }) }
 }

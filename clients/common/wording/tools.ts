@@ -26,6 +26,7 @@ const tools: Readonly<Record<string, ToolWording>> = {
   McpSearch: { kind: 'search' },
   Bash: { kind: 'execute' },
   WebFetch: { kind: 'fetch', result: 'size' },
+  WebSearch: { kind: 'fetch', result: 'size' },
   Skill: { result: 'size' },
   Agent: { kind: 'think', result: 'done' },
   TodoWrite: { kind: 'think', shownAs: 'Todos' },

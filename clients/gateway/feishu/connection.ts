@@ -6,7 +6,7 @@ import { type MessageEvent, onMessage, onPress, type PressEvent } from './events
 /** What the SDK's clients are made from. */
 export type Credentials = Pick<
   ConstructorParameters<typeof WSClient>[0],
-  'appId' | 'appSecret' | 'domain' | 'logger'
+  'appId' | 'appSecret' | 'domain' | 'logger' | 'agent'
 >
 
 const checkMs = 250

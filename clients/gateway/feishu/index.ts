@@ -8,6 +8,7 @@ import type { Channel, ChannelFailure, ChannelHost } from '../types.ts'
 import { cardOf } from './card.ts'
 import { stayConnected } from './connection.ts'
 import { type Keys, receive } from './events.ts'
+import { proxyAgent, routeRequests } from './proxy.ts'
 
 /** The body of every answer. A failure can come with HTTP's 200. */
 interface Answer {
@@ -57,6 +58,7 @@ export async function feishu(options: FeishuOptions): Promise<Channel> {
   const domain = apiRoot('Feishu', baseUrl)
   // The SDK gives its own requests no time limit, and would log failed ones with their secrets.
   defaultHttpInstance.defaults.timeout = timeout
+  routeRequests()
   const quiet = (): void => {}
   const logger = { error: quiet, warn: quiet, info: quiet, debug: quiet, trace: quiet }
   const app = { appId, appSecret, domain, logger }
@@ -99,7 +101,12 @@ export async function feishu(options: FeishuOptions): Promise<Channel> {
         client.request({ method: 'GET', url: '/open-apis/bot/v3/info' }),
       )
       if (!bot?.open_id) throw new Error('The app has no bot. Add one in the developer console.')
-      if (!keys) await stayConnected(app, host, bot.open_id)
+      if (!keys)
+        await stayConnected(
+          { ...app, agent: await proxyAgent(domain, 'tunnel') },
+          host,
+          bot.open_id,
+        )
       joined = { host, me: bot.open_id }
     },
 

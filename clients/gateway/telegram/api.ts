@@ -1,5 +1,5 @@
 import type { ApiMethods, ApiResponse, Opts } from '@grammyjs/types'
-import { withDeadline } from 'taploop/kit'
+import { ProxyError, proxiedFetch, withDeadline } from 'taploop/kit'
 
 type Methods = ApiMethods<never>
 
@@ -32,7 +32,7 @@ export async function* botFile(
 ): AsyncIterable<Uint8Array> {
   let status = 0
   try {
-    const response = await fetch(`${root}/file/bot${token}/${path}`, { signal })
+    const response = await proxiedFetch(process.env)(`${root}/file/bot${token}/${path}`, { signal })
     if (response.ok) return yield* response.body ?? []
     status = response.status
     await response.body?.cancel()
@@ -44,6 +44,7 @@ export async function* botFile(
 
 /** The Bot API at `root`, for calls that upload no file. */
 export function botApi(root: string, token: string, timeoutMs: number): BotApi {
+  const fetch = proxiedFetch(process.env)
   return async (method, parameters, outer = new AbortController().signal) => {
     const unanswered = new BotApiError(`Network request for '${method}' failed!`)
     const answer = await withDeadline(timeoutMs, unanswered, outer, async signal => {
@@ -54,7 +55,11 @@ export function botApi(root: string, token: string, timeoutMs: number): BotApi {
         signal,
       })
       return (await response.json()) as ApiResponse<never> | null
-    }).catch(() => null)
+    }).catch(error => {
+      // Its words name neither the token nor the proxy's login.
+      if (!(error?.cause instanceof ProxyError)) return null
+      throw new BotApiError(`${unanswered.message} (${error.cause.message})`)
+    })
 
     if (!answer) throw unanswered
     if (answer.ok) return answer.result

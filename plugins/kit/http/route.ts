@@ -52,6 +52,8 @@ export async function openRoute(url: URL, options: RouteOptions): Promise<Route>
   const route = { request, connectTimeoutMs, idleTimeoutMs }
   if (!proxy) return { ...route, agent: new Agent({ ...pool, ...(addresses && only(addresses)) }) }
 
+  if (!/^https?:$/.test(URL.parse(proxy)?.protocol ?? ''))
+    throw new Error("the proxy's URL must start with http:// or https://; SOCKS is not supported")
   // The agents log the URL that they are given, so the credentials go in a header.
   const { origin } = new URL(proxy)
   const token = basicToken(proxy)

@@ -2,7 +2,14 @@ import type { Anthropic } from '@anthropic-ai/sdk'
 import { Stream } from '@anthropic-ai/sdk/core/streaming'
 import type { JsonObject, Prompt } from 'taploop'
 import type { Endpoint, ModelClient, Send } from 'taploop/kit/models'
-import { clientFor, outputLimit, parseJson, refusalError, Transcript } from 'taploop/kit/models'
+import {
+  asksSearch,
+  clientFor,
+  outputLimit,
+  parseJson,
+  refusalError,
+  Transcript,
+} from 'taploop/kit/models'
 import { versionHeader } from './describe.ts'
 import { MessageAssembler } from './reply.ts'
 import { bodyOf, messagesFormat } from './request.ts'
@@ -10,6 +17,9 @@ import { stylesFor, thinkingFields } from './thinking.ts'
 
 /** The current version of the API refuses every setting for sampling, and this one takes them. */
 const samplingVersionHeader = { 'anthropic-version': '2023-06-01' }
+
+/** The later versions filter results by running code, which not every model or cloud can. */
+const searchTool = { type: 'web_search_20250305', name: 'web_search', max_uses: 5 }
 
 function setsSampling({ temperature, providerFields }: Prompt, { quirks }: Endpoint): boolean {
   const body: JsonObject = { ...quirks?.body, ...providerFields }
@@ -29,7 +39,8 @@ export function connect(endpoint: Endpoint, send: Send): ModelClient {
       const encoded = transcript.encode(request)
       const max_tokens = outputLimit(request, endpoint) ?? 32_000
       const thinking = thinkingFields(styles[index], effort, max_tokens)
-      const body = bodyOf(encoded, request, endpoint, { max_tokens, ...thinking })
+      const search = asksSearch(request, endpoint) && { tools: [searchTool] }
+      const body = bodyOf(encoded, request, endpoint, { max_tokens, ...thinking, ...search })
       const effortRefused = effort && index === styles.length
       return { body, origin: { ...encoded.origin, ...(effortRefused && { effortRefused }) } }
     },
@@ -39,7 +50,7 @@ export function connect(endpoint: Endpoint, send: Send): ModelClient {
         if (event && event !== 'ping' && data) yield JSON.parse(data)
       }
     },
-    assembler: () => new MessageAssembler(),
+    assembler: request => new MessageAssembler(asksSearch(request, endpoint)),
     adapted(index, { objection }) {
       const asked = Object.keys(thinkingFields(styles[index], effort, Infinity)).length > 0
       return objection === 'effort' && asked ? index + 1 : undefined

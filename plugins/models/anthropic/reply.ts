@@ -1,5 +1,6 @@
 import type { Anthropic } from '@anthropic-ai/sdk'
 import { type Delta, noUsage, type Reply, type Usage } from 'taploop'
+import type { SearchReport } from 'taploop/kit'
 import type { Assembler } from 'taploop/kit/models'
 import { callPart, ModelError, textPart } from 'taploop/kit/models'
 
@@ -22,6 +23,13 @@ export class MessageAssembler implements Assembler<Anthropic.RawMessageStreamEve
   readonly #blocks = new Map<number, Block>()
   #reason: string | null = null
   #usage: Usage | undefined
+  #explanation: string | undefined
+  #searches = 0
+  readonly #isSearch: boolean
+
+  constructor(isSearch: boolean) {
+    this.#isSearch = isSearch
+  }
 
   take(event: Anthropic.RawMessageStreamEvent): readonly Delta[] {
     if (event.type === 'content_block_start') return this.#open(event.index, event.content_block)
@@ -30,6 +38,8 @@ export class MessageAssembler implements Assembler<Anthropic.RawMessageStreamEve
     else if (event.type === 'message_stop') this.finished = true
     else if (event.type === 'message_delta') {
       this.#reason = event.delta.stop_reason ?? this.#reason
+      const { explanation, category } = event.delta.stop_details ?? {}
+      this.#explanation = explanation || (category && `Category: ${category}.`) || this.#explanation
       this.#count(event.usage)
     }
     return []
@@ -39,7 +49,8 @@ export class MessageAssembler implements Assembler<Anthropic.RawMessageStreamEve
     if (this.#reason === 'schema_enforcement_failed')
       throw new ModelError('server_error', 'The server could not finish a valid reply. Try again.')
     // Going on from either needs blocks that are not kept, so the whole reply is asked for again.
-    if (this.#reason === 'pause_turn' || this.#reason === 'server_timeout')
+    // A search has been paid for by then, and what it found is worth keeping.
+    if ((this.#reason === 'pause_turn' && !this.#isSearch) || this.#reason === 'server_timeout')
       throw new ModelError(
         'stream_cut',
         `The server stopped in mid-reply (${this.#reason}). Try again.`,
@@ -48,7 +59,25 @@ export class MessageAssembler implements Assembler<Anthropic.RawMessageStreamEve
     const content = [...this.#blocks.values()].flatMap((block, index) =>
       partsOf(block, stop === 'length' && index === this.#blocks.size - 1),
     )
-    return { role: 'assistant', content, stop, ...(this.#usage && { usage: this.#usage }) }
+    return {
+      role: 'assistant',
+      content,
+      stop,
+      ...(this.#usage && { usage: this.#usage }),
+      ...(stop === 'refusal' && this.#explanation && { explanation: this.#explanation }),
+      ...(this.#isSearch && { search: this.#searchReport() }),
+    }
+  }
+
+  #searchReport(): SearchReport {
+    const results = [...this.#blocks.values()]
+      .flatMap(({ start }) => (start.type === 'web_search_tool_result' ? [start.content] : []))
+      .flat()
+    const failure = results.find(result => 'error_code' in result)?.error_code
+    const sources = results
+      .filter(result => 'url' in result)
+      .map(({ url, title }) => ({ url, title }))
+    return { count: this.#searches, sources, ...(failure && { failure }) }
   }
 
   /** Gateways may put a block's whole content into its opening. */
@@ -73,6 +102,7 @@ export class MessageAssembler implements Assembler<Anthropic.RawMessageStreamEve
   /** Counts are running totals, and one that is null stays as it was. */
   #count(usage: Anthropic.Usage | Anthropic.MessageDeltaUsage | undefined): void {
     if (!usage) return
+    this.#searches = usage.server_tool_use?.web_search_requests ?? this.#searches
     const before = this.#usage ?? noUsage
     this.#usage = {
       inputTokens: usage.input_tokens ?? before.inputTokens,

@@ -2,6 +2,7 @@ import type { Content, JsonObject, Prompt, Reply, Result } from 'taploop'
 import type { Endpoint } from 'taploop/kit/models'
 import {
   bodyEnd,
+  cacheMarker,
   type Encoded,
   hasText,
   mergeFields,
@@ -12,13 +13,12 @@ import {
   type WireFormat,
 } from 'taploop/kit/models'
 
-const marker = { cache_control: { type: 'ephemeral' } }
 /** Every input turn ends by closing its last block, its content and itself. */
 const turnEnd = '}]}'
-const markerField = Buffer.from(`,${JSON.stringify(marker).slice(1, -1)}`)
 
 /** The Messages form of a conversation. */
-export function messagesFormat({ promptCache = true }: Endpoint): WireFormat {
+export function messagesFormat(endpoint: Endpoint): WireFormat {
+  const { promptCache = true } = endpoint
   return {
     head(text, specs) {
       const tools = specs.map(({ name, description, inputSchema }) => ({
@@ -29,7 +29,7 @@ export function messagesFormat({ promptCache = true }: Endpoint): WireFormat {
       const system = text ? [{ type: 'text', text }] : []
       // Tools and system prompt get a cache entry of their own, which other sessions can read.
       const last = system[0] ?? tools.at(-1)
-      if (promptCache && last) Object.assign(last, marker)
+      if (promptCache && last) Object.assign(last, cacheMarker(endpoint))
       return { fields: { ...(tools.length > 0 && { tools }), ...(text && { system }) } }
     },
 
@@ -59,6 +59,7 @@ export function bodyOf(
   settings: JsonObject,
 ): Buffer[] {
   const { promptCache = true, quirks } = endpoint
+  const markerField = Buffer.from(`,${JSON.stringify(cacheMarker(endpoint)).slice(1, -1)}`)
   const body = [head]
   let start = 0
   for (const turn of promptCache ? [turns.at(-3), turns.at(-1)] : []) {

@@ -19,7 +19,8 @@ export type ModelErrorCode =
   | 'adapter_failed'
 
 /** The part of a request that a server named as its reason to refuse. */
-export type Objection = 'reasoning' | 'image' | 'any_image' | 'effort' | 'output_limit' | 'tool'
+export type Objection =
+  'reasoning' | 'image' | 'any_image' | 'effort' | 'output_limit' | 'tool' | 'protocol'
 
 /** What is known of a failure besides its code. */
 export interface ModelErrorDetails {

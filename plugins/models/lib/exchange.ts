@@ -22,7 +22,7 @@ export interface Protocol<Event, Dialect> {
   /** A request's body, and the origin of its reply. */
   write(request: ModelRequest, dialect: Dialect): { body: Outgoing['body']; origin: JsonObject }
   events(response: Response): AsyncIterable<Event>
-  assembler(): Assembler<Event>
+  assembler(request: ModelRequest): Assembler<Event>
   /** The dialect that a refusal asks for, if it names one. They must run out. */
   adapted(dialect: Dialect, refusal: ModelError): Dialect | undefined
 }
@@ -57,7 +57,7 @@ export function clientFor<Event, Dialect>(
       ...configured,
       ...lowerCased(request.headers),
     }
-    const assembler = protocol.assembler()
+    const assembler = protocol.assembler(request)
     try {
       const answer = await send({ url, method: 'POST', headers, body, signal }).catch(unreachable)
       if (answer.status >= 300) throw await refusalIn(answer, endpoint)
@@ -94,8 +94,8 @@ async function refusalIn(answer: Answer, endpoint: Endpoint): Promise<ModelError
 }
 
 function wholeReply(reply: Reply, endpoint: Endpoint): Reply {
-  if (reply.stop !== 'end' || reply.content.some(part => part.type === 'call' || hasText(part)))
-    return reply
+  const hasContent = reply.content.some(part => part.type === 'call' || hasText(part))
+  if (reply.stop !== 'end' || hasContent || reply.search) return reply
   throw new ModelError(
     'empty_reply',
     `"${endpoint.model}" answered with no text and no tool call. Try again, or use another model.`,

@@ -27,6 +27,8 @@ const overflow = new RegExp(
 )
 const quota =
   /insufficient_quota|spend_limit_reached|credit balance is too low|specified.{0,20}usage limits|"1308"/i
+/** GLM sends it as a 429, also to the key of a coding plan that is used at the general address. */
+const noBalance = /\bcode\W{1,6}1113\b/
 /** DashScope words its limit on tokens a minute as a spent quota, with the code of a real one. */
 const throttle = /error-code#token-limit|Throttling\.AllocationQuota/i
 const freeQuota = /free allocated quota exceeded/i
@@ -55,7 +57,7 @@ export function refusalError(refusal: Refusal, endpoint: Endpoint): ModelError {
   const told = headers?.get('x-should-retry')
   return new ModelError(
     code,
-    `${explain(code, endpoint)} It answered: ${answer.filter(Boolean).join(', ')}`,
+    `${remedyFor(body, endpoint) ?? explain(code, endpoint)} It answered: ${answer.filter(Boolean).join(', ')}`,
     {
       ...refusalCause(code, words, JSON.stringify(body) ?? ''),
       status,
@@ -75,7 +77,8 @@ function codeOf({ status: http, body }: Refusal): ModelErrorCode {
   const status = http === undefined || http === 200 ? (inner ?? named ?? 500) : http
 
   if (throttle.test(text)) return freeQuota.test(text) ? 'quota_spent' : 'rate_limited'
-  if (status === 402 || (!isPage && quota.test(text))) return 'quota_spent'
+  if (status === 402 || (!isPage && (quota.test(text) || noBalance.test(text))))
+    return 'quota_spent'
   // Before overflow, since throttling is also worded as too many tokens.
   if (status === 429) return 'rate_limited'
   if (status === 401 || status === 403 || /api key not valid/i.test(text)) return 'auth_failed'
@@ -85,6 +88,19 @@ function codeOf({ status: http, body }: Refusal): ModelErrorCode {
   if (status >= 500 || status === 408 || status === 409) return 'server_error'
   if (!isPage && noModel.test(text)) return 'model_not_found'
   return isPage || status < 400 || status === 404 || status === 405 ? 'wrong_url' : 'bad_request'
+}
+
+/** Advice for the refusals whose usual advice would mislead. */
+function remedyFor(body: unknown, { baseUrl }: Endpoint): string | undefined {
+  const text = JSON.stringify(body) ?? ''
+  const url = bareUrl(baseUrl)
+  if (noBalance.test(text) && url.endsWith('/api/paas/v4'))
+    return `${url} finds no balance for this key. Add some, or for a coding plan set the base URL to ${url.replace(/paas\/v4$/, 'coding/$&')}.`
+  if (/anthropic-workspace-id is required/i.test(text))
+    return 'This key needs the id of a workspace. Set the header anthropic-workspace-id (ANTHROPIC_WORKSPACE_ID for the taploop command).'
+  if (/more credits, or fewer max_tokens/i.test(text))
+    return `The credit at ${url} does not cover the longest reply. Add more, or lower maxOutputTokens.`
+  return undefined
 }
 
 function explain(code: ModelErrorCode, endpoint: Endpoint): string {

@@ -13,6 +13,7 @@ export {
 } from './error.ts'
 export { type Assembler, clientFor } from './exchange.ts'
 export { refusalError } from './failures.ts'
+export { asksSearch, cacheMarker, hasWebSearch, takesCacheControl } from './features.ts'
 export { lostNumber, mergeFields, parseJson, toJson } from './json.ts'
 export { countOf, lookUp } from './lookup.ts'
 export {

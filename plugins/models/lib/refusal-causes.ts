@@ -22,6 +22,7 @@ const refused =
 const signs: readonly (readonly [Objection, ...RegExp[]])[] = [
   // First, since a tool's own names may hold any of the words below.
   ['tool', badTool],
+  ['protocol', /function tools with reasoning_effort are not supported/i],
   ['reasoning', /signature|encrypted.content/i, /invalid|corrupt|not valid|verif|decrypt/i],
   ['reasoning', /thinking`? blocks?.{0,80}(modified|bound)|without its required/i],
   [

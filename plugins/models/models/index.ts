@@ -1,10 +1,11 @@
-import type { ActiveAgent, Plugin } from 'taploop'
+import type { ActiveAgent, Plugin, TurnResult } from 'taploop'
 import {
   type Adapter,
   adapterService,
   Commands,
   type Configurable,
   declarePlugin,
+  head,
   LiveOptions,
   type ModelHandler,
   type ModelOptions,
@@ -14,6 +15,7 @@ import {
 import { namedProviders } from 'taploop/kit/models'
 import { modelActions, modelCommand } from './controls.ts'
 import { ModelRegistry } from './registry.ts'
+import { withResponsesFallback } from './responses-fallback.ts'
 import { lastChoice, Selection, selections } from './selection.ts'
 import { send, windowOf } from './sender.ts'
 import { infoOf, optionsProblem, schema, settled } from './settings.ts'
@@ -55,7 +57,11 @@ function routing(configured: ReadonlyMap<string, ModelOptions>): Plugin {
     setup({ optional }) {
       const adapterOf = (provider: string): Adapter | undefined =>
         reachable.includes(provider) ? optional(adapterService(provider)) : undefined
-      const registry = new ModelRegistry(configured, provider => adapterOf(provider) as Adapter)
+      const registry = new ModelRegistry(configured, provider => {
+        const adapter = adapterOf(provider) as Adapter
+        if (provider !== 'openai-compatible') return adapter
+        return withResponsesFallback(adapter, adapterOf('openai'))
+      })
       optional(LiveOptions)?.follow<ModelsOptions>('models', options => {
         const next = settled(options)
         registry.replace(new Map([...next].filter(([, { provider }]) => adapterOf(provider))))
@@ -84,8 +90,25 @@ function routing(configured: ReadonlyMap<string, ModelOptions>): Plugin {
       hooks.open.tap({ name: 'choice', stage: 'recover' }, () => void selection.find())
       // Inside `provide`, so that a plugin which answers requests itself comes first.
       hooks.model.tap({ name: 'route', stage: 'last' }, route)
+      hooks.turn.tap({ name: 'explain', stage: 'last' }, explainRefusal)
     },
   })
+}
+
+/** The kernel says only that the model declined. */
+function explainRefusal(next: () => Promise<TurnResult>, agent: ActiveAgent): typeof next {
+  return async () => {
+    const result = await next()
+    const { error } = result
+    if (error?.code !== 'model_refused') return result
+    const { explanation } = agent.messages.findLast(last => last.role === 'assistant') ?? {}
+    if (!explanation) return result
+    const words = head(explanation.replace(/[\s\p{Cc}]+/gu, ' ').trim(), 600)
+    return {
+      ...result,
+      error: { ...error, message: `${error.message} Its provider says: ${words}` },
+    }
+  }
 }
 
 function route(_next: ModelHandler, asker: ActiveAgent): ModelHandler {

@@ -6,16 +6,22 @@ import type { Model } from './registry.ts'
 /** With less room than this, an overflow error serves better than a reply that is cut short. */
 const leastOutput = 1024
 
+/** What Anthropic and OpenAI both charge for a search, in US dollars. */
+const searchFee = 0.01
+
 /** The output to ask for: what is wanted, within the model's limit and the room in its window. */
 export function allowance(prompt: Prompt, { settings, profile }: Model): number | undefined {
   const { contextWindow = Infinity, maxOutputTokens: limit = Infinity } = profile.facts
   const set = Math.min(prompt.maxOutputTokens ?? Infinity, settings.maxOutputTokens ?? Infinity)
-  // Only the Messages API demands a limit. Other servers know the room better than an estimate.
-  if (set === Infinity && protocolOf(settings.provider) !== 'anthropic') return undefined
+  // Without a limit, OpenRouter wants credit for the longest reply that the model can write.
+  const isRouter = vendorOf(settings) === 'openrouter'
+  // The Messages API demands one. Other servers know the room better than an estimate.
+  const needsLimit = isRouter || protocolOf(settings.provider) === 'anthropic'
+  if (set === Infinity && !needsLimit) return undefined
   const usual = settings.effort === 'xhigh' || settings.effort === 'max' ? 64_000 : 32_000
   const wanted = set < Infinity ? set : Math.min(usual, Math.ceil(contextWindow / 4))
-  // The margin is for what a chat template adds.
-  const room = contextWindow - Math.ceil(promptTokens(prompt) * 1.02) - 128
+  // The margin is for what a chat template adds, and for OpenRouter's own high count.
+  const room = contextWindow - Math.ceil(promptTokens(prompt) * (isRouter ? 1.15 : 1.02)) - 128
   return Math.min(wanted, limit, Math.max(room, leastOutput))
 }
 
@@ -23,7 +29,8 @@ export function allowance(prompt: Prompt, { settings, profile }: Model): number 
 export function priced(reply: Reply, price: Price | undefined): Reply {
   const { usage } = reply
   if (!price || !usage || usage.cost !== undefined) return reply
-  return { ...reply, usage: { ...usage, cost: costOf(usage, price) } }
+  const fees = (reply.search?.count ?? 0) * (price.search ?? searchFee)
+  return { ...reply, usage: { ...usage, cost: costOf(usage, price) + fees } }
 }
 
 /**

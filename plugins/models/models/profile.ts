@@ -1,9 +1,16 @@
 import { abortable } from 'taploop'
-import type { Adapter, ModelFacts, ModelSettings } from 'taploop/kit'
+import type { Adapter, ModelFacts, ModelSettings, Price } from 'taploop/kit'
+import { takesCacheControl } from 'taploop/kit/models'
 import { knownFacts } from './catalogue.ts'
 import { RefusedTools } from './refused-tools.ts'
 
 const lookupMs = 5000
+
+/** Writing to the one-hour cache costs twice as much as input. */
+function hourly({ above, ...rates }: Price): Price {
+  const dearer = above && { above: { ...above, cacheWrite: above.input * 2 } }
+  return { ...rates, cacheWrite: rates.input * 2, ...dearer }
+}
 
 /** What an engine knows of one model at one server, and what it finds out. */
 export class Profile {
@@ -26,13 +33,15 @@ export class Profile {
 
   /** Settings go before the lists, but a server's own refusal goes before both. */
   get facts(): ModelFacts {
-    const { contextWindow: set, images, price } = this.#settings
+    const { contextWindow: set, images, price: given, promptCache } = this.#settings
+    const price = given ?? this.#listed?.price
+    const isHourly = promptCache === '1h' && !given?.cacheWrite && takesCacheControl(this.#settings)
     const named = this.#learnt.contextWindow
     return {
       contextWindow: named ? Math.min(named, set ?? named) : (set ?? this.#listed?.contextWindow),
       maxOutputTokens: this.#listed?.maxOutputTokens,
       images: this.#learnt.images ?? images ?? this.#listed?.images,
-      price: price ?? this.#listed?.price,
+      price: price && isHourly ? hourly(price) : price,
     }
   }
 

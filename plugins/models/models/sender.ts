@@ -133,6 +133,11 @@ function review(routed: RoutedRequest, attempt: Attempt, reply: Reply, main: Age
   }
   if (reply.origin?.effortRefused)
     warn('effort_refused', `refused the effort "${effort}", and runs at its own default.`)
+  if (reply.origin?.reasoningOff)
+    warn(
+      'reasoning_off',
+      'runs without reasoning. It takes tools with reasoning only through the Responses API, which this server does not offer.',
+    )
   if (reply.usage && looksTrimmed(sent, characters, reply.usage))
     warn(
       'prompt_trimmed',

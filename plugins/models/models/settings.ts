@@ -6,7 +6,11 @@ import {
   bareUrl,
   clouds,
   efforts,
+  hasWebSearch,
+  namedProviders,
   protocolOf,
+  takesCacheControl,
+  vendorOf,
   writtenField,
 } from 'taploop/kit/models'
 import type { Model } from './registry.ts'
@@ -46,11 +50,16 @@ const properties: { readonly [Key in keyof ModelOptions]-?: JsonObject } = {
   contextWindow: count,
   maxOutputTokens: count,
   headers: { type: 'object', additionalProperties: { type: 'string' } },
-  promptCache: flag,
+  promptCache: { enum: [true, false, '1h'] },
+  webSearch: flag,
   effort: { enum: efforts },
   proxy: { type: 'string' },
   price: objectSchema(
-    { ...rates, above: objectSchema({ tokens: count, ...rates }, 'tokens', 'input', 'output') },
+    {
+      ...rates,
+      search: dollars,
+      above: objectSchema({ tokens: count, ...rates }, 'tokens', 'input', 'output'),
+    },
     'input',
     'output',
   ),
@@ -75,7 +84,12 @@ export function optionsProblem(options: Options): string | undefined {
   return (
     schemaProblem(schema, given) ??
     defined(options)
-      .map(([name, settings]) => settingsProblem(name, settings) ?? quirksProblem(name, settings))
+      .map(
+        ([name, settings]) =>
+          settingsProblem(name, settings) ??
+          quirksProblem(name, settings) ??
+          featuresProblem(name, settings),
+      )
       .find(Boolean)
   )
 }
@@ -121,6 +135,22 @@ function quirksProblem(name: string, { provider, quirks = {} }: ModelOptions): s
   return clash && `"${name}.quirks" cannot set the field "${clash}", which the adapter writes`
 }
 
+/** An adapter of the user's own may have either. */
+function featuresProblem(name: string, options: ModelOptions): string | undefined {
+  const settings = { ...options, apiKey: undefined }
+  const { provider, promptCache, webSearch } = settings
+  const isChat = provider === 'openai-compatible' || Object.hasOwn(namedProviders, provider)
+  if (webSearch && isChat && vendorOf(settings) !== 'openrouter')
+    return `"${name}.webSearch" does not apply to ${provider}, which has no search that Taploop can use; remove it`
+  if (
+    promptCache === '1h' &&
+    (isChat || protocolOf(provider) === 'openai') &&
+    !takesCacheControl(settings)
+  )
+    return `"${name}.promptCache" can be "1h" only for Anthropic's models; remove it`
+  return undefined
+}
+
 /** A key that was read from a file often ends in a newline. */
 const trimmed = (apiKey: ModelOptions['apiKey']): ModelOptions['apiKey'] =>
   typeof apiKey === 'string' ? apiKey.trim() || undefined : apiKey
@@ -144,5 +174,7 @@ export function infoOf(model: Model | undefined): ModelInfo | undefined {
     ...info
   } = model.settings
   const { contextWindow, images, price } = model.profile.facts
-  return { ...info, baseUrl: info.baseUrl && bareUrl(info.baseUrl), contextWindow, images, price }
+  const baseUrl = info.baseUrl && bareUrl(info.baseUrl)
+  const webSearch = hasWebSearch(model.settings) || undefined
+  return { ...info, baseUrl, contextWindow, images, price, webSearch }
 }

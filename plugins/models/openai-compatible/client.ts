@@ -1,7 +1,7 @@
 import type { OpenAI } from 'openai'
 import { Stream } from 'openai/core/streaming'
 import type { Endpoint, ModelClient, Send } from 'taploop/kit/models'
-import { clientFor, Transcript, vendorOf } from 'taploop/kit/models'
+import { asksSearch, clientFor, Transcript, vendorOf } from 'taploop/kit/models'
 import { adapted, type Dialect, dialectOf } from './dialect.ts'
 import { ChunkAssembler } from './reply.ts'
 import { bodyOf, chatFormat } from './request.ts'
@@ -27,7 +27,7 @@ export function connect(endpoint: Endpoint, send: Send): ModelClient {
     // Without a log level, the SDK prints a malformed event to the host's console.
     events: response =>
       Stream.fromSSEResponse(response, new AbortController(), { logLevel: 'off' } as OpenAI),
-    assembler: () => new ChunkAssembler(isOpenRouter),
+    assembler: request => new ChunkAssembler(isOpenRouter, asksSearch(request, endpoint)),
     adapted: (dialect, refusal) => adapted(dialect, endpoint, refusal),
   })
 }

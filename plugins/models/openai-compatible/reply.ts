@@ -1,4 +1,5 @@
 import type { Delta, JsonObject, ReasoningPart, Reply, Usage } from 'taploop'
+import type { SearchReport } from 'taploop/kit'
 import type { Assembler } from 'taploop/kit/models'
 import { ModelError, ThinkSplitter, textPart, usageFrom } from 'taploop/kit/models'
 import { CallJoiner, type Fragment } from './calls.ts'
@@ -14,6 +15,8 @@ interface Chunk {
   }[]
 }
 
+type Source = SearchReport['sources'][number]
+
 interface ChunkDelta {
   readonly content?: string | null | readonly { readonly text?: string }[]
   readonly refusal?: string | null
@@ -21,6 +24,7 @@ interface ChunkDelta {
   readonly reasoning?: string | null
   readonly reasoning_details?: readonly JsonObject[] | null
   readonly tool_calls?: readonly Fragment[] | null
+  readonly annotations?: readonly { readonly url_citation?: Source }[] | null
 }
 
 interface Counts {
@@ -54,6 +58,7 @@ export class ChunkAssembler implements Assembler<unknown> {
   finished = false
   readonly #calls = new CallJoiner()
   readonly #details: JsonObject[] = []
+  readonly #sources: Source[] = []
   readonly #content = new ThinkSplitter()
   #reasoning = ''
   /** The name that reasoning came under. */
@@ -61,9 +66,11 @@ export class ChunkAssembler implements Assembler<unknown> {
   #stop: Reply['stop'] = 'end'
   #usage: Usage | undefined
   readonly #tellsCost: boolean
+  readonly #isSearch: boolean
 
   /** `tellsCost` says that the server's `cost` is known to be in US dollars. */
-  constructor(tellsCost: boolean) {
+  constructor(tellsCost: boolean, isSearch: boolean) {
+    this.#isSearch = isSearch
     this.#tellsCost = tellsCost
   }
 
@@ -104,7 +111,9 @@ export class ChunkAssembler implements Assembler<unknown> {
       ...this.#calls.parts(this.#stop === 'length'),
     ]
     const usage = this.#usage
-    return { role: 'assistant', content, stop: this.#stop, ...(usage && { usage }) }
+    // OpenRouter's `cost` has the fees in it.
+    const search = this.#isSearch && { search: { count: 0, sources: this.#sources } }
+    return { role: 'assistant', content, stop: this.#stop, ...(usage && { usage }), ...search }
   }
 
   #end(): Delta[] {
@@ -127,6 +136,8 @@ export class ChunkAssembler implements Assembler<unknown> {
     if (refusal) this.#stop = 'refusal'
     if (text) deltas.push(...this.#content.take(text))
     for (const detail of delta.reasoning_details ?? []) mergeDetail(this.#details, detail)
+    for (const { url_citation: cited } of delta.annotations ?? [])
+      if (cited) this.#sources.push({ url: cited.url, title: cited.title })
     for (const fragment of delta.tool_calls ?? []) this.#calls.take(fragment)
     return deltas
   }

@@ -1,7 +1,16 @@
-import { type Content, callsOf, type JsonObject, type Prompt, type Reply, textOf } from 'taploop'
+import {
+  type Content,
+  callsOf,
+  type JsonObject,
+  type ModelRequest,
+  type Reply,
+  textOf,
+} from 'taploop'
 import type { Endpoint } from 'taploop/kit/models'
 import {
+  asksSearch,
   bodyEnd,
+  cacheMarker,
   type Encoded,
   fieldsFor,
   hashedId,
@@ -82,7 +91,7 @@ export function chatFormat(dialect: Dialect): WireFormat {
 /** The body of a request. Without a limit on output, the server's own applies. */
 export function bodyOf(
   { head, bytes }: Encoded,
-  prompt: Prompt,
+  prompt: ModelRequest,
   endpoint: Endpoint,
   dialect: Dialect,
 ): Buffer[] {
@@ -91,7 +100,8 @@ export function bodyOf(
   const end = bodyEnd(
     {
       ...mergeFields(dialect.body, effort && dialect.efforts && fieldsFor(effort, dialect.efforts)),
-      ...(promptCache && dialect.cacheControl && { cache_control: { type: 'ephemeral' } }),
+      ...(promptCache && dialect.cacheControl && cacheMarker(endpoint)),
+      ...(asksSearch(prompt, endpoint) && { tools: [{ type: 'openrouter:web_search' }] }),
       ...(dialect.streamOptions && { stream_options: { include_usage: true } }),
       ...(limit && { [dialect.limitField]: limit }),
     },

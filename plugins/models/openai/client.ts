@@ -1,7 +1,7 @@
 import type { OpenAI } from 'openai'
 import { Stream } from 'openai/core/streaming'
 import type { Endpoint, ModelClient, Send } from 'taploop/kit/models'
-import { clientFor, Transcript } from 'taploop/kit/models'
+import { asksSearch, clientFor, Transcript } from 'taploop/kit/models'
 import { reasoningFields, reasoningOptions, reducedOptions } from './reasoning.ts'
 import { ItemAssembler } from './reply.ts'
 import { bodyWriter, responsesFormat } from './request.ts'
@@ -10,6 +10,12 @@ import { bodyWriter, responsesFormat } from './request.ts'
 const hasCustomTools = /(?:^|\/)gpt-[5-9]/
 const refusesCustom =
   /\bcustom\b|custom_tool|grammar|\blark\b|tools\W{1,2}\d+\W{1,2}(?:type|format)\b|tool type/i
+
+const searchFields = {
+  tools: [{ type: 'web_search' }],
+  max_tool_calls: 5,
+  include: ['web_search_call.action.sources'],
+}
 
 /** Answers one model's requests. Its dialect is what it asks for about reasoning and tools. */
 export function connect(endpoint: Endpoint, send: Send): ModelClient {
@@ -25,14 +31,15 @@ export function connect(endpoint: Endpoint, send: Send): ModelClient {
     },
     write(request, options) {
       const encoded = (options.freeform ? custom : plain).encode(request)
-      const body = bodyOf(encoded, request, reasoningFields(options))
+      const search = asksSearch(request, endpoint) && searchFields
+      const body = bodyOf(encoded, request, { ...reasoningFields(options), ...search })
       const effortRefused = !options.effort && wanted !== 'none'
       return { body, origin: { ...encoded.origin, ...(effortRefused && { effortRefused }) } }
     },
     // Without a log level, the SDK prints a malformed event to the host's console.
     events: response =>
       Stream.fromSSEResponse(response, new AbortController(), { logLevel: 'off' } as OpenAI),
-    assembler: () => new ItemAssembler(endpoint),
+    assembler: request => new ItemAssembler(endpoint, asksSearch(request, endpoint)),
     adapted(options, { code, status, message }) {
       if (code !== 'bad_request' || !status) return undefined
       if (options.freeform && refusesCustom.test(message)) return { ...options, freeform: false }

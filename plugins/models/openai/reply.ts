@@ -1,5 +1,6 @@
 import type * as Responses from 'openai/resources/responses/responses'
 import type { Delta, JsonObject, Reply, Usage } from 'taploop'
+import type { SearchReport } from 'taploop/kit'
 import type { Assembler, Endpoint, ModelError } from 'taploop/kit/models'
 import { callPart, refusalError, usageFrom } from 'taploop/kit/models'
 import { messageItem } from './request.ts'
@@ -22,8 +23,10 @@ export class ItemAssembler implements Assembler<Responses.ResponseStreamEvent> {
   #stop: Reply['stop'] = 'end'
   #usage: Usage | undefined
   #hasThought = false
+  readonly #isSearch: boolean
 
-  constructor(endpoint: Endpoint) {
+  constructor(endpoint: Endpoint, isSearch: boolean) {
+    this.#isSearch = isSearch
     this.#endpoint = endpoint
   }
 
@@ -62,7 +65,14 @@ export class ItemAssembler implements Assembler<Responses.ResponseStreamEvent> {
     const content = drafts.flatMap((draft, index) =>
       partsOf(draft, stop === 'length' && index === drafts.length - 1),
     )
-    return { role: 'assistant', content, stop, ...(this.#usage && { usage: this.#usage }) }
+    const search = this.#isSearch && { search: searchReport(drafts.map(({ item }) => item)) }
+    return {
+      role: 'assistant',
+      content,
+      stop,
+      ...(this.#usage && { usage: this.#usage }),
+      ...search,
+    }
   }
 
   #grow(index: number, text: string): Delta[] {
@@ -100,6 +110,27 @@ export class ItemAssembler implements Assembler<Responses.ResponseStreamEvent> {
   #failure({ code, message }: { code: string | null; message: string }): ModelError {
     const type = permanent.test(code ?? '') ? 'invalid_request_error' : undefined
     return refusalError({ body: { code, message, type } }, this.#endpoint)
+  }
+}
+
+/** Only a search has a fee, and not the opening of a page. Only a cited source has a title. */
+function searchReport(items: readonly Draft['item'][]): SearchReport {
+  const calls = items.filter(item => item.type === 'web_search_call')
+  const searches = calls.flatMap(({ action, status }) =>
+    action?.type === 'search' && status === 'completed' ? action : [],
+  )
+  const cited = items
+    .flatMap(item => (item.type === 'message' ? (item.content ?? []) : []))
+    .flatMap(part => (part.type === 'output_text' ? (part.annotations ?? []) : []))
+    .flatMap(note => (note.type === 'url_citation' ? { url: note.url, title: note.title } : []))
+  const found = searches
+    .flatMap(({ sources }) => sources ?? [])
+    .flatMap(({ url }) => (url ? { url } : []))
+  const failed = calls.some(({ status }) => status === 'failed')
+  return {
+    count: searches.length,
+    sources: [...cited, ...found],
+    ...(failed && { failure: 'failed' }),
   }
 }
 

@@ -1,11 +1,17 @@
 import { configurable, type Examined, type LayerContext, type Verdict } from 'taploop/kit'
 import { byRuleOrGrant, isWeb, permissionLayer, siteOf } from 'taploop/kit/permissions'
 
-/** The built-in judge of URLs: each scheme, host and port passes by a rule or its own grant. */
+/** The built-in judge of URLs: each scheme, host and port passes by a rule or its own grant. So does searching. */
 export async function judgeWeb(
   operation: Examined<'web'>,
   context: LayerContext,
 ): Promise<Verdict> {
+  if (operation.query !== undefined)
+    return byRuleOrGrant(operation, context, {
+      subject: 'a search engine',
+      reason: 'No rule or grant allows searching the web.',
+      rule: 'WebSearch',
+    })
   const site = siteOf(operation.url)
   if (!site || !isWeb(site)) return { outcome: 'ask', warning: 'It is no http or https URL.' }
 

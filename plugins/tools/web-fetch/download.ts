@@ -56,7 +56,7 @@ export async function download(
         cause.code,
         `${first} redirects over 10 times. It may need cookies, which are never sent.`,
       )
-    const way = settings.proxy ? ' through the proxy' : ''
+    const way = settings.proxyFor(url) ? ' through the proxy' : ''
     const message = `Could not fetch ${url}${way}: ${reasonOf(cause)}.`
     throw new TaploopError('fetch_failed', message, { cause })
   }

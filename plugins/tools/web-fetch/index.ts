@@ -1,8 +1,25 @@
-import { configurable, Permissions, refuseOptions, Tools } from 'taploop/kit'
+import type { Agent } from 'taploop'
+import {
+  configurable,
+  defineSessionValue,
+  Permissions,
+  refuseOptions,
+  Tools,
+  Workspace,
+  type WorkspaceService,
+} from 'taploop/kit'
 import { isRange, properties, type WebFetchOptions } from './options.ts'
 import { webFetchTool } from './tool.ts'
 
 export type { WebFetchOptions } from './options.ts'
+
+const workspaces = defineSessionValue<WorkspaceService | undefined>()
+
+/** Never a remote project's own variables, since requests leave from this machine. */
+function envOf(agent: Agent): WorkspaceService['env'] {
+  const workspace = workspaces.of(agent)
+  return workspace?.hostEnv ?? workspace?.env ?? {}
+}
 
 /** The tool `WebFetch`: a public page as Markdown. */
 export const webFetch = configurable<WebFetchOptions>({
@@ -11,7 +28,12 @@ export const webFetch = configurable<WebFetchOptions>({
   create: options => ({
     // It changes nothing here, but a URL can carry data out, so it must have a gate.
     needs: [Tools, Permissions],
-    tools: [webFetchTool(options)],
+    uses: [Workspace],
+    tools: [webFetchTool(options, envOf)],
+
+    apply({ agent, optional }) {
+      workspaces.set(agent, optional(Workspace))
+    },
 
     check() {
       const problem = problemWith(options)

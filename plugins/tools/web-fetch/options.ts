@@ -1,5 +1,6 @@
 import { lookup } from 'node:dns/promises'
 import { isIP } from 'node:net'
+import { proxyFor } from 'taploop/kit'
 
 /** Options of `web-fetch`. */
 export interface WebFetchOptions {
@@ -9,14 +10,16 @@ export interface WebFetchOptions {
   readonly maxBytes?: number
   /** The time for a download with its redirects, and again for converting it. Default: 30,000. */
   readonly timeoutMs?: number
-  /** The URL of an HTTP proxy. It is asked for a tunnel to the address that was checked. */
+  /** The URL of an HTTP proxy. Default: the one that the proxy variables in the `env` of `workspace` choose. */
   readonly proxy?: string
   /** Gives the IP addresses of a name. Default: the system's resolver. */
   readonly resolve?: (hostname: string) => Promise<readonly string[]>
 }
 
 /** The options, with their defaults. */
-export type Settings = WebFetchOptions & Required<Omit<WebFetchOptions, 'proxy'>>
+export interface Settings extends Required<Omit<WebFetchOptions, 'proxy'>> {
+  proxyFor(url: URL): string | undefined
+}
 
 /** The JSON Schema of each option. */
 export const properties = {
@@ -28,14 +31,23 @@ export const properties = {
 }
 
 /** Fills in the defaults. */
-export function settingsOf({
-  allowAddresses = [],
-  maxBytes = 5_000_000,
-  timeoutMs = 30_000,
-  proxy,
-  resolve = async name => (await lookup(name, { all: true })).map(({ address }) => address),
-}: WebFetchOptions): Settings {
-  return { allowAddresses, maxBytes, timeoutMs, proxy, resolve }
+export function settingsOf(
+  {
+    allowAddresses = [],
+    maxBytes = 5_000_000,
+    timeoutMs = 30_000,
+    proxy,
+    resolve = async name => (await lookup(name, { all: true })).map(({ address }) => address),
+  }: WebFetchOptions,
+  env: Readonly<Record<string, string>>,
+): Settings {
+  return {
+    allowAddresses,
+    maxBytes,
+    timeoutMs,
+    resolve,
+    proxyFor: url => proxy ?? proxyFor(url.href, env),
+  }
 }
 
 /** Whether a text is an IP address or a CIDR range, in the usual spelling. */

@@ -1,8 +1,12 @@
+import { connect } from 'node:net'
+import { pipeline } from 'node:stream'
 import { feishu, telegram } from 'taploop/gateway'
 import { call } from 'taploop/testing'
-import { expect, test, vi } from 'vitest'
+import { expect, onTestFinished, test, vi } from 'vitest'
+import { tlsServer } from '../../plugins/models/network.ts'
 import { app, envelope, feishuEmulator, keys, sealed } from '../../support/chat/feishu.ts'
 import { telegramEmulator, token } from '../../support/chat/telegram.ts'
+import { behindProxy, loopbackProxy } from '../../support/http-proxy.ts'
 import { startGateway } from './support.ts'
 
 /** The channel alone: what it hands over is in `heard`. */
@@ -145,6 +149,26 @@ test('Feishu needs no address: messages and presses come over a connection that 
   await it.stop()
   await platform.until(() => platform.connection.count() === 0)
   expect(platform.violations).toEqual([])
+})
+
+test.each([
+  ['Telegram', telegramEmulator, baseUrl => telegram({ token, baseUrl }), false],
+  ['Feishu', feishuEmulator, baseUrl => feishu({ ...app, baseUrl }), true],
+])('%s is reached through the proxy in the variables', async (_name, emulator, open, tunnels) => {
+  const [platform, proxy, front] = [await emulator(), await loopbackProxy(), await tlsServer()]
+  front.trust()
+  front.server.removeAllListeners('secureConnection').on('secureConnection', socket => {
+    pipeline(socket, connect(Number(new URL(platform.url).port), '127.0.0.1'), socket, () => {})
+  })
+  vi.stubEnv('https_proxy', proxy.url).stubEnv('no_proxy', 'exempt.test')
+  onTestFinished(() => void vi.unstubAllEnvs())
+  const baseUrl = behindProxy(front.url)
+  const { heard, stop } = await started(await open(baseUrl))
+  await platform.say('7', 'hello')
+  stop()
+  expect(heard).toMatchObject([{ text: 'hello' }])
+  const tunnel = tunnels ? [`CONNECT ${new URL(platform.url).host}`] : []
+  expect([...new Set(proxy.asked)]).toEqual([`CONNECT ${new URL(baseUrl).host}`, ...tunnel])
 })
 
 test('an event that cannot be stored is not acknowledged on the long connection', async () => {

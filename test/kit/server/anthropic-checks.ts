@@ -83,6 +83,10 @@ function checkSettings({ model, max_tokens, messages, tool_choice }: Body): void
 
 function checkTools(tools: readonly Tool[]): void {
   for (const [index, tool] of tools.entries()) {
+    if ('type' in tool && tool.type === 'web_search_20250305') {
+      checkFields(tool, 'type name max_uses allowed_domains blocked_domains', `tools.${index}`)
+      continue
+    }
     const at = `tools.${index}.custom`
     const schema = tool.input_schema
     checkFields(tool, toolFields, at)

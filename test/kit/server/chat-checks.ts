@@ -70,7 +70,7 @@ export function checkChat(request: ServerRequest, options: ServerOptions): void 
   demand(matches(body.model, /./), 'you must provide a model parameter')
   if (options.models && !options.models.includes(body.model))
     throw new Refused(`The model \`${body.model}\` does not exist`, 404, 'model_not_found')
-  if (body.tools) checkTools(body.tools)
+  if (body.tools && body.tools[0]?.type !== 'openrouter:web_search') checkTools(body.tools)
   demand(body.messages?.length > 0, "Invalid 'messages': empty array.")
   body.messages.forEach(checkMessage)
   checkPairing(body.messages)

@@ -37,7 +37,7 @@ interface Tool {
 /** Without `temperature` and `top_p`, which reasoning models refuse. */
 const bodyFields =
   'model input instructions tools tool_choice parallel_tool_calls stream stream_options store ' +
-  'previous_response_id include max_output_tokens reasoning text truncation metadata user ' +
+  'previous_response_id include max_output_tokens max_tool_calls reasoning text truncation metadata user ' +
   'service_tier safety_identifier prompt_cache_key prompt_cache_options prompt_cache_retention'
 
 /** Refuses what OpenAI's Responses API refuses. */
@@ -106,6 +106,7 @@ function checkReasoning({ model, reasoning = {}, include = [] }: Body): void {
       `Unsupported parameter: 'reasoning.${field}' is not supported with this model.`,
     )
   for (const name of include) {
+    if (name === 'web_search_call.action.sources') continue
     demand(name === 'reasoning.encrypted_content', `Invalid value for 'include': '${name}'.`)
     demand(efforts.length > 0, 'Encrypted content is not supported with this model.')
   }
@@ -119,6 +120,7 @@ function checkReasoning({ model, reasoning = {}, include = [] }: Body): void {
 
 function checkTools({ model, tools = [] }: Body): void {
   for (const [index, tool] of tools.entries()) {
+    if (tool.type === 'web_search') continue
     const at = `tools[${index}]`
     const isCustom = tool.type === 'custom' && effortsOf(model).length > 0
     demand(tool.type === 'function' || isCustom, `Invalid value for '${at}.type'.`)

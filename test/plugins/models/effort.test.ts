@@ -123,15 +123,6 @@ describe('a level that Chat Completions refuses', () => {
     expect(server.requests.map(({ body }) => levelOf(body))).toEqual(['high', 'low', undefined])
     expect(codes(events)).toEqual(['effort_refused'])
   })
-
-  test('together with tools fails the turn, and names the API that takes both', async () => {
-    const model = () => ({ model: 'gpt-6.2-sol', effort: 'high' })
-    const { session } = await connected('openai-compatible', [], { model })
-    expect((await session.send('Go')).error).toMatchObject({
-      code: 'bad_request',
-      message: expect.stringContaining('/v1/responses'),
-    })
-  })
 })
 
 test('a side request has the settings of chat, and what the adapter has learnt', async () => {

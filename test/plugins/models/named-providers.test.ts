@@ -35,9 +35,17 @@ test.each([
   ],
   ['gemini', { effort: 'max' }, { reasoning_effort: 'high' }],
   ['gemini', { effort: 'max', quirks: { efforts: { low: { seed: 1 } } } }, { seed: 1 }],
-  ['openrouter', { effort: 'low' }, { reasoning: { effort: 'low' } }],
-  ['openrouter', { model: 'anthropic/claude-opus-5.6' }, { cache_control: { type: 'ephemeral' } }],
-  ['openrouter', { model: 'anthropic/claude-opus-5.6', promptCache: false }, {}],
+  ['openrouter', { effort: 'low' }, { reasoning: { effort: 'low' }, max_tokens: 32_000 }],
+  [
+    'openrouter',
+    { model: 'anthropic/claude-opus-5.6' },
+    { cache_control: { type: 'ephemeral' }, max_tokens: 32_000 },
+  ],
+  [
+    'openrouter',
+    { model: 'anthropic/claude-opus-5.6', promptCache: false },
+    { max_tokens: 32_000 },
+  ],
   ['ollama', { effort: 'none' }, { reasoning_effort: 'none' }],
   ['vllm', { effort: 'none' }, { chat_template_kwargs: { enable_thinking: false } }],
   [

@@ -31,7 +31,7 @@ export async function tlsServer() {
   const cwd = tempFolder()
   const args =
     'req -x509 -newkey rsa:2048 -nodes -keyout key -out cert -subj /CN=test ' +
-    '-addext subjectAltName=IP:127.0.0.1'
+    '-addext subjectAltName=IP:127.0.0.1,DNS:site.test'
   execFileSync('openssl', args.split(' '), { cwd, stdio: 'ignore' })
   const [key, cert] = ['key', 'cert'].map(name => readFileSync(join(cwd, name)))
   const requests = []

@@ -158,6 +158,8 @@ function covers(rule: Rule, operation: Operation): boolean {
   const { tool, specifier, outcome } = rule
   if (operation.kind === 'mcp')
     return specifier === undefined && namesTool(rule, `mcp__${operation.server}__${operation.tool}`)
+  if (operation.kind === 'web' && operation.query !== undefined)
+    return tool === 'WebSearch' && specifier === undefined
   if (tool !== families[operation.kind]) return false
   if (specifier === undefined) return true
   return readingsOf(rule).some(reading => specifies(reading, outcome, operation))

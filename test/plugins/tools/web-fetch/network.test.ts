@@ -8,6 +8,7 @@ import tls from 'node:tls'
 import { defaultPlugins, permissions, permissionWeb, tools, webFetch } from 'taploop/plugins'
 import { describe, expect, it, onTestFinished, vi } from 'vitest'
 import { tempFolder, testEngine } from '../../../support/fixtures.ts'
+import { loopbackProxy } from '../../../support/http-proxy.ts'
 import { listening } from '../../models/network.ts'
 import { browser, sending, site } from './harness.ts'
 
@@ -145,6 +146,39 @@ describe('a proxy', () => {
     const { get } = await browser({ proxy, allowAddresses: [] })
     expect((await get(url)).text).toMatch(/not a public address/)
     expect(asked).toHaveLength(1)
+  })
+
+  const unknown = () => Promise.reject(Object.assign(new Error('No.'), { code: 'ENOTFOUND' }))
+
+  it('in HTTPS_PROXY looks up a name that this machine cannot, if the site proves that name', async () => {
+    const [port, proxy] = [await secureSite(), await loopbackProxy()]
+    const env = { HTTPS_PROXY: proxy.url, HTTP_PROXY: proxy.url, NO_PROXY: 'exempt.test' }
+    const { get } = await browser({ resolve: unknown, allowAddresses: [] }, { env })
+    expect((await get(`https://site.test:${port}`)).text).toBe('hello')
+    expect((await get(`https://other.test:${port}`)).text).toMatch(/does not match cert/)
+    expect((await get(`https://exempt.test:${port}`)).text).toMatch(/no host has that name/)
+    for (const site of [
+      'http://site.test',
+      'https://wiki',
+      'https://wiki.internal.',
+      'https://127.0.0.1',
+    ])
+      expect((await get(`${site}:${port}`)).text).toMatch(/nothing was sent/)
+    expect(proxy.asked).toEqual([`CONNECT site.test:${port}`, `CONNECT other.test:${port}`])
+  })
+
+  it('that takes no addresses is given the name, once its address has passed', async () => {
+    const [port, proxy] = [await secureSite(), await loopbackProxy(to => to.startsWith('127'))]
+    const [url, env] = [`https://site.test:${port}`, { https_proxy: proxy.url }]
+    const strict = await browser({ allowAddresses: [] }, { env })
+    expect((await strict.get(url)).text).toMatch(/not a public address/)
+    expect((await (await browser({}, { env })).get(url)).text).toBe('hello')
+    expect(proxy.asked).toEqual([`CONNECT 127.0.0.1:${port}`, `CONNECT site.test:${port}`])
+  })
+
+  it('that speaks SOCKS is named as the cause', async () => {
+    const { get } = await browser({}, { env: { HTTP_PROXY: 'socks5://127.0.0.1:1' } })
+    expect((await get((await site(hello)).url)).text).toMatch(/SOCKS is not supported/)
   })
 
   it.each([302, 407])('that answers %s is not taken for the site', async status => {
