@@ -7,7 +7,11 @@ declare module 'taploop' {
     'skill.loaded': { readonly name: string; readonly text: string }
   }
   interface Actions {
-    'instructions.list': { args: NoArguments; result: readonly { readonly path: string }[] }
+    /** A file with `paths` is given to the model once it touches a file that matches one. */
+    'instructions.list': {
+      args: NoArguments
+      result: readonly { readonly path: string; readonly paths?: readonly string[] }[]
+    }
     'skill.list': { args: NoArguments; result: readonly MarkdownListing[] }
     'skill.reload': { args: NoArguments; result: readonly MarkdownListing[] }
     'command-file.list': { args: NoArguments; result: readonly MarkdownListing[] }

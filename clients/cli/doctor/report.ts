@@ -51,7 +51,9 @@ export function describe(findings: Findings, verbose = false): string {
       `${path} (${scope})`,
       ...ignored.map(key => `- ${key} is not used`),
     ]),
-    Instructions: findings.instructions?.map(({ path }) => path),
+    Instructions: findings.instructions?.map(({ path, paths }) =>
+      paths ? `${path} (for ${paths.join(', ')})` : path,
+    ),
     Skills: findings.skills?.map(fileLine),
     Commands: findings.commands?.map(fileLine),
     Agents: findings.agents?.map(fileLine),

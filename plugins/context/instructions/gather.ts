@@ -1,61 +1,99 @@
-import { dirname } from 'node:path'
+import { dirname, join } from 'node:path'
 import { messageOf } from 'taploop'
-import { decodeText, head, type WorkspaceService, yieldThread } from 'taploop/kit'
+import { decodeText, head, yieldThread } from 'taploop/kit'
+import { type Paths, parseMarkdown, pathsIn, walk } from 'taploop/kit/ecosystem'
 import type { Source } from './sources.ts'
 
 const maxHops = 4
 const maxImports = 100
+const maxRules = 500
 
 /** An instruction file that was found. */
 export interface InstructionFile {
   readonly path: string
   readonly text: string
+  /** It is a rule, or is imported. */
+  readonly isSecondary: boolean
+  /** It counts only once the agent has touched one of these. */
+  readonly paths?: Paths
+}
+
+/** A folder that may hold instructions. */
+export interface Place {
+  readonly folder: string
+  readonly names: readonly string[]
+  readonly source: Source
+  /** Where the `paths` of the rules in its `.claude/rules` start. Absent: it has no rules. */
+  readonly anchor?: string
 }
 
 type Report = (message: string) => void
 
 /**
- * Reads those of the paths that exist, each followed by what it imports, and each only once.
+ * Reads the files of these places, each followed by what it imports, and each only once.
  * Of each, only a little more than `maxChars` is kept.
  */
 export async function gather(
-  paths: readonly string[],
-  read: Source,
-  workspace: Pick<WorkspaceService, 'resolve'>,
+  places: readonly Place[],
   maxChars: number,
   report: Report,
 ): Promise<InstructionFile[]> {
   const files: InstructionFile[] = []
-  const seen = new Set<string>()
+  const seen: { readonly real: string; readonly paths?: Paths }[] = []
   let imports = 0
+  const skip = (path: string, reason: string): void =>
+    report(`The instructions in ${path} were skipped: ${reason.replace(/\.$/, '')}.`)
 
-  async function visit(named: string, from: string, hops: number): Promise<void> {
+  /** `anchor` is given for a rule, and `paths` for what a rule imports. */
+  async function visit(
+    named: string,
+    from: string,
+    source: Source,
+    { hops = 0, anchor, paths }: { hops?: number; anchor?: string; paths?: Paths } = {},
+  ): Promise<void> {
     let path = named
+    const counts = (each: { paths?: Paths }): boolean => !each.paths || each.paths === paths
     try {
-      path = workspace.resolve(named, from)
-      const found = await read(path)
-      if (!found || seen.has(found.real)) return
+      path = source.resolve(named, from)
+      const found = await source.read(path)
+      if (!found || seen.some(each => each.real === found.real && counts(each))) return
       if (hops > maxHops) throw new Error(`it is imported through more than ${maxHops} files`)
-      seen.add(found.real)
       await yieldThread()
-      const { text, imported: paths } = contentOf(found.bytes, maxChars)
-      if (text && !files.some(file => file.text === text)) files.push({ path, text })
-      for (const imported of paths) {
+      // Any other rule is plain text, in which `---` opens nothing.
+      const whole = decodeText(found.bytes, 'it')
+      const rule = anchor && /^\s*---/.test(whole) && (await parseMarkdown(found.bytes))
+      if (rule) paths = pathsIn(rule, anchor)
+      seen.push({ real: found.real, paths })
+      const { text, imported } = contentOf(rule ? rule.body : whole, maxChars)
+      if (text && !files.some(file => file.text === text && counts(file)))
+        files.push({ path, text, isSecondary: hops > 0 || anchor !== undefined, paths })
+      for (const each of imported) {
         if (++imports > maxImports) return report(`Imports after the ${maxImports}th were skipped.`)
-        await visit(imported, dirname(found.real), hops + 1)
+        await visit(each, dirname(found.real), source, { hops: hops + 1, paths })
       }
     } catch (error) {
-      report(`The instructions in ${path} were skipped: ${messageOf(error).replace(/\.$/, '')}.`)
+      skip(path, messageOf(error))
     }
   }
 
-  for (const path of paths) await visit(path, dirname(path), 0)
+  for (const { folder, names, source, anchor } of places) {
+    for (const name of names) await visit(join(folder, name), folder, source)
+    const root = join(folder, '.claude', 'rules')
+    if (!anchor || !(await source.typeOf(root).catch(() => undefined))) continue
+    const found = await walk(root, source)
+    for (const { path, reason } of found.skipped) skip(path, reason)
+    const rules = found.files.filter(path => /\.md$/i.test(path))
+    if (rules.length > maxRules) skip(root, `only its first ${maxRules} files are read`)
+    for (const path of found.files.filter(each => /\.mdc$/i.test(each)))
+      skip(path, 'the name of a rule must end in .md')
+    for (const path of rules.slice(0, maxRules)) await visit(path, folder, source, { anchor })
+  }
   return files
 }
 
 /** It gives copies, since a slice would keep the whole text in memory. */
-function contentOf(bytes: Uint8Array, maxChars: number): { text: string; imported: string[] } {
-  const text = decodeText(bytes, 'it').replaceAll('\r\n', '\n').trim()
+function contentOf(whole: string, maxChars: number): { text: string; imported: string[] } {
+  const text = whole.replaceAll('\r\n', '\n').trim()
   const imported = [...importsIn(text)].slice(0, maxImports + 1)
   return structuredClone({ text: head(text, maxChars + 2), imported })
 }
@@ -75,22 +113,31 @@ function importsIn(markdown: string): Set<string> {
   return paths
 }
 
-/** The text for the model. Later files are nearer to the work, so they get the room first. */
+/**
+ * The text for the model. Later files are nearer to the work, so they get the room first, but no
+ * rule or import takes it from a main file.
+ */
 export function render(
   files: readonly InstructionFile[],
   maxChars: number,
   report: Report,
 ): string {
+  if (files.length === 0) return ''
   let room = maxChars
-  const sections = files.toReversed().map(({ path, text }) => {
+  const sections = new Map<InstructionFile, string>()
+  for (const file of files.toReversed().sort((a, b) => +a.isSecondary - +b.isSecondary)) {
+    const { path, text, paths } = file
     const kept = head(text, room)
     room -= kept.length
-    if (kept === text) return `## ${path}\n\n${text}`
-    report(`${path} was cut short: instructions may hold ${maxChars} characters in all.`)
-    return `## ${path}\n\n${kept}\n[Cut short. Read the file for the rest.]`
-  })
-  if (sections.length === 0) return ''
+    const title = `## ${path}${paths ? ` (for ${head(paths.globs.join(', '), 200)})` : ''}`
+    const cut = kept === text ? '' : '\n[Cut short. Read the file for the rest.]'
+    sections.set(file, `${title}\n\n${kept}${cut}`)
+    if (cut)
+      report(
+        `${path} was cut short: instructions may hold ${maxChars} characters in all. Shorten them, or raise maxChars of "instructions".`,
+      )
+  }
   const lead =
     'Follow these instructions from the user and the project. Later ones take precedence.'
-  return [lead, ...sections.reverse()].join('\n\n')
+  return [lead, ...files.map(file => sections.get(file))].join('\n\n')
 }

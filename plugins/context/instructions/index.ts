@@ -1,12 +1,15 @@
 import type { PromptSection } from 'taploop/kit'
 import { addPromptSection, configurable, Permissions, Workspace } from 'taploop/kit'
 import { initCommand } from './init.ts'
-import { forPrompt, listFiles, seenFolders, setups, tellOfSubfolders } from './reader.ts'
+import { setups } from './places.ts'
+import { forPrompt, listFiles, seenPaths, tellOfPaths } from './reader.ts'
 
 /** Options of `instructions`. */
 export interface InstructionsOptions {
   /** Taploop's home folder. Its `AGENTS.md` holds the user's instructions for every project. */
   readonly home?: string
+  /** The user's own home folder. Its `.claude/CLAUDE.md` and `.claude/rules` are also read. */
+  readonly userHome?: string
   /**
    * The files to look for in each folder, in order.
    * Default: `AGENTS.md`, `CLAUDE.md`, `.claude/CLAUDE.md`, `CLAUDE.local.md`.
@@ -28,19 +31,28 @@ export const instructions = configurable<InstructionsOptions>({
   name: 'instructions',
   properties: {
     home: { type: 'string', minLength: 1 },
+    userHome: { type: 'string', minLength: 1 },
     names: { type: 'array', items: { type: 'string', minLength: 1 } },
     maxChars: { type: 'integer', minimum: 1 },
   },
-  create: ({ home, names = defaultNames, maxChars = 40_000 }) => ({
+  create: ({ home, userHome, names = defaultNames, maxChars = 40_000 }) => ({
     needs: [Workspace],
     uses: [Permissions],
     actions: [listFiles],
     commands: [initCommand],
     apply({ hooks, use, optional, signal, agent: main }) {
-      setups.set(main, { home, names, maxChars, workspace: use(Workspace), optional, signal })
+      setups.set(main, {
+        home,
+        userHome,
+        names,
+        maxChars,
+        workspace: use(Workspace),
+        optional,
+        signal,
+      })
       addPromptSection(hooks, section)
-      hooks.tool.tap('subfolders', tellOfSubfolders)
-      hooks.restore.tap('subfolders', agent => agent.state(seenFolders).clear())
+      hooks.tool.tap('subfolders', tellOfPaths)
+      hooks.restore.tap('subfolders', agent => agent.state(seenPaths).clear())
     },
   }),
 })

@@ -1,5 +1,5 @@
 import { appendNote, type Command } from 'taploop/kit'
-import { setups } from './reader.ts'
+import { setups } from './places.ts'
 
 function request(file: string): string {
   return [

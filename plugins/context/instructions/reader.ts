@@ -1,41 +1,28 @@
-import { dirname, join } from 'node:path'
-import type { ActiveAgent, Services } from 'taploop'
-import type { ToolHandler, WorkspaceService } from 'taploop/kit'
-import {
-  appendNote,
-  defineAction,
-  defineSessionValue,
-  idleAgent,
-  isNote,
-  noArguments,
-  Permissions,
-  pathsUsedBy,
-} from 'taploop/kit'
-import { localFiles, repositoryRoot } from 'taploop/kit/workspace'
+import { dirname } from 'node:path'
+import type { ActiveAgent } from 'taploop'
+import type { ToolHandler } from 'taploop/kit'
+import { appendNote, defineAction, idleAgent, isNote, noArguments, pathsUsedBy } from 'taploop/kit'
 import { gather, type InstructionFile, render } from './gather.ts'
-import { foldersBetween, homeSource, projectSource } from './sources.ts'
-
-/** The options of `instructions` with their defaults, and the services of one session. */
-export const setups = defineSessionValue<{
-  readonly home: string | undefined
-  readonly names: readonly string[]
-  readonly maxChars: number
-  readonly workspace: WorkspaceService
-  readonly optional: Services['optional']
-  readonly signal: AbortSignal
-}>()
+import { projectPlace, promptPlaces, setups, topOf } from './places.ts'
+import { foldersBetween } from './sources.ts'
 
 /** Any tool's input may hold a path, and the folders on the way to one grow with its square. */
 const maxPathChars = 4096
 
-/** The folders below the workspace's root that have been looked at for an agent. */
-export const seenFolders = (): Set<string> => new Set()
+/** The folders below the workspace's root, and the rules with `paths`, that an agent has met. */
+export const seenPaths = (): Set<string> => new Set()
+
+/** The rules with `paths`, by the subfolder that they were found in, or else the workspace's root. */
+const pathRules = (): Map<string, InstructionFile[]> => new Map()
 
 const reported = (): Set<string> => new Set()
 
 /** The instructions, as the system prompt holds them. */
 export async function forPrompt(agent: ActiveAgent): Promise<string> {
-  return render(await promptFiles(agent), setups.of(agent).maxChars, reporter(agent))
+  return textOf(
+    setAsideRules(await promptFiles(agent), setups.of(agent).workspace.root, agent),
+    agent,
+  )
 }
 
 export const listFiles = defineAction({
@@ -44,62 +31,76 @@ export const listFiles = defineAction({
   access: 'read',
   schema: noArguments,
   async run(_args, main) {
-    const { signal, maxChars } = setups.of(main)
-    const agent = idleAgent({ agent: main, signal })
+    const agent = idleAgent({ agent: main, signal: setups.of(main).signal })
     const files = await promptFiles(agent)
     // For its warning about a file that does not fit.
-    render(files, maxChars, reporter(agent))
-    return files.map(({ path }) => ({ path }))
+    textOf(
+      files.filter(({ paths }) => !paths),
+      agent,
+    )
+    return files.map(({ path, paths }) => ({ path, ...(paths && { paths: paths.globs }) }))
   },
 })
 
-/** The user's files, and the project's from its top down to the working folder. */
 async function promptFiles(agent: ActiveAgent): Promise<InstructionFile[]> {
-  const { home, workspace, maxChars } = setups.of(agent)
-  const report = reporter(agent)
-  const top = await topOf(workspace)
-  // In the user's own files, `~` is a folder of this machine.
-  const host = workspace.hostEnv ? localFiles('/', workspace.hostEnv) : workspace
-  const users = home
-    ? await gather([join(home, 'AGENTS.md')], homeSource(home), host, maxChars, report)
-    : []
-  const projects = await filesIn([top, ...foldersBetween(top, workspace.root)], top, agent)
-  return [...users, ...projects]
+  return gather(await promptPlaces(agent), setups.of(agent).maxChars, reporter(agent))
 }
 
-/** Wraps `tool`: gives a subfolder's instructions when the agent first touches a file there. */
-export function tellOfSubfolders(next: ToolHandler, agent: ActiveAgent): ToolHandler {
+/** Keeps the rules with `paths` for later, and returns the files that count at once. */
+function setAsideRules(
+  files: InstructionFile[],
+  folder: string,
+  agent: ActiveAgent,
+): InstructionFile[] {
+  const rules = files.filter(({ paths }) => paths)
+  if (rules.length > 0) agent.state(pathRules).set(folder, rules)
+  else agent.state(pathRules).delete(folder)
+  return files.filter(({ paths }) => !paths)
+}
+
+/** Wraps `tool`: gives the instructions for a file when the agent first touches it. */
+export function tellOfPaths(next: ToolHandler, agent: ActiveAgent): ToolHandler {
   return async call => {
     const output = await next(call)
-    for (const path of pathsUsedBy(call, output)) await enter(dirname(path), agent)
+    for (const path of pathsUsedBy(call, output))
+      if (path.length <= maxPathChars) await touch(path, agent)
     return output
   }
 }
 
-async function enter(folder: string, agent: ActiveAgent): Promise<void> {
+async function touch(path: string, agent: ActiveAgent): Promise<void> {
   const { maxChars, workspace } = setups.of(agent)
-  if (folder === workspace.root || folder.length > maxPathChars) return
-  const seen = agent.state(seenFolders)
-  const unseen = foldersBetween(workspace.root, folder).filter(each => !seen.has(each))
-  for (const each of unseen) seen.add(each)
-  for (const each of unseen) {
-    const files = await filesIn([each], await topOf(workspace), agent)
-    const text = render(files, maxChars, reporter(agent))
-    // A resumed history may hold the note already.
-    if (text && !agent.messages.some(each => isNote(each, 'instructions', text)))
-      await appendNote(agent, 'instructions', text)
+  const seen = agent.state(seenPaths)
+  const isNew = (each: string): boolean => !seen.has(each) && Boolean(seen.add(each))
+  for (const folder of foldersBetween(workspace.root, dirname(path)).filter(isNew)) {
+    const place = projectPlace(folder, await topOf(workspace), agent)
+    await tell(
+      setAsideRules(await gather([place], maxChars, reporter(agent)), folder, agent),
+      agent,
+    )
   }
+  const rules = [...agent.state(pathRules).values()].flat()
+  await tell(
+    rules.filter(each => each.paths?.matches(path) && isNew(each.path)),
+    agent,
+  )
 }
 
-async function topOf(workspace: WorkspaceService): Promise<string> {
-  return (await repositoryRoot(workspace)) ?? workspace.root
+async function tell(files: InstructionFile[], agent: ActiveAgent): Promise<void> {
+  // A resumed history may hold some already.
+  const isTold = ({ path, text }: InstructionFile): boolean =>
+    agent.messages.some(
+      each => isNote(each, 'instructions', `## ${path}`) && isNote(each, 'instructions', text),
+    )
+  const text = textOf(
+    files.filter(file => !isTold(file)),
+    agent,
+  )
+  if (text) await appendNote(agent, 'instructions', text)
 }
 
-function filesIn(folders: string[], top: string, agent: ActiveAgent): Promise<InstructionFile[]> {
-  const { names, workspace, optional, maxChars } = setups.of(agent)
-  const paths = folders.flatMap(folder => names.map(name => join(folder, name)))
-  const source = projectSource(workspace, optional(Permissions), top, agent)
-  return gather(paths, source, workspace, maxChars, reporter(agent))
+function textOf(files: InstructionFile[], agent: ActiveAgent): string {
+  return render(files, setups.of(agent).maxChars, reporter(agent))
 }
 
 /** Warns of each problem once in a session. */

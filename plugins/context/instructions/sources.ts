@@ -1,12 +1,18 @@
 import { join, relative, sep } from 'node:path'
 import type { ActiveAgent } from 'taploop'
 import type { FileInfo, PermissionsService, WorkspaceService } from 'taploop/kit'
-import { fileInfo, fs, liesIn, readWhole } from 'taploop/kit/workspace'
+import { hostSource } from 'taploop/kit/ecosystem'
+import { isSecret } from 'taploop/kit/permissions'
+import { fileInfo, fs, liesIn, localFiles, readWhole } from 'taploop/kit/workspace'
 
 const maxBytes = 1_000_000
 
-/** Reads a file, or gives `undefined` if none is there. Throws the reason if it cannot be used. */
-export type Source = (path: string) => Promise<{ real: string; bytes: Uint8Array } | undefined>
+/** Where instructions are read from. Each method throws the reason why a path cannot be used. */
+export interface Source extends Pick<WorkspaceService, 'resolve' | 'realPath' | 'list'> {
+  typeOf(path: string): Promise<FileInfo['type'] | undefined>
+  /** Gives `undefined` if no file is there. */
+  read(path: string): Promise<{ real: string; bytes: Uint8Array } | undefined>
+}
 
 /**
  * A project's files. Nobody has vouched for them and nobody is asked, so a link or an import in
@@ -18,29 +24,47 @@ export function projectSource(
   top: string,
   agent: ActiveAgent,
 ): Source {
-  return async path => {
-    if (!isMeant(await workspace.stat(path))) return undefined
+  async function realPath(path: string): Promise<string> {
     const real = await workspace.realPath(path)
     if (foldersBetween(top, real).length === 0) throw new Error('it is outside the project')
-    const call = { id: 'instructions', name: 'Read', input: { file_path: path } }
-    const visible = await permissions?.visible(
-      { paths: [path], root: top, reveals: 'contents', asWorkspace: true },
-      { call, agent, signal: agent.signal },
-    )
-    if (visible?.length === 0) throw new Error('reading it needs permission')
-    return { real, bytes: await workspace.read(real, maxBytes) }
+    return real
+  }
+  return {
+    realPath,
+    resolve: (path, from) => workspace.resolve(path, from),
+    list: path => workspace.list(path),
+    typeOf: async path => (await workspace.stat(path))?.type,
+    async read(path) {
+      if (!isMeant(await workspace.stat(path))) return undefined
+      const real = await realPath(path)
+      const call = { id: 'instructions', name: 'Read', input: { file_path: path } }
+      const visible = await permissions?.visible(
+        { paths: [path], root: top, reveals: 'contents', asWorkspace: true },
+        { call, agent, signal: agent.signal },
+      )
+      if (visible?.length === 0) throw new Error('reading it needs permission')
+      return { real, bytes: await workspace.read(real, maxBytes) }
+    },
   }
 }
 
-/** The user's own files, which lie with the engine and not in the workspace. */
-export function homeSource(home: string): Source {
-  return async path => {
-    if (!isMeant(await fileInfo(path))) return undefined
-    const real = await fs.realpath(path)
-    // Outside the state folder a link may be a command's work, and lead out of a sandbox.
-    const own = [home, await fs.realpath(home)].some(top => foldersBetween(top, path).length > 0)
-    if (real !== path && !own) throw new Error(`it leads through a link. Import ${real} instead`)
-    return { real, bytes: await readWhole(real, maxBytes) }
+/** The user's own files in `home`, which lie with the engine and not in the workspace. */
+export function homeSource(home: string, workspace: WorkspaceService): Source {
+  // In these, `~` is a folder of this machine.
+  const host = workspace.hostEnv ? localFiles('/', workspace.hostEnv) : workspace
+  return {
+    ...hostSource,
+    resolve: (path, from) => host.resolve(path, from),
+    async read(path) {
+      if (!isMeant(await fileInfo(path))) return undefined
+      const real = await fs.realpath(path)
+      // Outside the state folder a link may be a command's work, and lead out of a sandbox.
+      const own = [home, await fs.realpath(home)].some(top => foldersBetween(top, path).length > 0)
+      if (real !== path && !own) throw new Error(`it leads through a link. Import ${real} instead`)
+      if (real !== path && isSecret(real))
+        throw new Error('it leads to a file that may hold secrets')
+      return { real, bytes: await readWhole(real, maxBytes) }
+    },
   }
 }
 

@@ -17,6 +17,7 @@ export { type Collection, MarkdownFiles, markdownCollection } from './markdown/f
 export { broken, keyOf, parseMarkdown } from './markdown/front-matter.ts'
 export { askInstead, type Guards, guardsIn } from './markdown/guards.ts'
 export { type Invoke, invoking } from './markdown/invoke.ts'
+export { type Paths, pathsIn } from './markdown/paths.ts'
 export { type MarkdownOptions, markdownProperties } from './markdown/places.ts'
 export { disallowedIn, type PromptFile, promptFile, withVariables } from './markdown/prompt-file.ts'
 export { Restrictions } from './markdown/restrictions.ts'

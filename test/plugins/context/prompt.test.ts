@@ -80,6 +80,69 @@ describe('instructions', () => {
     expect(system.match(/ABOVE|FIRST|SECOND|THIRD/g)).toEqual(['FIRST', 'SECOND', 'THIRD'])
   })
 
+  test("of Claude Code's user come first, then those around a nested repository", async () => {
+    const userHome = tempFolder({
+      '.claude/CLAUDE.md': 'N1',
+      '.claude/rules/a/b.md': 'N2',
+      '.taploop/AGENTS.md': 'N1',
+      'work/CLAUDE.md': 'N3',
+      'work/outer/.git/HEAD': '',
+      'work/outer/notes.md': 'LEAK',
+      'work/outer/.claude/rules/a.md': '---\ndescription: LEAK\n---\nN4',
+      'work/outer/libs/inner/.git': '',
+      'work/outer/libs/inner/CLAUDE.md': 'N5 @../../notes.md',
+    })
+    const cwd = join(userHome, 'work/outer/libs/inner')
+    const own = await firstRequest(cwd, { userHome, home: join(userHome, '.taploop') })
+    expect(own.system.match(/\bN\d\b|LEAK/g)).toEqual(['N1', 'N2', 'N3', 'N4', 'N5'])
+    expect(own.warnings).toEqual([expect.stringContaining('outside the project')])
+    expect((await firstRequest(cwd)).system.match(/\bN\d\b/g)).toEqual(['N4', 'N5'])
+  })
+
+  test.each([
+    '\n  - "src/**/*.{ts,tsx}"\n  - "!*.test.ts"',
+    '\n  - **/*.{ts,tsx}\n  - !*.test.ts',
+    ' *.{js,ts}, !*.test.ts',
+    ' [**/*.ts, "!*.test.ts"]',
+    ' ./src/, !src/a/b.test.ts',
+  ])('of a rule with the paths %j come once, with the first file that matches', async paths => {
+    const cwd = tempFolder({
+      '.claude/rules/ts.md': `\ufeff---\npaths:${paths}\n---\nRULE @more.txt`.replaceAll(
+        '\n',
+        '\r\n',
+      ),
+      '.claude/rules/more.txt': 'MORE',
+      ...{ 'b.md': 'b', 'src/a/b.test.ts': 'b', 'src/a/b.ts': 'b' },
+    })
+    const files = ['b.md', 'src/a/b.test.ts', 'src/a/b.ts', 'src/a/b.ts']
+    const reads = files.map(file_path => call('Read', { file_path }))
+    const { model, warnings } = await firstRequest(cwd, {}, [...reads, 'ok'])
+    const told = model.requests.map(({ system, messages }) =>
+      JSON.stringify([system, messages])
+        .match(/RULE|MORE/g)
+        ?.join(),
+    )
+    expect(told).toEqual([undefined, undefined, undefined, 'RULE,MORE', 'RULE,MORE'])
+    expect(warnings).toEqual([])
+  })
+
+  test('of rules lead to nothing outside the project, and leave the main file its room', async () => {
+    const top = tempFolder({
+      'out/a.md': 'LEAK',
+      'app/CLAUDE.md': 'MAIN',
+      'app/.claude/rules/a.md': 'x'.repeat(50),
+    })
+    symlinkSync('../../../out', join(top, 'app/.claude/rules/out'))
+    const { system, warnings } = await firstRequest(join(top, 'app'), {
+      instructions: { maxChars: 10 },
+    })
+    expect(system.match(/MAIN|LEAK/g)).toEqual(['MAIN'])
+    expect(warnings).toEqual([
+      expect.stringContaining('outside'),
+      expect.stringContaining('a.md was cut'),
+    ])
+  })
+
   test('count once however they are linked, copied or imported', async () => {
     const cwd = tempFolder({
       'AGENTS.md': 'ONCE, see @docs/more.md. Not `@code.md` or me@code.md\n```\n@code.md\n```',

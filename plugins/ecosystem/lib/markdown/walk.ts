@@ -14,7 +14,7 @@ export interface Skipped {
 /** The files at or below a path, in a fixed order. Each folder is entered once, however linked. */
 export async function walk(
   root: string,
-  source: Source,
+  source: Omit<Source, 'read'>,
 ): Promise<{ files: string[]; skipped: Skipped[] }> {
   const files: string[] = []
   const skipped: Skipped[] = []
