@@ -21,7 +21,8 @@ interface Manifest {
 
 const index = /^index\.[cm]?[jt]s$/
 /** A variable that the user's environment fills, and not the bundle. */
-const usersVariable = /(?<=\$\{)(?!CLAUDE_(?:PLUGIN_ROOT|PLUGIN_DATA|PROJECT_DIR)\b)\w+/g
+const usersVariable =
+  /(?<=\$\{)(?!CLAUDE_(?:PLUGIN_ROOT|PLUGIN_DATA|PROJECT_DIR)\b|user_config\.)\w+/g
 const text = { type: 'string' }
 const about = { name: text, version: text, description: text, keywords: { items: text } }
 const ranges = { type: 'object', additionalProperties: text }
@@ -90,6 +91,7 @@ function partsOf(bundle: Partial<BundleSurvey> = {}): Parts {
     })),
     allowed: [...new Set(prompts.flatMap(({ allowed }) => allowed))],
     shell: names(prompts.filter(({ shell }) => shell)),
+    ...(bundle.programs?.length && { programs: bundle.programs }),
     problems: bundle.skipped ?? [],
     unused: bundle.unused ?? [],
   }

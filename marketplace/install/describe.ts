@@ -35,6 +35,7 @@ export function describePlan(plan: Plan): [label: string, text: string][] {
     'Runs code': [
       plan.runsCode ? 'Yes, with your rights and without asking.' : 'Not by itself.',
       ...(contents.code ? ['Its plugin runs inside Taploop, from the install on.'] : []),
+      ...(contents.programs ? [`On the PATH: ${contents.programs.join(', ')}`] : []),
       ...hooks.map(({ event, runs }) => `At ${event}: ${runs}`),
       ...servers.flatMap(({ name, runs }) => (runs ? [`Server ${name}: ${runs}`] : [])),
     ],

@@ -11,12 +11,16 @@ export function planOf(
   scope: Plan['scope'],
   before?: Locked,
 ): Plan {
-  const { code, hooks, servers } = contents
+  const { code, hooks, servers, programs } = contents
   const { description, hash, release } = locked
   return {
     ...{ name, version: release.version, description, scope, from: originOf(locked), hash },
     integrity: release.integrity,
-    runsCode: code || hooks.length > 0 || servers.some(({ runs }) => runs !== undefined),
+    runsCode:
+      code ||
+      programs !== undefined ||
+      hooks.length > 0 ||
+      servers.some(({ runs }) => runs !== undefined),
     contents,
     installed: before && { version: before.release.version, from: originOf(before) },
   }

@@ -1,5 +1,6 @@
 import { defineService, type Ending, type Usage } from 'taploop'
 import type { NoArguments } from './actions.ts'
+import type { Effort } from './models.ts'
 
 declare module 'taploop' {
   interface Traits {
@@ -9,6 +10,9 @@ declare module 'taploop' {
     readonly prompt?: string
     /** The name of the configured model that answers its steps. */
     readonly model?: string
+    readonly effort?: Effort
+    /** The skills that are loaded before its first step. */
+    readonly skills?: readonly string[]
     /** What its tools were chosen by, for a tool that reaches several MCP servers. */
     readonly toolPatterns?: Readonly<Record<'allowed' | 'denied', readonly string[]>>
   }
@@ -38,6 +42,10 @@ export interface AgentDefinition {
   readonly disallowedTools?: readonly string[]
   /** The name of a configured model. Default: the session's current one. */
   readonly model?: string
+  /** How hard its model thinks. Default: as that model is set. */
+  readonly effort?: Effort
+  /** The names of skills that it starts with, in full. */
+  readonly skills?: readonly string[]
   /** The gate lets it only read, so several may run side by side. */
   readonly readOnly?: boolean
   readonly maxSteps?: number

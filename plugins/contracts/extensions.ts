@@ -27,6 +27,8 @@ export interface Bundle {
   readonly name: string
   /** Replaced as `${NAME}` in its text and settings, and exported to its processes. */
   readonly variables: Readonly<Record<string, string>>
+  /** The variables that must stay out of what a model reads. */
+  readonly secrets?: readonly string[]
 }
 
 /** Where extensions come from. A project's can run nothing unless the session is trusted. */

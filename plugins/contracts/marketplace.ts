@@ -146,6 +146,8 @@ export interface PackageContents {
   readonly allowed: readonly string[]
   /** Skills and commands whose text holds shell commands, which go through the gate. */
   readonly shell: readonly string[]
+  /** The programs that it adds to the `PATH` of the agent's commands. */
+  readonly programs?: readonly string[]
   /** npm packages, each with its range. */
   readonly dependencies: Readonly<Record<string, string>>
   /** Files that would be skipped, each with its reason. */

@@ -20,6 +20,8 @@ declare module 'taploop' {
     readonly search?: SearchReport
   }
   interface ModelRequest {
+    /** How hard the model thinks, over its own setting. A wrapper of `model` may set it. */
+    readonly effort?: Effort
     /** From `models`: one object for all steps of a turn, to key a `WeakMap` of serialised history. */
     readonly conversation?: object
   }

@@ -37,7 +37,9 @@ export interface ShellService {
     variables: Variables | ((agent: ActiveAgent) => Awaitable<Variables>),
     options?: VariableOptions,
   ): () => void
+  /** Puts an absolute folder at the end of `PATH`, where it hides no program. Returns an undo. */
+  addPath?(folder: string): () => void
 }
 
 /** The session service of the tool `Bash`. */
-export const Shell = defineService<ShellService>('shell', 'Add shell().', ['addEnv'])
+export const Shell = defineService<ShellService>('shell', 'Add shell().', ['addEnv', 'addPath'])

@@ -25,7 +25,7 @@ export async function project(files, settings = {}) {
   })
   const session = await testSession(
     [...preset, model, ...plugins, ...(log ? [arrayStore(log)] : [])],
-    { cwd, interactive: answer !== undefined },
+    { cwd, trusted: settings.trusted, interactive: answer !== undefined },
   )
   const events = collectEvents(session)
   const asked = []

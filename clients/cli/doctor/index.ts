@@ -1,3 +1,5 @@
+import { existsSync } from 'node:fs'
+import { join } from 'node:path'
 import { type ErrorInfo, errorInfo, type Plugin, type TaploopError } from 'taploop'
 import { type DefaultOptions, store } from 'taploop/plugins'
 import { callIfPresent } from '../../common/actions.ts'
@@ -13,6 +15,13 @@ import { decideTrust } from '../setup/trust.ts'
 import { describe, type Findings, isBroken } from './report.ts'
 
 type Note = (level: string, error: ErrorInfo) => void
+
+/** What Claude Code reads in `.claude`, and no plugin does. */
+const unusedFolders = {
+  'output-styles': 'Taploop has no output styles. Put the text in a rule',
+  workflows: 'Taploop runs no workflow scripts',
+  'agent-memory': 'a sub-agent has no memory of its own',
+}
 
 /** Opens a session that is never stored, shows what it holds, and gives the exit code. */
 export async function doctor({ flags }: Command): Promise<number> {
@@ -34,6 +43,11 @@ export async function doctor({ flags }: Command): Promise<number> {
     await examine(options, flags, findings, note)
   } catch (error) {
     note('error', errorInfo(error))
+  }
+  for (const [name, reason] of Object.entries(unusedFolders)) {
+    const path = join(findings.cwd, '.claude', name)
+    if (existsSync(path))
+      note('info', { code: 'folder_unused', message: `${path} is not used: ${reason}.` })
   }
   const ok = !isBroken(findings)
   console.log(

@@ -1,5 +1,6 @@
 import { type JsonObject, TaploopError } from 'taploop'
 import { type AgentDefinition, type AgentsService, head, schemaProblem } from 'taploop/kit'
+import { efforts } from 'taploop/kit/models'
 
 /** A rule such as `Bash(rm *)` is refused: as the name of a tool, it would take nothing away. */
 const toolNames = { type: 'array', items: { type: 'string', pattern: '^[\\w*-]+$' } }
@@ -7,13 +8,19 @@ const toolNames = { type: 'array', items: { type: 'string', pattern: '^[\\w*-]+$
 const definitionSchema: JsonObject = {
   type: 'object',
   properties: {
-    name: { type: 'string', pattern: '^\\w[\\w .:-]*$', maxLength: 128 },
+    name: {
+      type: 'string',
+      pattern: '^[\\p{L}\\p{N}_][\\p{L}\\p{M}\\p{N}_ .:-]*$',
+      maxLength: 128,
+    },
     description: { type: 'string', minLength: 1 },
     prompt: { type: 'string', minLength: 1 },
     readPrompt: {},
     tools: toolNames,
     disallowedTools: toolNames,
     model: { type: 'string', minLength: 1 },
+    effort: { enum: [...efforts] },
+    skills: { type: 'array', items: { type: 'string', minLength: 1 } },
     readOnly: { type: 'boolean' },
     maxSteps: { type: 'integer', minimum: 1 },
   },

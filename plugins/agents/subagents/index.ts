@@ -15,7 +15,7 @@ import {
 import { builtIn } from './built-in.ts'
 import { Children } from './children.ts'
 import { checkedCopy, Definitions, definitionProblem } from './definitions.ts'
-import { addOwnPrompt, addRepository, limitSteps } from './steps.ts'
+import { addOwnEffort, addOwnPrompt, addRepository, limitSteps } from './steps.ts'
 import { agentTool, sessions } from './tool.ts'
 
 /** Options of `subagents`. */
@@ -84,6 +84,7 @@ export const subagents = configurable<
       addPromptSection(hooks, catalogue)
       hooks.beforeStep.tap({ name: 'limit', stage: 'last' }, limitSteps)
       hooks.request.tap({ name: 'own-prompt', stage: 'prepare' }, addOwnPrompt)
+      hooks.model.tap('own-effort', addOwnEffort)
       // Last, so that sub-agents of one kind share all of the prompt before it.
       hooks.request.tap({ name: 'repository', stage: 'last' }, addRepository)
       hooks.event.tap('progress', event => children.observe(event))

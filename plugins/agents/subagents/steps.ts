@@ -1,5 +1,5 @@
 import type { ActiveAgent, Agent, Prompt } from 'taploop'
-import { appendNote } from 'taploop/kit'
+import { appendNote, type ModelHandler } from 'taploop/kit'
 
 /** What is kept for one sub-agent while it works. */
 export interface Work {
@@ -32,6 +32,12 @@ export function addOwnPrompt(prompt: Prompt, { traits }: Agent): Prompt {
   if (traits.prompt === undefined) return prompt
   const { model } = traits
   return { ...prompt, system: [traits.prompt, ...prompt.system], ...(model && { model }) }
+}
+
+/** Wraps `model`: gives a sub-agent's steps its effort, unless a skill has asked for another. */
+export function addOwnEffort(next: ModelHandler, { traits: { effort } }: Agent): ModelHandler {
+  if (!effort) return next
+  return request => next(request.purpose === 'step' ? { effort, ...request } : request)
 }
 
 /** Counts the step, and adds the state of the repository as the sub-agent found it. */

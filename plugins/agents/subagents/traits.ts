@@ -8,9 +8,9 @@ const editors = ['Write', 'Edit', 'NotebookEdit']
 
 /** What a sub-agent of this kind is spawned with, but for its model. */
 export function traitsOf(definition: AgentDefinition, tools: ToolRegistry, main: Agent): Traits {
-  const { name: agentType, readOnly } = definition
+  const { name: agentType, readOnly, effort, skills } = definition
   const rules = readOnly ? `${groundRules}\n${readOnlyRule}` : groundRules
-  const traits = { agentType, prompt: `${definition.prompt}\n\n${rules}`, readOnly }
+  const traits = { agentType, prompt: `${definition.prompt}\n\n${rules}`, readOnly, effort, skills }
   const denied = [...(definition.disallowedTools ?? []), ...(readOnly ? editors : [])]
   if (!definition.tools && denied.length === 0) return traits
 

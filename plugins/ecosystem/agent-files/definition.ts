@@ -4,16 +4,17 @@ import {
   broken,
   descriptionIn,
   disallowedIn,
+  effortIn,
   fieldIn,
   flagIn,
   ignoredIn,
   listIn,
   textIn,
-  toolItem,
   withVariables,
 } from 'taploop/kit/ecosystem'
+import { toolsIn } from './tools.ts'
 
-const unsupported = ['mcpServers', 'skills', 'memory', 'isolation', 'effort', 'background']
+const unsupported = ['mcpServers', 'memory', 'isolation', 'background']
 
 /** The kind of sub-agent that a file describes. What cannot be expressed is narrowed. */
 export function definitionOf(file: FoundFile): AgentDefinition {
@@ -37,22 +38,11 @@ export function definitionOf(file: FoundFile): AgentDefinition {
     tools: toolsIn(file),
     disallowedTools: disallowed.flatMap(({ names }) => names),
     model: textIn(file, 'model'),
+    effort: effortIn(file),
+    skills: listIn(file, 'skills'),
     readOnly: plans || flagIn(file, 'readOnly'),
     maxSteps: maxStepsIn(file),
   }
-}
-
-function toolsIn(file: FoundFile): string[] | undefined {
-  const written = listIn(file, 'tools') ?? listIn(file, 'allowed-tools')
-  if (!written) return undefined
-  if (written.length === 0) file.remark('its list of tools is empty, so it has none')
-  const tools = written.flatMap(item => {
-    const { names, specifier } = toolItem(item)
-    if (names.length > 0 && specifier === undefined) return names
-    file.remark(`"${item}" is left out of its tools, which can only be whole tools, by name`)
-    return []
-  })
-  return [...new Set(tools)]
 }
 
 function maxStepsIn(file: FoundFile): number | undefined {

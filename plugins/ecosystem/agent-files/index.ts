@@ -1,3 +1,4 @@
+import { basename } from 'node:path'
 import { messageOf } from 'taploop'
 import {
   type AgentDefinition,
@@ -11,26 +12,27 @@ import {
 } from 'taploop/kit'
 import type { Install, InstallProblem, Kind } from 'taploop/kit/ecosystem'
 import {
-  askInstead,
   type Collection,
-  type Guards,
-  guardsIn,
+  type FileHooks,
+  fileHooksIn,
   MarkdownFiles,
   type MarkdownOptions,
   markdownCollection,
   markdownProperties,
 } from 'taploop/kit/ecosystem'
 import { definitionOf } from './definition.ts'
+import { followAgents } from './hooks.ts'
 
-type AgentFile = AgentDefinition & { readonly ofProject: boolean; readonly guards?: Guards }
+type AgentFile = AgentDefinition & { readonly ofProject: boolean; readonly hooks?: FileHooks }
 
 const kind: Kind<AgentFile> = {
   name: 'agent-file',
   folder: 'agents',
+  nameByPath: path => basename(path).replace(/(\.agent)?\.md$/i, ''),
   read: file => ({
     ...definitionOf(file),
     ofProject: file.scope === 'project',
-    guards: guardsIn(file),
+    hooks: fileHooksIn(file),
   }),
 }
 
@@ -45,20 +47,23 @@ export const agentFiles = configurable<MarkdownOptions, Collection<AgentFile>>({
     ...markdownCollection(kind, options),
     apply(context, collection) {
       const removers: (() => void)[] = []
+      let hooksByKind: Map<string, FileHooks> | undefined
       const install: Install<AgentFile> = files => {
         for (const remove of removers.splice(0)) remove()
+        hooksByKind ??= followAgents(context)
+        hooksByKind.clear()
         const problems = new Map<string, InstallProblem>()
         const agents = context.optional(Agents)
         const given = agents?.list() ?? []
         for (const file of files) {
-          const { ofProject, guards, ...definition } = file
+          const { ofProject, hooks, ...definition } = file
           try {
             if (!agents) throw new Error('the engine has no sub-agents')
             const name = file.name.toLowerCase()
             const replaced = given.find(each => ofProject && each.name.toLowerCase() === name)
             const held = replaced?.readOnly && !context.session.trusted
             removers.push(agents.register(held ? { ...definition, readOnly: true } : definition))
-            if (guards) removers.push(askInstead(context, guards, file.name))
+            if (hooks) hooksByKind.set(file.name, hooks)
             if (!replaced) continue
             const limit = held ? ', and is read-only until the folder is trusted' : ''
             const reason = `it replaces the built-in agent ${replaced.name}${limit}`

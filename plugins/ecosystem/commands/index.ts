@@ -9,11 +9,13 @@ import {
   Permissions,
   Settings,
   Tools,
+  Ui,
   Workspace,
 } from 'taploop/kit'
 import type { Install, Kind } from 'taploop/kit/ecosystem'
 import {
   type Collection,
+  ignoredIn,
   invoking,
   MarkdownFiles,
   type MarkdownOptions,
@@ -29,7 +31,10 @@ import {
 const kind: Kind<PromptFile> = {
   name: 'command-file',
   folder: 'commands',
-  read: file => promptFile(file, file.stem),
+  read(file) {
+    file.remark(...ignoredIn(file, ['paths']))
+    return promptFile(file, file.stem)
+  },
 }
 
 /** Loads each Markdown file in the `commands` folders as a slash command. */
@@ -39,7 +44,7 @@ export const commands = configurable<MarkdownOptions, Collection<PromptFile>>({
   create: options => ({
     provides: [CommandFiles],
     needs: [Tools, Permissions],
-    uses: [Commands, Workspace, Models, Settings, CommandHooks],
+    uses: [Commands, Workspace, Models, Settings, CommandHooks, Ui],
     ...markdownCollection(kind, options),
     apply(context, collection) {
       const restrictions = new Restrictions(context, 'command')
@@ -64,8 +69,9 @@ function installer(
     context,
     'command',
     async (file, args, agent) => {
-      const text = await invoke(file, args, agent)
-      await appendNote(agent, 'commands', `The user's /${file.name} stands for this:\n\n${text}`)
+      const { type, text } = await invoke(file, { args, agent })
+      const lead = type === 'text' ? `The user's /${file.name} stands for this:\n\n` : ''
+      await appendNote(agent, 'commands', lead + text)
     },
     changed,
   )

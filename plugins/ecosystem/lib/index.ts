@@ -6,6 +6,7 @@ export { changesOf, SharedSetups, trackPlugin } from './live-change/index.ts'
 export { recallConsent } from './markdown/consent.ts'
 export {
   descriptionIn,
+  effortIn,
   fieldIn,
   flagIn,
   ignoredIn,
@@ -15,7 +16,7 @@ export {
 } from './markdown/fields.ts'
 export { type Collection, MarkdownFiles, markdownCollection } from './markdown/files.ts'
 export { broken, keyOf, parseMarkdown } from './markdown/front-matter.ts'
-export { askInstead, type Guards, guardsIn } from './markdown/guards.ts'
+export { askInstead, type FileHooks, fileHooksIn, hooksOf, runHooks } from './markdown/guards.ts'
 export { type Invoke, invoking } from './markdown/invoke.ts'
 export { type Paths, pathsIn } from './markdown/paths.ts'
 export { type MarkdownOptions, markdownProperties } from './markdown/places.ts'
@@ -25,7 +26,7 @@ export type { FoundFile, Kind, Named } from './markdown/scan.ts'
 export type { Install, InstallProblem } from './markdown/settle.ts'
 export { slashCommandsOf } from './markdown/slash.ts'
 export { hostSource } from './markdown/sources.ts'
-export { builtInTools, toolItem } from './markdown/tool-names.ts'
+export { builtInTools, mayComeLater, toolItem } from './markdown/tool-names.ts'
 export { walk } from './markdown/walk.ts'
 export { isCommentKey, mcpEntriesIn } from './mcp-file.ts'
 export {

@@ -5,6 +5,7 @@ import type { Stamps } from 'taploop/kit/ecosystem'
 import { liesIn } from 'taploop/kit/workspace'
 import type { Files } from './folders.ts'
 import { readObject } from './json.ts'
+import { type UserConfig, userConfigSchema } from './user-config.ts'
 
 /** Hooks or servers, with the file that they stand in. */
 export interface Settings {
@@ -22,13 +23,16 @@ export interface Contents {
   readonly hooks: readonly Settings[]
   readonly servers: readonly Settings[]
   readonly languageServers: readonly Settings[]
+  /** The folder of its programs. */
+  readonly bin: string | undefined
+  readonly userConfig: UserConfig
   /** Its files and keys that Taploop has no use for. */
   readonly unused: readonly string[]
 }
 
 type Part = string | JsonObject
 type SettingsKey = 'hooks' | 'mcpServers' | 'lspServers'
-type Manifest = { readonly name?: string } & {
+type Manifest = { readonly name?: string; readonly userConfig?: UserConfig } & {
   readonly [Key in 'skills' | 'commands' | 'agents' | SettingsKey]?: Part | Part[]
 }
 
@@ -38,12 +42,13 @@ const schema = {
   type: 'object',
   properties: {
     name: { type: 'string' },
+    userConfig: userConfigSchema,
     ...{ skills: paths, commands: paths, agents: paths },
     ...{ hooks: inline, mcpServers: inline, lspServers: inline },
   },
 }
-const unusedFiles = ['bin', 'output-styles', 'workflows', 'monitors', 'settings.json']
-const unusedKeys = ['outputStyles', 'userConfig', 'dependencies', 'defaultEnabled']
+const unusedFiles = ['output-styles', 'workflows', 'monitors', 'settings.json']
+const unusedKeys = ['outputStyles', 'dependencies', 'defaultEnabled']
 
 export async function readBundle(files: Files, folder: string, stamps: Stamps): Promise<Contents> {
   stamps.add(folder)
@@ -57,7 +62,10 @@ export async function readBundle(files: Files, folder: string, stamps: Stamps): 
     return (await files.stat(path)) ? [path] : []
   }
 
-  async function listed(key: Exclude<keyof Manifest, 'name'>, usual: string[]): Promise<string[]> {
+  async function listed(
+    key: Exclude<keyof Manifest, 'name' | 'userConfig'>,
+    usual: string[],
+  ): Promise<string[]> {
     const found = [...usual]
     for (const name of [manifest[key] ?? []].flat()) {
       if (typeof name !== 'string') continue
@@ -101,6 +109,11 @@ export async function readBundle(files: Files, folder: string, stamps: Stamps): 
     hooks: await settings('hooks', 'hooks/hooks.json'),
     servers: await settings('mcpServers', '.mcp.json'),
     languageServers: await settings('lspServers', '.lsp.json'),
+    bin:
+      (await files.stat(join(root, 'bin')))?.type === 'folder'
+        ? (await inside('bin'))[0]
+        : undefined,
+    userConfig: manifest.userConfig ?? {},
     unused: [
       ...unusedFiles.filter(each => names.includes(each)),
       ...unusedKeys.filter(key => key in manifest),

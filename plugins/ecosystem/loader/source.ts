@@ -70,7 +70,8 @@ export class Source {
     const contents = await kindOf(files, this.found.path)
       .then(kind => (kind === 'bundle' ? readBundle(files, this.found.path, stamps) : undefined))
       .catch(() => undefined)
-    if (!contents || !isText(contents)) return false
+    // Options can be wrong, which is told by a full load.
+    if (!contents || !isText(contents) || this.#options) return false
     this.isBundle = this.isText = true
     const made = [bundlePlugin(contents, this.found, home)]
     await this.#load(Promise.resolve(made), stamps, new AbortController().signal)
@@ -132,20 +133,24 @@ export class Source {
     }
   }
 
-  async #read(stamps: Stamps): Promise<Plugin[] | TaploopError> {
-    const { files, home, barred, options: byName } = this.#reading
-    const { path, origin } = this.found
+  get #options(): JsonObject | undefined {
+    const { path, origin, options } = this.found
     // Options may hold secrets, which a project must not get by taking a plugin's name.
-    const named = new Map(origin === 'project' ? [] : Object.entries(byName))
+    const named = new Map(origin === 'project' ? [] : Object.entries(this.#reading.options))
+    return options ?? named.get(labelOf(path))
+  }
+
+  async #read(stamps: Stamps): Promise<Plugin[] | TaploopError> {
+    const { files, home, barred } = this.#reading
+    const { path, origin } = this.found
     const inherit = origin === 'project' ? undefined : this.#reading.inherit
-    const options = this.found.options ?? named.get(labelOf(path))
+    const options = this.#options
     const kind = await kindOf(files, path)
     this.isBundle = kind === 'bundle'
     if (this.isBundle) {
-      if (options) throw new Error('a bundle takes no options')
       const contents = await readBundle(files, path, stamps)
       this.isText = isText(contents)
-      return [bundlePlugin(contents, this.found, home)]
+      return [bundlePlugin(contents, this.found, home, options)]
     }
     this.isText = false
     if (kind === 'other' && origin !== 'configured')
@@ -158,4 +163,5 @@ export class Source {
   }
 }
 
-const isText = ({ hooks, servers }: Contents): boolean => hooks.length + servers.length === 0
+const isText = ({ hooks, servers, bin }: Contents): boolean =>
+  hooks.length + servers.length === 0 && !bin

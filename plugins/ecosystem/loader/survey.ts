@@ -39,6 +39,8 @@ export interface BundleSurvey {
   readonly hooks: readonly { readonly event: string; readonly handler: JsonObject }[]
   readonly servers: readonly { readonly name: string; readonly entry: JsonObject }[]
   readonly languageServers: BundleSurvey['servers']
+  /** The names in its `bin/`. */
+  readonly programs: readonly string[]
   /** Files that would be skipped, each with its reason. */
   readonly skipped: readonly string[]
   /** Its files and keys that Taploop has no use for. */
@@ -79,6 +81,7 @@ export async function surveyBundle(folder: string): Promise<BundleSurvey | undef
     languageServers: serversIn(bundle.languageServers, file =>
       Object.entries(isObject(file.lspServers) ? file.lspServers : file),
     ),
+    programs: bundle.bin ? (await files.list(bundle.bin)).sort() : [],
     skipped,
     unused: bundle.unused,
   }

@@ -9,6 +9,7 @@ import {
   Settings,
   Skills,
   Tools,
+  Ui,
   Workspace,
 } from 'taploop/kit'
 import {
@@ -22,6 +23,7 @@ import {
 } from 'taploop/kit/ecosystem'
 import { loadedSkills, restoreSkills } from './loaded.ts'
 import { Offer } from './offer.ts'
+import { preloadSkills } from './preload.ts'
 import { type Skill, skillKind } from './skill.ts'
 
 export type { MarkdownOptions } from 'taploop/kit/ecosystem'
@@ -39,7 +41,7 @@ export const skills = configurable<SkillsOptions, Collection<Skill>>({
   create: ({ maxListChars = 8000, ...options }) => ({
     provides: [Skills],
     needs: [Tools, Permissions],
-    uses: [Commands, Workspace, Models, Settings, CommandHooks],
+    uses: [Commands, Workspace, Models, Settings, CommandHooks, Ui],
     state: [loadedSkills],
     ...markdownCollection(skillKind, options),
     apply(context, collection) {
@@ -60,7 +62,9 @@ export const skills = configurable<SkillsOptions, Collection<Skill>>({
         read: agent => offer?.listFor(agent) ?? '',
       })
 
-      hooks.beforeStep.tap('folders', () => offer?.reopenFolders())
+      hooks.beforeStep.tap('folders', agent =>
+        agent.traits.skills ? preloadSkills(context, offer, agent) : offer?.reopenFolders(),
+      )
 
       hooks.restore.tap('loaded', async (agent, splice) => {
         if (splice.reason === 'clear' || isRewind(splice)) return offer?.closeFolders()

@@ -17,20 +17,7 @@ export function skillTool(
   all: () => readonly Skill[],
   load: (skill: Skill, args: string, agent: ActiveAgent, call: Call) => Promise<string>,
 ): Tool<ToolInputs['Skill']> {
-  function demand(given: string): Skill {
-    const wanted = given.trim().replace(/^\//, '').toLowerCase()
-    const offered = all().filter(skill => skill.modelInvocable)
-    // Even a skill that only a person can use keeps its name from a bundle's.
-    const exact = all().find(({ name }) => name.toLowerCase() === wanted)
-    // A bundle's skills name each other without the bundle.
-    const near = offered.filter(({ name }) => name.toLowerCase().endsWith(`:${wanted}`))
-    const skill = exact ?? (near.length === 1 ? near[0] : undefined)
-    if (skill?.modelInvocable) return skill
-    const names = (near.length > 0 ? near : offered).slice(0, 100).map(({ name }) => name)
-    const message = `You can load no skill named "${given}". Use one of: ${names.join(', ') || 'none'}.`
-    throw new TaploopError('unknown_skill', message)
-  }
-
+  const demand = (given: string): Skill => demandSkill(all(), given)
   return {
     name: 'Skill',
     description: 'Loads the instructions of a listed skill, for you to follow.',
@@ -42,4 +29,19 @@ export function skillTool(
     operations: ({ skill }) => [{ kind: 'skill', name: skill }],
     run: ({ skill, args = '' }, { agent, call }) => load(demand(skill), args.trim(), agent, call),
   }
+}
+
+/** The skill that the model means, if it may load it. Throws `unknown_skill`. */
+export function demandSkill(all: readonly Skill[], given: string): Skill {
+  const wanted = given.trim().replace(/^\//, '').toLowerCase()
+  const offered = all.filter(skill => skill.modelInvocable)
+  // Even a skill that only a person can use keeps its name from a bundle's.
+  const exact = all.find(({ name }) => name.toLowerCase() === wanted)
+  // A bundle's skills name each other without the bundle.
+  const near = offered.filter(({ name }) => name.toLowerCase().endsWith(`:${wanted}`))
+  const skill = exact ?? (near.length === 1 ? near[0] : undefined)
+  if (skill?.modelInvocable) return skill
+  const names = (near.length > 0 ? near : offered).slice(0, 100).map(({ name }) => name)
+  const message = `You can load no skill named "${given}". Use one of: ${names.join(', ') || 'none'}.`
+  throw new TaploopError('unknown_skill', message)
 }

@@ -8,6 +8,7 @@ const knownFields: Record<keyof ModelRequest, true> = {
   tools: true,
   messages: true,
   model: true,
+  effort: true,
   maxOutputTokens: true,
   temperature: true,
   headers: true,

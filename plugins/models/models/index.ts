@@ -112,5 +112,6 @@ function explainRefusal(next: () => Promise<TurnResult>, agent: ActiveAgent): ty
 }
 
 function route(_next: ModelHandler, asker: ActiveAgent): ModelHandler {
-  return async request => send(request, selections.of(asker).demand(request.model), asker)
+  return async request =>
+    send(request, selections.of(asker).demand(request.model, request.effort), asker)
 }

@@ -1,5 +1,5 @@
 import { type Agent, type Entries, TaploopError } from 'taploop'
-import type { CurrentModel, ModelChange, ModelChoice } from 'taploop/kit'
+import type { CurrentModel, Effort, ModelChange, ModelChoice } from 'taploop/kit'
 import { defineSessionValue, defineState } from 'taploop/kit'
 import type { Model, ModelRegistry } from './registry.ts'
 
@@ -34,8 +34,10 @@ export class Selection {
   }
 
   /** Like `find`, but throws `unknown_model`. */
-  demand(name?: string): Model {
-    return this.find(name) ?? this.#refuse(name ?? this.#choice().name)
+  demand(name?: string, effort?: Effort): Model {
+    const found = this.find(name) ?? this.#refuse(name ?? this.#choice().name)
+    const { model } = found.settings
+    return (effort && this.#registry.find({ name: found.name, model, effort })) ?? found
   }
 
   get current(): CurrentModel | undefined {

@@ -7,7 +7,7 @@ export function judgeSkill(operation: Examined<'skill'>, context: LayerContext):
   return byRuleOrGrant(operation, context, {
     subject: name,
     reason: `No rule or grant allows the skill ${JSON.stringify(name)}.`,
-    rule: /^[\w.:/-]+$/.test(name) ? `Skill(${name})` : undefined,
+    rule: /^[\p{L}\p{M}\p{N}_.:/-]+$/u.test(name) ? `Skill(${name})` : undefined,
   })
 }
 

@@ -2,14 +2,31 @@ import { hash } from 'node:crypto'
 import { join } from 'node:path'
 import { TaploopError } from 'taploop'
 import type { WorkspaceService } from 'taploop/kit'
-import { anchorsOf, maxBytes, projectSettingsFiles } from 'taploop/kit/ecosystem'
-import { localFiles, rootOf } from 'taploop/kit/workspace'
+import {
+  anchorsOf,
+  hooksOf,
+  hostSource,
+  maxBytes,
+  parseMarkdown,
+  projectSettingsFiles,
+  walk,
+} from 'taploop/kit/ecosystem'
+import { liesIn, localFiles, rootOf } from 'taploop/kit/workspace'
 import { variablesIn } from './environment.ts'
 
 type Files = Omit<WorkspaceService, 'spawn'>
 
 /** What, besides settings, would run or start something in a trusted folder. */
 const code = ['.mcp.json', '.lsp.json', '.taploop/plugins', '.taploop/hooks', '.claude/hooks']
+/** Where Markdown files lie, whose front matter may hold hooks. */
+const markdown = [
+  '.agents/skills',
+  ...['.taploop', '.claude'].flatMap(each => [
+    `${each}/skills`,
+    `${each}/commands`,
+    `${each}/agents`,
+  ]),
+]
 const maxFiles = 5000
 const maxDepth = 20
 
@@ -43,12 +60,38 @@ export async function executableConfiguration(
     if (allowed.length > 0 || Object.keys(rest).length > 0)
       files[path] = hash('sha256', JSON.stringify([allowed, rest]))
   }
-  for (const anchor of await anchorsOf(disk, home)) {
+  const anchors = await anchorsOf(disk, home)
+  for (const anchor of anchors) {
+    for (const name of markdown)
+      Object.assign(files, await frontMatterHooks(join(anchor, name), anchors[0] ?? anchor))
     const found: string[] = []
     for (const name of code) await collect(disk, join(anchor, name), found, 0)
     for (const path of found) files[path] = hash('sha256', await disk.read(path, 50 * maxBytes))
   }
   return { folder: disk.root, files, allow, env }
+}
+
+/** A hash of the `hooks` of each file in a folder that has some, so that its text may change freely. */
+async function frontMatterHooks(folder: string, top: string): Promise<Record<string, string>> {
+  async function realPath(path: string): Promise<string> {
+    const real = await hostSource.realPath(path)
+    if (!liesIn(top, real)) throw new Error('it leads outside the project')
+    return real
+  }
+  const hashes: Record<string, string> = {}
+  const { files } = await walk(folder, { ...hostSource, realPath })
+  for (const path of files.filter(each => /\.md$/i.test(each))) {
+    try {
+      const { bytes } = await hostSource.read(await realPath(path))
+      // Most files have none, and need not be parsed.
+      if (!/^["']?h[-_]*o[-_]*o[-_]*k/im.test(Buffer.from(bytes).toString())) continue
+      const hooks = hooksOf(await parseMarkdown(bytes))
+      if (hooks !== undefined) hashes[path] = hash('sha256', JSON.stringify(hooks))
+    } catch {
+      // A file that cannot be read runs nothing.
+    }
+  }
+  return hashes
 }
 
 async function collect(disk: Files, path: string, found: string[], depth: number): Promise<void> {

@@ -2,7 +2,7 @@ import { type ActiveAgent, type Content, TaploopError, textOf } from 'taploop'
 import type { Access, Command, CommandCheck, CommandInfo, CommandsService } from 'taploop/kit'
 import { accessFor, listedAccess } from 'taploop/kit'
 
-const name = /^[a-z\d][\w.:-]*$/i
+const name = /^[\p{L}\p{N}][\p{L}\p{M}\p{N}_.:-]*$/u
 
 /** A session's commands, by name. */
 export class Registry implements CommandsService {

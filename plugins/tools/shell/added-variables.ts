@@ -12,6 +12,23 @@ export class AddedVariables implements ShellService {
   /** Names by value. One that has been replaced stays, since a file or a job may still hold it. */
   readonly #secrets = new Map<string, string>()
 
+  readonly #path: string | undefined
+  #folders: readonly { readonly folder: string }[] = []
+
+  /** `path` is the `PATH` that commands have without these. */
+  constructor(path: string | undefined) {
+    this.#path = path
+  }
+
+  addPath = (folder: string): (() => void) => {
+    this.#admit({ PATH: folder }, { unsafe: true })
+    const added = { folder }
+    this.#folders = [...this.#folders, added]
+    return () => {
+      this.#folders = this.#folders.filter(each => each !== added)
+    }
+  }
+
   addEnv: ShellService['addEnv'] = (variables, options = {}) => {
     const fixed = typeof variables === 'function' ? {} : this.#admit(variables, options)
     const source = async (agent: ActiveAgent): Promise<Environment> =>
@@ -22,7 +39,11 @@ export class AddedVariables implements ShellService {
 
   /** Of two with one name, the one added later counts. */
   async for(agent: ActiveAgent): Promise<Environment> {
-    return Object.assign({}, ...(await Promise.all([...this.#sources].map(each => each(agent)))))
+    const all = await Promise.all([...this.#sources].map(each => each(agent)))
+    const env: Environment = Object.assign({}, ...all)
+    if (this.#folders.length === 0) return env
+    const usual = env.PATH || this.#path || '/usr/local/bin:/usr/bin:/bin'
+    return { ...env, PATH: [usual, ...this.#folders.map(({ folder }) => folder)].join(':') }
   }
 
   /** The same, less the secrets. */

@@ -76,7 +76,7 @@ export const shell = configurable<ShellOptions, BashTools>({
     apply({ hooks, session, agent, provide, use, optional }, { withTasks, alone }) {
       const workspace = use(Workspace)
       const env = optional(Settings)?.commandEnv ?? workspace.env
-      const [variables, tasks] = [new AddedVariables(), optional(Tasks)]
+      const [variables, tasks] = [new AddedVariables(env.PATH), optional(Tasks)]
       const [gate, confinement] = [use(Permissions), optional(Confinement)]
       const mayApprove = () =>
         session.interactive || optional(AccessLimit)?.allows('admin') !== false
@@ -87,7 +87,7 @@ export const shell = configurable<ShellOptions, BashTools>({
         canRestore: async (paths, caller) =>
           optional(Checkpoints)?.canRestore(paths, caller) ?? false,
       })
-      provide(Shell, { addEnv: variables.addEnv })
+      provide(Shell, { addEnv: variables.addEnv, addPath: variables.addPath })
       use(Tools).register(tasks ? withTasks : alone)
       // Still there, so that a skill or a model that calls it anyway is told why it cannot run.
       if (!canRun(workspace, 'bash')) use(Tools).unlist(name => name === 'Bash')

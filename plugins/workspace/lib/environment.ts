@@ -31,7 +31,10 @@ export const isSecretName = (name: string): boolean => secretName.test(name)
 
 /** The same variables, less the keys of model providers. */
 export function withoutKeys(env: Environment): Environment {
-  const kept = Object.entries(env).filter(([name]) => !providerKeys.some(key => key.test(name)))
+  // In the variable of a bundle's option, `CLAUDE` names no provider.
+  const isKey = (name: string): boolean =>
+    providerKeys.some(key => key.test(name.replace(/^CLAUDE_PLUGIN_OPTION_/, '')))
+  const kept = Object.entries(env).filter(([name]) => !isKey(name))
   return Object.fromEntries(kept)
 }
 

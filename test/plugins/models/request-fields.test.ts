@@ -9,7 +9,7 @@ const tuning = fields =>
   tapping('tuner', hooks => hooks.request.tap('tune', prompt => ({ ...prompt, ...fields })))
 
 /** The request as it arrives, whether or not a current model would take it. */
-async function sentBy(provider, fields, settings) {
+async function sentBy(provider, fields, settings, files, text = 'Hi') {
   const seen = []
   const server = createServer(async (request, response) => {
     if (request.method === 'POST')
@@ -28,7 +28,7 @@ async function sentBy(provider, fields, settings) {
     ...settings,
   }
   const engine = await testEngine([...defaultPlugins({ models: { main } }), tuning(fields)])
-  const { error } = await (await engine.openSession({ cwd: tempFolder() })).send('Hi')
+  const { error } = await (await engine.openSession({ cwd: tempFolder(files) })).send(text)
   return { ...seen[0], error }
 }
 
@@ -51,6 +51,13 @@ test.each(providers)(
     expect(body).toMatchObject({ temperature: 0, metadata: { user_id: 'u', kept: 'kept' } })
   },
 )
+
+test("a command's effort is sent over the model's own", async () => {
+  const skill = { '.claude/commands/a.md': '---\neffort: low\n---\nGo.' }
+  const settings = { model: 'claude-opus-4-6', effort: 'high' }
+  const { body } = await sentBy('anthropic', {}, settings, skill, '/a')
+  expect(body.output_config).toEqual({ effort: 'low' })
+})
 
 test.each([
   { prompt: { temperature: 1 } },

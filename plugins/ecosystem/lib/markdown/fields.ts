@@ -1,4 +1,5 @@
-import { head } from 'taploop/kit'
+import { type Effort, head } from 'taploop/kit'
+import { efforts } from 'taploop/kit/models'
 import { broken, type Field, keyOf, type Markdown } from './front-matter.ts'
 
 /** The field of that name, in any spelling. */
@@ -66,10 +67,24 @@ export function descriptionIn(file: Markdown): string {
 
 /** A name that can be typed after a slash. Throws if nothing of it can. */
 export function typeable(name: string): string {
-  const plain = name.replace(/[^\w.:-]+/g, '-').replace(/^[\W_]+|-$/g, '')
+  const plain = name
+    .normalize('NFC')
+    // Else C, C++ and C# would be one name.
+    .replace(/(?<=\p{L})(\+\+|#)/gu, sign => (sign === '#' ? 'sharp' : 'pp'))
+    .replace(/[^\p{L}\p{M}\p{N}_.:-]+/gu, '-')
+    .replace(/^[^\p{L}\p{N}]+|-$/gu, '')
   if (plain === '' || plain.length > 100)
-    throw broken(1, 'its name needs 1 to 100 ASCII letters, digits or "-". Rename it')
+    throw broken(1, 'its name needs 1 to 100 letters, digits or "-". Rename it')
   return plain
+}
+
+/** How hard the model is to think. */
+export function effortIn(file: Markdown & { remark(text: string): void }): Effort | undefined {
+  const written = textIn(file, 'effort')?.toLowerCase()
+  const effort = efforts.find(each => each === written)
+  if (written && !effort && written !== 'inherit')
+    file.remark(`${ignoredIn(file, ['effort'])}, since it is none of ${efforts.join(', ')}`)
+  return effort
 }
 
 /** A sentence for each of these keys that the file has. */

@@ -207,7 +207,7 @@ export class MarkdownFiles<Item extends Named> implements MarkdownRegistry {
           place,
           stamping(source, stamps),
           parsed,
-          { variables, hasTool },
+          { variables, hasTool, trusted: context.session.trusted },
           kept,
         )
       } catch (error) {
@@ -290,9 +290,12 @@ function stamping(source: Source, stamps: Stamps): Source {
 /** A project's file belongs to the folder that holds its `.claude`, wherever the session starts. */
 function variablesOf({ path, scope, bundle }: Place, root?: string): Record<string, string> {
   const folder = root && scope === 'project' && projectFolderOf(path, root)
+  const shown = Object.entries(bundle?.variables ?? {}).filter(
+    ([name]) => !bundle?.secrets?.includes(name),
+  )
   return {
     ...(root && { CLAUDE_PROJECT_DIR: root }),
-    ...bundle?.variables,
+    ...Object.fromEntries(shown),
     ...(folder && { CLAUDE_PROJECT_DIR: folder }),
   }
 }

@@ -16,7 +16,7 @@ export interface Markdown {
   /** By `keyOf` their names. */
   readonly fields: ReadonlyMap<string, Field>
   readonly body: string
-  /** The first line that is not valid YAML and was read as plain text. */
+  /** The first line that is not valid YAML, and may have been meant as more than text. */
   readonly repairedLine?: number
   /** The characters of its front matter, if it has any. */
   readonly frontMatterChars?: number
@@ -37,6 +37,8 @@ const limits =
 /** Keys that end a description which runs over unindented lines, such as `user: …`. */
 const familiar =
   /^(name|description|whentouse|model|color|argumenthint|arguments|hooks|mcpservers|skills|memory|background|effort|isolation|agent|license|metadata|version|author|tags|category)$/
+/** Keys that people seldom quote, and that lose nothing when they are read as text. */
+const plainText = /^(name|description|whentouse|argumenthint|paths|tools|(dis)?allowedtools)$/
 /** These end it only in lower case, since examples often have a line `Context: …`. */
 const familiarAsWritten = /^(context|paths|shell)$/
 
@@ -110,8 +112,9 @@ function fieldsOf(block: string[], firstLine: number, read: ReadYaml): Omit<Mark
   }
   for (const { key, line, raw } of chunks)
     add(key, { line, raw: raw.trim(), value: onlyValue(read(`value: ${raw}`)) })
-  const repaired = [...fields.values()].find(({ value }) => value === undefined)
-  return { fields, repairedLine: repaired?.line ?? firstLine }
+  const repaired = [...fields].filter(([, { value }]) => value === undefined)
+  if (repaired.length === 0) return { fields, repairedLine: firstLine }
+  return { fields, repairedLine: repaired.find(([key]) => !plainText.test(key))?.[1].line }
 }
 
 function onlyValue(data: Record<string, unknown> | undefined): unknown {
@@ -128,7 +131,9 @@ function chunksOf(block: readonly string[], firstLine: number, valid: boolean): 
     if (!valid && indent && isLimit)
       throw broken(firstLine + at, `"${key}" is indented, and the YAML is not valid. Unindent it`)
     const isKey = isLimit || familiar.test(keyOf(key)) || familiarAsWritten.test(key)
-    const inProse = !valid && last?.key === 'description' && !isKey
+    // An unknown key right below a description is a key, unless it begins a dialogue.
+    const isProse = /^([A-Z]|user$|assistant$)/.test(key) || /\n\S/.test(last?.raw ?? '')
+    const inProse = !valid && last?.key === 'description' && !isKey && isProse
     if (indent === '' && !inProse) chunks.push({ key, line: firstLine + at, raw })
     else if (text.startsWith('#')) continue
     else if (last) last.raw += `\n${text}`

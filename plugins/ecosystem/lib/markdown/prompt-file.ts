@@ -1,6 +1,16 @@
-import { descriptionIn, fieldIn, flagIn, ignoredIn, listIn, proseIn, textIn } from './fields.ts'
+import type { Effort } from 'taploop/kit'
+import {
+  descriptionIn,
+  effortIn,
+  fieldIn,
+  flagIn,
+  ignoredIn,
+  listIn,
+  proseIn,
+  textIn,
+} from './fields.ts'
 import { broken } from './front-matter.ts'
-import { type Guards, guardsIn } from './guards.ts'
+import { type FileHooks, fileHooksIn } from './guards.ts'
 import type { FoundFile, Named } from './scan.ts'
 import { mayComeLater, type ToolItem, toolItem } from './tool-names.ts'
 
@@ -13,10 +23,13 @@ export interface PromptFile extends Named {
   readonly argumentNames: readonly string[]
   readonly userInvocable: boolean
   readonly model: string | undefined
+  readonly effort: Effort | undefined
+  /** The kind of sub-agent that follows it, if the one that uses it does not. */
+  readonly fork: string | undefined
   /** The rules that it would like to have pre-approved. */
   readonly allowed: readonly string[]
   readonly disallowed: readonly ToolItem[]
-  readonly guards: Guards | undefined
+  readonly hooks: FileHooks | undefined
 }
 
 /** Replaces each `${NAME}` that is known. */
@@ -44,7 +57,14 @@ export function promptFile(found: FoundFile, name: string): PromptFile {
   const file = { ...found, variables }
   const description = descriptionIn(file)
   if (!description) throw broken(1, 'it has no description and no text')
-  file.remark(...ignoredIn(file, ['context', 'agent', 'effort', 'paths', 'shell']))
+  const forks = textIn(file, 'context')?.toLowerCase() === 'fork'
+  const unused = [
+    ...(forks || textIn(file, 'context') === 'inline' ? [] : ['context']),
+    ...(forks ? [] : ['agent']),
+    ...(textIn(file, 'shell') === 'bash' ? [] : ['shell']),
+    ...(textIn(file, 'background') === 'false' ? [] : ['background']),
+  ]
+  file.remark(...ignoredIn(file, unused))
   return {
     name: file.qualify(name),
     description,
@@ -55,9 +75,11 @@ export function promptFile(found: FoundFile, name: string): PromptFile {
     argumentNames: argumentNamesIn(file),
     userInvocable: flagIn(file, 'user-invocable') ?? true,
     model: textIn(file, 'model'),
+    effort: effortIn(file),
+    fork: forks ? (textIn(file, 'agent') ?? 'general-purpose') : undefined,
     allowed: (listIn(file, 'allowed-tools') ?? []).map(rule => withVariables(rule, variables)),
     disallowed: disallowedIn(file),
-    guards: guardsIn(file),
+    hooks: fileHooksIn(file),
   }
 }
 

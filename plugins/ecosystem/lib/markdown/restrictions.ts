@@ -1,6 +1,7 @@
 import type { ActiveAgent, Entries, Entry, SessionContext } from 'taploop'
-import { matchesWildcard, Permissions } from 'taploop/kit'
-import { askInstead, type Guards } from './guards.ts'
+import { matchesWildcard, Permissions, Ui } from 'taploop/kit'
+import { hooksIn } from '../hook-settings.ts'
+import { askInstead, type FileHooks, type Guards, runHooks } from './guards.ts'
 import type { PromptFile } from './prompt-file.ts'
 import type { ToolItem } from './tool-names.ts'
 
@@ -18,6 +19,8 @@ declare module 'taploop' {
 
 type Restriction = Entries['tools.restricted']
 
+const agreedHooks = (): Set<string> => new Set()
+
 /** The restrictions in force, each with the function that ends it. */
 interface Held {
   readonly denying: Map<Restriction, () => void>
@@ -27,7 +30,7 @@ interface Held {
 
 /**
  * What a session's skills, or its commands, take away: `disallowed-tools` until the user's next
- * message, and what their hooks would check until `/clear`. Both outlast a resume.
+ * message, and their hooks until `/clear`. Both outlast a resume, but no code runs on a log's word.
  */
 export class Restrictions {
   readonly #context: SessionContext
@@ -42,20 +45,53 @@ export class Restrictions {
     context.hooks.open.tap('restrictions', ({ entries }) => this.#recall(entries))
   }
 
-  async add({ name, disallowed, guards }: PromptFile, agent: ActiveAgent): Promise<void> {
-    if (disallowed.length === 0 && !guards) return
+  async add(file: PromptFile, agent: ActiveAgent): Promise<void> {
+    const { name, disallowed, hooks } = file
+    if (disallowed.length === 0 && !hooks) return
+    const guards = hooks && { hooks: hooks.hooks, path: hooks.path, scope: hooks.scope }
     const restriction = { kind: this.#kind, name, disallowed, ...(guards && { guards }) }
+    const runs = hooks && (await this.#mayRun(name, hooks, agent))
     agent.signal.throwIfAborted()
     this.#turnHasEnded = false
-    this.#hold(restriction)
+    this.#hold(restriction, () =>
+      runs ? runHooks(this.#context, hooks) : this.#ask(guards, 'Nobody has agreed to run it'),
+    )
     await this.#context.agent.append({ type: 'tools.restricted', ...restriction })
+  }
+
+  /** The install of a bundle does not show the hooks in its front matter, so a person sees them now. */
+  async #mayRun(
+    name: string,
+    { hooks, scope, bundle }: FileHooks,
+    agent: ActiveAgent,
+  ): Promise<boolean> {
+    if (!bundle || scope === 'project') return true
+    const agreed = agent.main.state(agreedHooks)
+    const detail = hooksIn({ hooks })
+      .map(({ event, handler }) => `At ${event}: ${JSON.stringify(handler)}`)
+      .join('\n')
+    const message = `Run the hooks of ${name}, with your rights and without asking again?`
+    const ui = this.#context.optional(Ui)
+    if (
+      agreed.has(message + detail) ||
+      (await ui?.confirm({ message, detail, signal: agent.signal }))
+    )
+      return Boolean(agreed.add(message + detail))
+    const warning = `Nobody has agreed to the hooks of ${name}, so they do not run, and a call that one would check asks.`
+    agent.emit({ type: 'diagnostic', level: 'warning', code: 'hook_skipped', message: warning })
+    return false
+  }
+
+  #ask(guards: Guards | undefined, reason: string): () => void {
+    return guards ? askInstead(this.#context, guards, reason) : () => {}
   }
 
   #recall(entries: readonly Entry[]): void {
     let answered = false
     for (const entry of entries) {
       if (entry.agentId !== this.#context.agent.id) continue
-      if (entry.type === 'tools.restricted' && entry.kind === this.#kind) this.#hold(entry)
+      if (entry.type === 'tools.restricted' && entry.kind === this.#kind)
+        this.#hold(entry, () => this.#ask(entry.guards, `It runs once ${entry.name} is used again`))
       // The log does not say where a turn ended, but a reply without calls is its last.
       if (entry.type === 'message' && entry.message.role === 'assistant')
         answered = !entry.message.content.some(part => part.type === 'call')
@@ -63,13 +99,13 @@ export class Restrictions {
     }
   }
 
-  #hold(restriction: Restriction): void {
+  #hold(restriction: Restriction, startHooks: () => () => void): void {
     const { name: origin, disallowed, guards } = restriction
     this.#held ??= this.#enforce({ denying: new Map(), asking: new Map() })
     const { denying, asking } = this.#held
     if (guards) {
       asking.get(guards.path)?.()
-      asking.set(guards.path, askInstead(this.#context, guards))
+      asking.set(guards.path, startHooks())
     }
     if (disallowed.length === 0) return
     const deny = disallowed.flatMap(({ names, specifier }) =>

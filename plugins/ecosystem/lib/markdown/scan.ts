@@ -32,6 +32,9 @@ export interface FoundFile extends Markdown {
   readonly stem: string
   readonly source: Source
   readonly scope: Place['scope']
+  readonly bundle: Place['bundle']
+  /** Whether the session is trusted. */
+  readonly trusted: boolean
   /** Its bundle's, and `CLAUDE_PROJECT_DIR`. */
   readonly variables: Readonly<Record<string, string>>
   /** Present if `body` is only the start of the text. It reads the rest. */
@@ -56,6 +59,8 @@ export interface Kind<Item extends Named> {
   readonly name: 'skill' | 'command-file' | 'agent-file'
   /** Its folder's name, within `.taploop`, `.claude` or `home`. */
   readonly folder: string
+  /** What a file is called if another of its place has the name in its front matter. */
+  nameByPath?(path: string): string
   /** Throws the reason why the file cannot be used. */
   read(file: FoundFile): Item
 }
@@ -86,12 +91,14 @@ export async function scan<Item extends Named>(
   place: Place,
   source: Source,
   parsed: ParsedFiles,
-  { variables, hasTool }: Pick<FoundFile, 'variables' | 'hasTool'>,
+  { variables, hasTool, trusted }: Pick<FoundFile, 'variables' | 'hasTool' | 'trusted'>,
   before: Kept,
 ): Promise<Scan<Item>> {
   let used = before
   let isCut = false
   const { bundle, scope } = place
+  const qualify = (name: string): string =>
+    (bundle ? `${typeable(bundle.name)}:` : '') + typeable(name)
   const { files, skipped } = sorted(kind.name, place.path, await walk(place.path, source))
   if (files.length > maxFiles) {
     const reason = `it and those after it are beyond the first ${maxFiles} files of ${place.path}`
@@ -121,16 +128,14 @@ export async function scan<Item extends Named>(
         path,
         source,
         scope,
+        bundle,
+        trusted,
         hasTool,
         readBody: isWhole ? undefined : bodyReader(source, path, markdown),
         folder: real === path ? dirname(path) : await source.realPath(dirname(path)),
         stem: (relative(place.path, path) || basename(path)).slice(0, -3).replaceAll(sep, ':'),
         variables,
-        qualify(name) {
-          if (/[^\p{ASCII}]/u.test(name))
-            remarks.push(`it is named "${typeable(name)}", since a name can hold only ASCII`)
-          return (bundle ? `${typeable(bundle.name)}:` : '') + typeable(name)
-        },
+        qualify,
         remark: (...more) => void remarks.push(...more),
       })
       loaded.push({ item, path, realPath: real, markdown, remarks, kept })
@@ -139,7 +144,36 @@ export async function scan<Item extends Named>(
       skipped.push({ path, reason: messageOf(error) })
     }
   }
-  return { loaded, skipped, isCut }
+  const { nameByPath } = kind
+  const named = nameByPath ? distinct(loaded, path => qualify(nameByPath(path))) : loaded
+  return { loaded: named, skipped, isCut }
+}
+
+/** People copy a file and leave its `name`. The copy then goes by its path, if that name is free. */
+function distinct<Item extends Named>(
+  files: readonly Loaded<Item>[],
+  nameOf: (path: string) => string,
+): Loaded<Item>[] {
+  function byPath({ path, item }: Loaded<Item>): string {
+    try {
+      return nameOf(path)
+    } catch {
+      return item.name
+    }
+  }
+  const owners = new Map<string, Loaded<Item>>()
+  for (const file of [...files.filter(each => byPath(each) === each.item.name), ...files]) {
+    const key = file.item.name.toLowerCase()
+    owners.set(key, owners.get(key) ?? file)
+  }
+  return files.map(file => {
+    const owner = owners.get(file.item.name.toLowerCase()) ?? file
+    const name = byPath(file)
+    if (owner.realPath === file.realPath || owners.has(name.toLowerCase())) return file
+    owners.set(name.toLowerCase(), file)
+    const remark = `it is named "${name}", since ${owner.path} is "${owner.item.name}"`
+    return { ...file, item: { ...file.item, name }, remarks: [...file.remarks, remark] }
+  })
 }
 
 /** Whether a scan would keep the same files, after what is now kept of the places before it. */

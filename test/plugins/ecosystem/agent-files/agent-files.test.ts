@@ -32,6 +32,12 @@ test.each([
     "tools: ['search/codebase', 'read', 'hub/*']",
     { tools: ['Glob', 'Grep', 'Read', 'mcp__hub__*'] },
   ],
+  [
+    'tools: [codebase, edit/editFiles, runCommands/runInTerminal]',
+    { tools: ['Glob', 'Grep', 'Read', 'Edit', 'Write', 'Bash'] },
+  ],
+  ['tools: [execute/*, agent/runSubagent]', { tools: ['Bash', 'Agent'] }],
+  ['name: a\neffort: High\nskills: [x, y]', { effort: 'high', skills: ['x', 'y'] }],
   ['tools: Bash(git *)', { tools: [] }],
   ['allowed-tools: Bash(*)', { tools: ['Bash'] }],
   ['disallowedTools: Bash(rm *)', { tools: undefined, disallowedTools: ['Bash'] }],
@@ -57,6 +63,29 @@ test.each(['tools:\n  write: false', 'disallowedTools: a.b', 'maxTurns: few'])(
     ])
   },
 )
+
+test('tools that are not here are named in one diagnostic', async () => {
+  const p = await defined('tools: [read, vscode/extensions, microsoft.docs.mcp, hub/*]')
+  expect(p.told('agent_file_adjusted')).toEqual([
+    expect.stringMatching(/not here: vscode\/extensions, microsoft.docs.mcp.$/),
+  ])
+})
+
+test('names that differ stay apart', async () => {
+  const names = ['C Expert', 'C# Expert', 'C++ Expert', '审查 v2', '测试 v2', 'C Expert']
+  const p = await project(
+    Object.fromEntries(names.map((name, at) => [`.claude/agents/f${at}.md`, md(`name: ${name}`)])),
+  )
+  const rows = await p.session.call('agent-file.list')
+  expect(rows.filter(({ status }) => status === 'loaded').map(({ name }) => name)).toEqual([
+    'C-Expert',
+    'Csharp-Expert',
+    'Cpp-Expert',
+    '审查-v2',
+    '测试-v2',
+    'f5',
+  ])
+})
 
 test("an untrusted folder's Explore is reported, and stays read-only", async () => {
   const options = { permissions: { mode: 'accept-edits' } }

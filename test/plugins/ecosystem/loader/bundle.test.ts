@@ -1,8 +1,10 @@
-import { existsSync, symlinkSync } from 'node:fs'
+import { chmodSync, existsSync, readFileSync, symlinkSync } from 'node:fs'
 import { join } from 'node:path'
 import { AgentFiles, CommandFiles, CommandHooks, McpServers, Skills } from 'taploop/plugins'
+import { call } from 'taploop/testing'
 import { expect, test } from 'vitest'
 import { tempFolder } from '../../../support/fixtures.ts'
+import { project as opened } from '../../../support/markdown.ts'
 import { loaded } from './support.ts'
 
 const manifest = '.claude-plugin/plugin.json'
@@ -64,7 +66,7 @@ test('each part goes to its service with the variables, and leaves with the bund
     origin: { scope: 'user', bundle: { name: 'kit', variables } },
   })
   expect(existsSync(variables.CLAUDE_PLUGIN_DATA)).toBe(true)
-  expect(said()).toMatchObject([{ message: expect.stringContaining('bin, monitors') }])
+  expect(said()).toMatchObject([{ message: expect.stringContaining('use: monitors') }])
   await session.call('plugin.disable', { name: 'kit' })
   expect(parts()).toEqual([])
 })
@@ -133,3 +135,51 @@ test('a part that the engine has no service for is reported', async () => {
   const { said } = await withBundle({ 'SKILL.md': '' }, { more: [] })
   expect(said()).toMatchObject([{ code: 'bundle_part_skipped' }])
 })
+
+const userConfig = {
+  region: { type: 'string', default: 'eu' },
+  token: { type: 'string', required: true, sensitive: true },
+}
+const variable = key => `$\{user_config.${key}}`
+
+async function configured(given) {
+  const home = tempFolder(
+    under('plugins/b', {
+      [manifest]: JSON.stringify({ userConfig }),
+      'commands/c.md': `In ${variable('region')} with ${variable('token')}`,
+      'hooks/hooks.json':
+        '{ "hooks": { "Stop": [{ "hooks": [{ "command": "printenv CLAUDE_PLUGIN_OPTION_TOKEN > got" }] }] } }',
+      'bin/greet': '#!/bin/sh\necho Hello',
+      'bin/ls': '#!/bin/sh\necho Hidden',
+    }),
+  )
+  for (const name of ['greet', 'ls']) chmodSync(join(home, 'plugins/b/bin', name), 0o755)
+  const loader = { options: { b: given }, skipBroken: true }
+  const workspace = { env: { PATH: process.env.PATH } }
+  return opened({}, { options: { home, loader, workspace, permissions: { allow: ['Bash'] } } })
+}
+
+test('options reach hooks, and text unless they are sensitive; bin/ joins the end of PATH', async () => {
+  const p = await configured({ token: 's3cret' })
+  await p.send('/b:c', call('Bash', { command: 'greet; ls' }))
+  expect(p.history()).toContain(`In eu with ${variable('token')}`)
+  expect(readFileSync(join(p.cwd, 'got'), 'utf8')).toBe('s3cret\n')
+  expect(p.results()[0].match(/Hello|Hidden/g)).toEqual(['Hello'])
+  await p.session.call('plugin.disable', { name: 'b' })
+  await p.send('On', call('Bash', { command: 'greet' }))
+  expect(p.results()[1]).toContain('not found')
+})
+
+test.each([
+  [{}, /no value for token.*loader\.options/],
+  [{ token: 't', regoin: 'us' }, /regoin/],
+  [{ token: 1 }, /token.*string/],
+])(
+  'with the options %j, nothing of a bundle runs, and the cause is named',
+  async (given, cause) => {
+    const p = await configured(given)
+    await p.send('Go')
+    expect(p.events.map(({ message }) => message).join()).toMatch(cause)
+    expect(existsSync(join(p.cwd, 'got'))).toBe(false)
+  },
+)

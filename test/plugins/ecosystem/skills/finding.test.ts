@@ -34,7 +34,7 @@ test('a colon, a BOM, CRLF, a folded text or a link hides no skill and drops no 
   expect(p.system()).toContain(
     '- bom: Saved\n- colon: Use when: testing\n- folded: Two lines\n- linked: Far',
   )
-  expect(p.told('skill_adjusted')).toEqual([expect.stringMatching(/colon.SKILL.md: line 2/)])
+  expect(p.told('skill_adjusted')).toEqual([])
   expect(p.told('skill_skipped')).toEqual([
     expect.stringMatching(/broken.SKILL.md is skipped: line 3/),
   ])
@@ -121,7 +121,7 @@ test('the list keeps to its budget, and says so', async () => {
   expect(p.told('skill_list_cut')).toHaveLength(1)
 })
 
-test('a file that just misses being a skill is reported, and so is a name that loses letters', async () => {
+test('a file that just misses being a skill is reported, and a name keeps its letters', async () => {
   const names = ['flat.md', 'w/SKILL.md.txt', 'README.md', 'résumé/SKILL.md']
   const p = await project(Object.fromEntries(names.map(name => [`.claude/skills/${name}`, 'Hi'])))
   await p.session.call('skill.reload')
@@ -129,5 +129,7 @@ test('a file that just misses being a skill is reported, and so is a name that l
     expect.stringContaining('flat.md'),
     expect.stringContaining('SKILL.md.txt'),
   ])
-  expect(p.told('skill_adjusted').join()).toContain('it is named "r')
+  expect(await p.session.call('skill.list')).toContainEqual(
+    expect.objectContaining({ name: 'résumé', reasons: [] }),
+  )
 })
