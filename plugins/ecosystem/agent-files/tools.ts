@@ -7,6 +7,7 @@ const editing = ['Edit', 'Read', 'Write']
 const toolSets = new Map([
   ...['search', 'codebase', 'usages', 'findTestFiles'].map(name => [name, searching] as const),
   ...['edit', 'editFiles'].map(name => [name, editing] as const),
+  ['NotebookRead', ['Read']],
   ['web', ['WebFetch', 'WebSearch']],
 ])
 

@@ -212,7 +212,9 @@ function sorted(
       ? [/^skill\.md$/i, 'a skill is a folder with a file named SKILL.md']
       : [/^(?!readme\.md$).+\.md$/i, 'only .md files are read, and no README.md']
   const isMeant = (path: string): boolean => pattern.test(basename(path))
-  const files = found.files.filter(isMeant)
+  // The first of a name wins, and a copy in `archive/` must not.
+  const depthOf = (path: string): number => path.split(sep).length
+  const files = found.files.filter(isMeant).sort((a, b) => depthOf(a) - depthOf(b))
   const skills = new Set(kind === 'skill' ? files.map(file => dirname(file)) : [])
   const inSkill = (path: string): boolean =>
     skills.has(path) || (dirname(path) !== path && inSkill(dirname(path)))

@@ -48,8 +48,9 @@ test('an agent starts with its effort and skills, less those that are denied or 
   expect(p.told('skill_skipped').join()).toMatch(/skill denied.*skill missing/s)
 })
 
-test('a copied skill goes by its folder, and a name in any script is a command', async () => {
+test('a copied skill goes by its folder, a deeper one yields, and a name in any script is a command', async () => {
   const p = await project({
+    '.claude/skills/archive/pdf/SKILL.md': md('name: pdf', 'OLD'),
     '.claude/skills/copy/SKILL.md': md('name: pdf', 'COPY'),
     '.claude/skills/pdf/SKILL.md': md('name: pdf', 'FIRST'),
     '.claude/commands/审查.md': md(
@@ -58,7 +59,7 @@ test('a copied skill goes by its folder, and a name in any script is a command',
     ),
   })
   for (const name of ['pdf', 'copy', '审查']) await p.send(`/${name}`)
-  expect(p.history().match(/COPY|FIRST|REVIEW/g)).toEqual(['FIRST', 'COPY', 'REVIEW'])
+  expect(p.history().match(/OLD|COPY|FIRST|REVIEW/g)).toEqual(['FIRST', 'COPY', 'REVIEW'])
   expect(await p.session.call('command-file.list')).toMatchObject([
     { description: 'Use when: x', reasons: [] },
   ])
