@@ -52,7 +52,9 @@ export async function tryModel(
   addOns: readonly Plugin[] = [],
 ): Promise<void> {
   const main = { ...model, maxOutputTokens: 16 }
-  const adapters = [anthropic(), openai(), openaiCompatible(), ...addOns]
+  const builtIn = [anthropic(), openai(), openaiCompatible()]
+  const isGiven = ({ name }: Plugin): boolean => addOns.some(addOn => addOn.name === name)
+  const adapters = [...builtIn.filter(each => !isGiven(each)), ...addOns]
   const engine = await createEngine({ plugins: [models({ main }), ...adapters] })
   signal.addEventListener('abort', () => void engine.close())
   const { status, error } = await engine

@@ -1,7 +1,8 @@
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { call, collectEvents, resultsOf, scriptedServer } from 'taploop/testing'
 import { expect, onTestFinished, test } from 'vitest'
-import { launch } from '../../../clients/vscode/core/launch.ts'
+import { tryModel } from '../../../clients/common/setup/models.ts'
+import { adaptersOf, launch } from '../../../clients/vscode/core/launch.ts'
 import { checkModels, gatherModels, keyName } from '../../../clients/vscode/core/models.ts'
 import {
   fullText,
@@ -141,6 +142,14 @@ export default modelAdapter({ provider: 'acme', connect: () => async () => {} })
   writeFileSync(`${home}/plugins/acme.ts`, adapter)
   expect(await use([{ provider: 'acme', model: 'rocket' }, ...models])).toBe(false)
   expect((await session.send('go')).text).toBe('ok')
+})
+
+test('a model is checked with the adapter that a session would use', async () => {
+  const { home, models, server } = await start(['OK'])
+  const main = { ...models[0], apiKey: 'dummy' }
+  const adapters = await adaptersOf({ home, userHome: home }, main)
+  await tryModel(main, new AbortController().signal, adapters)
+  expect(server.requests).toHaveLength(1)
 })
 
 test('adapters that know their own addresses share no key', () => {
