@@ -67,7 +67,7 @@ function Settings({ showGrants }: { showGrants(): void }) {
       {model && (
         <Picker
           name="Model"
-          shown={model.model}
+          shown={model.model.replace(/^.*[\\/]/, '')}
           value={model.name}
           choices={models}
           onPick={name => store.act('model.set', { name })}
