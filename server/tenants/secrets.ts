@@ -3,7 +3,7 @@ import { findSecrets } from 'taploop/kit'
 
 const secretName = /key|token|secret|pass|auth|credential|cookie|private|dsn|webhook/i
 /** Whatever these hold goes to another program, under names that tell nothing. */
-const opaque = /^(env|headers|headersHelper|args|hooks|body)$/
+const opaque = /^(env|headers|headersHelper|args|hooks|statusLine|body)$/
 /** As long as this, with letters and digits, it is more likely a key than a word. */
 const longRun = /[\w+=-]{24,}/g
 

@@ -17,7 +17,11 @@ export async function command(args: string[]): Promise<number> {
   }
   if (flags.setup) {
     if (!process.stdin.isTTY) throw new Error('taploop acp --setup needs a terminal.')
-    return (await (await import('../first-run/index.ts')).firstRun(home, process.env)) ? 0 : 1
+    if (!(await (await import('../first-run/index.ts')).firstRun(home, process.env))) return 1
+    const { offerClaudeCode } = await import('../first-run/claude-code.ts')
+    const { settingsUnder } = await import('../setup/settings.ts')
+    await offerClaudeCode(await settingsUnder(flags, process.env), process.cwd())
+    return 0
   }
   const streams = relayedStreams()
   if (!streams) return relay()
