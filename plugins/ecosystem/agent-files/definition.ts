@@ -23,6 +23,8 @@ export function definitionOf(file: FoundFile): AgentDefinition {
   // The one mode that only takes away.
   const plans = textIn(file, 'permissionMode') === 'plan'
   file.remark(...ignoredIn(file, plans ? unsupported : ['permissionMode', ...unsupported]))
+  if (file.bundle && fieldIn(file, 'hooks'))
+    file.remark('the agents of a bundle run no "hooks", so a call that one would check asks')
 
   const { readBody, variables } = file
   const disallowed = disallowedIn(file)
