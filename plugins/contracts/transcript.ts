@@ -2,8 +2,8 @@ import type { EventDraft } from 'taploop'
 
 declare module 'taploop' {
   interface Events {
-    /** The page that was asked for with this token ends here. Later events follow it. */
-    'transcript.read': { readonly token: string }
+    /** The page that was asked for with this marker ends here. Later events follow it. */
+    'transcript.read': { readonly marker: string }
     /** A rewind or `/clear` has changed the past. Read the latest page again. */
     'transcript.changed': Record<never, never>
   }
@@ -13,7 +13,7 @@ declare module 'taploop' {
   }
   interface Actions {
     'transcript.page': {
-      args: { readonly before?: number; readonly token?: string }
+      args: { readonly before?: number; readonly marker?: string }
       result: TranscriptPage
     }
   }

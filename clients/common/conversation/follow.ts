@@ -49,7 +49,7 @@ export function follow(
   const asking = new Map<string, { stale: boolean; done: Promise<void> }>()
   /** The page that is being read. It has `later` once the events have reached its end. */
   let reading:
-    | { token: string; later?: SessionEvent[]; added: ItemDraft[]; reached(): void }
+    | { marker: string; later?: SessionEvent[]; added: ItemDraft[]; reached(): void }
     | undefined
   const handedBack = new Set<string>()
 
@@ -93,14 +93,14 @@ export function follow(
   async function reload(): Promise<void> {
     reading?.reached()
     const own: typeof reading = {
-      token: Math.random().toString(36).slice(2),
+      marker: Math.random().toString(36).slice(2),
       added: [],
       reached() {},
     }
     const reached = new Promise<void>(resolve => Object.assign(own, { reached: resolve }))
     reading = own
     const page = await source
-      .call('transcript.page', { token: own.token })
+      .call('transcript.page', { marker: own.marker })
       .catch(report('transcript.page'))
     if (page) await reached
     if (reading !== own) return
@@ -166,7 +166,7 @@ export function follow(
     for (const [action, job] of asking)
       job.stale ||= readings[action as keyof typeof readings].staleAfter.test(event.type)
     reading?.later?.push(event)
-    if (event.type === 'transcript.read' && event.token === reading?.token) {
+    if (event.type === 'transcript.read' && event.marker === reading?.marker) {
       reading.later ??= []
       reading.reached()
     }

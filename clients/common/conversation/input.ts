@@ -14,12 +14,26 @@ function unqueue(state: Conversation, id: string): Conversation {
   return { ...state, queued: state.queued?.filter(input => input.id !== id) }
 }
 
+/** Whether the session's text is the one that was sent, in which it may have redacted secrets. */
+function isSame(known: string, sent: string): boolean {
+  const [first = '', ...pieces] = known.split(/\[REDACTED[-:\w]*\]/)
+  const last = pieces.pop()
+  if (last === undefined) return known === sent
+  let at = first.length
+  for (const piece of pieces) {
+    at = sent.indexOf(piece, at)
+    if (at < 0) return false
+    at += piece.length
+  }
+  return sent.startsWith(first) && sent.slice(at).endsWith(last)
+}
+
 /** The session has this input: it is no longer on its way, nor waiting. */
 function receive(state: Conversation, id: string, content?: readonly Content[]): Conversation {
   if (state.queued?.some(input => input.id === id)) return unqueue(state, id)
   const { sending } = state
   const words = content && wordsOf(content)
-  const own = sending.find(input => !content || wordsOf(input.content) === words)
+  const own = sending.find(input => words === undefined || isSame(words, wordsOf(input.content)))
   return { ...state, sending: sending.filter(input => input !== own) }
 }
 
@@ -86,7 +100,7 @@ export function undelivered<Input extends Omit<Sending, 'token'>>(
   return inputs.filter(({ content, after }) => {
     const { text } = userItem(content)
     const from = Math.max(next, after ? known.findIndex(({ id }) => id === after) + 1 : 0)
-    const at = known.findIndex((input, index) => index >= from && input.text === text)
+    const at = known.findIndex((input, index) => index >= from && isSame(input.text, text))
     if (at >= 0) next = at + 1
     return at < 0
   })

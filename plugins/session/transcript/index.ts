@@ -16,12 +16,12 @@ const page = defineAction({
   access: 'read',
   schema: objectSchema({
     before: { type: 'integer', minimum: 1 },
-    token: { type: 'string', maxLength: 100 },
+    marker: { type: 'string', maxLength: 100 },
   }),
-  async run({ before, token }, main) {
+  async run({ before, marker }, main) {
     const { recorder, readLog } = sources.of(main)
     const { through, events: recent, busy, stored } = recorder.snapshot()
-    if (token !== undefined) main.emit({ type: 'transcript.read', token })
+    if (marker !== undefined) main.emit({ type: 'transcript.read', marker })
     await stored
     const page = pageOf(through > 0 ? (await readLog()).slice(0, through) : [], before)
     if (before !== undefined) return { ...page, busy: false }

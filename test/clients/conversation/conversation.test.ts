@@ -4,6 +4,7 @@ import { defaultPlugins } from 'taploop/plugins'
 import { call, nextEvent, scriptedModel, scriptedServer } from 'taploop/testing'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { emptyConversation, follow, reduce } from '../../../clients/common/conversation/index.ts'
+import redactSecrets from '../../../marketplace/first-party/redact-secrets/index.ts'
 import { deferred, never, tempFolder, testSession } from '../../support/fixtures.ts'
 
 const png =
@@ -274,4 +275,26 @@ test('what was on its way at a reload comes back, unless it has arrived', async 
   const reloaded = follow(session, () => {}, { unsent })
   await reloaded.ready
   expect(reloaded.state.returned).toEqual([text('again')])
+})
+
+test('with secrets redacted, the transcript loads, and a message with one is shown once', async () => {
+  const [asked, cwd] = [deferred(), tempFolder()]
+  const model = scriptedModel([() => asked.resolve() ?? never()])
+  const plugins = [...defaultPlugins(), model, redactSecrets({ values: ['open-sesame'] })]
+  const { session, follower, send } = await following(await testSession(plugins, { cwd }))
+  const words = 'Use open-sesame here, and open-sesame there'
+  const sent = send(words)
+  await asked.promise
+  expect(follower.state.sending).toEqual([])
+  const unsent = [words, 'Use nothing there'].map(each => ({ content: text(each) }))
+  const reloaded = follow(session, () => {}, { unsent })
+  await reloaded.ready
+  expect(reloaded.state.returned).toEqual([text('Use nothing there')])
+  await session.interrupt()
+  await sent
+  expect(follower.state.returned).toEqual([])
+  expect(outline(follower.state).slice(1)).toEqual([
+    expect.stringMatching(/^user: Use \[REDACTED\S+ here/),
+    'notice: Interrupted.',
+  ])
 })

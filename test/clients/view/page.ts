@@ -93,9 +93,9 @@ export function remote(fields) {
   const listeners = new Set()
   const session = {
     busy: false,
-    async call(action, { token } = {}) {
+    async call(action, { marker } = {}) {
       if (action !== 'transcript.page') throw { code: 'unknown_action' }
-      session.emit({ type: 'transcript.read', token })
+      session.emit({ type: 'transcript.read', marker })
       const { text, busy } = session
       return { events: text ? [{ type: 'text.delta', agentId: 'main', text }] : [], busy }
     },
