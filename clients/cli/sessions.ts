@@ -1,6 +1,8 @@
-import { callsOf, type Message, messagesOf, textOf } from 'taploop'
-import { forkSession, type SessionStore } from 'taploop/plugins'
-import { escapeControls, oneLine } from '../common/wording/index.ts'
+import { messagesOf, textOf } from 'taploop'
+import { forkSession, type SessionStore, type TranscriptEvent, transcriptOf } from 'taploop/plugins'
+import { noticeOf } from '../common/conversation/notices.ts'
+import { responseOf } from '../common/conversation/transcript.ts'
+import { escapeControls, oneLine, wordsOf } from '../common/wording/index.ts'
 import type { Command } from './setup/arguments.ts'
 import { askStore } from './setup/load-plugins.ts'
 
@@ -25,8 +27,8 @@ async function perform({ words, flags }: Command, store: SessionStore): Promise<
     const sessionId = await forkSession(store, id, { id: copy })
     print({ sessionId }, [sessionId])
   } else if (verb === 'show') {
-    const messages = messagesOf(await store.read(id))
-    print(messages, messages.flatMap(transcript).map(escapeControls))
+    const log = await store.read(id)
+    print(messagesOf(log), transcriptOf(log).flatMap(linesOf).map(escapeControls))
   } else {
     const listed = await store.list()
     const rows = listed.map(({ id, updated, cwd = '', title }) =>
@@ -36,18 +38,30 @@ async function perform({ words, flags }: Command, store: SessionStore): Promise<
   }
 }
 
-function transcript(message: Message): string[] {
-  if (message.role === 'tool')
-    return message.results.map(
+/** What is printed of one of the transcript's events. */
+function linesOf(event: TranscriptEvent): string[] {
+  const quoted = (text: string): string => `\n${text.trim().replace(/^/gm, '> ')}\n`
+  const [response, notice] = [responseOf(event), noticeOf(event)]
+  const told = notice ? [`(${notice[1]})`] : []
+  switch (event.type) {
+    case 'input.delivered':
+      return (event.contents ?? []).map(content => quoted(wordsOf(content)))
+    case 'text.delta':
+    case 'turn.ended':
+      return [event.text.trim(), ...told].filter(Boolean)
+    case 'reply.withdrawn':
+      return ['(That reply broke off, and does not count.)']
+    case 'tool.ended': {
+      const { agentId, call, result } = event
+      const agent = agentId === 'main' ? '' : 'sub-agent: '
       // The reason for a denial comes late in its text.
-      result =>
-        `  ${result.status}: ${oneLine(textOf(result), result.status === 'denied' ? 2000 : 100)}`,
-    )
-  const text = textOf(message).trim()
-  if (message.role === 'user')
-    return message.source
-      ? [`(a note from ${message.source})`]
-      : [`\n${text.replace(/^/gm, '> ')}\n`]
-  const calls = callsOf(message).map(({ name, input }) => `• ${name} ${JSON.stringify(input)}`)
-  return [...(text ? [text] : []), ...calls.map(line => oneLine(line, 120))]
+      const outcome = oneLine(textOf(result), result.status === 'denied' ? 2000 : 100)
+      return [
+        oneLine(`• ${agent}${call.name} ${JSON.stringify(call.input)}`, 120),
+        `  ${result.status}: ${outcome}`,
+      ]
+    }
+    default:
+      return response ? [quoted(response)] : told
+  }
 }

@@ -35,6 +35,12 @@ describe('the home of 0.1.0', () => {
     expect(takeDrafts(join(root, 'vscode/drafts.json'))).toEqual([['work', 'Not sent']])
   })
 
+  test('shows a session with what was compacted, and without what was cleared or rewound', async () => {
+    const shown = await printed(oldState(), 'sessions', 'show', 'work')
+    expect(shown).toMatch(/> \/plan Tidy up.*• Skill.*> \/compact.*> Edit the notes.*Reminded/s)
+    expect(shown).not.toMatch(/Before the clear|A wrong turn|a note from/)
+  })
+
   test('trusts its folder, whose files have the same hashes', async () => {
     const old = oldState()
     expect(await printed(old, 'trust', 'list')).toBe(`${old.cwd}\n`)

@@ -1,5 +1,6 @@
 import type { ToolCall } from '@agentclientprotocol/sdk'
-import type { Call, SessionEvent } from 'taploop'
+import type { Call } from 'taploop'
+import type { TranscriptEvent } from 'taploop/plugins'
 import { displayOf, limits, oneLine, tail } from '../../common/wording/index.ts'
 import { describeCall, describeResult } from './describe.ts'
 import type { View } from './editor.ts'
@@ -20,17 +21,17 @@ export function toolCallIdOf(agentId: string, callId: string): string {
 
 /** Shows the calls of all agents of a session. */
 export class Calls {
-  readonly #view: View
+  readonly #view: Pick<View, 'show' | 'cwd'>
   /** Those that the editor knows of, and that have not ended. */
   readonly #open = new Map<string, Open>()
   /** What each running sub-agent was asked for. */
   readonly #agents = new Map<string, string>()
 
-  constructor(view: View) {
+  constructor(view: Pick<View, 'show' | 'cwd'>) {
     this.#view = view
   }
 
-  take(event: SessionEvent): void {
+  take(event: TranscriptEvent): void {
     const { agentId } = event
     switch (event.type) {
       case 'subagent.started':
@@ -53,7 +54,7 @@ export class Calls {
         const { call, result, display } = event
         const id = toolCallIdOf(agentId, call.id)
         clearTimeout(this.#open.get(id)?.timer)
-        if (this.#open.has(id) || result.status !== 'ok')
+        if (this.#open.has(id) || result.status !== 'ok' || !isPlan(call, agentId))
           this.show(agentId, describeResult(call, result, this.#view.cwd, display))
         this.#open.delete(id)
       }

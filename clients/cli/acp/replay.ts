@@ -1,48 +1,39 @@
+import { randomUUID } from 'node:crypto'
 import type { ContentBlock, SessionUpdate } from '@agentclientprotocol/sdk'
-import type { Call, Content, Entry, Reply } from 'taploop'
-import { isRewind } from 'taploop/plugins'
-import { displayOf } from '../../common/wording/index.ts'
-import { describeResult } from './describe.ts'
+import type { Content, Entry } from 'taploop'
+import { transcriptOf } from 'taploop/plugins'
+import { noticeOf } from '../../common/conversation/notices.ts'
+import { responseOf } from '../../common/conversation/transcript.ts'
+import { clip, escapeControls } from '../../common/wording/index.ts'
+import { Calls } from './calls.ts'
 import { aside } from './editor.ts'
-import { fenced } from './markdown.ts'
+import { fenced, literal } from './markdown.ts'
+import { transcriptIn } from './transcript.ts'
 
-/** A conversation from its log, which still has what a compaction took from the history. */
+/** The transcript of a log, drawn by what draws live events. */
 export function replay(entries: readonly Entry[], cwd: string): SessionUpdate[] {
-  const calls = new Map<string, Call>()
-  return entries.flatMap((entry): SessionUpdate[] => {
-    if (entry.agentId !== 'main') return []
-    if (entry.type === 'splice') {
-      if (isRewind(entry)) return [aside('The conversation was rewound to an earlier message.')]
-      return entry.reason === 'clear' ? [aside('The conversation was cleared.')] : []
-    }
-    if (entry.type === 'result') {
-      const call = calls.get(entry.result.callId)
-      if (!call || (displayOf(call).shownAs === 'Todos' && entry.result.status === 'ok')) return []
-      return [{ sessionUpdate: 'tool_call', ...describeResult(call, entry.result, cwd) }]
-    }
-    if (entry.type !== 'message') return []
-    const { message, seq } = entry
-    if (message.role === 'assistant') {
-      for (const part of message.content) if (part.type === 'call') calls.set(part.id, part)
-      return speechOf(message, seq)
-    }
-    // Plugins' notes are for the model.
-    return (message.source === undefined ? message.content : []).map(part => ({
-      sessionUpdate: 'user_message_chunk',
-      messageId: String(seq),
-      content: blockOf(part),
-    }))
-  })
-}
+  const updates: SessionUpdate[] = []
+  const show = (update: SessionUpdate): void => void updates.push(update)
+  // Not as the protocol's notices, which are no part of a conversation.
+  const tell = (_level: string, words: string) => show(aside(literal(escapeControls(clip(words)))))
+  const [calls, transcribe] = [new Calls({ show, cwd }), transcriptIn({ show, tell })]
 
-function speechOf({ content }: Reply, seq: number): SessionUpdate[] {
-  return content.flatMap((part): SessionUpdate[] => {
-    if (part.type === 'call' || part.text === '') return []
-    const text = { type: 'text', text: part.text } as const
-    return part.type === 'text'
-      ? [{ sessionUpdate: 'agent_message_chunk', messageId: `${seq}`, content: text }]
-      : [{ sessionUpdate: 'agent_thought_chunk', messageId: `${seq}-thought`, content: text }]
-  })
+  function showSaid(content: readonly Content[]): void {
+    const messageId = randomUUID()
+    for (const part of content)
+      show({ sessionUpdate: 'user_message_chunk', messageId, content: blockOf(part) })
+  }
+
+  for (const event of transcriptOf(entries)) {
+    const [response, notice] = [responseOf(event), noticeOf(event)]
+    if (event.type === 'input.delivered') event.contents?.forEach(showSaid)
+    else if (response) showSaid([{ type: 'text', text: response }])
+    // Live, the editor knows of its own cancel.
+    else if (event.type === 'turn.ended' && notice && !event.error) tell(...notice)
+    else transcribe(event)
+    if (event.type !== 'tool.started') calls.take(event)
+  }
+  return updates
 }
 
 function blockOf(part: Content): ContentBlock {

@@ -1,12 +1,12 @@
 import { randomUUID } from 'node:crypto'
-import type { SessionEvent } from 'taploop'
+import type { TranscriptEvent } from 'taploop/plugins'
 import { noticeOf } from '../../common/conversation/notices.ts'
 import { startOf, wordsOf } from '../../common/wording/index.ts'
 import { aside, type View } from './editor.ts'
 import { fenced } from './markdown.ts'
 
 /** Shows a session's words and notices, whether a prompt started the turn or a task woke it. */
-export function transcriptIn(view: View): (event: SessionEvent) => void {
+export function transcriptIn(view: Pick<View, 'show' | 'tell'>): (event: TranscriptEvent) => void {
   let messageId = randomUUID()
   /** The model has spoken in this turn, so the turn's text is no command's answer. */
   let spoke = false
@@ -16,7 +16,7 @@ export function transcriptIn(view: View): (event: SessionEvent) => void {
     view.show({ sessionUpdate, messageId: id, content: { type: 'text', text } })
   }
 
-  function ofMain(event: SessionEvent): void {
+  function ofMain(event: TranscriptEvent): void {
     switch (event.type) {
       case 'turn.started':
         spoke = false
@@ -69,7 +69,7 @@ export function transcriptIn(view: View): (event: SessionEvent) => void {
 }
 
 /** The person needs no word of their own cancel or no, nor of what they are asked to trust. */
-function isKnown(event: SessionEvent): boolean {
+function isKnown(event: TranscriptEvent): boolean {
   if (event.type === 'turn.ended') return !event.error
   if (event.type !== 'diagnostic') return false
   return event.code === 'folder_untrusted' && event.message.includes('--trust')

@@ -37,7 +37,7 @@ export function userItem(content: readonly Content[], id?: string): UserItem {
 }
 
 /** What the person wrote or chose in answer to a request. */
-function responseOf(event: TranscriptEvent): string | undefined {
+export function responseOf(event: TranscriptEvent): string | undefined {
   if (event.type === 'question.resolved') {
     const answers = event.outcome === 'answered' ? event.answers : []
     return answers

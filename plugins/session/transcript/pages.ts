@@ -13,11 +13,23 @@ import { withoutImages } from './events.ts'
 /** A page starts at the first turn past this many messages, or at the first step past the others. */
 const [pageMessages, maxMessages, maxBytes] = [100, 400, 1024 * 1024]
 
-/** The latest page of a log, or the one that ends before an entry. */
-export function pageOf(log: readonly Entry[], before = Infinity): Omit<TranscriptPage, 'busy'> {
+/** The whole transcript of a stored log, as `transcript.page` would give it, with results' images. */
+export function transcriptOf(log: readonly Entry[]): TranscriptEvent[] {
+  return eventsOf(standingIn(log))
+}
+
+/** The main agent's entries that were neither rewound nor cleared. */
+function standingIn(log: readonly Entry[]): Entry[] {
   const standing = withoutRewound(log).filter(({ agentId }) => agentId === 'main')
   const cleared = standing.findLastIndex(each => each.type === 'splice' && each.reason === 'clear')
-  const entries = standing.slice(cleared + 1).filter(({ seq }) => seq < before)
+  return standing.slice(cleared + 1)
+}
+
+/** The latest page of a log, or the one that ends before an entry. */
+export function pageOf(log: readonly Entry[], before = Infinity): Omit<TranscriptPage, 'busy'> {
+  const entries = standingIn(log)
+    .filter(({ seq }) => seq < before)
+    .map(each => (each.type === 'result' ? { ...each, result: withoutImages(each.result) } : each))
   const start = startOfPage(entries)
   const [earlier, shown] = [entries.slice(0, start), entries.slice(start)]
   if (!earlier.some(isShown)) return { events: eventsOf(entries) }
@@ -114,8 +126,8 @@ function eventsOf(entries: readonly Entry[]): TranscriptEvent[] {
         return call ? own({ type: 'tool.started', call: { ...call, input: {} } }) : []
       }
       case 'result': {
-        const [call, result] = [calls.get(entry.result.callId), withoutImages(entry.result)]
-        return call ? own({ type: 'tool.ended', call, result }) : []
+        const call = calls.get(entry.result.callId)
+        return call ? own({ type: 'tool.ended', call, result: entry.result }) : []
       }
       case 'transcript.events': {
         for (const event of entry.events) if (event.type === 'tool.started') rewrite(event.call)

@@ -155,15 +155,19 @@ test('a cancel ends a prompt that has only just come, one that streams, and one 
   expect([await streaming, await waiting]).toEqual(['cancelled', 'cancelled'])
 })
 
-test('an open session can be loaded with all that was cleared, resumed in silence, and closed', async () => {
-  const { session, editor, cwd } = await scene(['One.', 'Two.'])
+test('an open session can be loaded as its transcript, resumed in silence, and closed', async () => {
+  const refusal = { type: 'http', status: 400, body: { error: { message: 'No credit' } } }
+  const { session, editor, cwd } = await scene(['One.', 'Two.', 'Three.', refusal])
   const { sessionId } = session
-  for (const text of ['first', '/clear', 'second']) await session.prompt(text)
+  for (const text of ['first', '/clear', 'second', 'third', '/rewind 4']) await session.prompt(text)
+  await expect(session.prompt('fourth')).rejects.toThrow('No credit')
   editor.updates.length = 0
   await editor.request('session/resume', { sessionId, cwd })
   expect(editor.said()).toBe('')
   await editor.request('session/load', { sessionId, cwd, mcpServers: [] })
-  expect(editor.said()).toMatch(/^One.\s+> The conversation was cleared.\s+Two.$/)
+  expect(editor.said('user_message_chunk')).toBe('secondfourth')
+  expect(editor.said()).toMatch(/^The conversation is cleared.Two.[^T]*Took .*> .*No credit/s)
+  expect(editor.said()).not.toContain('Three.')
   await editor.request('session/close', { sessionId })
   await expect(session.prompt('third')).rejects.toMatchObject({ code: -32002 })
 })
