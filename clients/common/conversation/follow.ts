@@ -174,7 +174,9 @@ export function follow(
     if (event.type === 'input.returned') takeBack([event])
     else apply(event)
     if (event.type === 'stream.reset') void catchUp([])
-    if (event.type === 'transcript.changed') void reload()
+    // What a server had not stored when it stopped is gone.
+    const isLost = event.type === 'turn.ended' && event.error?.code === 'turn_lost'
+    if (event.type === 'transcript.changed' || isLost) void reload()
     hasNewChanges ||= event.type === 'checkpoint.updated'
     if (hasNewChanges && !state.turn) {
       hasNewChanges = false

@@ -1,5 +1,5 @@
-import type { Call, Result } from 'taploop'
-import { type CallDisplay, clip, type TranscriptEvent } from 'taploop/kit'
+import { type Call, callsOf, type Entry, type Result } from 'taploop'
+import { type CallDisplay, clip, isRewind, type TranscriptEvent } from 'taploop/kit'
 
 /** How much of each of a call's inputs is logged a second time. */
 const inputChars = 20_000
@@ -53,4 +53,27 @@ export function shortened<Event extends { readonly call: Call; readonly result?:
   ])
   const own = { call: { ...call, input: Object.fromEntries(input) } }
   return { ...event, ...own, ...(result && { result: withoutImages(result) }) }
+}
+
+/** What a resumed session says of a turn whose end is not in the log. */
+export const lostTurn = {
+  type: 'diagnostic',
+  agentId: 'main',
+  level: 'warning',
+  code: 'turn_lost',
+  message: 'That turn did not finish. Part of it may have been done.',
+} as const
+
+/** Whether a log that ends with this entry ends within a turn, if the entry tells. */
+export function isWithinTurn(entry: Entry): boolean | undefined {
+  if (entry.agentId !== 'main') return undefined
+  if (entry.type === 'message') {
+    const { message } = entry
+    if (message.role === 'assistant') return callsOf(message).length > 0
+    return message.source === undefined || undefined
+  }
+  const isEnd = (event: TranscriptEvent): boolean =>
+    event.type === 'turn.ended' || (event.type === 'diagnostic' && event.code === lostTurn.code)
+  if (entry.type === 'transcript.events' && entry.events.some(isEnd)) return false
+  return entry.type === 'splice' && (entry.reason === 'clear' || isRewind(entry)) ? false : undefined
 }

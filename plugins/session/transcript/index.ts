@@ -44,7 +44,7 @@ export const transcript = configurable<Record<never, never>>({
 
       hooks.open.tap({ name: 'resume', stage: 'prepare' }, ({ entries }) => {
         if (!store) for (const entry of entries) log[entry.seq - 1] = entry
-        recorder.resume(entries.length)
+        recorder.resume(entries)
       })
       hooks.appended.tap('follow', entry => {
         if (!store) log[entry.seq - 1] = entry

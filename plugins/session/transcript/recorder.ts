@@ -1,6 +1,6 @@
 import { type Agent, type Call, callsOf, type Entry, type SessionEvent } from 'taploop'
 import { isRewind, type TranscriptEvent, tail } from 'taploop/kit'
-import { hasChanges, isRemark, shortened } from './events.ts'
+import { hasChanges, isRemark, isWithinTurn, lostTurn, shortened } from './events.ts'
 
 /** How much of a running call's output a page has. */
 const outputChars = 4000
@@ -24,6 +24,8 @@ export class Recorder {
   #isInUse = false
   #isChanged = false
   #isClosed = false
+  /** The log so far would pass for that of a turn which a crash has cut off. */
+  #isWithinTurn = false
   #turn: { spoke: boolean } | undefined
   /** The reply in progress, and the calls of the last one. */
   #deltas: TranscriptEvent[] = []
@@ -35,9 +37,11 @@ export class Recorder {
     this.#main = main
   }
 
-  resume(seq: number): void {
-    this.#seq = Math.max(this.#seq, seq)
-    this.#through = seq
+  resume(log: readonly Entry[]): void {
+    this.#seq = Math.max(this.#seq, log.length)
+    this.#through = log.length
+    const last = log.findLast(entry => isWithinTurn(entry) !== undefined)
+    if (last && isWithinTurn(last) && !this.#main.busy) this.#keep(lostTurn)
   }
 
   /** The conversation now: the log up to `through`, once it is `stored`, and then `events`. */
@@ -63,6 +67,7 @@ export class Recorder {
     this.#seq = entry.seq
     if (!this.#turn) this.#through = entry.seq
     if (entry.agentId !== 'main') return
+    this.#isWithinTurn = isWithinTurn(entry) ?? this.#isWithinTurn
     if (entry.type === 'splice' && (entry.reason === 'clear' || isRewind(entry))) {
       this.#isChanged = true
       if (this.#turn) return
@@ -106,7 +111,7 @@ export class Recorder {
         this.#dropReply()
         this.#turn = undefined
         this.#calls = []
-        if (ending.status !== 'done' || ending.text !== '') this.#log(ending)
+        if (ending.status !== 'done' || ending.text !== '' || this.#isWithinTurn) this.#log(ending)
         this.settle()
         return
       }

@@ -5,7 +5,7 @@ import { call, nextEvent, scriptedModel, scriptedServer } from 'taploop/testing'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { emptyConversation, follow, reduce } from '../../../clients/common/conversation/index.ts'
 import redactSecrets from '../../../marketplace/first-party/redact-secrets/index.ts'
-import { deferred, never, tempFolder, testSession } from '../../support/fixtures.ts'
+import { arrayStore, deferred, never, tapping, tempFolder, testSession } from '../../support/fixtures.ts'
 
 const png =
   'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=='
@@ -297,4 +297,26 @@ test('with secrets redacted, the transcript loads, and a message with one is sho
     expect.stringMatching(/^user: Use \[REDACTED\S+ here/),
     'notice: Interrupted.',
   ])
+})
+
+test('a turn that a crash has cut off is marked once, and one that a plugin ended is not', async () => {
+  const cwd = tempFolder({ 'a.txt': 'one\n' })
+  const resume = async (log, steps = [], ...more) => {
+    const plugins = [...defaultPlugins({ store: false }), arrayStore(log), scriptedModel(steps)]
+    return following(await testSession([...plugins, ...more], { cwd }))
+  }
+  const notices = ({ follower }) => outline(follower.state).filter(line => /^notice/.test(line))
+  const [log, cut] = [[], []]
+  const ender = tapping('ender', hooks =>
+    hooks.beforeStep.tap('end', agent => {
+      if (agent.messages.at(-1)?.role === 'tool') agent.end({ status: 'done', text: '' })
+    }),
+  )
+  await (await resume(log, [() => cut.push(...log) && read], ender)).send('Read it')
+  expect(notices(await resume([...log]))).toEqual([])
+
+  const crashed = await resume(cut)
+  expect(notices(crashed)).toEqual([expect.stringContaining('did not finish')])
+  await crashed.send('/usage')
+  expect(outline((await resume([...cut])).follower.state)).toEqual(outline(crashed.follower.state))
 })
