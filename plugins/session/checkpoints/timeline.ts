@@ -131,7 +131,9 @@ export function byFile(turns: readonly Turn[]): Map<string, [Change, ...Change[]
 }
 
 /** What the person sent in a turn: their command as they typed it, or else all their messages. */
-export function inputOf({ seq }: Turn, log: readonly Entry[]): Content[] {
+export function inputOf({ seq, restores }: Turn, log: readonly Entry[]): Content[] {
+  // Whoever takes a rewind back does not want its command offered again.
+  if (restores) return []
   const next = log.findIndex(entry => entry.seq > seq && entry.type === 'checkpoint.turn')
   const own = log.slice(seq, next < 0 ? undefined : next)
   const command = own.find(entry => entry.type === 'input.started')

@@ -106,6 +106,13 @@ test('an interrupt, a refused send and a rewind hand input back', async () => {
   expect(follower.state.returned).toEqual([text('two'), text('three'), text('one')])
 })
 
+test('taking a rewind back shows the turns again, and hands back no command', async () => {
+  const { follower, send } = await open(['One.', 'Two.'])
+  for (const words of ['First', 'Second', '/rewind 2', '/rewind 3']) await send(words)
+  await vi.waitFor(() => expect(outline(follower.state)).toContain('text: Two.'))
+  expect(follower.state.returned).toEqual([text('Second')])
+})
+
 test('a reply that broke off is withdrawn', async () => {
   const server = await scriptedServer([{ type: 'cut', reply: 'Half of it' }, 'Whole.'])
   onTestFinished(server.close)
