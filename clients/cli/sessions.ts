@@ -49,6 +49,8 @@ function linesOf(event: TranscriptEvent): string[] {
     case 'text.delta':
     case 'turn.ended':
       return [event.text.trim(), ...told].filter(Boolean)
+    case 'shell.typed':
+      return [quoted('(Your own command)')]
     case 'reply.withdrawn':
       return ['(That reply broke off, and does not count.)']
     case 'tool.ended': {

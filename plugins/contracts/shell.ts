@@ -1,6 +1,10 @@
 import { type ActiveAgent, type Awaitable, defineService, type Result } from 'taploop'
 
 declare module 'taploop' {
+  interface Events {
+    /** The main agent's next call is the person's own command, from `shell.run`. */
+    'shell.typed': Record<never, never>
+  }
   interface Actions {
     /** `null`: it was interrupted before it began. */
     'shell.run': { args: { readonly command: string }; result: Result | null }

@@ -16,7 +16,7 @@ test('sessions are listed, shown, forked and deleted without a model', async () 
     { id: 'two', cwd: options.cwd, title: 'Read it' },
   ])
   expect((await sessions('show', 'two')).stdout).toMatch(
-    /> Read it\n\n• Read .*a.txt.*\n {2}ok: 1 hello\nIt says \\u\{1b\}\[31mhello.\n$/,
+    /> Read it\n\n\(.*context window.*\)\n• Read .*a.txt.*\n {2}ok: 1 hello\nIt says \\u\{1b\}\[31mhello.\n$/,
   )
   expect((await sessions('show', 'one')).stderr).toBe('taploop: There is no session "one".\n')
   expect((await sessions('delete')).stderr).toContain('"sessions delete" needs the argument ID')

@@ -92,13 +92,7 @@ export class Chat implements View, Controls {
       return
     }
     this.#remember(`!${command}`)
-    this.transcript.update(this.state)
-    this.transcript.isWhole = true
-    const ran = this.session.call('shell.run', { command }).finally(() => {
-      this.transcript.update(this.state)
-      this.transcript.isWhole = false
-    })
-    this.attempt(ran)
+    this.attempt(this.session.call('shell.run', { command }))
   }
 
   send(text: string): void {

@@ -73,7 +73,7 @@ export function fullRows(item: ToolItem, width: number): string[] {
 }
 
 /** The person's own command, with all that is kept of its output. */
-export function ownRows({ subject, summary, output }: ToolItem, width: number): string[] {
+function ownRows({ subject, summary, output }: ToolItem, width: number): string[] {
   const printed = output.replace(/^\[Exit code 0\]\n?/m, '')
   const lines = printed.trim() === '' ? [] : printedLines(printed)
   return [
@@ -178,7 +178,7 @@ export function itemRows(item: Item, width: number): string[] {
     case 'thinking':
       return thinkingRows(item.text, true, width)
     case 'tool':
-      return toolRows(item, width)
+      return item.isTyped ? ownRows(item, width) : toolRows(item, width)
     case 'answer':
       return answerRows(item.text, width)
     case 'compaction': {

@@ -5,7 +5,7 @@ import {
   type StreamedItem,
   type ToolItem,
 } from '../../common/conversation/index.ts'
-import { fullRows, indented, itemRows, ownRows, runningRows, thinkingRows } from './items.ts'
+import { fullRows, indented, itemRows, runningRows, thinkingRows } from './items.ts'
 import { MarkdownStream } from './markdown.ts'
 import type { Screen } from './screen.ts'
 import { dim, yellow } from './style.ts'
@@ -25,8 +25,6 @@ interface Streamed {
 
 /** Prints each item once, as it is finished, and gives the rows of those that are not. */
 export class Transcript {
-  /** No call's output is shortened, while the calls are the person's own. */
-  isWhole = false
   readonly #screen: Output
   readonly #sessionId: string
   #loads = 0
@@ -99,8 +97,7 @@ export class Transcript {
   }
 
   #finish(item: Item): void {
-    const { width } = this.#screen
-    const rows = item.type === 'tool' && this.isWhole ? ownRows(item, width) : itemRows(item, width)
+    const rows = itemRows(item, this.#screen.width)
     if (item.type === 'tool' && rows.some(row => row.includes('…'))) this.#lastCall = item
     this.block(rows, item.type === 'tool' || item.type === 'notice')
   }

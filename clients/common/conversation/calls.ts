@@ -59,9 +59,11 @@ export function withCall(state: Transcript, event: CallEvent): Transcript {
       ? endedItem(event, state.cwd)
       : { ...itemOf(event.call, state.cwd, event.display), status }
   const item = itemFor(state, event.call.id)
-  if (!item) return add(endReply(state), draft)
+  const { isTyped } = item ?? state
+  const marked = { ...draft, ...(isTyped && { isTyped }) }
+  if (!item) return add(endReply({ ...state, isTyped: undefined }), marked)
   const { key, turnId } = item
-  return replace(state, { ...draft, key, ...(turnId && { turnId }) })
+  return replace(state, { ...marked, key, ...(turnId && { turnId }) })
 }
 
 export function withOutput(state: Transcript, callId: string, text: string): Transcript {

@@ -12,7 +12,7 @@ export function emptyTranscript(
 ): Transcript {
   const { cwd, maxItems, nextKey } = from
   const unset = { turn: undefined, turnId: undefined, held: undefined, earlier: undefined }
-  return { cwd, maxItems, nextKey, items: [], agentNames: {}, ...unset }
+  return { cwd, maxItems, nextKey, items: [], agentNames: {}, isTyped: undefined, ...unset }
 }
 
 /** The transcript after an event, whether that is live or from a page of the log. */
@@ -65,6 +65,8 @@ function ofMain(state: Transcript, event: TranscriptEvent): Transcript {
       return endReply(state, 'withdrawn')
     case 'usage':
       return event.purpose === 'step' ? endReply(state) : state
+    case 'shell.typed':
+      return { ...state, isTyped: true }
     case 'approval.requested':
     case 'tool.started':
     case 'tool.ended':
@@ -81,7 +83,7 @@ function ofMain(state: Transcript, event: TranscriptEvent): Transcript {
       return remark(next, { type: 'compaction', method, before, after })
     }
     case 'turn.ended': {
-      const ended = endReply({ ...state, turn: undefined })
+      const ended = endReply({ ...state, turn: undefined, isTyped: undefined })
       // A model's text always comes in deltas, so this is a command's.
       if (turn.spoke || event.text.trim() === '') return ended
       return add(ended, { type: 'answer', text: clip(event.text, limits.speech) })

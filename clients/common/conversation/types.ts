@@ -73,6 +73,8 @@ export interface ToolItem {
   readonly taskId?: string
   /** The description of the sub-agent that made it. */
   readonly agent?: string
+  /** It is the person's own command. */
+  readonly isTyped?: true
 }
 
 /** The answer of a command, as plain text. */
@@ -153,6 +155,8 @@ export interface Transcript {
   readonly nextKey: number
   /** The main agent's turn, while it runs. `spoke`: some of its text came as deltas. */
   readonly turn?: { readonly spoke: boolean; readonly compacting?: boolean }
+  /** Its next call is the person's own command. */
+  readonly isTyped?: true
   /** The id of its latest turn. */
   readonly turnId?: string
   /** While a reply streams: the items that wait for its end. */

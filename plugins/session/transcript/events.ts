@@ -75,5 +75,7 @@ export function isWithinTurn(entry: Entry): boolean | undefined {
   const isEnd = (event: TranscriptEvent): boolean =>
     event.type === 'turn.ended' || (event.type === 'diagnostic' && event.code === lostTurn.code)
   if (entry.type === 'transcript.events' && entry.events.some(isEnd)) return false
-  return entry.type === 'splice' && (entry.reason === 'clear' || isRewind(entry)) ? false : undefined
+  return entry.type === 'splice' && (entry.reason === 'clear' || isRewind(entry))
+    ? false
+    : undefined
 }

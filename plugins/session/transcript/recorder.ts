@@ -118,6 +118,9 @@ export class Recorder {
       case 'reply.withdrawn':
         this.#dropReply(event)
         break
+      case 'shell.typed':
+        this.#log(event)
+        break
       case 'approval.requested':
         this.#log({
           ...event,

@@ -16,6 +16,7 @@ const run = defineAction({
       const approval = { outcome: 'allow', reason: 'The user typed it.' } as const
       const onCall = ({ input }: Call) => (input.command === command ? approval : undefined)
       if (mayApprove()) gate.advise?.({ name: 'shell', onCall }, agent.signal)
+      agent.emit({ type: 'shell.typed' })
       result = await agent.run({ name: 'Bash', input: { command } })
       if (result.status !== 'denied') {
         const told = `$ ${command}\n${textOf(result)}`.replace(/<(?=\s*\/?\s*note\b)/gi, '&lt;')

@@ -5,7 +5,14 @@ import { call, nextEvent, scriptedModel, scriptedServer } from 'taploop/testing'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { emptyConversation, follow, reduce } from '../../../clients/common/conversation/index.ts'
 import redactSecrets from '../../../marketplace/first-party/redact-secrets/index.ts'
-import { arrayStore, deferred, never, tapping, tempFolder, testSession } from '../../support/fixtures.ts'
+import {
+  arrayStore,
+  deferred,
+  never,
+  tapping,
+  tempFolder,
+  testSession,
+} from '../../support/fixtures.ts'
 
 const png =
   'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=='
@@ -326,4 +333,15 @@ test('a turn that a crash has cut off is marked once, and one that a plugin ende
   expect(notices(crashed)).toEqual([expect.stringContaining('did not finish')])
   await crashed.send('/usage')
   expect(outline((await resume([...cut])).follower.state)).toEqual(outline(crashed.follower.state))
+})
+
+test("the person's own command is known as theirs, also after a reload", async () => {
+  const { session, follower, send } = await open([read, 'Read.'])
+  await session.call('shell.run', { command: 'echo mine' })
+  await send('Read it')
+  for (const { state } of [follower, (await following(session)).follower])
+    expect(state.items.flatMap(item => (item.type === 'tool' ? [item.isTyped] : []))).toEqual([
+      true,
+      undefined,
+    ])
 })
