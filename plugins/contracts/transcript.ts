@@ -8,6 +8,8 @@ declare module 'taploop' {
     'transcript.changed': Record<never, never>
   }
   interface Entries {
+    /** A host goes on with the turn within which the log had ended, so that is not lost. */
+    'turn.continued': Record<never, never>
     /** Events that a person saw, and that no other entry tells. They stand in for `replaces`. */
     'transcript.events': { readonly events: readonly TranscriptEvent[]; readonly replaces?: number }
   }

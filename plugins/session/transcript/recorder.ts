@@ -26,6 +26,8 @@ export class Recorder {
   #isClosed = false
   /** The log so far would pass for that of a turn which a crash has cut off. */
   #isWithinTurn = false
+  /** The word of such a turn. It waits for the next, since a host may yet go on with this one. */
+  #lost: TranscriptEvent[] = []
   #turn: { spoke: boolean } | undefined
   /** The reply in progress, and the calls of the last one. */
   #deltas: TranscriptEvent[] = []
@@ -41,12 +43,12 @@ export class Recorder {
     this.#seq = Math.max(this.#seq, log.length)
     this.#through = log.length
     const last = log.findLast(entry => isWithinTurn(entry) !== undefined)
-    if (last && isWithinTurn(last) && !this.#main.busy) this.#keep(lostTurn)
+    if (last && isWithinTurn(last) && !this.#main.busy) this.#lost = [lostTurn]
   }
 
   /** The conversation now: the log up to `through`, once it is `stored`, and then `events`. */
   snapshot() {
-    const events = [...this.#subagents, ...this.#recent]
+    const events = [...this.#subagents, ...this.#recent, ...this.#lost]
     return { through: this.#through, events, busy: !!this.#turn, stored: this.#stored }
   }
 
@@ -68,6 +70,7 @@ export class Recorder {
     if (!this.#turn) this.#through = entry.seq
     if (entry.agentId !== 'main') return
     this.#isWithinTurn = isWithinTurn(entry) ?? this.#isWithinTurn
+    if (entry.type === 'turn.continued') this.#lost = []
     if (entry.type === 'splice' && (entry.reason === 'clear' || isRewind(entry))) {
       this.#isChanged = true
       if (this.#turn) return
@@ -103,7 +106,8 @@ export class Recorder {
       case 'turn.started':
         this.#turn = { spoke: false }
         this.#isInUse = true
-        this.#log()
+        this.#recent.push(...this.#lost)
+        this.#log(...this.#lost.splice(0))
         break
       case 'turn.ended': {
         // A text that no delta has brought is a command's answer.

@@ -131,6 +131,8 @@ export class Running {
         if (!isAlone) this.#letInputIn()
         return { role: 'assistant', content, stop: 'end' }
       }
+    // A store that fails, fails the turn.
+    this.#link.main.append({ type: 'turn.continued' }).catch(() => {})
     void this.#link.main.claim(() => {})
   }
 

@@ -5,6 +5,7 @@ import { call, nextEvent, scriptedModel, scriptedServer } from 'taploop/testing'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { emptyConversation, follow, reduce } from '../../../clients/common/conversation/index.ts'
 import redactSecrets from '../../../marketplace/first-party/redact-secrets/index.ts'
+import { lostTurn } from '../../../server/local/sends.ts'
 import {
   arrayStore,
   deferred,
@@ -329,6 +330,15 @@ test('a turn that a crash has cut off is marked once, and one that a plugin ende
   await (await resume(log, [() => cut.push(...log) && read], ender)).send('Read it')
   expect(notices(await resume([...log]))).toEqual([])
 
+  const opened = deferred()
+  const host = tapping('host', (_hooks, { agent }) => opened.resolve(agent))
+  const { session } = await resume([...cut], ['Gone on.'], host)
+  const main = await opened.promise
+  void main.append({ type: 'turn.continued' })
+  await main.claim(() => {})
+  const { state } = (await following(session)).follower
+  expect(outline(state)).toEqual(['user: Read it', 'text: Gone on.'])
+
   const crashed = await resume(cut)
   expect(notices(crashed)).toEqual([expect.stringContaining('did not finish')])
   await crashed.send('/usage')
@@ -344,4 +354,14 @@ test("the person's own command is known as theirs, also after a reload", async (
       true,
       undefined,
     ])
+})
+
+test('a client reads the transcript again when the server has lost a turn', async () => {
+  const { session } = await open([])
+  const listeners = []
+  const on = listener => listeners.push(listener) && session.on(listener)
+  const { follower } = await following({ on, call: (...args) => session.call(...args) })
+  listeners[0]({ type: 'text.delta', agentId: 'main', text: 'Never stored' })
+  listeners[0]({ type: 'turn.ended', agentId: 'main', ...lostTurn })
+  await vi.waitFor(() => expect(outline(follower.state)).toEqual([]))
 })
