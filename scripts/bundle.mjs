@@ -3,6 +3,7 @@
 // `inlinedDependencies` is joined in, and so must neither talk to a network nor parse hostile input.
 import { readFileSync, writeFileSync } from 'node:fs'
 import { resolve } from 'node:path'
+import { createJiti } from 'jiti'
 import { build } from 'rolldown'
 import { buildAddOns } from './add-ons.mjs'
 import { bundleable } from './bundleable/index.mjs'
@@ -42,12 +43,24 @@ const clientsOwnStream = {
   load: id => (id === streamCopy ? readFileSync('kernel/stream.ts', 'utf8') : null),
 }
 
+// Only the finished table is shipped, and the package that it comes from gets its credit.
+const modelTable = resolve('plugins/models/lib/known-models.ts')
+const modelSource = resolve('node_modules/@earendil-works/pi-ai/package.json')
+const finishedModelTable = {
+  name: 'known-models',
+  async load(id) {
+    if (resolve(id) !== modelTable) return null
+    const { knownModels } = await createJiti(import.meta.url).import(id)
+    return `export const knownModels = JSON.parse(${JSON.stringify(JSON.stringify(knownModels))})`
+  },
+}
+
 const isDependency = id => packageOf(id) in manifest.dependencies
 
 const { output } = await build({
   input: Object.fromEntries(names.map(name => [name, `${name}.ts`])),
   platform: 'node',
-  plugins: [builtInsAsTheyAre, clientsOwnStream, bundleable(isDependency)],
+  plugins: [builtInsAsTheyAre, clientsOwnStream, finishedModelTable, bundleable(isDependency)],
   external: isDependency,
   resolve: { mainFields: ['module', 'main'] },
   // The loader's import of `taploop/plugins` is dynamic to avoid a cycle, not to split anything.
@@ -66,6 +79,6 @@ const modules = output.flatMap(file => file.moduleIds ?? [])
 for (const [, { name }] of packagesOf(modules))
   if (!manifest.inlinedDependencies.includes(name))
     throw new Error(`dist/ would hide ${name} from npm audit. Add it to "dependencies".`)
-writeFileSync('dist/THIRD-PARTY-NOTICES.txt', noticesOf(modules))
+writeFileSync('dist/THIRD-PARTY-NOTICES.txt', noticesOf([...modules, modelSource]))
 await buildWebPage()
 await buildAddOns()

@@ -52,6 +52,7 @@ const parts = [
   ['kernel', [], ['tapable']],
   ['plugins/contracts', [], []],
   ['plugins/kit', ['plugins/contracts'], installed],
+  ['plugins/models/lib', [], [...installed, '@earendil-works/pi-ai']],
   ['plugins/*/*', [], installed],
   ['plugins', ['plugins'], []],
   ['marketplace/first-party/*', [], bundled],

@@ -15,6 +15,7 @@ export { type Assembler, clientFor } from './exchange.ts'
 export { refusalError } from './failures.ts'
 export { asksSearch, cacheMarker, hasWebSearch, takesCacheControl } from './features.ts'
 export { lostNumber, mergeFields, parseJson, toJson } from './json.ts'
+export { knownModels } from './known-models.ts'
 export { countOf, lookUp } from './lookup.ts'
 export {
   callPart,
