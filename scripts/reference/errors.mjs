@@ -13,7 +13,9 @@ function partOf(path) {
   if (layer !== 'plugins') return layer
   if (family === 'kit') return 'kit'
   if (name === 'lib') return `kit/${family}`
-  return name && !name.includes('.') ? name.replace(/^(local|bedrock|vertex|azure)$/, 'model-$1') : 'plugins'
+  return name && !name.includes('.')
+    ? name.replace(/^(local|bedrock|vertex|azure)$/, 'model-$1')
+    : 'plugins'
 }
 
 /** The `page`, and the `gaps` between the source and the meanings. */

@@ -3,8 +3,8 @@ import { type Agent, messageOf } from 'taploop'
 import type { WorkspaceService } from 'taploop/kit'
 import { claudeCodeServers } from 'taploop/kit/ecosystem'
 import { projectFolders } from 'taploop/kit/workspace'
-import type { Declared } from './policy.ts'
 import { declaredIn } from './entry.ts'
+import type { Declared } from './policy.ts'
 import type { McpOptions } from './types.ts'
 
 /** The servers in `~/.claude.json`, if the user has agreed. Until they decide, it only names them. */
