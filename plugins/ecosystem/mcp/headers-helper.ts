@@ -1,5 +1,5 @@
 import type { Readable } from 'node:stream'
-import { isObject, type Launch, type Process, runLaunch, tail } from 'taploop/kit'
+import { isObject, type Launch, type Process, runLaunch } from 'taploop/kit'
 import { commandFor } from 'taploop/kit/workspace'
 import { startIn } from './process.ts'
 import type { Helper, Strings } from './types.ts'
@@ -22,9 +22,7 @@ export async function headersFrom(helper: Helper, signal: AbortSignal): Promise<
   )
   if (!result) throw new Error(`Its headersHelper took over ${timeoutMs} ms, and was stopped.`)
   if (result.code !== 0)
-    throw new Error(
-      `Its headersHelper ended with code ${result.code}. ${tail(result.stderr.trim(), 500)}`,
-    )
+    throw new Error(`Its headersHelper ended with code ${result.code}. Run it yourself to see why.`)
   try {
     const printed: unknown = JSON.parse(result.stdout)
     if (isObject(printed) && Object.values(printed).every(value => typeof value === 'string'))

@@ -1,5 +1,6 @@
 import { proxiedFetch } from 'taploop/kit'
 import { headersFrom } from './headers-helper.ts'
+import type { Secrets } from './secrets.ts'
 import { maxMessageBytes } from './stdio.ts'
 import type { Remote } from './types.ts'
 
@@ -12,6 +13,7 @@ export type Fetch = ReturnType<typeof proxiedFetch>
  */
 export function fetchFor(
   remote: Remote,
+  secrets: Secrets,
   closing: AbortSignal,
   tooLarge?: (why: string) => void,
 ): Fetch {
@@ -29,6 +31,7 @@ export function fetchFor(
     const headers = new Headers(remote.headers)
     for (const each of [await used, init?.headers])
       for (const [name, value] of new Headers(each)) headers.set(name, value)
+    secrets.add([...((await used)?.values() ?? []), headers.get('authorization')])
     const response = await send(url, { ...init, headers })
     if (!helper || again || ![401, 403].includes(response.status)) return response
     // A refused request has not run, and the helper's key may have expired.

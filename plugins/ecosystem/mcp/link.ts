@@ -22,6 +22,7 @@ import { localFiles } from 'taploop/kit/workspace'
 import type { Elicitation } from './elicitation.ts'
 import { type Fetch, fetchFor } from './http.ts'
 import type { SignIn } from './oauth.ts'
+import { Secrets } from './secrets.ts'
 import { ProcessTransport } from './stdio.ts'
 import type { Address, Greeting, Local, Person, Redirect, Remote, RequestOptions } from './types.ts'
 
@@ -54,6 +55,7 @@ export class Link {
   readonly #calls = new Set<Call>()
   readonly #closing = new AbortController()
   #transport: ProcessTransport | SSEClientTransport | StreamableHTTPClientTransport
+  #secrets: Secrets | undefined
   #questions = 0
   /** The limit that a remote server has passed. */
   #breach: string | undefined
@@ -110,7 +112,7 @@ export class Link {
     const call = { person, timer, ended: ending.signal }
     this.#calls.add(call)
     try {
-      return (await this.#client.request({ method, params }, specTypeSchemas.Result, {
+      const result = await this.#client.request({ method, params }, specTypeSchemas.Result, {
         signal: AbortSignal.any([signal, late.signal]),
         timeout: never,
         onprogress:
@@ -119,7 +121,11 @@ export class Link {
             timer.refresh()
             onProgress(message ?? (total ? `${progress}/${total}` : `${progress}`))
           }),
-      })) as JsonObject
+      })
+      if (!result.isError) return result as JsonObject
+      return JSON.parse(JSON.stringify(result), (key, value) =>
+        key === 'text' && typeof value === 'string' ? this.#hide(value) : value,
+      )
     } catch (error) {
       signal.throwIfAborted()
       throw this.#failure(late.signal.reason ?? error)
@@ -147,7 +153,8 @@ export class Link {
 
   #toUrl(remote: Remote): SSEClientTransport | StreamableHTTPClientTransport {
     const Kind = remote.type === 'sse' ? SSEClientTransport : StreamableHTTPClientTransport
-    const fetch = fetchFor(remote, this.#closing.signal, why => {
+    this.#secrets ??= new Secrets(remote)
+    const fetch = fetchFor(remote, this.#secrets, this.#closing.signal, why => {
       this.#breach = why
       void this.close()
     })
@@ -211,11 +218,15 @@ export class Link {
     this.#probing = false
   }
 
+  #hide(text: string): string {
+    return this.#secrets?.hide(text) ?? text
+  }
+
   /** `mcp_session_lost` alone proves that a request did not run. */
   #failure(error: unknown): TaploopError {
     const answered = error instanceof ProtocolError
     const detail = answered ? error.code : (error as { cause?: { code?: string } })?.cause?.code
-    const said = clip(messageOf(error), 2000).replace(
+    const said = clip(this.#hide(messageOf(error)), 2000).replace(
       /^Incompatible auth server: does not support dynamic client registration/,
       'Its authorization server takes only clients that it knows. Register an app there, and give its "oauth.clientId" and any "oauth.clientSecret", or give a token in an Authorization header.',
     )
@@ -255,12 +266,15 @@ function withScope(signIn: SignIn, scope: string, fetchFn: Fetch): AuthProvider 
 /** Trades the code of a sign-in for tokens. */
 export async function exchangeCode(remote: Remote, signIn: SignIn, end: Redirect): Promise<void> {
   const signal = AbortSignal.timeout(30_000)
-  const send = fetchFor(remote, signal)
+  const secrets = new Secrets(remote)
+  const send = fetchFor(remote, secrets, signal)
   await auth(signIn, {
     serverUrl: remote.url,
     authorizationCode: end.code,
     iss: end.iss,
     fetchFn: (url, init) => send(url, { ...init, signal }),
     ...ownIssuerCheck,
+  }).catch(error => {
+    throw new Error(secrets.hide(messageOf(error)))
   })
 }

@@ -297,13 +297,40 @@ test('a headersHelper runs outside an untrusted project, and again when its key 
 test('a headersHelper that fails is named, and its output is not quoted', async () => {
   const { url } = await mcpServer()
   const { list } = await withServers({
-    a: { url, headersHelper: 'echo hush; echo expired >&2; exit 3' },
+    a: { url, headersHelper: 'echo hush; echo hush >&2; exit 3' },
     b: { url, headersHelper: 'echo hush' },
   })
   expect((await list()).flatMap(({ errors }) => errors)).toEqual([
-    'Its headersHelper ended with code 3. expired',
+    'Its headersHelper ended with code 3. Run it yourself to see why.',
     'Its headersHelper must print one JSON object of headers, each a string.',
   ])
+})
+
+test('a key that a server quotes in a refusal reaches no event and no model', async () => {
+  const { url } = await listen(({ url, method: verb, headers }, body, json) => {
+    if (verb !== 'POST') return json(405, {})
+    const { id, method, params } = JSON.parse(body)
+    const message = `Refused: ${headers.authorization?.slice(7)} ${headers['x-key']} ${url}`
+    const reply = more => json(200, { jsonrpc: '2.0', id, ...more })
+    if (url.startsWith('/shut') || params?.name === 'http') return json(400, { message })
+    if (id === undefined) return json(202, {})
+    if (params?.name === 'rpc') return reply({ error: { code: -32000, message } })
+    if (method === 'tools/call')
+      return reply({ result: { isError: true, content: [{ type: 'text', text: message }] } })
+    const tools = ['http', 'rpc', 'result'].map(name => ({ name }))
+    const serverInfo = { name: 's', version: '1' }
+    const greeting = { ...params, capabilities: { tools: {} }, serverInfo, tools }
+    reply({ result: method === 'ping' ? {} : greeting })
+  })
+  const headersHelper = `echo '{"Authorization":"Bearer hush-of-helper"}'`
+  const entry = { type: 'http', headersHelper, headers: { 'X-Key': 'hush-of-entry' } }
+  const { use, list, events, model } = await withServers({
+    s: { ...entry, url },
+    shut: { ...entry, url: `${url}/shut?key=hush%2Fof-query` },
+  })
+  for (const name of ['http', 'rpc', 'result'])
+    expect((await use(`mcp__s__${name}`)).text).toContain('Refused: [hidden] [hidden]')
+  expect(JSON.stringify([await list(), events, model.requests.at(-1).messages])).not.toContain('hush')
 })
 
 test('a tenant with admin and trust makes the host neither listen nor run a headersHelper', async () => {
