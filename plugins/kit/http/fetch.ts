@@ -1,4 +1,5 @@
 import { messageOf } from 'taploop'
+import { decompressed } from './body.ts'
 import { proxyFor } from './proxy-variables.ts'
 import { sendOnce } from './request.ts'
 import { openRoute } from './route.ts'
@@ -18,20 +19,24 @@ export function proxiedFetch(
     const encoded = new Response(content, { headers: given })
     const body = [new Uint8Array(await encoded.arrayBuffer())]
     const headers = { 'user-agent': 'taploop', ...Object.fromEntries(encoded.headers) }
+    // A socket never stops listening to its signal, and the caller's may outlast many requests.
+    const opening = new AbortController()
     try {
       const proxy = proxyFor(url.href, env)
-      const options = { proxy, connectTimeoutMs: 10_000, signal: signal ?? undefined }
+      const options = { proxy, connectTimeoutMs: 10_000, signal: opening.signal }
       const route = await openRoute(url, options)
       const answer = await sendOnce(route, { url, method, headers, body, signal })
       const { statusCode: status = 0, statusMessage: statusText } = answer
       if (bodiless.includes(status)) answer.resume()
       const { ReadableStream } = process.getBuiltinModule('node:stream/web')
-      return new Response(bodiless.includes(status) ? null : ReadableStream.from(answer), {
+      const stream = bodiless.includes(status) ? null : ReadableStream.from(decompressed(answer))
+      return new Response(stream, {
         status,
         statusText,
         headers: Object.entries(answer.headers).map(([name, value]) => [name, `${value}`]),
       })
     } catch (cause) {
+      opening.abort()
       signal?.throwIfAborted()
       // By this class, callers of `fetch` tell a failure of the network from a refusal.
       throw new TypeError(`No answer from ${url.host}: ${messageOf(cause)}`, { cause })

@@ -1,7 +1,8 @@
 import { setMaxListeners } from 'node:events'
 import type { AgentOptions, IncomingMessage } from 'node:http'
-import { pipeline, type Readable } from 'node:stream'
+import type { Readable } from 'node:stream'
 import {
+  decompressed,
   type Outgoing,
   openRoute,
   ProxyError,
@@ -32,12 +33,6 @@ export interface Transport {
 
 /** `timeout` ends only a connection that is idle or still opening: `sendOnce` lifts it. */
 const pool: AgentOptions = { keepAlive: true, keepAliveMsecs: 60_000, timeout: 30_000 }
-
-const decoders = new Map<unknown, 'createUnzip' | 'createBrotliDecompress'>([
-  ['gzip', 'createUnzip'],
-  ['deflate', 'createUnzip'],
-  ['br', 'createBrotliDecompress'],
-])
 
 const bodiless = [204, 205, 304]
 
@@ -73,10 +68,7 @@ export function createTransport(proxy?: string): Transport {
     })
     const { statusCode: status = 0, headers } = incoming
     if (bodiless.includes(status)) incoming.resume()
-    const decoder = !bodiless.includes(status) && decoders.get(headers['content-encoding'])
-    const plain = decoder
-      ? pipeline(incoming, process.getBuiltinModule('node:zlib')[decoder](), () => {})
-      : incoming
+    const plain = bodiless.includes(status) ? incoming : decompressed(incoming)
     return { status, headers, body: chunksOf(plain) }
   }
 

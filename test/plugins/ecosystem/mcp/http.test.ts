@@ -1,9 +1,11 @@
 import { createHash } from 'node:crypto'
-import { once } from 'node:events'
+import { getEventListeners, once } from 'node:events'
 import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs'
 import { createServer } from 'node:http'
 import { join } from 'node:path'
 import { text } from 'node:stream/consumers'
+import { gzipSync } from 'node:zlib'
+import { proxiedFetch } from 'taploop/kit'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { withSession } from '../../../server/wire.ts'
 import { tempFolder } from '../../../support/fixtures.ts'
@@ -381,4 +383,14 @@ test("requests go through the workspace's proxy, and an empty header is left out
   expect((await use('mcp__s__count')).text).toBe('1')
   expect(proxy.requests[0].url).toBe(entry.url)
   expect(proxy.requests[0].headers).not.toHaveProperty('authorization')
+})
+
+test('a request through a proxy unpacks its answer, and leaves no listener on its signal', async () => {
+  const proxy = await listen((_request, _body, _json, response) =>
+    response.writeHead(200, { 'content-encoding': 'gzip' }).end(gzipSync('Grüße')),
+  )
+  const { signal } = new AbortController()
+  const answer = await proxiedFetch({ HTTP_PROXY: proxy.url })('http://mcp.invalid/', { signal })
+  expect(await answer.text()).toBe('Grüße')
+  await expect.poll(() => getEventListeners(signal, 'abort')).toEqual([])
 })
