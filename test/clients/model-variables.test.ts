@@ -9,10 +9,10 @@ const gateway = {
 }
 const plain = { 'anthropic-workspace-id': 'wrkspc_1', 'x-team': 'a:b' }
 
-test("Anthropic's token is a key, where there is no other", () => {
+test("Anthropic's token is a key, and goes before ANTHROPIC_API_KEY", () => {
   const env = { ANTHROPIC_AUTH_TOKEN: 'token', ANTHROPIC_API_KEY: '' }
   expect(chosen(env)).toMatchObject({ provider: 'anthropic', apiKey: 'token' })
-  expect(chosen({ ...env, ANTHROPIC_API_KEY: 'key' }).apiKey).toBe('key')
+  expect(chosen({ ...env, ANTHROPIC_API_KEY: 'key' }).apiKey).toBe('token')
   expect(chosen({ ...env, OPENAI_API_KEY: 'key' })).toMatchObject({
     provider: 'openai',
     apiKey: 'key',

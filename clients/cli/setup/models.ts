@@ -111,8 +111,9 @@ function withEnvironment(model: Settings, env: Environment, keyless: boolean): S
     Object.keys(model.headers ?? {}).some(isLogin)
   // A saved key is never sent to a URL from the environment, nor a second key beside it.
   const baseUrl = model.baseUrl ?? (hasLogin ? undefined : variable(urlVariable))
+  // The token is a gateway's, which is not to get a key of Anthropic's that is set beside it.
   const token = isAnthropic ? variable('ANTHROPIC_AUTH_TOKEN') : undefined
-  const apiKey = hasLogin || keyless ? model.apiKey : (variable(keyVariable) ?? token)
+  const apiKey = hasLogin || keyless ? model.apiKey : (token ?? variable(keyVariable))
   const url = baseUrl ?? provider?.baseUrl ?? ''
   const headers = isAnthropic ? anthropicHeaders(model.headers, url, hasLogin, env) : model.headers
   const hasKey = apiKey || hasLogin || Object.keys(headers ?? {}).some(isLogin)
