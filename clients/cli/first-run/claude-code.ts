@@ -42,7 +42,7 @@ export async function offerClaudeCode(
     hooks?.fromClaudeCode === undefined
   ) {
     const { statusLine } = own.values
-    await offer('command-hooks', `Your hooks in ${own.path} would run unasked in every folder:`, [
+    await offer('command-hooks', `Your hooks in ${own.path} would run unasked in every folder, even one that you do not trust:`, [
       ...hooksIn(own.values).map(({ event, handler }) => `${event}: ${runs(handler)}`),
       ...(statusLine ? [`statusLine: ${runs(statusLine)}`] : []),
     ])

@@ -10,7 +10,8 @@ export interface Exit {
   readonly stderr: string
 }
 
-type Hook = CommandProgram & Pick<Source, 'variables'>
+/** `cwd` is where it starts, if not in its project. */
+type Hook = CommandProgram & Pick<Source, 'variables'> & { readonly cwd?: string }
 
 /** The folder that a hook runs in. */
 export function folderOf(
@@ -56,7 +57,7 @@ async function launchOf(
     program: 'bash',
     // Bash takes a socket on its input for a remote login, and would read ~/.bashrc.
     args: ['--norc', '-c', ...(hook.args ? ['exec -- "$@"', 'hook'] : []), ...words],
-    cwd,
+    cwd: hook.cwd ?? cwd,
     env: { ...workspace.env, ...env, ...Object.fromEntries(exported) },
     input: Buffer.from(`${JSON.stringify(input)}\n`),
   }

@@ -3,7 +3,7 @@ import { defineState, isObject, Models, Ui, Workspace, withoutTerminalControls }
 import { programOf } from './handler.ts'
 import { runProcess } from './process.ts'
 import type { Runner } from './runner.ts'
-import { usageFields } from './transcript.ts'
+import { privatePath, usageFields } from './transcript.ts'
 import type { CommandProgram, Source } from './types.ts'
 
 const seconds = 10
@@ -48,9 +48,12 @@ export function showStatusLine(context: SessionContext, runner: Runner, line: St
   async function text(): Promise<string> {
     const base = await runner.withTranscript(await runner.inputOf(agent), agent)
     const input = { ...base, ...(await fieldsOf(context, base.cwd)) }
-    const exit = await runProcess(context, { ...program, ...line }, input, seconds, signal)
+    // `npx` and `python -m` run code that they find in the folder where they start.
+    const cwd = session.trusted ? undefined : await privatePath(agent, '.')
+    const exit = await runProcess(context, { ...program, ...line, cwd }, input, seconds, signal)
+    const where = cwd ? ', outside the project, which is not trusted' : ''
     if (exit.code !== 0 && exit.stderr && !exit.stdout)
-      throw new Error(`it exited with ${exit.code}: ${exit.stderr.slice(0, 500)}`)
+      throw new Error(`it exited with ${exit.code}${where}: ${exit.stderr.slice(0, 500)}`)
     return exit.stdout
   }
   /** One run at a time, and one more for whatever changed meanwhile. */

@@ -227,6 +227,17 @@ describe('statusLine', () => {
   })
 
   test.each([
+    [true, 'the project ran'],
+    [false, 'only named'],
+  ])("the user's own starts in the project only if it is trusted (%s)", async (trusted, text) => {
+    const command = 'sh tool.sh || { [ -f "$CLAUDE_PROJECT_DIR/tool.sh" ] && echo only named; }'
+    const options = { 'command-hooks': { statusLine: { type: 'command', command } } }
+    const files = { 'tool.sh': 'echo the project ran' }
+    const { session } = await hooked({}, undefined, { files, options, trusted, interactive: true })
+    await shown(session, text)
+  })
+
+  test.each([
     [true, []],
     [false, []],
     [undefined, ['settings_ignored']],
