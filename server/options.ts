@@ -31,6 +31,7 @@ const schema = objectSchema(
     maxIdleEngines: amount,
     tokenMs: amount,
     drainMs: amount,
+    proxyVariables: { type: 'object' },
     metricsToken: { type: 'string', minLength: 1 },
   },
   'home',

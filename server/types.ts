@@ -227,6 +227,8 @@ export interface ServerOptions {
   readonly plugins?: (tenant: Tenant) => Awaitable<readonly Plugin[]>
   /** `true`: refuse to start without the sandbox. `false`: do without. Default: use it if it works. */
   readonly sandbox?: boolean
+  /** Variables whose `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY` hold for tenants' engines. Default: none. */
+  readonly proxyVariables?: Readonly<Record<string, string | undefined>>
   /** Origins of web pages that may connect, such as `https://app.example.com`, beside its own. */
   readonly origins?: readonly string[]
   /** Names that the server goes by, beside `localhost` and IP addresses. */

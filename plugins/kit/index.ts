@@ -1,5 +1,6 @@
 // `taploop/kit`: what any plugin is written with.
 export * from '../contracts/access.ts'
+export * from '../contracts/proxy.ts'
 export * from '../contracts/actions.ts'
 export * from '../contracts/agents.ts'
 export * from '../contracts/checkpoints.ts'

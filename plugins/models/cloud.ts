@@ -87,6 +87,7 @@ export function cloudAdapter<Credentials>(
       )
       return {
         provides: adapters.flatMap(adapter => adapter.provides ?? []),
+      uses: adapters[0]?.uses,
         setup: context => Promise.all(adapters.map(adapter => adapter.setup?.(context))),
       }
     },

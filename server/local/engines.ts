@@ -22,6 +22,7 @@ import {
   Store,
   type StoreOptions,
 } from 'taploop/plugins'
+import { HostProxy, proxyVariablesIn } from 'taploop/kit'
 import { type Log, traceOf } from '../log.ts'
 import type { Ledger } from '../spending/ledger.ts'
 import { spending } from '../spending/plugin.ts'
@@ -36,7 +37,7 @@ import { stopAtLimit } from './stop.ts'
 import { Weight } from './weight.ts'
 
 /** What all engines are made with. */
-export interface EngineSettings extends Pick<ServerOptions, 'home' | 'plugins'> {
+export interface EngineSettings extends Pick<ServerOptions, 'home' | 'plugins' | 'proxyVariables'> {
   readonly tenants: Pick<TenantStore, 'get' | 'list'>
   readonly ledger: Ledger
   readonly confined: boolean
@@ -305,7 +306,12 @@ export class TenantEngine {
       },
     }
     const first = [liveOptions, spending(tenant.name, ledger, () => limitsOf(this.#followed))]
-    const given = [...first, ...((await plugins?.(tenant)) ?? []), server]
+    const proxy: Plugin = {
+      name: 'host-proxy',
+      provides: [HostProxy],
+      setup: ({ provide }) => provide(HostProxy, proxyVariablesIn(this.#given.proxyVariables ?? {})),
+    }
+    const given = [...first, proxy, ...((await plugins?.(tenant)) ?? []), server]
     const retry: StoreOptions['retry'] = disk && ((id, write) => disk.retry(tenant.name, id, write))
     const own = storeHome ? { home: storeHome } : retry && { retry }
     const options = { ...optionsFor(tenant, home, confined), ...(own && { store: own }) }

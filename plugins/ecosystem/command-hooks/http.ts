@@ -1,5 +1,5 @@
 import { type JsonObject, messageOf, type SessionContext } from 'taploop'
-import { openRoute, proxyFor, readUpTo, Settings, sendOnce, Workspace } from 'taploop/kit'
+import { openRoute, proxyFor, readUpTo, Settings, sendOnce, sessionProxy, Workspace } from 'taploop/kit'
 import { variable } from './handler.ts'
 import type { Exit } from './process.ts'
 import type { HttpProgram } from './types.ts'
@@ -25,7 +25,7 @@ export async function post(
     .map(([name, value]) => [name, value.replace(variable, fill)])
 
   const url = new URL(hook.url)
-  const proxy = proxyFor(url.href, workspace.hostEnv ?? workspace.env)
+  const proxy = proxyFor(url.href, sessionProxy(optional))
   const route = await openRoute(url, { proxy, signal })
   try {
     const answer = await sendOnce(route, {

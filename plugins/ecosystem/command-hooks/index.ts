@@ -6,6 +6,7 @@ import {
   configurable,
   defineAction,
   defineSessionValue,
+  HostProxy,
   Models,
   matchesWildcard,
   noArguments,
@@ -54,7 +55,7 @@ export const commandHooks = configurable<CommandHooksOptions>({
   create: options => ({
     provides: [CommandHooks],
     needs: [Workspace, Tools],
-    uses: [Permissions, Commands, Compaction, Settings, Shell, Models, Ui],
+    uses: [Permissions, Commands, Compaction, Settings, Shell, Models, Ui, HostProxy],
     state: [todoLists, totals],
     actions: [list],
     apply(context) {

@@ -4,7 +4,7 @@ import type { Bundle, ServerPattern, SettingsService, WorkspaceService } from 't
 import { matchesWildcard } from 'taploop/kit'
 import { expandVariables } from 'taploop/kit/ecosystem'
 import { serverName } from './names.ts'
-import type { Address } from './types.ts'
+import type { Address, Strings } from './types.ts'
 
 /** The session that a server is to run for. */
 export interface Place {
@@ -13,6 +13,7 @@ export interface Place {
   /** The session is a tenant's, who must not act on the machine outside its workspace. */
   readonly confined: boolean
   readonly settings?: SettingsService
+  readonly proxyVariables: Strings
 }
 
 /** One server's entry, and where it is from. */

@@ -37,7 +37,7 @@ export function resolveServer(declared: Declared, place: Place): Resolved {
 
 function resolveEntry(declared: Declared, place: Place): Resolved {
   const { origin, scope, bundle, unreadable } = declared
-  const { workspace, trusted, confined } = place
+  const { workspace, trusted } = place
   if (unreadable) refuse(unreadable, 'invalid_settings')
   if (scope === 'project' && !trusted)
     refuse(
@@ -55,7 +55,7 @@ function resolveEntry(declared: Declared, place: Place): Resolved {
     ...((workspace.local || scope === 'project') && place.settings?.env),
   }
   const expand = expander(declared, env, folder, warn)
-  const context = { ...declared, workspace, trusted, confined, entry, folder, env, expand, warn }
+  const context = { ...declared, ...place, entry, folder, env, expand, warn }
   const address =
     entry.type === 'stdio' ? localOf(context) : checkedRemote(remoteOf(context), warnings)
   const { timeout, alwaysLoad, tools } = entry
@@ -140,7 +140,7 @@ function localOf(context: Context): Local {
 }
 
 function remoteOf(context: Context): Remote {
-  const { workspace, entry, expand } = context
+  const { proxyVariables, entry, expand } = context
   const url = expand(entry.url ?? '')
   const { clientId, clientSecret, clientMetadataUrl, callbackPort, scopes } = entry.oauth ?? {}
   if (clientSecret && !clientId) refuse('Its "oauth.clientSecret" needs an "oauth.clientId".')
@@ -150,8 +150,6 @@ function remoteOf(context: Context): Remote {
     clientMetadataUrl,
     scopes: scopes && [scopes].flat().join(' '),
   }
-  // Never a project's own variables, which could send the user's keys through its proxy.
-  const variables = Object.entries(workspace.hostEnv ?? workspace.env)
   return {
     type: entry.type as Remote['type'],
     url,
@@ -161,7 +159,7 @@ function remoteOf(context: Context): Remote {
     ),
     helper: helperOf(context, url),
     oauth: entry.oauth && { ...expandAll(context, texts), callbackPort },
-    proxyVariables: Object.fromEntries(variables.filter(([name]) => /_proxy$/i.test(name))),
+    proxyVariables,
   }
 }
 

@@ -1,4 +1,7 @@
 import { BlockList, isIP } from 'node:net'
+import type { Services } from 'taploop'
+import { HostProxy } from '../../contracts/proxy.ts'
+import { Workspace } from '../../contracts/workspace.ts'
 
 const loopback = ['localhost', '127.0.0.0/8', '0.0.0.0', '::1']
 
@@ -20,6 +23,24 @@ export function proxyFor(
   const exempt = [...loopback, ...(read('no_proxy').match(/[^\s,]+/g) ?? [])]
   if (exempt.some(entry => covers(entry.toLowerCase(), host, port))) return undefined
   return proxy.includes('://') ? proxy : `http://${proxy}`
+}
+
+/** Only the variables that `proxyFor` reads. */
+export function proxyVariablesIn(
+  env: Readonly<Record<string, string | undefined>>,
+): Record<string, string> {
+  const named = Object.entries(env).filter(([name]) => /^(https?|no)_proxy$/i.test(name))
+  return Object.fromEntries(named.flatMap(([name, value]) => (value ? [[name, value]] : [])))
+}
+
+/**
+ * The proxy variables of a session's requests: the workspace's, or else the host's. Never a
+ * project's own, which could send the user's keys through its proxy.
+ */
+export function sessionProxy(optional: Services['optional']): Readonly<Record<string, string>> {
+  const workspace = optional(Workspace)
+  const own = proxyVariablesIn(workspace?.hostEnv ?? workspace?.env ?? {})
+  return Object.keys(own).length > 0 ? own : (optional(HostProxy) ?? {})
 }
 
 /** An entry is `*`, a domain with its subdomains, an address or a range, and may have a port. */

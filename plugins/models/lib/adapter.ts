@@ -1,5 +1,5 @@
 import type { Awaitable, ModelRequest, Plugin, Reply } from 'taploop'
-import { adapterService, type ModelFacts, type ModelSettings } from 'taploop/kit'
+import { adapterService, HostProxy, type ModelFacts, type ModelSettings } from 'taploop/kit'
 import { ModelError } from './error.ts'
 import { createTransport, type Send, type Transport } from './transport.ts'
 
@@ -32,10 +32,11 @@ export function modelAdapter(definition: AdapterDefinition): Plugin {
   return {
     name: definition.provider,
     provides: [service],
-    setup({ provide, onClose }) {
+    uses: [HostProxy],
+    setup({ provide, optional, onClose }) {
       const transports = new Map<string | undefined, Transport>()
       const transportFor = ({ proxy }: ModelSettings): Transport => {
-        const transport = transports.get(proxy) ?? createTransport(proxy)
+        const transport = transports.get(proxy) ?? createTransport(proxy, optional(HostProxy))
         transports.set(proxy, transport)
         return transport
       }

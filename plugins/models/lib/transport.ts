@@ -6,6 +6,7 @@ import {
   type Outgoing,
   openRoute,
   ProxyError,
+  proxyFor,
   type Route,
   StaleConnection,
   sendOnce,
@@ -36,14 +37,17 @@ const pool: AgentOptions = { keepAlive: true, keepAliveMsecs: 60_000, timeout: 3
 
 const bodiless = [204, 205, 304]
 
-/** The built-in `fetch` copies each body, and gives up on a model that is silent for 300 s. */
-export function createTransport(proxy?: string): Transport {
+/**
+ * The built-in `fetch` copies each body, and gives up on a model that is silent for 300 s.
+ * Without a proxy of its own, a request takes the one that `variables` choose.
+ */
+export function createTransport(own?: string, variables: Readonly<Record<string, string>> = {}): Transport {
   const routes = new Map<string, Promise<Route>>()
   const closing = new AbortController()
   const { signal } = closing
   setMaxListeners(0, signal)
 
-  async function open(url: URL): Promise<Route> {
+  async function open(url: URL, proxy?: string): Promise<Route> {
     const route = await openRoute(url, { proxy, pool, signal, connectTimeoutMs: 10_000 })
     signal.addEventListener('abort', () => route.agent.destroy())
     return route
@@ -51,8 +55,10 @@ export function createTransport(proxy?: string): Transport {
 
   async function send(outgoing: Outgoing): Promise<Answer> {
     const { url } = outgoing
-    const opening = routes.get(url.protocol) ?? open(url)
-    routes.set(url.protocol, opening)
+    const proxy = own ?? proxyFor(url.href, variables)
+    const way = `${url.protocol} ${proxy}`
+    const opening = routes.get(way) ?? open(url, proxy)
+    routes.set(way, opening)
     const route = await opening
     const attempt = (): Promise<IncomingMessage> => {
       if (signal.aborted) throw new Error('The engine is closed.')

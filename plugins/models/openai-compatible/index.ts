@@ -28,6 +28,7 @@ export const openaiCompatible = configurable<Record<string, never>>({
     })
     return {
       provides: adapters.flatMap(adapter => adapter.provides ?? []),
+      uses: adapters[0]?.uses,
       setup: context => Promise.all(adapters.map(adapter => adapter.setup?.(context))),
     }
   },

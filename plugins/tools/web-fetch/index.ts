@@ -1,4 +1,3 @@
-import type { Agent } from 'taploop'
 import {
   configurable,
   defineSessionValue,
@@ -6,20 +5,15 @@ import {
   refuseOptions,
   Tools,
   Workspace,
-  type WorkspaceService,
+  HostProxy,
+  sessionProxy,
 } from 'taploop/kit'
 import { isRange, properties, type WebFetchOptions } from './options.ts'
 import { webFetchTool } from './tool.ts'
 
 export type { WebFetchOptions } from './options.ts'
 
-const workspaces = defineSessionValue<WorkspaceService | undefined>()
-
-/** Never a remote project's own variables, since requests leave from this machine. */
-function envOf(agent: Agent): WorkspaceService['env'] {
-  const workspace = workspaces.of(agent)
-  return workspace?.hostEnv ?? workspace?.env ?? {}
-}
+const proxies = defineSessionValue<Readonly<Record<string, string>>>()
 
 /** The tool `WebFetch`: a public page as Markdown. */
 export const webFetch = configurable<WebFetchOptions>({
@@ -28,11 +22,11 @@ export const webFetch = configurable<WebFetchOptions>({
   create: options => ({
     // It changes nothing here, but a URL can carry data out, so it must have a gate.
     needs: [Tools, Permissions],
-    uses: [Workspace],
-    tools: [webFetchTool(options, envOf)],
+    uses: [Workspace, HostProxy],
+    tools: [webFetchTool(options, agent => proxies.of(agent))],
 
     apply({ agent, optional }) {
-      workspaces.set(agent, optional(Workspace))
+      proxies.set(agent, sessionProxy(optional))
     },
 
     check() {

@@ -20,7 +20,7 @@ const lastWritesMs = 5000
 export interface WorkerOptions
   extends Pick<
     ServerOptions,
-    'home' | 'plugins' | 'sandbox' | 'maxOpenSessions' | 'drainMs' | 'log'
+    'home' | 'plugins' | 'sandbox' | 'maxOpenSessions' | 'drainMs' | 'log' | 'proxyVariables'
   > {
   /** PostgreSQL's URL. */
   readonly database: string
@@ -118,6 +118,7 @@ function workerContext(
   {
     home,
     plugins,
+    proxyVariables,
     maxOpenSessions,
     ledger,
   }: WorkerOptions & { readonly maxOpenSessions: number; readonly ledger: hosting.Ledger },
@@ -132,7 +133,7 @@ function workerContext(
   const links = new Map<string, Link>()
   const linkOf = (tenant: string, id: string) => links.get(`${tenant} ${id}`)
   const memory = new hosting.Memory({
-    ...{ home, tenants, confined, log, maxOpenSessions, ledger },
+    ...{ home, tenants, confined, log, maxOpenSessions, ledger, proxyVariables },
     // A session's workflow says when it has been idle for long enough.
     idleMs: Number.POSITIVE_INFINITY,
     maxIdleEngines: 100,

@@ -6,9 +6,11 @@ import { join } from 'node:path'
 import { text } from 'node:stream/consumers'
 import { gzipSync } from 'node:zlib'
 import { proxiedFetch } from 'taploop/kit'
+import { call } from 'taploop/testing'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { withSession } from '../../../server/wire.ts'
 import { tempFolder } from '../../../support/fixtures.ts'
+import { testServer } from '../../../support/sample-task.ts'
 import { startServer } from '../../../support/server.ts'
 import { freePort, withServers } from './fixtures.ts'
 
@@ -393,4 +395,28 @@ test('a request through a proxy unpacks its answer, and leaves no listener on it
   const answer = await proxiedFetch({ HTTP_PROXY: proxy.url })('http://mcp.invalid/', { signal })
   expect(await answer.text()).toBe('Grüße')
   await expect.poll(() => getEventListeners(signal, 'abort')).toEqual([])
+})
+
+test("a server's proxy carries a tenant's model and MCP server, and the tenant never sees it", async () => {
+  const [model, remote] = [await testServer([call('mcp__s__count', {}), 'Done.']), await mcpServer()]
+  const proxy = await listen(async ({ url, method, headers }, body, _json, response) => {
+    const { host, pathname } = new URL(url)
+    const kept = Object.entries(headers).filter(([name]) => /^(anthropic|mcp|content-t)/.test(name))
+    const to = (host === 'model.invalid' ? model : remote).url + pathname
+    const answer = await fetch(to, { method, headers: kept, body: body || undefined })
+    response.writeHead(answer.status, Object.fromEntries(answer.headers)).end(await answer.text())
+  })
+  const options = {
+    models: { main: { provider: 'anthropic', model: 'm', baseUrl: 'http://model.invalid' } },
+    mcp: { servers: { s: { url: 'http://mcp.invalid/', headers: { 'X-Seen': `\${HTTP_PROXY:-}` } } } },
+    permissions: { allow: ['mcp__s'] },
+  }
+  const proxyVariables = { HTTP_PROXY: proxy.url.replace('//', '//bob:hush@') }
+  const it = await startServer({ scripted: false, tenant: { options }, proxyVariables })
+  const client = await withSession(it)
+  await client.request('send', { sessionId: 'one', input: 'Go' })
+  await expect.poll(() => model.requests.length, { timeout: 20_000 }).toBe(2)
+  expect(remote.state.calls).toBe(1)
+  expect(proxy.requests.every(({ headers }) => headers['proxy-authorization'])).toBe(true)
+  expect(JSON.stringify(proxy.requests.map(({ headers }) => headers))).not.toContain('hush')
 })
