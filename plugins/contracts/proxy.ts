@@ -6,5 +6,5 @@ import { defineService } from 'taploop'
  */
 export const HostProxy = defineService<Readonly<Record<string, string>>>(
   'host-proxy',
-  'A server provides it, from its option proxyVariables.',
+  'Add hostProxy(env).',
 )

@@ -44,6 +44,8 @@ export interface CloudRoute<Credentials> {
     readonly common: object
     /** Absent where the SDK is to find them, or the model has a key. */
     readonly credentials: Credentials | undefined
+    /** Goes through the model's proxy, or else the host's. */
+    readonly fetch: typeof globalThis.fetch
     load<Exports>(name: string): Exports
   }): SdkClient
 }
@@ -77,7 +79,7 @@ export function cloudAdapter<Credentials>(
             const model = located(settings, route)
             const credentials = given === 'default' || model.apiKey ? undefined : given
             const common = commonOptions(model, fetch)
-            const make = () => route.client({ model, common, credentials, load })
+            const make = () => route.client({ model, common, credentials, fetch, load })
             const { connect } = await (protocolOf(provider) === 'openai'
               ? import('./openai/client.ts')
               : import('./anthropic/client.ts'))
@@ -87,7 +89,7 @@ export function cloudAdapter<Credentials>(
       )
       return {
         provides: adapters.flatMap(adapter => adapter.provides ?? []),
-      uses: adapters[0]?.uses,
+        uses: adapters[0]?.uses,
         setup: context => Promise.all(adapters.map(adapter => adapter.setup?.(context))),
       }
     },

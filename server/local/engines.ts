@@ -12,7 +12,7 @@ import {
   stages,
   TaploopError,
 } from 'taploop'
-import { asTenant, SessionResidency } from 'taploop/kit'
+import { asTenant, hostProxy, SessionResidency } from 'taploop/kit'
 import { isStall } from 'taploop/kit/workspace'
 import {
   InstalledPlugins,
@@ -22,7 +22,6 @@ import {
   Store,
   type StoreOptions,
 } from 'taploop/plugins'
-import { HostProxy, proxyVariablesIn } from 'taploop/kit'
 import { type Log, traceOf } from '../log.ts'
 import type { Ledger } from '../spending/ledger.ts'
 import { spending } from '../spending/plugin.ts'
@@ -306,11 +305,7 @@ export class TenantEngine {
       },
     }
     const first = [liveOptions, spending(tenant.name, ledger, () => limitsOf(this.#followed))]
-    const proxy: Plugin = {
-      name: 'host-proxy',
-      provides: [HostProxy],
-      setup: ({ provide }) => provide(HostProxy, proxyVariablesIn(this.#given.proxyVariables ?? {})),
-    }
+    const proxy = hostProxy(this.#given.proxyVariables ?? {})
     const given = [...first, proxy, ...((await plugins?.(tenant)) ?? []), server]
     const retry: StoreOptions['retry'] = disk && ((id, write) => disk.retry(tenant.name, id, write))
     const own = storeHome ? { home: storeHome } : retry && { retry }

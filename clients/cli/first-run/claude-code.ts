@@ -42,10 +42,14 @@ export async function offerClaudeCode(
     hooks?.fromClaudeCode === undefined
   ) {
     const { statusLine } = own.values
-    await offer('command-hooks', `Your hooks in ${own.path} would run unasked in every folder, even one that you do not trust:`, [
-      ...hooksIn(own.values).map(({ event, handler }) => `${event}: ${runs(handler)}`),
-      ...(statusLine ? [`statusLine: ${runs(statusLine)}`] : []),
-    ])
+    await offer(
+      'command-hooks',
+      `Your hooks in ${own.path} would run unasked in every folder, even one that you do not trust:`,
+      [
+        ...hooksIn(own.values).map(({ event, handler }) => `${event}: ${runs(handler)}`),
+        ...(statusLine ? [`statusLine: ${runs(statusLine)}`] : []),
+      ],
+    )
   }
   if (mcp !== false && mcp?.fromClaudeCode === undefined) {
     // The session says what is wrong with the file.

@@ -1,6 +1,5 @@
 import { readFileSync } from 'node:fs'
 import type { Gateway } from 'taploop/gateway'
-import { proxyVariablesIn } from 'taploop/kit'
 import { collectSooner, createServer, type ListenOptions, type Server } from 'taploop/server'
 import { webInterface } from 'taploop/web'
 import { homeFolder } from '../../common/setup/home.ts'
@@ -45,7 +44,7 @@ export async function serveFrom(
     ...storage,
     home,
     log,
-    proxyVariables: proxyVariablesIn(process.env),
+    proxyVariables: { ...process.env },
     sandbox: { on: true, off: false }[flags.sandbox ?? ''],
     origins: flags['allow-origin'],
     hosts: [...(flags['allow-host'] ?? []), ...publicName],

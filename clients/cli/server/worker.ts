@@ -1,4 +1,3 @@
-import { proxyVariablesIn } from 'taploop/kit'
 import { collectSooner } from 'taploop/server'
 import { oneLine } from '../../common/wording/index.ts'
 import { say } from '../io/print.ts'
@@ -19,7 +18,7 @@ async function run(request: Request): Promise<void> {
     ...connectionsOf(request),
     home,
     log,
-    proxyVariables: proxyVariablesIn(process.env),
+    proxyVariables: { ...process.env },
     sandbox: { on: true, off: false }[flags.sandbox ?? ''],
     maxOpenSessions: wholeNumber('max-sessions', flags['max-sessions']),
     drainMs: wholeNumber('drain-seconds', flags['drain-seconds'], 1000),

@@ -1,4 +1,5 @@
 import { definePlugin, errorInfo, type Plugin, TaploopError } from 'taploop'
+import { hostProxy } from 'taploop/kit'
 import {
   adapterService,
   type DefaultOptions,
@@ -57,7 +58,10 @@ export async function addOnsFor(
         fetching ? withAnnouncements : undefined,
       )
     : []
-  for (const addOn of new Set(lacking.flatMap(name => cloudProviders.get(name)?.addOn ?? [])))
+  const clouds = new Set(lacking.flatMap(name => cloudProviders.get(name)?.addOn ?? []))
+  // A sign-in may need the proxy, although the model's own address does not.
+  if (clouds.size > 0) plugins.push(hostProxy(env))
+  for (const addOn of clouds)
     plugins.push(
       ...(await (await import('./cloud-install.ts')).cloudPlugins(addOn, options, fetching)),
     )

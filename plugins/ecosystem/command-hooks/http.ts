@@ -1,5 +1,13 @@
 import { type JsonObject, messageOf, type SessionContext } from 'taploop'
-import { openRoute, proxyFor, readUpTo, Settings, sendOnce, sessionProxy, Workspace } from 'taploop/kit'
+import {
+  openRoute,
+  proxyFor,
+  readUpTo,
+  Settings,
+  sendOnce,
+  sessionProxy,
+  Workspace,
+} from 'taploop/kit'
 import { variable } from './handler.ts'
 import type { Exit } from './process.ts'
 import type { HttpProgram } from './types.ts'

@@ -1,5 +1,5 @@
 import { BlockList, isIP } from 'node:net'
-import type { Services } from 'taploop'
+import type { Plugin, Services } from 'taploop'
 import { HostProxy } from '../../contracts/proxy.ts'
 import { Workspace } from '../../contracts/workspace.ts'
 
@@ -26,11 +26,20 @@ export function proxyFor(
 }
 
 /** Only the variables that `proxyFor` reads. */
-export function proxyVariablesIn(
+function proxyVariablesIn(
   env: Readonly<Record<string, string | undefined>>,
 ): Record<string, string> {
   const named = Object.entries(env).filter(([name]) => /^(https?|no)_proxy$/i.test(name))
   return Object.fromEntries(named.flatMap(([name, value]) => (value ? [[name, value]] : [])))
+}
+
+/** The plugin by which a host gives an engine the proxy variables in `env`. */
+export function hostProxy(env: Readonly<Record<string, string | undefined>>): Plugin {
+  return {
+    name: 'host-proxy',
+    provides: [HostProxy],
+    setup: ({ provide }) => provide(HostProxy, proxyVariablesIn(env)),
+  }
 }
 
 /**

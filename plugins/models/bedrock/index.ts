@@ -1,23 +1,25 @@
 import { cloudAdapter, type SdkClass } from 'taploop/plugins'
+import { type AwsCredentials, defaultCredentials, type Providers } from './credentials.ts'
 
-/** A provider of credentials, as from `@aws-sdk/credential-providers`. Called for each request. */
-export type AwsCredentials = () => Promise<{
-  readonly accessKeyId: string
-  readonly secretAccessKey: string
-  readonly sessionToken?: string
-}>
+export type { AwsCredentials }
 
 /** Serves the provider `bedrock`: Claude on Amazon Bedrock. */
 export const bedrock = cloudAdapter<AwsCredentials>('model-bedrock', import.meta.url, {
   bedrock: {
     olderVersion: 'bedrock-2023-05-31',
-    client: ({ model, common, credentials, load }) =>
-      new (load<{ AnthropicBedrock: SdkClass }>('@anthropic-ai/bedrock-sdk').AnthropicBedrock)({
+    client({ model, common, credentials, fetch, load }) {
+      const { AnthropicBedrock } = load<{ AnthropicBedrock: SdkClass }>('@anthropic-ai/bedrock-sdk')
+      const provider = model.apiKey
+        ? undefined
+        : (credentials ??
+          defaultCredentials(load<Providers>('@aws-sdk/credential-providers'), fetch))
+      return new AnthropicBedrock({
         ...common,
         awsRegion: model.region,
         apiKey: model.apiKey ?? null,
-        providerChainResolver: credentials && (async () => credentials),
-      }),
+        providerChainResolver: provider && (async () => provider),
+      })
+    },
   },
 })
 

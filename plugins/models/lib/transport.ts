@@ -41,7 +41,10 @@ const bodiless = [204, 205, 304]
  * The built-in `fetch` copies each body, and gives up on a model that is silent for 300 s.
  * Without a proxy of its own, a request takes the one that `variables` choose.
  */
-export function createTransport(own?: string, variables: Readonly<Record<string, string>> = {}): Transport {
+export function createTransport(
+  own?: string,
+  variables: Readonly<Record<string, string>> = {},
+): Transport {
   const routes = new Map<string, Promise<Route>>()
   const closing = new AbortController()
   const { signal } = closing

@@ -1,12 +1,12 @@
 import {
   configurable,
   defineSessionValue,
+  HostProxy,
   Permissions,
   refuseOptions,
+  sessionProxy,
   Tools,
   Workspace,
-  HostProxy,
-  sessionProxy,
 } from 'taploop/kit'
 import { isRange, properties, type WebFetchOptions } from './options.ts'
 import { webFetchTool } from './tool.ts'

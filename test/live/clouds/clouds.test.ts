@@ -55,15 +55,19 @@ const cases = [
       region,
     },
     credentials: async () => aws,
-    signIn({ baseUrl }, home) {
-      const lines = Object.entries(aws).map(
-        ([name, value]) => `aws_${name.replace(/[A-Z]/g, '_$&').toLowerCase()}=${value}`,
-      )
+    signIn({ url, baseUrl }, home) {
+      const lines = [
+        'role_arn=arn:aws:iam::111111111111:role/dummy',
+        `web_identity_token_file=${written(home, 'subject', 'dummy-subject')}`,
+      ]
       return {
         CLAUDE_CODE_USE_BEDROCK: '1',
         ANTHROPIC_BEDROCK_BASE_URL: baseUrl,
         AWS_REGION: region,
         AWS_PROFILE: 'work',
+        // Only the proxy knows this name.
+        AWS_ENDPOINT_URL_STS: 'http://sts.invalid',
+        HTTP_PROXY: url,
         AWS_SHARED_CREDENTIALS_FILE: written(home, 'aws', ['[work]', ...lines].join('\n')),
       }
     },

@@ -97,6 +97,7 @@ export async function cloudServer(provider, script) {
   const { path, admits, inBody } = routes[provider]
   const model = await testServer(script)
   const received = []
+  let exchanges = 0
 
   async function answer(request, response) {
     const raw = await text(request)
@@ -106,6 +107,18 @@ export async function cloudServer(provider, script) {
     if (request.url === '/token') {
       assert.equal(new URLSearchParams(raw).get('subject_token'), 'dummy-subject')
       return reply(200, { access_token: token, token_type: 'Bearer', expires_in: 3600 })
+    }
+    // AWS's exchange of a workload's token for a role, which comes here as to a proxy.
+    if (request.url === 'http://sts.invalid/') {
+      assert.equal(new URLSearchParams(raw).get('WebIdentityToken'), 'dummy-subject')
+      assert.equal(++exchanges, 1)
+      const fields = Object.entries({ ...aws, expiration: '2100-01-01T00:00:00Z' })
+        .map(([name, value]) => [name[0].toUpperCase() + name.slice(1), value])
+        .map(([name, value]) => `<${name}>${value}</${name}>`)
+      const tag = 'AssumeRoleWithWebIdentity'
+      return response.end(
+        `<${tag}Response><${tag}Result><Credentials>${fields.join('')}</Credentials></${tag}Result></${tag}Response>`,
+      )
     }
     received.push(request)
     assert.match(request.url, path)

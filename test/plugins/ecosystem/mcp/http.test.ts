@@ -334,7 +334,9 @@ test('a key that a server quotes in a refusal reaches no event and no model', as
   })
   for (const name of ['http', 'rpc', 'result'])
     expect((await use(`mcp__s__${name}`)).text).toContain('Refused: [hidden] [hidden]')
-  expect(JSON.stringify([await list(), events, model.requests.at(-1).messages])).not.toContain('hush')
+  expect(JSON.stringify([await list(), events, model.requests.at(-1).messages])).not.toContain(
+    'hush',
+  )
 })
 
 test('a tenant with admin and trust makes the host neither listen nor run a headersHelper', async () => {
@@ -398,7 +400,10 @@ test('a request through a proxy unpacks its answer, and leaves no listener on it
 })
 
 test("a server's proxy carries a tenant's model and MCP server, and the tenant never sees it", async () => {
-  const [model, remote] = [await testServer([call('mcp__s__count', {}), 'Done.']), await mcpServer()]
+  const [model, remote] = [
+    await testServer([call('mcp__s__count', {}), 'Done.']),
+    await mcpServer(),
+  ]
   const proxy = await listen(async ({ url, method, headers }, body, _json, response) => {
     const { host, pathname } = new URL(url)
     const kept = Object.entries(headers).filter(([name]) => /^(anthropic|mcp|content-t)/.test(name))
@@ -408,13 +413,15 @@ test("a server's proxy carries a tenant's model and MCP server, and the tenant n
   })
   const options = {
     models: { main: { provider: 'anthropic', model: 'm', baseUrl: 'http://model.invalid' } },
-    mcp: { servers: { s: { url: 'http://mcp.invalid/', headers: { 'X-Seen': `\${HTTP_PROXY:-}` } } } },
+    mcp: {
+      servers: { s: { url: 'http://mcp.invalid/', headers: { 'X-Seen': `\${HTTP_PROXY:-}` } } },
+    },
     permissions: { allow: ['mcp__s'] },
   }
   const proxyVariables = { HTTP_PROXY: proxy.url.replace('//', '//bob:hush@') }
   const it = await startServer({ scripted: false, tenant: { options }, proxyVariables })
   const client = await withSession(it)
-  await client.request('send', { sessionId: 'one', input: 'Go' })
+  await client.send('one', 'Go')
   await expect.poll(() => model.requests.length, { timeout: 20_000 }).toBe(2)
   expect(remote.state.calls).toBe(1)
   expect(proxy.requests.every(({ headers }) => headers['proxy-authorization'])).toBe(true)
