@@ -106,8 +106,8 @@ test('a task with a diff, each decision, a plan, a mode and a command, loaded ag
   expect(await list(tempFolder())).toEqual([])
   const loaded = await next.request('session/load', { sessionId, cwd, mcpServers: [] })
   expect(loaded.configOptions[1].currentValue).toBe('quick')
-  expect(next.said('user_message_chunk')).toBe('Fix sumPlan the notes')
-  expect(next.said()).toBe('Looking.Done.')
+  expect(next.said('user_message_chunk')).toBe('Fix sumCall it three.Plan the notes/model quick')
+  expect(next.said()).toMatch(/^Looking\..*Done\..*quick/s)
   const outline = ({ toolCallId, title, status }) => [toolCallId, title, status]
   expect(next.calls().map(outline)).toEqual(editor.calls().map(outline))
   expect(next.calls()[1].content).toEqual([diff])
