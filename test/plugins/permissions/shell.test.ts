@@ -311,3 +311,11 @@ describe('deny rules, even in bypass', () => {
     expect(await except('allow', others, options())).toEqual([])
   })
 })
+
+test("an allow rule covers a program's path in quotes, and no other word", async () => {
+  const allow = ['Bash(./scripts/setup.sh:*)']
+  const same = ['"./scripts/setup.sh" go', "'./scripts/setup.sh'"]
+  expect(await except('allow', same, { allow })).toEqual([])
+  const others = ['"./scripts/setup.sh go"', '"./scripts/setup.sh"x', '"./scripts/setup.sh$X"']
+  expect(await except('ask', others, { allow })).toEqual([])
+})

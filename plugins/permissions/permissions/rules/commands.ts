@@ -30,12 +30,20 @@ export function allows(specifier: string, command: SimpleCommand): boolean {
     if (acts && textOfWords(words) !== specifier) return false
   }
   const matches = (some: readonly ShellWord[]): boolean =>
-    some.length > 0 && matchesCommand(specifier, textOfWords(some))
+    some.length > 0 &&
+    [some, withPathUnquoted(some)].some(each => matchesCommand(specifier, textOfWords(each)))
   if (setsNothingRisky(command) && matches(words)) return true
   // A rule may spell out a variable or wrapper, but `timeout *` is no leave to run anything.
   const whole = [...assignments, ...written]
   const name = words[0] ? whole.indexOf(words[0]) : 0
   return matches(whole) && !matches(whole.slice(0, name))
+}
+
+/** Plugins put a script's path in quotes, and name it without them in their `allowed-tools`. */
+function withPathUnquoted(words: readonly ShellWord[]): readonly ShellWord[] {
+  const [first, ...rest] = words
+  const [, , text] = /^(["'])(\.{0,2}\/[\w./@+-]+)\1$/.exec(first?.text ?? '') ?? []
+  return first && text ? [{ ...first, text }, ...rest] : words
 }
 
 /** Whether a deny or ask rule covers a command, however that is spelled. */
