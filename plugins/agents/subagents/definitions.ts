@@ -8,11 +8,7 @@ const toolNames = { type: 'array', items: { type: 'string', pattern: '^[\\w*-]+$
 const definitionSchema: JsonObject = {
   type: 'object',
   properties: {
-    name: {
-      type: 'string',
-      pattern: '^[\\p{L}\\p{N}_][\\p{L}\\p{M}\\p{N}_ .:-]*$',
-      maxLength: 128,
-    },
+    name: { type: 'string', maxLength: 128 },
     description: { type: 'string', minLength: 1 },
     prompt: { type: 'string', minLength: 1 },
     readPrompt: {},
@@ -28,11 +24,17 @@ const definitionSchema: JsonObject = {
   additionalProperties: false,
 }
 
+/** Not in the schema, where such a pattern would have every engine load Ajv. */
+const validName = /^[\p{L}\p{N}_][\p{L}\p{M}\p{N}_ .:-]*$/u
+const nameProblem = '"name" must have only letters, digits, spaces and "_.:-"'
+
 const maxDescription = 400
 
 /** Says what is wrong with a definition, if anything. */
 export function definitionProblem(definition: AgentDefinition): string | undefined {
-  const problem = schemaProblem(definitionSchema, definition)
+  const problem =
+    schemaProblem(definitionSchema, definition) ??
+    (validName.test(definition.name) ? undefined : nameProblem)
   return problem && `The sub-agent "${definition?.name}" is wrong: ${problem}.`
 }
 
