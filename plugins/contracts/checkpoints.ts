@@ -67,6 +67,8 @@ export interface ChangeMarks {
   readonly uncertain?: true
   /** The path has become a hard link to another file, which a write to it would change too. */
   readonly relinked?: true
+  /** Only its time says that it is a command's work, and not the person's. */
+  readonly presumed?: true
 }
 
 /** A change that was found while a command ran. */
@@ -76,8 +78,6 @@ export interface FoundChange extends ChangeMarks {
   readonly after: FileState
   /** Only a task from an earlier turn was running, so it is more likely the person's. */
   readonly besideTask?: true
-  /** Only its time says that it is a command's work, and not the person's. */
-  readonly presumed?: true
 }
 
 /** Something that a rewind does not undo. */

@@ -72,13 +72,14 @@ export async function recordAfter(
   setup: Setup,
   target: Target,
   now: Snapshot,
-  { uncertain, relinked }: ChangeMarks = {},
+  { uncertain, relinked, presumed }: ChangeMarks = {},
 ): Promise<void> {
   const state = await keep(setup, target, now)
   const { path } = target
   watcherOf(setup)?.edited(path, state)
   await setup.contents.flush()
-  await setup.main.append({ type: 'checkpoint.after', path, state, uncertain, relinked })
+  const marks = { uncertain, relinked, presumed }
+  await setup.main.append({ type: 'checkpoint.after', path, state, ...marks })
 }
 
 /**

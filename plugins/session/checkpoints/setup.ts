@@ -41,6 +41,7 @@ interface RunningChange {
   calls: number
   uncertain?: true
   relinked?: true
+  presumed?: true
   /** What to record in place of the file's contents. */
   left?: FileState
 }

@@ -13,7 +13,7 @@ export interface Change {
   uncertain?: true
   relinked?: true
   readonly besideTask?: true
-  readonly presumed?: true
+  presumed?: true
 }
 
 /** A turn of the main agent, with all that happened until the next one began. */
@@ -57,6 +57,7 @@ export class Timeline {
       change.after = entry.state
       change.uncertain = entry.uncertain
       change.relinked = entry.relinked
+      change.presumed = entry.presumed
       return [{ id: change.turn.id, path: entry.path }]
     }
     if (entry.type === 'checkpoint.recorded') this.#markRecorded(entry.subject)

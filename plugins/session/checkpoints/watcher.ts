@@ -221,6 +221,7 @@ export class Watcher {
     if (declared) {
       const isRedirect = runs.some(({ command }) => names(command, path))
       if (fromElsewhere || (isRedirect && doubt.uncertain)) declared.uncertain = true
+      if (isRedirect) declared.presumed ??= doubt.presumed
       declared.relinked ??= found.relinked
       const isSecret = after.type === 'secret' && contents.holds(after)
       declared.left = isSecret || wasMoved(after) ? after : undefined

@@ -212,6 +212,16 @@ describe("the person's edits", () => {
     expect(onDisk('d/b')).toBe('mine')
   })
 
+  test.each([
+    ['starts', 1, 600],
+    ['ends', 600, 1],
+  ])('to the target of a redirect, as a long command %s, are named', async (_, before, after) => {
+    const { id, rewind, at } = await savedDuring(`echo a >d/b; ${anywhere}`, before, after)
+    expect((await rewind(id)).files).toEqual([
+      { path: at('d/b'), action: 'restore', presumed: true },
+    ])
+  })
+
   test('during a brief command are named by the rewind, which can be undone', async () => {
     const { session, onDisk } = await savedDuring(`touch made; ${anywhere}`, 100, 100)
     const { text } = await session.send('/rewind 1 files')
