@@ -10,7 +10,7 @@ const interpreters =
 const takesAnything = oneOf(`alias at chgrp chmod chown chroot command cp crontab curl ed eval exec
   expect export flock ftp gawk gdb gzip install ionice kill killall ln mkdir mount mv mysql nc ncat
   nice nohup nsenter open osascript parallel patch pkill powershell psql pwsh cmd redis-cli rmdir
-  rsync scp screen script sftp socat source sqlite3 ssh stdbuf strace taskset tar tee telnet time
+  duckdb mariadb mongo mongosh rsync scp screen script sftp socat source sqlite3 ssh stdbuf strace taskset tar tee telnet time
   timeout tmux touch trap unshare unzip vi vim watch wget wsl xargs zip env sudo doas setsid busybox`)
 
 /** Git's other subcommands can discard work, set configuration or run a given command. */
@@ -77,6 +77,9 @@ const operating = oneOf(`approve cancel clean clear disable down enable flush im
   migrate promote reload remove rename reset restart restore revert revoke rollback rollout scale
   seed set start stop submit undo upload write`)
 
+/** Subcommands that an option may make show a secret, as in `gh auth status -t`. */
+const credentials = oneOf('auth credentials? secrets? tokens?')
+
 /** Programs whose further arguments choose a secret to show, or more tasks to run. */
 const takesMore = oneOf(`bw doppler gopass keyring lpass op pass secret-tool security vault
   ant grunt gulp inv invoke lein mage mill ninja rails rake sbt turbo`)
@@ -93,13 +96,17 @@ export function subcommandPrefixes(words: readonly string[], granted: readonly s
   return [...new Set([0, launcher.length])].flatMap(at => {
     const [program = '', second = ''] = words.slice(at)
     if (takesGoals(program) || !isSubcommand(second, program)) return []
-    const end = at + (grouped.test(`${program} ${second}`) ? 3 : 2)
+    // In `supabase db diff`, the verb shows that `db` is a group, which also holds `reset`.
+    const isVerb = (word = ''): boolean => reporting.test(word) || building.test(word)
+    const isGroup = !isVerb(second) && !runs.test(second) && isVerb(words[at + 2])
+    const end = at + (isGroup || grouped.test(`${program} ${second}`) ? 3 : 2)
     const subcommand = words.slice(at + 1, end)
     // The next word too, since `uv pip` would stand for `uv pip install`.
     const verbs = [...subcommand.flatMap(word => word.split(/[.:_-]/)), words[end] ?? '']
     if ([...subcommand, words[end] ?? ''].some(word => farReaching.test(word))) return []
     const isMild =
       !takesMore.test(basename(program)) &&
+      !verbs.some(verb => credentials.test(verb)) &&
       !verbs.some(verb => operating.test(verb) || farReaching.test(verb))
     const verb = subcommand.at(-1)?.split('.').at(-1) ?? ''
     const isUsual =

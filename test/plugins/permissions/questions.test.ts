@@ -459,6 +459,7 @@ describe('always', () => {
     const prefixes = lines`
       bd show
       bd close
+      bd db diff
       sqlc generate
       mix ash.codegen
       docker compose logs
@@ -469,6 +470,8 @@ describe('always', () => {
       bd dep add a
       bd run a
       pass show a
+      gh auth status
+      mongosh test
       docker build a
       docker compose down a
       bin/rake test a
