@@ -86,7 +86,7 @@ const takesMore = oneOf(`bw doppler gopass keyring lpass op pass secret-tool sec
 
 /**
  * A command's program and subcommand, if both were granted before. A mild subcommand needs less:
- * that it reports or builds, or that its program was granted before.
+ * that it reports or builds.
  */
 export function subcommandPrefixes(words: readonly string[], granted: readonly string[]): string[] {
   const wasGranted = (length: number): boolean =>
@@ -109,9 +109,7 @@ export function subcommandPrefixes(words: readonly string[], granted: readonly s
       !verbs.some(verb => credentials.test(verb)) &&
       !verbs.some(verb => operating.test(verb) || farReaching.test(verb))
     const verb = subcommand.at(-1)?.split('.').at(-1) ?? ''
-    const isUsual =
-      reporting.test(verb) ||
-      (!broad.test(basename(program)) && (building.test(verb) || wasGranted(at + 1)))
+    const isUsual = reporting.test(verb) || (!broad.test(basename(program)) && building.test(verb))
     const length = (isMild && isUsual) || wasGranted(end) ? end : undefined
     // The first may name no job, as `npm run` does not.
     return [length, wasGranted(end + 1) ? end + 1 : undefined].flatMap(each =>

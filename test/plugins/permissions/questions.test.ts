@@ -455,10 +455,9 @@ describe('always', () => {
     ])
   })
 
-  test('offers a mild subcommand at once if it reports or builds, or its program was granted', async () => {
+  test('offers a mild subcommand at once if it reports or builds', async () => {
     const prefixes = lines`
       bd show
-      bd close
       bd db diff
       sqlc generate
       mix ash.codegen
@@ -466,6 +465,8 @@ describe('always', () => {
       uv run app list`
     const exact = lines`
       other close a
+      bd close a
+      gem yank a
       bd reset a
       bd dep add a
       bd run a
