@@ -2,11 +2,11 @@ import { execFile, spawn } from 'node:child_process'
 import { randomBytes } from 'node:crypto'
 import { once } from 'node:events'
 import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs'
-import { createServer } from 'node:net'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { promisify } from 'node:util'
 import pg from 'pg'
+import { freePort } from '../../support/ports.ts'
 
 const run = promisify(execFile)
 /** PostgreSQL refuses to run as root. */
@@ -24,14 +24,6 @@ async function programs(scratch) {
   const prefix = join(scratch, 'programs')
   await run('micromamba', ['create', '-qy', '-p', prefix, '-c', 'conda-forge', 'postgresql'])
   return join(prefix, 'bin')
-}
-
-export async function freePort() {
-  const server = createServer()
-  await once(server.listen(0, '127.0.0.1'), 'listening')
-  const { port } = server.address()
-  await once(server.close(), 'close')
-  return port
 }
 
 /**

@@ -6,7 +6,7 @@ import { join, resolve } from 'node:path'
 import { text } from 'node:stream/consumers'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { promisify } from 'node:util'
-import { freePort } from './postgres.ts'
+import { freePort } from '../../support/ports.ts'
 
 const run = promisify(execFile)
 const prefix = resolve('.cache/temporal')

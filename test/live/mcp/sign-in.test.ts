@@ -16,10 +16,11 @@ import { createMcpExpressApp } from '@modelcontextprotocol/sdk/server/express.js
 import { McpServer } from '@modelcontextprotocol/sdk/server/mcp.js'
 import { StreamableHTTPServerTransport } from '@modelcontextprotocol/sdk/server/streamableHttp.js'
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest'
-import { freePort, withServers } from '../../plugins/ecosystem/mcp/fixtures.ts'
+import { withServers } from '../../plugins/ecosystem/mcp/fixtures.ts'
 import { listening } from '../../plugins/models/network.ts'
 import { launchBrowser, testPage } from '../../support/browser.ts'
 import { tempFolder } from '../../support/fixtures.ts'
+import { freePort } from '../../support/ports.ts'
 
 let browser
 beforeAll(async () => {

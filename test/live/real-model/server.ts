@@ -1,9 +1,9 @@
 import { execFileSync, spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { existsSync, mkdirSync, openSync } from 'node:fs'
-import { createServer } from 'node:net'
 import { basename, join, resolve } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
+import { freePort } from '../../support/ports.ts'
 
 /** The smaller SmolLM2 models run too, but were not trained to call tools. */
 export const repository = process.env.TAPLOOP_LIVE_MODEL ?? 'HuggingFaceTB/SmolLM2-1.7B-Instruct'
@@ -32,14 +32,6 @@ function installModel() {
   run(python, '-m', 'pip', 'install', '-q', 'gguf', 'safetensors', 'ml_dtypes', 'huggingface_hub')
   run(python, join(import.meta.dirname, 'to_gguf.py'), repository, file)
   return file
-}
-
-async function freePort() {
-  const probe = createServer().listen(0, '127.0.0.1')
-  await once(probe, 'listening')
-  const { port } = probe.address()
-  await once(probe.close(), 'close')
-  return port
 }
 
 /** Starts llama-server on loopback, installing it and the model into `.cache` the first time. */

@@ -1,6 +1,4 @@
-import { once } from 'node:events'
 import { readFileSync } from 'node:fs'
-import { createServer } from 'node:net'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { textOf } from 'taploop'
@@ -60,11 +58,3 @@ export async function withServers(servers, { mcp, open, plugins = [], ...options
 
 export const offered = request =>
   request.tools.map(tool => tool.name).filter(name => /mcp/i.test(name))
-
-export async function freePort() {
-  const server = createServer()
-  await once(server.listen(0, '127.0.0.1'), 'listening')
-  const { port } = server.address()
-  await once(server.close(), 'close')
-  return port
-}

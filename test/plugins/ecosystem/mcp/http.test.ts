@@ -10,9 +10,10 @@ import { call } from 'taploop/testing'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { withSession } from '../../../server/wire.ts'
 import { tempFolder } from '../../../support/fixtures.ts'
+import { freePort } from '../../../support/ports.ts'
 import { testServer } from '../../../support/sample-task.ts'
 import { startServer } from '../../../support/server.ts'
-import { freePort, withServers } from './fixtures.ts'
+import { withServers } from './fixtures.ts'
 
 async function listen(answer) {
   const requests = []
