@@ -1,6 +1,15 @@
-import { defineService, type Ending, type Usage } from 'taploop'
+import {
+  type Agent,
+  type AsyncHook,
+  defineService,
+  type Ending,
+  type Output,
+  type Traits,
+  type Usage,
+} from 'taploop'
 import type { NoArguments } from './actions.ts'
 import type { Effort } from './models.ts'
+import type { ToolContext } from './tools.ts'
 
 declare module 'taploop' {
   interface Traits {
@@ -69,8 +78,25 @@ export interface SubagentReport extends Omit<Ending, 'text'> {
   readonly timeMs: number
 }
 
+/** A sub-agent that is about to start, or to go on. `agent` and `call` are those that ask for it. */
+export interface SubagentStart extends ToolContext {
+  /** Its own in the session. Unlike the id of its agent, this stays the same when it goes on. */
+  readonly key: string
+  readonly description: string
+}
+
+/** Where plugins take part in a sub-agent's life. Each runs again when it goes on. */
+export interface AgentHooks {
+  /** The traits that it will have. Return others, or nothing. A throw keeps it from starting. */
+  readonly beforeStart: AsyncHook<[traits: Traits, start: SubagentStart], Traits | undefined>
+  /** What the main agent will be told, however its turn ended. Return another, or nothing. */
+  readonly afterEnd: AsyncHook<[output: Output, agent: Agent], Output | undefined>
+}
+
 /** The kinds of sub-agent that a session has. */
 export interface AgentsService {
+  /** A replacement may have none. */
+  readonly hooks?: AgentHooks
   /**
    * Adds a kind, over any earlier one of that name, and returns a function that takes it away.
    * Throws `invalid_agent`.

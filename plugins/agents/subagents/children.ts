@@ -15,6 +15,7 @@ import {
 import type { SubagentInfo, TaskHandle, TasksService, ToolContext } from 'taploop/kit'
 import { head, Permissions, Workspace } from 'taploop/kit'
 import { gitStatus } from 'taploop/kit/permissions'
+import { finalOutput, type Hooks } from './hooks.ts'
 import { outputOf } from './outcome.ts'
 import { workOf } from './steps.ts'
 
@@ -23,6 +24,7 @@ export interface Job extends Pick<SubagentInfo, 'description' | 'agentType'> {
   readonly prompt: string
   readonly traits: Traits
   readonly maxSteps: number
+  readonly hooks: Hooks
 }
 
 interface Running {
@@ -125,7 +127,7 @@ export class Children {
       // An interrupt reaches only turns that are claimed, so one that came just now is seen here.
       const turn = signal.aborted ? undefined : child.claim(agent => this.#begin(agent, job, task))
       const result = (await turn) ?? neverStarted
-      const output = outputOf(result, child.messages)
+      const output = await finalOutput(job.hooks, outputOf(result, child.messages), child)
       const { status, usage, error } = result
       const timeMs = Math.round(performance.now() - startedAt)
       const report = { status, steps: workOf(child).steps, usage, timeMs, ...(error && { error }) }
@@ -135,7 +137,10 @@ export class Children {
       child.emit({ type: 'subagent.ended', ...facts, ...report })
       task?.end({ status: taskStatuses[output.status], result: textOf(output) })
       const plain = { usage: { ...usage }, error: error && { ...error } }
-      return { ...output, details: { agentId: child.id, agentType, ...report, ...plain } }
+      return {
+        ...output,
+        details: { ...output.details, agentId: child.id, agentType, ...report, ...plain },
+      }
     }
 
     // Listed before its first event, whose listener may ask for the list.

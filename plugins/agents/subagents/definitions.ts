@@ -1,6 +1,7 @@
 import { type JsonObject, TaploopError } from 'taploop'
 import { type AgentDefinition, type AgentsService, head, schemaProblem } from 'taploop/kit'
 import { efforts } from 'taploop/kit/models'
+import { agentHooks, type Hooks } from './hooks.ts'
 
 /** A rule such as `Bash(rm *)` is refused: as the name of a tool, it would take nothing away. */
 const toolNames = { type: 'array', items: { type: 'string', pattern: '^[\\w*-]+$' } }
@@ -52,10 +53,17 @@ export function checkedCopy(given: AgentDefinition): AgentDefinition {
 export class Definitions implements AgentsService {
   /** Oldest first. The last of a name is in force. */
   #all: readonly AgentDefinition[]
+  #hooks: Hooks | undefined
 
   /** `shared` is the engine's own, made with `checkedCopy`. */
   constructor(shared: readonly AgentDefinition[]) {
     this.#all = shared
+  }
+
+  /** Made on first use, since most sessions start no sub-agent. */
+  get hooks(): Hooks {
+    this.#hooks ??= agentHooks()
+    return this.#hooks
   }
 
   register(given: AgentDefinition): () => void {

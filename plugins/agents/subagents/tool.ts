@@ -63,7 +63,7 @@ export function agentTool(maxSteps: number, hasTasks: boolean): Tool<ToolInputs[
       const definition = listed.readPrompt
         ? { ...listed, prompt: await listed.readPrompt() }
         : listed
-      const job = {
+      const asked = {
         description: head(description.replace(/\s+/g, ' ').trim(), 200),
         agentType: definition.name,
         prompt,
@@ -73,6 +73,10 @@ export function agentTool(maxSteps: number, hasTasks: boolean): Tool<ToolInputs[
         },
         maxSteps: definition.maxSteps ?? maxSteps,
       }
+      const start = { ...context, key: context.call.id, description: asked.description }
+      const { hooks } = definitions
+      const traits = (await hooks.beforeStart.promise(asked.traits, start)) ?? asked.traits
+      const job = { ...asked, traits, hooks }
       const tasks = run_in_background && services.optional(Tasks)
       return tasks ? children.background(job, context, tasks) : children.foreground(job, context)
     },

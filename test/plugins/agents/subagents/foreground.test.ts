@@ -2,6 +2,7 @@ import { setImmediate } from 'node:timers/promises'
 import { setFlagsFromString } from 'node:v8'
 import { runInNewContext } from 'node:vm'
 import { historyProblem, TaploopError } from 'taploop'
+import { Agents } from 'taploop/kit'
 import { batch, call, scriptedModel } from 'taploop/testing'
 import { expect, test } from 'vitest'
 import { defaultPlugins } from '../../../../plugins/preset.ts'
@@ -169,4 +170,26 @@ test('nothing is kept of 24 sub-agents, in the foreground or the background', as
   await setImmediate()
   runInNewContext('gc')()
   expect(kept.filter(each => each.deref())).toHaveLength(0)
+})
+
+test('a plugin prepares its traits and adds to its outcome, and one that fails costs no answer', async () => {
+  const plugin = {
+    name: 'around',
+    needs: [Agents],
+    apply({ use }) {
+      const { beforeStart, afterEnd } = use(Agents).hooks
+      beforeStart.tap('around', (traits, { description }) => ({ ...traits, prompt: description }))
+      afterEnd.tap('around', (output, { traits }) => {
+        if (traits.prompt === 'Do other') throw new Error('No luck.')
+        return { ...output, content: [...output.content, { type: 'text', text: traits.prompt }] }
+      })
+    },
+  }
+  const scripts = { main: [delegate('job'), delegate('other')] }
+  const { session, results } = await team(scripts, {}, { plugins: [plugin] })
+  await session.send('Go.')
+  expect(results().map(({ text }) => text)).toEqual([
+    expect.stringMatching(/^Done\.\s*Do job$/),
+    expect.stringMatching(/^Done\..*No luck\./s),
+  ])
 })
