@@ -20,7 +20,15 @@ function save(folder, name, value) {
 const taploop = {
   name: 'taploop',
   packages: [root, ...installed(root, '@anthropic-ai/sdk', 'openai')],
-  read: { name: 'Read', field: 'file_path' },
+  tools: {
+    read: file_path => ({ name: 'Read', input: { file_path } }),
+    write: (file_path, content) => ({ name: 'Write', input: { file_path, content } }),
+    edit: (file_path, old_string, new_string) => ({
+      name: 'Edit',
+      input: { file_path, old_string, new_string },
+    }),
+    bash: command => ({ name: 'Bash', input: { command } }),
+  },
   configure(job) {
     save(job.home, 'settings.json', { models: { main: mainModel(job) } })
     return { TAPLOOP_HOME: job.home }
@@ -39,7 +47,15 @@ const pi = {
   name: 'pi',
   peer: true,
   packages: [piFolder],
-  read: { name: 'read', field: 'path' },
+  tools: {
+    read: path => ({ name: 'read', input: { path } }),
+    write: (path, content) => ({ name: 'write', input: { path, content } }),
+    edit: (path, oldText, newText) => ({
+      name: 'edit',
+      input: { path, edits: [{ oldText, newText }] },
+    }),
+    bash: command => ({ name: 'bash', input: { command } }),
+  },
   configure(job) {
     const { apiKey, ...entry } = model
     const bench = { baseUrl: baseUrlOf(job), api: piApis[job.protocol], apiKey, models: [entry] }
@@ -49,7 +65,7 @@ const pi = {
   cli: task => [binOf(piFolder, 'pi'), '-p', '--no-session', '--model', `bench/${model.id}`, task],
 }
 
-const loop = { protocol: 'anthropic', read: taploop.read }
+const loop = { protocol: 'anthropic', tools: taploop.tools }
 
 export const engines = [
   ...[taploop, pi].flatMap(engine =>

@@ -1,26 +1,29 @@
 // A script gives a step's call as `{ name, input, expect }`, where `expect` lists texts that its
-// result must have.
+// result must have. It is given the step's number, the engine's `tools`, and the turn's number.
 import assert from 'node:assert/strict'
 import { deltasOf, linesOf } from './work.mjs'
 
 /** Enough for the last result and for whatever an engine puts after its messages. */
-const tailBytes = 48_000
+const tailBytes = 128_000
 
 /**
  * Follows each turn by the end of its requests alone, and keeps its last request, which is checked
  * in full once the measured process has ended.
  */
 export function conversations(engine, protocol, ownScripts) {
-  const { name, field } = engine.read
-  const read = step => ({ name, input: { [field]: `file-${step}.txt` }, expect: linesOf(step) })
+  const read = (step, tools) => ({ ...tools.read(`file-${step}.txt`), expect: linesOf(step) })
   const scripts = { read, ...ownScripts }
   const turns = []
 
   function turnOf(tail) {
     const [task, call] = [tail.lastIndexOf('Bench task: '), tail.lastIndexOf('call_bench_')]
     if (task > call) {
-      const [, script, steps] = tail.slice(task).match(/^Bench task: (\w+), (\d+) steps/)
-      turns.push({ id: turns.length, script: scripts[script], steps: +steps, step: 0, size: 0 })
+      const [, name, steps] = tail.slice(task).match(/^Bench task: (\w+), (\d+) steps/)
+      const id = turns.length
+      const script = step => scripts[name](step, engine.tools, id)
+      // Of turns without calls, which may be thousands, only the last request is kept.
+      if (turns.at(-1)?.steps === 0 && turns.at(-1).last) turns.at(-1).last = 'dropped'
+      turns.push({ id, script, steps: +steps, step: 0, size: 0 })
       return turns.at(-1)
     }
     assert(call >= 0, 'A request ends with neither a task nor a result.')
@@ -52,9 +55,12 @@ export function conversations(engine, protocol, ownScripts) {
     verify(earlier) {
       for (const { id, script, steps, last } of turns) {
         assert(last, 'A turn stopped before its last step.')
+        if (last === 'dropped') continue
         const { results, replies } = protocol.historyOf(JSON.parse(Buffer.concat(last)))
         const before = id === turns.length - 1 ? earlier : 0
         assert(results.length >= before + steps, 'Results are missing from the history.')
+        if (turns.every(turn => turn.steps === 0))
+          assert(replies.length >= id, 'Replies are missing from the history.')
         for (let step = 1; step <= steps; step++) {
           const [result, reply] = [results, replies].map(list => list.at(step - 1 - steps))
           for (const text of script(step).expect)

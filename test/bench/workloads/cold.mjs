@@ -1,20 +1,8 @@
+import { cheaperThanPi } from '../harness/scaling.mjs'
 import { writeFiles } from '../model/work.mjs'
 
 // The measured process loads this file too, and an import would load Node's lazy parts.
 const { rmSync } = process.getBuiltinModule('node:fs')
-
-const targetsFor = (size, what) => [
-  {
-    text: `${what} ÷ pi's`,
-    value: ({ own, peer }) => own('ms', size) / peer('pi', 'ms', size),
-    must: 0.4,
-  },
-  {
-    text: `${what} ÷ the plain SDK loop`,
-    value: ({ own, peer }) => own('ms', size) / peer('sdk', 'ms', 'library'),
-    aim: 1.1,
-  },
-]
 
 export default {
   about:
@@ -23,7 +11,10 @@ export default {
   cases: ['library', 'cli'],
   samples: 9,
   columns: { ms: 'ms' },
-  targets: [...targetsFor('library', 'Library'), ...targetsFor('cli', 'Command')],
+  targets: [
+    cheaperThanPi('Library', 'ms', 'library', 4, 6),
+    cheaperThanPi('Command', 'ms', 'cli', 2),
+  ],
   prepare: ({ project }) => writeFiles(project, 1),
 
   async sample({ size, engine, round, home, run }) {

@@ -1,12 +1,9 @@
 import { monitorEventLoopDelay } from 'node:perf_hooks'
 import { setTimeout } from 'node:timers/promises'
+import { cheaperThanPi } from '../harness/scaling.mjs'
 import { times, writeFiles } from '../model/work.mjs'
 
 const resolution = 10
-const againstPi =
-  figure =>
-  ({ own, peer }) =>
-    own(figure, 200) / peer('pi', figure, 200)
 
 export default {
   about:
@@ -20,8 +17,8 @@ export default {
     stallMs: 'Longest delay, ms',
   },
   targets: [
-    { text: "CPU ÷ pi's", value: againstPi('cpuS'), must: 0.4 },
-    { text: "Peak memory ÷ pi's", value: againstPi('peakMb'), must: 0.5 },
+    cheaperThanPi('CPU', 'cpuS', 200, 2.5, 4),
+    cheaperThanPi('Peak memory', 'peakMb', 200, 2, 3),
     { text: 'Event-loop delay p99, ms', value: ({ own }) => own('delayMs', 200), aim: 50 },
   ],
   prepare: ({ project }) => writeFiles(project, 10),

@@ -1,4 +1,5 @@
 import { heapFlags } from '../harness/probes.mjs'
+import { cheaperThanPi } from '../harness/scaling.mjs'
 import { writeFiles } from '../model/work.mjs'
 
 const count = 100
@@ -7,14 +8,7 @@ export default {
   about: `What an open session holds after 10 steps: the growth over ${count} sessions that follow 20 others.`,
   flags: heapFlags,
   columns: { totalKb: 'Heap and buffers, KB', heapKb: 'Heap alone, KB' },
-  targets: [
-    {
-      text: "Heap and buffers ÷ pi's",
-      value: ({ own, peer }) => own('totalKb') / peer('pi', 'totalKb'),
-      must: 1,
-      aim: 0.5,
-    },
-  ],
+  targets: [cheaperThanPi('Heap and buffers', 'totalKb', '', 1, 2)],
   prepare: ({ project }) => writeFiles(project, 10),
 
   async measure({ startEngine, timed, retained, snapshot }) {

@@ -1,3 +1,4 @@
+import { cheaperThanPi } from '../harness/scaling.mjs'
 import { writeFiles } from '../model/work.mjs'
 
 export default {
@@ -7,11 +8,7 @@ export default {
   cases: [50, 500],
   columns: { cpuMs: 'CPU ms a step', peakMb: 'Peak MB' },
   targets: [
-    {
-      text: "CPU a step at 500 ÷ pi's",
-      value: ({ own, peer }) => own('cpuMs', 500) / peer('pi', 'cpuMs', 500),
-      must: 0.25,
-    },
+    cheaperThanPi('CPU a step at 500', 'cpuMs', 500, 5),
     {
       text: 'CPU a step at 500 ÷ at 50',
       value: ({ own }) => own('cpuMs', 500) / own('cpuMs', 50),
