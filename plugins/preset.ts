@@ -7,6 +7,7 @@ import { todos } from './agents/todos/index.ts'
 import { compaction } from './context/compaction/index.ts'
 import { instructions } from './context/instructions/index.ts'
 import { mentions } from './context/mentions/index.ts'
+import { recall } from './context/recall/index.ts'
 import { systemPrompt } from './context/system-prompt/index.ts'
 import { agentFiles } from './ecosystem/agent-files/index.ts'
 import { commandHooks } from './ecosystem/command-hooks/index.ts'
@@ -101,6 +102,7 @@ const preset = {
   commands,
   'agent-files': agentFiles,
   compaction,
+  recall,
   mentions,
   todos,
   'ask-user': askUser,

@@ -239,6 +239,11 @@ export interface PermissionsService {
   /** Whether an operation would pass unasked. It asks nobody, and emits nothing. */
   allows(operation: Operation, context: ToolContext): Promise<boolean>
   /**
+   * Whether a rule or a layer would now deny an earlier call, which performed these operations.
+   * Plan mode forbids doing and not knowing, so it does not count. It asks nobody, and emits nothing.
+   */
+  denies?(operations: readonly Operation[], context: ToolContext): Promise<boolean>
+  /**
    * Decides an operation that a running call has come upon, and asks a person if need be. A rule
    * that allows the call's tool does not cover it. Rejects if the turn ends first; once it has
    * ended, only what needs no asking passes.

@@ -69,6 +69,7 @@ declare module 'taploop' {
       readonly pages?: string
     }
     ReadMcpResource: { readonly server: string; readonly uri: string }
+    Recall: { readonly query?: string; readonly id?: string; readonly offset?: number }
     Skill: {
       readonly skill: string
       readonly args?: string

@@ -23,6 +23,13 @@ export function withoutRewound(entries: readonly Entry[]): Entry[] {
   return standing.reverse()
 }
 
+/** One agent's entries that were neither rewound nor cleared. */
+export function standingEntries(log: readonly Entry[], agentId = 'main'): Entry[] {
+  const standing = withoutRewound(log.filter(entry => entry.agentId === agentId))
+  const cleared = standing.findLastIndex(each => each.type === 'splice' && each.reason === 'clear')
+  return standing.slice(cleared + 1)
+}
+
 /**
  * Keeps the main agent's entries of these types, for a plugin whose state belongs to the
  * conversation. Returns a function from a `seq` to those that stood just after that entry.

@@ -110,6 +110,17 @@ export class Gate implements PermissionsService {
     return rulings.every(ruling => ruling.outcome === 'allow')
   }
 
+  async denies(operations: readonly Operation[], { call, agent }: ToolContext): Promise<boolean> {
+    const mode = this.#policy.modes.working
+    const judgement = await Judgement.begin(this.#policy, call, agent, { mode })
+    const isDenial = (ruling?: Pick<Ruling, 'outcome'>): boolean => ruling?.outcome === 'deny'
+    if ([call, ...judgement.parts].some(each => isDenial(judgement.rules.againstCall(each))))
+      return true
+    for (const operation of operations)
+      if ((await operationRulings(operation, judgement, false)).some(isDenial)) return true
+    return false
+  }
+
   advise(adviser: Adviser, signal: AbortSignal): void {
     tapAdviser(this.hooks, adviser, signal)
   }

@@ -1,7 +1,14 @@
 import type { FileHandle } from 'node:fs/promises'
 import type { ActiveAgent, Agent, Call, Entry, Services, SessionContext } from 'taploop'
-import type { BlobStore, FileState, Ruling, TaskInfo, WorkspaceService } from 'taploop/kit'
-import { defineSessionValue, Store, Workspace } from 'taploop/kit'
+import type {
+  BlobStore,
+  FileState,
+  LogReader,
+  Ruling,
+  TaskInfo,
+  WorkspaceService,
+} from 'taploop/kit'
+import { defineSessionValue, logReader, Store, Workspace } from 'taploop/kit'
 import { Contents } from './contents.ts'
 import { Timeline } from './timeline.ts'
 
@@ -61,17 +68,17 @@ export class Setup {
   /** The main agent, once its turn has come to a step. */
   stepping: ActiveAgent | undefined
   readonly sessionId: string
-  /** Only an engine without a store has to keep the log in memory. */
-  readonly #log: Entry[] | undefined
+  readonly readLog: LogReader
   #contents: Contents | undefined
 
-  constructor({ agent, session, use, optional, has }: SessionContext, limits: Limits) {
+  constructor(context: SessionContext, limits: Limits) {
+    const { agent, session, use, optional } = context
     this.main = agent
     this.workspace = use(Workspace)
     this.limits = limits
     this.optional = optional
     this.sessionId = session.id
-    this.#log = has(Store) ? undefined : []
+    this.readLog = logReader(context)
   }
 
   get contents(): Contents {
@@ -81,11 +88,6 @@ export class Setup {
 
   blobs(): BlobStore | undefined {
     return this.optional(Store)?.blobs
-  }
-
-  /** The whole log. Let go of it soon, since it has the contents of files. */
-  async readLog(): Promise<readonly Entry[]> {
-    return this.#log ?? (await this.optional(Store)?.read(this.sessionId)) ?? []
   }
 
   /** Takes in the entries from before a resume. */
@@ -99,7 +101,6 @@ export class Setup {
   }
 
   #take(entry: Entry): ReturnType<Timeline['take']> {
-    if (this.#log) this.#log[entry.seq - 1] = entry
     if (entry.type === 'checkpoint.content' || entry.type === 'checkpoint.blob')
       this.contents.take(entry)
     return this.timeline.take(entry)

@@ -3,6 +3,7 @@ import {
   configurable,
   defineAction,
   defineSessionValue,
+  logReader,
   noArguments,
   objectSchema,
   Store,
@@ -67,8 +68,9 @@ export const queue = configurable<QueueOptions>({
     uses: [Commands, Store],
     state: [unsettledInput],
     actions,
-    apply({ hooks, optional, session, agent: main }) {
-      const readLog = () => optional(Store)?.read(session.id)
+    apply(context) {
+      const { hooks, optional, agent: main } = context
+      const readLog = logReader(context)
       const inputs = queues.set(main, new Queue(main, optional(Commands), maxWaiting, readLog))
 
       hooks.open.tap('restore', () => inputs.restore())

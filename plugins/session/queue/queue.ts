@@ -2,7 +2,6 @@ import { randomUUID } from 'node:crypto'
 import {
   type ActiveAgent,
   type Agent,
-  type Entry,
   type Input,
   messageOf,
   noUsage,
@@ -11,7 +10,7 @@ import {
   type TurnResult,
   textOf,
 } from 'taploop'
-import { type CommandsService, plainJsonOf, type QueuedInput } from 'taploop/kit'
+import { type CommandsService, type LogReader, plainJsonOf, type QueuedInput } from 'taploop/kit'
 import { plain, unsettledInput } from './recovery.ts'
 
 interface Item extends QueuedInput {
@@ -21,8 +20,6 @@ interface Item extends QueuedInput {
   isCancelled?: true
 }
 
-type ReadLog = () => Promise<readonly Entry[]> | undefined
-
 const interrupted: TurnResult = { status: 'interrupted', text: '', usage: noUsage }
 
 /** The input of one session that has not been answered yet. */
@@ -30,7 +27,7 @@ export class Queue {
   readonly #main: Agent
   readonly #commands: CommandsService | undefined
   readonly #maxWaiting: number
-  readonly #readLog: ReadLog
+  readonly #readLog: LogReader
   #waiting: Item[] = []
   /** What the running turn was started for, until it takes that in. */
   #opening: Item[] = []
@@ -50,7 +47,7 @@ export class Queue {
     main: Agent,
     commands: CommandsService | undefined,
     maxWaiting: number,
-    readLog: ReadLog,
+    readLog: LogReader,
   ) {
     this.#readLog = readLog
     this.#main = main
@@ -114,7 +111,7 @@ export class Queue {
   /** What was handed back and not acknowledged. Only the log keeps its content. */
   async returned(): Promise<QueuedInput[]> {
     const [{ returned: ids }, recovered] = [unsettledInput.of(this.#main), [...this.#returned]]
-    const log = (ids.length > 0 && (await this.#readLog())) || []
+    const log = ids.length > 0 ? await this.#readLog() : []
     const logged = log.flatMap(entry => (entry.type === 'input.queued' ? entry : []))
     return [...logged.filter(({ id }) => ids.includes(id)), ...recovered].map(plain)
   }

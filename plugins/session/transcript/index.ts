@@ -1,11 +1,18 @@
-import type { Entry } from 'taploop'
-import { configurable, defineAction, defineSessionValue, objectSchema, Store } from 'taploop/kit'
+import {
+  configurable,
+  defineAction,
+  defineSessionValue,
+  type LogReader,
+  logReader,
+  objectSchema,
+  Store,
+} from 'taploop/kit'
 import { pageOf } from './pages.ts'
 import { Recorder } from './recorder.ts'
 
 interface Source {
   readonly recorder: Recorder
-  readLog(): Promise<readonly Entry[]>
+  readonly readLog: LogReader
 }
 
 const sources = defineSessionValue<Source>()
@@ -35,21 +42,13 @@ export const transcript = configurable<Record<never, never>>({
   create: () => ({
     uses: [Store],
     actions: [page],
-    apply({ hooks, agent: main, session, optional }) {
+    apply(context) {
+      const { hooks, agent: main } = context
       const recorder = new Recorder(main)
-      const store = optional(Store)
-      /** Only an engine without a store has to keep the log in memory. */
-      const log: Entry[] = []
-      sources.set(main, { recorder, readLog: async () => store?.read(session.id) ?? log })
+      sources.set(main, { recorder, readLog: logReader(context) })
 
-      hooks.open.tap({ name: 'resume', stage: 'prepare' }, ({ entries }) => {
-        if (!store) for (const entry of entries) log[entry.seq - 1] = entry
-        recorder.resume(entries)
-      })
-      hooks.appended.tap('follow', entry => {
-        if (!store) log[entry.seq - 1] = entry
-        recorder.takeEntry(entry)
-      })
+      hooks.open.tap({ name: 'resume', stage: 'prepare' }, log => recorder.resume(log.entries))
+      hooks.appended.tap('follow', entry => recorder.takeEntry(entry))
       hooks.event.tap({ name: 'record', stage: 'observe' }, event => recorder.takeEvent(event))
       hooks.beforeStep.tap({ name: 'settle', stage: 'verify' }, agent => {
         if (agent.id === main.id) recorder.settle()

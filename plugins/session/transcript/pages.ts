@@ -7,7 +7,7 @@ import {
   type Reply,
   type UserMessage,
 } from 'taploop'
-import { type TranscriptEvent, type TranscriptPage, weightOf, withoutRewound } from 'taploop/kit'
+import { standingEntries, type TranscriptEvent, type TranscriptPage, weightOf } from 'taploop/kit'
 import { withoutImages } from './events.ts'
 
 /** A page starts at the first turn past this many messages, or at the first step past the others. */
@@ -15,19 +15,12 @@ const [pageMessages, maxMessages, maxBytes] = [100, 400, 1024 * 1024]
 
 /** The whole transcript of a stored log, as `transcript.page` would give it, with results' images. */
 export function transcriptOf(log: readonly Entry[]): TranscriptEvent[] {
-  return eventsOf(standingIn(log))
-}
-
-/** The main agent's entries that were neither rewound nor cleared. */
-function standingIn(log: readonly Entry[]): Entry[] {
-  const standing = withoutRewound(log).filter(({ agentId }) => agentId === 'main')
-  const cleared = standing.findLastIndex(each => each.type === 'splice' && each.reason === 'clear')
-  return standing.slice(cleared + 1)
+  return eventsOf(standingEntries(log))
 }
 
 /** The latest page of a log, or the one that ends before an entry. */
 export function pageOf(log: readonly Entry[], before = Infinity): Omit<TranscriptPage, 'busy'> {
-  const entries = standingIn(log)
+  const entries = standingEntries(log)
     .filter(({ seq }) => seq < before)
     .map(each => (each.type === 'result' ? { ...each, result: withoutImages(each.result) } : each))
   const start = startOfPage(entries)
