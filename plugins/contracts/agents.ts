@@ -24,6 +24,10 @@ declare module 'taploop' {
     readonly skills?: readonly string[]
     /** What its tools were chosen by, for a tool that reaches several MCP servers. */
     readonly toolPatterns?: Readonly<Record<'allowed' | 'denied', readonly string[]>>
+    /** It is to have a git work tree of its own. A tap of `beforeStart` then sets `worktree`. */
+    readonly isolation?: 'worktree'
+    /** Where it works in place of the project. The tools, the gate and the sandbox follow this. */
+    readonly worktree?: AgentWorktree
   }
   interface Events {
     /** A sub-agent has started. This is the first event that carries its id. */
@@ -34,6 +38,16 @@ declare module 'taploop' {
   interface Actions {
     'subagent.list': { args: NoArguments; result: SubagentInfo[] }
   }
+}
+
+/** An agent's own git work tree. The paths are real ones. */
+export interface AgentWorktree {
+  readonly name: string
+  readonly top: string
+  /** The folder in it that stands for the session's. */
+  readonly root: string
+  /** The top of the repository that it was made from. */
+  readonly project: string
 }
 
 /** A kind of sub-agent. */
@@ -57,6 +71,8 @@ export interface AgentDefinition {
   readonly skills?: readonly string[]
   /** The gate lets it only read, so several may run side by side. */
   readonly readOnly?: boolean
+  /** It works in a git work tree of its own, so several may write at once. */
+  readonly isolation?: 'worktree'
   readonly maxSteps?: number
 }
 

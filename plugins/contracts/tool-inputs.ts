@@ -12,6 +12,7 @@ declare module 'taploop' {
       readonly prompt: string
       readonly subagent_type?: string
       readonly model?: string
+      readonly isolation?: 'worktree'
       readonly run_in_background?: boolean
     }
     apply_patch: { readonly input: string }

@@ -88,6 +88,8 @@ export interface Process {
 export interface WorkspaceService {
   /** The real path of the session's folder. */
   readonly root: string
+  /** As `workspaceOf` gives it for an agent in a work tree: the session's `root`. */
+  readonly projectRoot?: string
   /** The environment that programs start with. It holds no provider key. */
   readonly env: Readonly<Record<string, string>>
   /** The programs that `spawn` can start. Ask with `canRun`. Default: both. */

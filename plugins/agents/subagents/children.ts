@@ -13,7 +13,7 @@ import {
   textOutput,
 } from 'taploop'
 import type { SubagentInfo, TaskHandle, TasksService, ToolContext } from 'taploop/kit'
-import { head, Permissions, Workspace } from 'taploop/kit'
+import { head, Permissions, Workspace, workspaceOf } from 'taploop/kit'
 import { gitStatus } from 'taploop/kit/permissions'
 import { finalOutput, type Hooks } from './hooks.ts'
 import { outputOf } from './outcome.ts'
@@ -157,7 +157,8 @@ export class Children {
     await agent.append({ type: 'message', message: { role: 'user', content } })
     const { optional, use } = this.#services
     const workspace = optional(Workspace)
-    const status = workspace && (await gitStatus(workspace, use(Permissions), agent))
+    const status =
+      workspace && (await gitStatus(workspaceOf(workspace, agent), use(Permissions), agent))
     work.repository = status && `Repository, as you start\n${status}`
   }
 }

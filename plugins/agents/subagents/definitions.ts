@@ -19,6 +19,7 @@ const definitionSchema: JsonObject = {
     effort: { enum: [...efforts] },
     skills: { type: 'array', items: { type: 'string', minLength: 1 } },
     readOnly: { type: 'boolean' },
+    isolation: { enum: ['worktree'] },
     maxSteps: { type: 'integer', minimum: 1 },
   },
   required: ['name', 'description', 'prompt'],

@@ -1,4 +1,4 @@
-import { type Agent, messageOf, type Output, type Traits } from 'taploop'
+import { type Agent, messageOf, type Output, TaploopError, type Traits } from 'taploop'
 import { type ServiceHook, type SubagentStart, serviceHook } from 'taploop/kit'
 
 /** The hooks of `Agents`, as this plugin runs them. */
@@ -12,6 +12,20 @@ export function agentHooks(): Hooks {
     beforeStart: serviceHook('waterfall', 'subagents.beforeStart', ['traits', 'start']),
     afterEnd: serviceHook('waterfall', 'subagents.afterEnd', ['output', 'agent']),
   }
+}
+
+/** Traits as the taps of `beforeStart` leave them. One that is to be isolated never starts otherwise. */
+export async function preparedTraits(
+  hooks: Hooks,
+  asked: Traits,
+  start: SubagentStart,
+): Promise<Traits> {
+  const traits = (await hooks.beforeStart.promise(asked, start)) ?? asked
+  if (!traits.isolation || traits.worktree) return traits
+  throw new TaploopError(
+    'worktree_unavailable',
+    'No plugin makes work trees. Add worktrees(), or do without isolation.',
+  )
 }
 
 /** An outcome as the taps of `afterEnd` leave it. One that fails does not cost the answer. */

@@ -4,6 +4,7 @@ import { defineSessionValue, head, Models, Tasks, Tools } from 'taploop/kit'
 import { defaultType } from './built-in.ts'
 import type { Children, Lookup } from './children.ts'
 import type { Definitions } from './definitions.ts'
+import { preparedTraits } from './hooks.ts'
 import { modelFor, traitsOf } from './traits.ts'
 
 /** One session's sub-agents: their kinds, and those at work. */
@@ -20,6 +21,7 @@ const schemaWith = (more: JsonObject): JsonObject => ({
     prompt: { type: 'string', minLength: 1 },
     subagent_type: { type: 'string' },
     model: { type: 'string', description: '"quick" for simple work' },
+    isolation: { enum: ['worktree'] },
     ...more,
   },
   required: ['description', 'prompt'],
@@ -29,7 +31,7 @@ const schemaWith = (more: JsonObject): JsonObject => ({
 const about =
   'Hands a large, separate task to a sub-agent, and returns only its answer, which the user does not see. ' +
   'It knows nothing of this conversation, so put all it needs in prompt. ' +
-  'Read-only ones called together run side by side.'
+  'Read-only or isolated ones called together run side by side.'
 
 /** The `Agent` tool. It names no kind, so that the tool list holds still as kinds come and go. */
 export function agentTool(maxSteps: number, hasTasks: boolean): Tool<ToolInputs['Agent']> {
@@ -39,9 +41,10 @@ export function agentTool(maxSteps: number, hasTasks: boolean): Tool<ToolInputs[
     inputSchema: schemaWith(hasTasks ? { run_in_background: { type: 'boolean' } } : {}),
     mainOnly: true,
 
-    concurrent: ({ subagent_type = defaultType, run_in_background }, agent) =>
-      run_in_background === true ||
-      sessions.of(agent).definitions.find(String(subagent_type))?.readOnly === true,
+    concurrent({ subagent_type = defaultType, run_in_background, isolation }, agent) {
+      const kind = sessions.of(agent).definitions.find(String(subagent_type))
+      return run_in_background === true || Boolean(kind?.readOnly || kind?.isolation || isolation)
+    },
 
     prepare(input, agent) {
       if (input.prompt.trim() === '') throw new Error('The prompt is empty. Say what to do.')
@@ -54,7 +57,7 @@ export function agentTool(maxSteps: number, hasTasks: boolean): Tool<ToolInputs[
     operations: () => [],
 
     async run(
-      { description, prompt, subagent_type = defaultType, model, run_in_background },
+      { description, prompt, subagent_type = defaultType, model, isolation, run_in_background },
       context,
     ) {
       const { main } = context.agent
@@ -69,13 +72,14 @@ export function agentTool(maxSteps: number, hasTasks: boolean): Tool<ToolInputs[
         prompt,
         traits: {
           ...traitsOf(definition, services.use(Tools), main),
+          isolation: isolation ?? definition.isolation,
           model: modelFor(model || definition.model, services.optional(Models), main),
         },
         maxSteps: definition.maxSteps ?? maxSteps,
       }
       const start = { ...context, key: context.call.id, description: asked.description }
       const { hooks } = definitions
-      const traits = (await hooks.beforeStart.promise(asked.traits, start)) ?? asked.traits
+      const traits = await preparedTraits(hooks, asked.traits, start)
       const job = { ...asked, traits, hooks }
       const tasks = run_in_background && services.optional(Tasks)
       return tasks ? children.background(job, context, tasks) : children.foreground(job, context)

@@ -1,7 +1,15 @@
 import { dirname } from 'node:path'
 import type { ActiveAgent } from 'taploop'
 import type { ToolHandler } from 'taploop/kit'
-import { appendNote, defineAction, idleAgent, isNote, noArguments, pathsUsedBy } from 'taploop/kit'
+import {
+  appendNote,
+  defineAction,
+  idleAgent,
+  isNote,
+  noArguments,
+  pathsUsedBy,
+  projectPathOf,
+} from 'taploop/kit'
 import { gather, type InstructionFile, render } from './gather.ts'
 import { projectPlace, promptPlaces, setups, topOf } from './places.ts'
 import { foldersBetween } from './sources.ts'
@@ -63,7 +71,7 @@ export function tellOfPaths(next: ToolHandler, agent: ActiveAgent): ToolHandler 
   return async call => {
     const output = await next(call)
     for (const path of pathsUsedBy(call, output))
-      if (path.length <= maxPathChars) await touch(path, agent)
+      if (path.length <= maxPathChars) await touch(projectPathOf(path, agent), agent)
     return output
   }
 }

@@ -4,6 +4,7 @@ import {
   Permissions,
   Workspace,
   type WorkspaceService,
+  workspaceOf,
 } from 'taploop/kit'
 import { repositoryRoot } from 'taploop/kit/workspace'
 import { basePrompt } from './prompt.ts'
@@ -37,7 +38,10 @@ export const systemPrompt = configurable<SystemPromptOptions>({
       addPromptSection(hooks, {
         name: 'environment',
         stage: 'observe',
-        read: () => environment(optional(Workspace)),
+        read(agent) {
+          const workspace = optional(Workspace)
+          return environment(workspace && workspaceOf(workspace, agent))
+        },
       })
       if (!gitStatus) return
       hooks.beforeStep.tap('repository', agent => tellRepository({ optional }, agent))

@@ -14,7 +14,7 @@ import {
 } from 'taploop/kit/ecosystem'
 import { toolsIn } from './tools.ts'
 
-const unsupported = ['mcpServers', 'memory', 'isolation', 'background']
+const unsupported = ['mcpServers', 'memory', 'background']
 
 /** The kind of sub-agent that a file describes. What cannot be expressed is narrowed. */
 export function definitionOf(file: FoundFile): AgentDefinition {
@@ -43,8 +43,16 @@ export function definitionOf(file: FoundFile): AgentDefinition {
     effort: effortIn(file),
     skills: listIn(file, 'skills'),
     readOnly: plans || flagIn(file, 'readOnly'),
+    isolation: isolationIn(file),
     maxSteps: maxStepsIn(file),
   }
+}
+
+function isolationIn(file: FoundFile): AgentDefinition['isolation'] {
+  const text = textIn(file, 'isolation')?.toLowerCase()
+  if (text === undefined || text === 'worktree') return text
+  if (text === 'none') return undefined
+  throw broken(fieldIn(file, 'isolation')?.line ?? 1, '"isolation" must be worktree or none')
 }
 
 function maxStepsIn(file: FoundFile): number | undefined {

@@ -1,5 +1,5 @@
 import type { SessionContext } from 'taploop'
-import { appendNote, isNote, pathsUsedBy, Tools } from 'taploop/kit'
+import { appendNote, isNote, pathsUsedBy, projectPathOf, Tools } from 'taploop/kit'
 import { catalogueOf } from './catalogue.ts'
 import type { Skill } from './skill.ts'
 
@@ -11,7 +11,7 @@ export function tellOfPaths(
 ): void {
   hooks.tool.tap('paths', (next, agent) => async call => {
     const output = await next(call)
-    const used = pathsUsedBy(call, output)
+    const used = pathsUsedBy(call, output).map(path => projectPathOf(path, agent))
     const isTold = ({ name }: Skill): boolean =>
       agent.messages.some(message => isNote(message, 'skill-paths', `\n- ${name}: `))
     const fitting = offered().filter(

@@ -1,4 +1,5 @@
 import type { Boundary, BoundaryPath, PathAccess, Ruling } from 'taploop/kit'
+import { rebased } from 'taploop/kit'
 import { namedHost } from 'taploop/kit/permissions'
 import type { Judgement } from './judgement.ts'
 
@@ -15,11 +16,14 @@ export async function boundaryOf(
     if (operation?.kind === 'read' && !granted.has(operation.realPath))
       granted.set(operation.realPath, 'read')
   }
+  const { worktree } = context.agent.traits
+  const own = (path: string): string =>
+    worktree ? rebased(path, worktree.project, worktree.top) : path
   return {
     basis: [policy.rules.all, policy.layer('read'), policy.layer('edit'), JSON.stringify(grants)],
     approved: granted,
-    paths: rules.refusedPaths(),
-    folders: rules.uneditableFolders(),
+    paths: rules.refusedPaths().map(own),
+    folders: rules.uneditableFolders().map(own),
     hosts: policy.rules.all.flatMap(({ outcome, tool, specifier = '' }) =>
       outcome === 'allow' && tool === 'WebFetch' ? (namedHost(specifier) ?? []) : [],
     ),

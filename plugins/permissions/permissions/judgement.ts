@@ -20,9 +20,11 @@ import type { Modes } from './modes.ts'
 import type { Places } from './places.ts'
 import { namedParts, whilePlanning } from './planning.ts'
 import { Rules, rulingBy } from './rules/match.ts'
+import type { Rule } from './rules/parse.ts'
 import type { SessionRules } from './rules/session.ts'
 import { grantsOutside, type SessionSandbox } from './sandbox.ts'
 import { verdictFrom } from './verdicts.ts'
+import { againstLeaving, counterparts, inProject, withProjectReadable } from './worktrees.ts'
 
 /** All that one session's calls are judged by. */
 export interface Policy {
@@ -76,7 +78,8 @@ export class Judgement {
     agent: ActiveAgent,
     terms: Terms = {},
   ): Promise<Judgement> {
-    const { session, places } = policy
+    const { session } = policy
+    const places = policy.places.for(agent)
     const { mode = policy.modes.current } = terms
     const isOutside = policy.sandbox.hasOutside(mode)
     let listed: Promise<readonly Grant[]> | undefined
@@ -86,12 +89,31 @@ export class Judgement {
     }
     const { workspace } = places
     const context = { call, agent, session, mode, root: workspace?.root, workspace, grants }
-    return new Judgement(policy, await Rules.compile(policy.rules.all, places), context, terms)
+    // Rules name the project's paths, also for an agent in a work tree.
+    const rules = await Rules.compile(policy.rules.all, places.project)
+    return new Judgement(
+      places === policy.places ? policy : { ...policy, places },
+      rules,
+      context,
+      terms,
+    )
   }
 
-  /** What the user's deny and ask rules say. */
+  /** The strictest rule against an operation. A path in a work tree counts as that in the project. */
+  ruleAgainst(given: Examined): Rule | undefined {
+    const operation = inProject(given, this.context.agent)
+    const rules = [
+      operation,
+      ...counterparts(operation, this.policy.places.project.folder),
+    ].flatMap(each => this.rules.against(each) ?? [])
+    return rules.find(({ outcome }) => outcome === 'deny') ?? rules[0]
+  }
+
+  /** What the user's deny and ask rules say, and the bounds of an agent's work tree. */
   byRules(operation: Examined): Ruling[] {
-    const rule = this.rules.against(operation)
+    const refusal = againstLeaving(operation, this.context.agent)
+    if (refusal) return [refusal]
+    const rule = this.ruleAgainst(operation)
     return rule ? [rulingBy(rule, operation)] : []
   }
 
@@ -129,12 +151,13 @@ export class Judgement {
     return this.#unlessBypassed({ outcome: 'ask', by: 'gate', name: 'permissions', ...question })
   }
 
-  async #byLayer(given: Examined, context = this.context): Promise<Ruling> {
+  async #byLayer(found: Examined, context = this.context): Promise<Ruling> {
+    const given = withProjectReadable(found, context.workspace?.projectRoot)
     const layer = this.policy.layer(given.kind)
     if (!layer)
       return this.byGate({ reason: `No layer judges ${given.kind} operations.`, operation: given })
 
-    const allowedBy = this.rules.allowing(given) ?? given.allowedBy
+    const allowedBy = this.rules.allowing(inProject(given, context.agent)) ?? given.allowedBy
     const isOwnLog = 'realPath' in given && (await this.logs.isOwn(given))
     const operation = { ...given, ...(allowedBy && { allowedBy }), ...(isOwnLog && { isOwnLog }) }
     let verdict: Verdict

@@ -1,5 +1,7 @@
 import { dirname, isAbsolute, join, parse, resolve, sep } from 'node:path'
+import type { Agent } from 'taploop'
 import type { Location, WorkspaceService } from 'taploop/kit'
+import { workspaceOf } from 'taploop/kit'
 import { below, folded, slashed } from 'taploop/kit/permissions'
 
 /** A path, normalised, and where it leads. */
@@ -10,9 +12,17 @@ export class Places {
   readonly workspace: WorkspaceService | undefined
   /** The working folder. */
   readonly folder: string
+  /** The session's, where these are those of an agent in a work tree. */
+  readonly project: Places
   readonly #home: string | undefined
 
-  private constructor(workspace: WorkspaceService | undefined, folder: string, home?: string) {
+  private constructor(
+    workspace: WorkspaceService | undefined,
+    folder: string,
+    home?: string,
+    project?: Places,
+  ) {
+    this.project = project ?? this
     this.workspace = workspace
     this.folder = folder
     this.#home = home && folded(home)
@@ -21,6 +31,14 @@ export class Places {
   static async of(workspace?: WorkspaceService, cwd?: string, home?: string): Promise<Places> {
     const realHome = home && resolve((await workspace?.realPath(home).catch(() => home)) ?? home)
     return new Places(workspace, workspace?.root ?? resolve(sep, cwd ?? sep), realHome)
+  }
+
+  /** As an agent has them whose working folder is in a work tree of its own. */
+  for(agent: Agent): Places {
+    const workspace = this.workspace && workspaceOf(this.workspace, agent)
+    return workspace && workspace !== this.workspace
+      ? new Places(workspace, workspace.root, this.#home, this.project)
+      : this
   }
 
   /** The user's home folder, if the workspace knows of one. */

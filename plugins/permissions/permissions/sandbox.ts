@@ -1,5 +1,6 @@
 import { type ActiveAgent, messageOf, TaploopError } from 'taploop'
 import type { CommandSandbox, Grant, Mode, Ruling, WorkspaceService } from 'taploop/kit'
+import { below } from 'taploop/kit/permissions'
 
 /** What the gate knows of the sandbox that one session's commands can run in. */
 export class SessionSandbox {
@@ -45,6 +46,9 @@ export class SessionSandbox {
   }
 
   async canRestore(paths: readonly string[], agent: ActiveAgent): Promise<boolean> {
+    // What an agent removes in its own work tree stays in the project, until a merge that can be rewound.
+    const top = agent.traits.worktree?.top
+    if (top && paths.every(path => /^(?!\.git$)./s.test(below(top, path) ?? ''))) return true
     return this.#provided?.canRestore(paths, agent) ?? false
   }
 

@@ -65,6 +65,15 @@ export async function effectsOf(tool: Tool, known: CallFacts): Promise<Effects> 
   return { paths, gaps: [gap], command: { ...command, gap } }
 }
 
+/** A rewind leaves an agent's work tree alone: that work reaches the project only by a merge. */
+export function beyondWorktree(effects: Effects, { traits: { worktree } }: ActiveAgent): Effects {
+  if (!worktree) return effects
+  return {
+    paths: effects.paths.filter(path => !liesIn(worktree.top, path)),
+    gaps: effects.gaps.filter(({ kind }) => kind !== 'command'),
+  }
+}
+
 /** The gap that a command leaves. */
 export function commandGap(command: string): RewindGap {
   return { kind: 'command', subject: head(command, 200) }

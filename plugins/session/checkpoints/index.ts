@@ -12,7 +12,7 @@ import { maxFileBytes as largestEdited } from 'taploop/kit/tools'
 import { checkAbsolute, spillFiles } from 'taploop/kit/workspace'
 import { actions } from './actions.ts'
 import { diffCommand, rewindCommand } from './commands.ts'
-import { effectsOf } from './effects.ts'
+import { beyondWorktree, effectsOf } from './effects.ts'
 import { recordAround } from './recorder.ts'
 import { type CheckpointsOptions, type Limits, rulingsOf, Setup, setups } from './setup.ts'
 import { followTask } from './tasks.ts'
@@ -100,7 +100,7 @@ function recordChanges(next: ToolHandler, agent: ActiveAgent): ToolHandler {
     const tool = setup.optional(Tools)?.get(call.name, agent)
     if (!tool || tool.readOnly) return next(call)
     const known = { call, agent, workspace: setup.workspace, rulings: rulingsOf.get(call) ?? [] }
-    const effects = await effectsOf(tool, known)
+    const effects = beyondWorktree(await effectsOf(tool, known), agent)
     for (const gap of effects.gaps) await setup.main.append({ type: 'checkpoint.gap', ...gap })
     if (effects.paths.length > 0 && effects.gaps.length === 0) prepare(setup, agent)
     return recordAround(setup, effects, agent, () => next(call))

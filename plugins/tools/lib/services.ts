@@ -7,6 +7,7 @@ import {
   Tools,
   Workspace,
   type WorkspaceService,
+  withOwnWorkspace,
 } from 'taploop/kit'
 
 /** What a tool for files works with. */
@@ -17,7 +18,7 @@ export interface FileServices {
 }
 
 /** Those of the session that an agent belongs to. */
-export const fileServices = defineSessionValue<FileServices>()
+export const fileServices = withOwnWorkspace(defineSessionValue<FileServices>())
 
 /** Call this in the `apply` of a plugin whose tools read `fileServices`. */
 export function useFileServices({ agent, use }: SessionContext): void {

@@ -6,6 +6,7 @@ import {
   isNote,
   isUnreachable,
   type TasksService,
+  withOwnWorkspace,
 } from 'taploop/kit'
 import type { AddedVariables } from './added-variables.ts'
 import { restored } from './stored-variables.ts'
@@ -23,7 +24,7 @@ export interface ShellSession {
   readonly confinement: ConfinementService | undefined
 }
 
-export const shellSession = defineSessionValue<ShellSession>()
+export const shellSession = withOwnWorkspace(defineSessionValue<ShellSession>())
 
 /** Whether a command runs in the sandbox of `Confinement`. */
 export type Side = 'inside' | 'outside'

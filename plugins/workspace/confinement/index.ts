@@ -1,4 +1,4 @@
-import { TaploopError } from 'taploop'
+import { type Agent, TaploopError } from 'taploop'
 import {
   Confinement,
   configurable,
@@ -6,12 +6,20 @@ import {
   Permissions,
   Residency,
   Workspace,
+  workspaceOf,
 } from 'taploop/kit'
 import { checkAbsolute, type System } from 'taploop/kit/workspace'
 import type { ConfinementOptions } from './options.ts'
 import type { SessionSandbox } from './sandbox.ts'
 
 export type { ConfinementOptions }
+
+interface Held {
+  readonly id: string
+  readonly opening: Promise<SessionSandbox>
+  sandbox?: SessionSandbox
+  closing?: Promise<void>
+}
 
 /** Runs single commands in a sandbox, for the mode `sandboxed`. It starts nothing until then. */
 export const confinement = configurable<ConfinementOptions, { system?: Promise<System> }>({
@@ -31,8 +39,8 @@ export const confinement = configurable<ConfinementOptions, { system?: Promise<S
     },
     setup: () => ({}),
     apply({ hooks, agent, provide, optional }, shared) {
-      let opening: Promise<SessionSandbox> | undefined
-      let sandbox: SessionSandbox | undefined
+      /** The project's, and one for each agent that has a work tree, by that agent's id. */
+      let sandboxes: readonly Held[] = []
       let isClosed = false
 
       async function check() {
@@ -45,38 +53,60 @@ export const confinement = configurable<ConfinementOptions, { system?: Promise<S
         })
         return { ...services, system: await shared.system }
       }
-      async function open(): Promise<SessionSandbox> {
+      async function open(owner: Agent): Promise<SessionSandbox> {
         const [checked, { SessionSandbox }] = await Promise.all([check(), import('./sandbox.ts')])
         const saved = await outputFilesOf(agent)?.folder()
         const readable = [options.readable ?? [], saved ?? []].flat()
-        sandbox = await SessionSandbox.open({
+        return SessionSandbox.open({
           ...checked,
+          workspace: workspaceOf(checked.workspace, owner),
           options: { ...options, readable },
-          agent,
+          agent: owner,
         })
-        return sandbox
       }
-      function opened(): Promise<SessionSandbox> {
+      function opened(caller: Agent): Promise<SessionSandbox> {
         if (isClosed) throw new TaploopError('session_closed', 'The session is closed.')
-        opening ??= open().catch(error => {
-          opening = undefined
-          throw error
-        })
-        return opening
+        const owner = caller.traits.worktree ? caller : agent
+        const known = sandboxes.find(({ id }) => id === owner.id)
+        if (known) return known.opening
+        const held: Held = { id: owner.id, opening: open(owner) }
+        sandboxes = [...sandboxes, held]
+        held.opening.then(
+          sandbox => Object.assign(held, { sandbox }),
+          () => drop(held),
+        )
+        return held.opening
+      }
+      function drop(held: Held): void {
+        sandboxes = sandboxes.filter(each => each !== held)
+      }
+      async function end(held: Held): Promise<void> {
+        held.closing ??= held.opening.then(
+          sandbox => sandbox.close(),
+          () => {},
+        )
+        await held.closing.finally(() => drop(held))
       }
 
       provide(Confinement, {
         check: async () => void (await check()),
-        spawn: async (launch, context) => (await opened()).spawn(launch, context),
+        spawn: async (launch, context) => (await opened(context.agent)).spawn(launch, context),
       })
-      optional(Residency)?.keepWhile(() => sandbox?.isRunning() ?? false)
-      hooks.event.tap('approved-edits', event => sandbox?.observe(event))
+      optional(Residency)?.keepWhile(() => sandboxes.some(({ sandbox }) => sandbox?.isRunning()))
+      hooks.event.tap('approved-edits', event => {
+        for (const held of sandboxes) {
+          held.sandbox?.observe(event)
+          if (event.type === 'subagent.ended' && event.agentId === held.id)
+            end(held).catch(() => {})
+        }
+      })
       // Before other plugins read configuration for the step.
-      hooks.beforeStep.tap({ name: 'sweep', stage: 'first' }, () => sandbox?.sweep())
+      hooks.beforeStep.tap({ name: 'sweep', stage: 'first' }, () =>
+        sandboxes.find(({ id }) => id === agent.id)?.sandbox?.sweep(),
+      )
       hooks.close.tap({ name: 'end-sandbox', stage: 'provide' }, async () => {
         isClosed = true
-        await opening?.catch(() => {})
-        await sandbox?.close()
+        await Promise.all(sandboxes.map(end))
       })
     },
   }),

@@ -14,11 +14,13 @@ import { literalPattern } from 'taploop/kit/permissions'
 import {
   descriptorPath,
   ifPossible,
+  liesIn,
   type Namespaces,
   Processes,
   type System,
   startNamespaces,
   systemPath,
+  unavailable,
 } from 'taploop/kit/workspace'
 import { asUnavailable, confinedProgram } from './check.ts'
 import { explain } from './explain.ts'
@@ -94,6 +96,9 @@ export class SessionSandbox {
     let sandbox: SessionSandbox | undefined
     try {
       const view = await viewOf(workspace, options, { system, git, temp })
+      // Commands can write in git's folder, and so could reach the other trees there.
+      if (workspace.projectRoot && view.repository && liesIn(view.repository.common, view.root))
+        throw unavailable("this work tree lies in git's own folder", 'Give "worktrees" a "home".')
       const namespaces = await startNamespaces(system, view.mounts.all(), {
         network: false,
         nested: true,

@@ -2,6 +2,7 @@ import { lstatSync, readdirSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import type { Agent } from 'taploop'
 import type { Boundary, BoundaryPath, PathAccess } from 'taploop/kit'
+import { worktreesFolder } from 'taploop/kit'
 import { mayHoldPassword } from 'taploop/kit/permissions'
 import { ifPossible, liesIn, unavailable } from 'taploop/kit/workspace'
 import { realPathOf } from './git.ts'
@@ -75,6 +76,10 @@ export class Survey {
         const { path } = listing
         found.listings.set(path, listing)
         if (listing.isGitFolder) gitFolders.push(path)
+        // Agents' work trees hold copies of what is hidden, and work that is not this agent's.
+        const kept = join(path, worktreesFolder)
+        if (listing.isGitFolder && listing.folders.includes(kept) && !liesIn(kept, root))
+          limits.set(kept, 'none')
         const isGits = isOfGit(listing)
         if (isGits) for (const each of listing.links) found.gitLinks.push(each)
         if (!listing.entries) limit(unlistable(path), 'none')

@@ -51,7 +51,7 @@ export const ownFolders = (temp: string) =>
 
 /** Decides what a session's commands see, and makes the folders that are its own. */
 export async function viewOf(
-  { root, env }: WorkspaceService,
+  { root, env, projectRoot }: WorkspaceService,
   { home, readable = [] }: ConfinementOptions,
   { system, git, temp }: { system: System; git: GitSettings; temp: string },
 ): Promise<View> {
@@ -86,7 +86,9 @@ export async function viewOf(
     mounts.add({ type: 'link', path: resolve(env.HOME), target: userHome })
 
   const project = createHash('sha256')
-    .update(repository?.top ?? root)
+    .update(
+      projectRoot ? (repositoryAround(projectRoot)?.top ?? projectRoot) : (repository?.top ?? root),
+    )
     .digest('hex')
     .slice(0, 32)
   const kept = state ? join(state, 'sandbox', project) : join(temp, 'caches')

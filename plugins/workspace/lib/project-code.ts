@@ -10,7 +10,9 @@ const answers = new WeakMap<WorkspaceService, Map<string, Promise<boolean>>>()
 
 /** Whether a path is the project's to change, by its name or by where it leads. */
 function isOwn(path: string, workspace: WorkspaceService): Promise<boolean> {
-  const inside = (each: string): boolean => join(each, sep).startsWith(join(workspace.root, sep))
+  const { root, projectRoot = root } = workspace
+  const inside = (each: string): boolean =>
+    [root, projectRoot].some(folder => join(each, sep).startsWith(join(folder, sep)))
   const known = answers.get(workspace) ?? new Map<string, Promise<boolean>>()
   answers.set(workspace, known)
   const answer =

@@ -24,7 +24,7 @@ export function leftBySandbox(found: Found, judgement: Judgement): Found[] {
   if (!('files' in access)) return [byRules]
   const files = access.files.filter(
     file =>
-      judgement.rules.against({ kind: 'read', ...file, reveals: 'contents' })?.outcome === 'ask',
+      judgement.ruleAgainst({ kind: 'read', ...file, reveals: 'contents' })?.outcome === 'ask',
   )
   return [{ ...byRules, access: { ...access, files } }]
 }

@@ -3,6 +3,7 @@ import { isDestructive, parseLine, textOfWords } from 'taploop/kit/permissions'
 import type { Judgement } from '../judgement.ts'
 import { rulingBy } from '../rules/match.ts'
 import type { Rule } from '../rules/parse.ts'
+import { isOthers } from '../worktrees.ts'
 import type { Access, Found } from './accesses.ts'
 import { leftBySandbox, sandboxRulings } from './confined.ts'
 import { secretsNotice } from './secrets.ts'
@@ -88,15 +89,18 @@ async function accessRulings(
       return judge({ kind: 'read', ...access.at, reveals: access.type })
     case 'mention': {
       const operation = { kind: 'read', ...access.at, reveals: 'contents' } as const
-      const rule = rules.against(operation)
+      const rule = judgement.ruleAgainst(operation)
       const exists = rule?.specifier && (await judgement.policy.places.exists(operation.path))
-      return rule && exists ? [doubt(rule, 'The line names it', operation)] : []
+      if (rule && exists) return [doubt(rule, 'The line names it', operation)]
+      if (!isOthers(operation.realPath, judgement.context.agent)) return []
+      const reason = `It may change ${operation.path}, which is not in this agent's work tree.`
+      return [judgement.byGate({ reason, operation: line })]
     }
     case 'within':
       for (const file of access.files) {
         await yieldThread()
         const operation = { kind: access.kind, ...file, reveals: 'contents' } as const
-        const rule = rules.against(operation)
+        const rule = judgement.ruleAgainst(operation)
         if (rule?.specifier)
           return [doubt(rule, 'The line names a folder that holds it', operation)]
       }

@@ -19,6 +19,7 @@ import {
 import type { Judgement } from '../judgement.ts'
 import type { Located } from '../places.ts'
 import { setsNothingRisky } from '../rules/commands.ts'
+import { isOthers } from '../worktrees.ts'
 import {
   type Access,
   type CommandContext,
@@ -114,7 +115,13 @@ export async function survey(
     else add(accesses, text, indirect)
     destroys ||= !allowedEdits && isDestructive(words)
     if (readsOnly && isMisled) add([unknownRead], text, indirect)
-    if (wary || ruled) add(allowedEdits ? [] : guessed, text, true)
+    const { worktree } = context.agent.traits
+    if (wary || ruled || worktree) add(allowedEdits ? [] : guessed, text, true)
+    // Whatever runs in the project may change it.
+    for (const { folder } of worktree && !readsOnly ? (contexts.get(command) ?? []) : []) {
+      const at = await places.locate(folder ?? '.')
+      if (isOthers(at.realPath, context.agent)) add([{ type: 'edit', at }], text, true)
+    }
     // Nobody is asked about what plainly writes, where nothing may be changed.
     if (judgement.againstChange())
       add(
