@@ -15,7 +15,7 @@ export async function start(job, options) {
           const { status, error } = await session.send(task)
           if (status !== 'done') throw new Error(`The turn is ${status}: ${error?.message}`)
         },
-        call: action => session.call(action),
+        call: (action, args) => session.call(action, args),
         close: () => session.close(),
       }
     },

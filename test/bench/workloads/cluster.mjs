@@ -4,9 +4,9 @@ import { alone } from '../harness/scaling.mjs'
 import { deltasPerReply, mainModel, times, writeFiles } from '../model/work.mjs'
 
 const reads = 5
-const rounds = 20
+const rounds = 15
 const atOnce = 20
-const restS = 20
+const restS = 6
 
 export default {
   ...alone,
@@ -18,7 +18,7 @@ export default {
     `Costs are for each long turn while ${atOnce} run at once, and for each session that then rests in memory.`,
   ].join(' '),
   caseTitle: 'Sessions',
-  cases: [50, 500],
+  cases: [200],
   columns: {
     aloneShortMs: 'One process: short turn, ms',
     aloneLongMs: 'One process: long turn, ms',
@@ -39,9 +39,9 @@ export default {
   async sample({ size }) {
     if (process.platform !== 'linux') return undefined
     const { startCluster } = await import('../../live/cluster/cluster.ts')
-    const { startModel } = await import('../cluster/model.mjs')
+    const { startModel } = await import('../features/model.mjs')
     const { connect } = await import('taploop/client')
-    const [cluster, model] = await Promise.all([startCluster({ fsync: 'on' }), startModel()])
+    const [cluster, model] = await Promise.all([startCluster({ fsync: 'on' }), startModel(1000)])
     const clients = []
     async function join(name, server, env) {
       const options = { models: { main: mainModel({ protocol: 'anthropic', url: model.url }) } }

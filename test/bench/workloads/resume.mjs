@@ -5,23 +5,25 @@ import { readLog } from '../engines/taploop-log.mjs'
 import { alone, linear } from '../harness/scaling.mjs'
 import { writeFiles } from '../model/work.mjs'
 
-const cases = [10, 50, 100]
+const cases = [5, 50]
 const id = 'resumed'
 const stepsPerTurn = 10
 
 export default {
   ...alone,
   about:
-    'Opening a log of 10-step turns that was never compacted, and then a one-step turn, which sends all of it twice.',
+    "Opening a log of 10-step turns that was never compacted, and then a one-step turn, which sends all of it twice. Between the two, a client reads the transcript's last page, and the five before it.",
   caseTitle: 'Log, MB',
   cases,
   columns: {
     openMs: 'Opening, ms',
+    lastPageMs: 'Last page, ms',
+    pageMs: 'An earlier page, ms',
     turnMs: 'Next turn, ms',
     msPerMb: 'Both, CPU ms an MB',
     peakMb: 'Peak MB',
   },
-  targets: [linear('CPU an MB', 'msPerMb', cases)],
+  targets: [linear('CPU an MB', 'msPerMb', cases), linear('Time an earlier page', 'pageMs', cases)],
   prepare: ({ project }) => writeFiles(project, stepsPerTurn),
 
   async sample({ size, home, run }) {
@@ -39,10 +41,21 @@ export default {
     }
     await engine.visit(1)
     const opening = await timed(() => engine.open({ id }), 'opening')
+    const pageBefore = async before => {
+      const page = await opening.value.call('transcript.page', before && { before })
+      assert(page.before < (before ?? Infinity) && page.events.length > 100, 'A page is missing.')
+      return page.before
+    }
+    const last = await timed(pageBefore, 'last-page')
+    const earlier = await timed(async () => {
+      for (let page = 0, before = last.value; page < 5; page++) before = await pageBefore(before)
+    }, 'pages')
     const turn = await timed(() => opening.value.work(1), 'turn')
     await engine.close()
     return {
       openMs: opening.wallMs,
+      lastPageMs: last.wallMs,
+      pageMs: earlier.wallMs / 5,
       turnMs: turn.wallMs,
       msPerMb: (opening.cpuMs + turn.cpuMs) / size,
       peakMb: peakMb(),

@@ -22,7 +22,7 @@ export default {
     'run on the same cores. Only `sandboxed`, over WebSocket, has the sandbox.',
   ].join(' '),
   caseTitle: 'Setup and sessions',
-  cases: [50, 1000].flatMap(sessions => Object.keys(setups).map(name => `${name}-${sessions}`)),
+  cases: Object.keys(setups).map(name => `${name}-1000`),
   columns: {
     peakMb: 'Peak MB',
     liveMb: 'Live MB at the end',

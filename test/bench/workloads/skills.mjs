@@ -1,7 +1,7 @@
 import { alone, linear } from '../harness/scaling.mjs'
 import { linesOf, writeFiles, writeSkill } from '../model/work.mjs'
 
-const cases = [100, 500, 1000]
+const cases = [100, 1000]
 const steps = 50
 
 export default {
