@@ -1,8 +1,8 @@
 import type { FoundChange } from 'taploop/kit'
+import { isEarlier } from 'taploop/kit/tools'
 import { liesIn } from 'taploop/kit/workspace'
 import type { Found } from './baseline.ts'
 import type { WritingCommand } from './effects.ts'
-import { isEarlier } from './tree.ts'
 
 /** A command whose call is running, or has just returned. Times are epoch milliseconds. */
 export interface Run {

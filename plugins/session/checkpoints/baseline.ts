@@ -2,13 +2,13 @@ import { randomUUID } from 'node:crypto'
 import { basename, dirname } from 'node:path'
 import { type ActiveAgent, errorInfo } from 'taploop'
 import type { DiskAccess, FileState, FoundChange } from 'taploop/kit'
-import { bufferOf } from 'taploop/kit/tools'
+import { bufferOf, isEarlier } from 'taploop/kit/tools'
 import { leasePrefix } from 'taploop/kit/workspace'
 import { stateOf, withMode } from './contents.ts'
 import type { Copies } from './copies.ts'
 import { hiddenAmong, showsSecret } from './secrets.ts'
 import type { Setup } from './setup.ts'
-import { type Difference, isEarlier, sameStats, type Tree, type TreeEntry, typeOf } from './tree.ts'
+import { type Difference, sameStats, type Tree, type TreeEntry, typeOf } from './tree.ts'
 
 /** What is at a path now, and what was there at the last look. */
 export interface Found extends FoundChange {

@@ -1,8 +1,9 @@
-import { createHash, randomUUID } from 'node:crypto'
+import { randomUUID } from 'node:crypto'
 import { promisify } from 'node:util'
 import { deflate, deflateSync, inflate } from 'node:zlib'
 import { type Agent, type Entry, TaploopError } from 'taploop'
 import type { BlobStore, FileState } from 'taploop/kit'
+import { sha256Of } from 'taploop/kit/tools'
 import { runSyncYielding } from 'taploop/kit/workspace'
 
 /** Contents that together take more than this, deflated, go into a blob. */
@@ -10,10 +11,8 @@ const maxLoggedBytes = 16 * 1024
 /** A blob is read whole, so one is begun anew at this size. */
 const blobBytes = 4 * 1024 * 1024
 
-const sha256Of = (bytes: Uint8Array): string => createHash('sha256').update(bytes).digest('hex')
-
 /** The state of a file with these bytes. */
-export function stateOf(bytes: Uint8Array): { readonly type: 'file'; readonly id: string } {
+export function stateOf(bytes: Buffer): { readonly type: 'file'; readonly id: string } {
   return { type: 'file', id: sha256Of(bytes) }
 }
 

@@ -4,7 +4,7 @@ import { setImmediate } from 'node:timers/promises'
 import { TaploopError } from 'taploop'
 import type { DiskAccess, EntryStats, FileState, FolderWatch, WorkspaceService } from 'taploop/kit'
 import { isSecret } from 'taploop/kit/permissions'
-import { isIgnored } from 'taploop/kit/tools'
+import { isEarlier, isIgnored } from 'taploop/kit/tools'
 import { liesIn } from 'taploop/kit/workspace'
 import { type Ignores, ignoresAbove, ignoresIn } from './ignores.ts'
 
@@ -71,11 +71,6 @@ export function sameStats(one: EntryStats, other: EntryStats): boolean {
     one.ino === other.ino &&
     one.mode === other.mode
   )
-}
-
-/** Whether a file's time surely lies before a moment. Some file systems count only seconds. */
-export function isEarlier(fileTime: number, moment: number): boolean {
-  return fileTime < moment - (fileTime % 1000 === 0 ? 2000 : 20)
 }
 
 /** The names and times of all in a workspace that is not ignored. It reads only ignore files. */

@@ -33,8 +33,9 @@ export async function numberedLines(
   let notUtf8: true | undefined
   let size = 0
   const maxLineBytes = (skipped + width) * bytesPerChar
-  const count = await eachLine(chunks, first, maxLineBytes, signal, (bytes, line) => {
-    const whole = bytes.toString().replace(line === 1 ? /^\uFEFF|\r$/g : /\r$/, '')
+  const count = await eachLine(chunks, first, maxLineBytes, signal, (line, bytes, from, to) => {
+    const text = bytes.toString('utf8', from, to > from && bytes[to - 1] === 13 ? to - 1 : to)
+    const whole = line === 1 ? text.replace(/^\uFEFF/, '') : text
     const rest = line === first ? fromColumn(whole, skipped + 1, line) : whole
     const start = whole.length - rest.length + 1
     const kept = head(rest, width)
@@ -46,7 +47,7 @@ export async function numberedLines(
       return false
     }
     if (next) cutNote ??= `[To see past a cut, read with offset ${line} and column ${next}.]`
-    if (kept.includes('\uFFFD') && !isUtf8(bytes)) notUtf8 = true
+    if (kept.includes('\uFFFD') && !isUtf8(bytes.subarray(from, to))) notUtf8 = true
     shown.push(row)
     return true
   })
@@ -72,32 +73,34 @@ async function eachLine(
   first: number,
   maxLineBytes: number,
   signal: AbortSignal,
-  take: (bytes: Buffer, number: number) => boolean,
+  take: (number: number, bytes: Buffer, from: number, to: number) => boolean,
 ): Promise<number> {
   const pieces: Buffer[] = []
   let length = 0
   let number = 1
   let isOpen = false
+  const takePieces = (): boolean => take(number, Buffer.concat(pieces.splice(0)), 0, length)
   for await (const bytes of chunks) {
     signal.throwIfAborted()
     const chunk = bufferOf(bytes)
     for (let start = 0; start < chunk.length; ) {
       const newline = chunk.indexOf(10, start)
       isOpen = newline === -1
-      if (number >= first && length < maxLineBytes) {
-        const end = Math.min(isOpen ? chunk.length : newline, start + maxLineBytes - length)
+      const end = Math.min(isOpen ? chunk.length : newline, start + maxLineBytes - length)
+      if (number >= first && end > start && (isOpen || length > 0)) {
         // A copy, since the stream may use its chunk again.
         pieces.push(Buffer.from(chunk.subarray(start, end)))
         length += end - start
       }
       if (isOpen) break
-      if (number >= first && !take(Buffer.concat(pieces.splice(0)), number)) return number
+      if (number >= first && !(length > 0 ? takePieces() : take(number, chunk, start, end)))
+        return number
       start = newline + 1
       length = 0
       if (++number % 10_000 === 0) await yieldThread()
     }
   }
   if (!isOpen) return number - 1
-  if (number >= first) take(Buffer.concat(pieces), number)
+  if (number >= first) takePieces()
   return number
 }

@@ -22,6 +22,7 @@ import {
   statFile,
   withSimilarNames,
 } from 'taploop/kit/tools'
+import { stamp } from './changed.ts'
 import { type Chunks, numberedLines } from './lines.ts'
 import { isPdf, showPdf } from './pdf.ts'
 import { fileViews } from './views.ts'
@@ -104,8 +105,10 @@ export const readTool: Tool<ToolInputs['Read']> = {
     }
 
     const realPath = await workspace.realPath(path)
+    const asked = Date.now()
     const bytes = bufferOf(await workspace.read(path, maxFileBytes))
     const details = { seen: recordRead(agent, realPath, bytes) }
+    stamp(details.seen, info, asked, workspace)
     if (!isText(bytes)) return { ...(await otherThanText(bytes)), details }
     if (!view || column) return plainText([bytes], 'You gave a column', details.seen)
     try {

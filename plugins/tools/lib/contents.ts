@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto'
 import { TaploopError } from 'taploop'
 import type { FileInfo, WorkspaceService } from 'taploop/kit'
 
@@ -22,6 +23,11 @@ export async function statFile(
   throw new TaploopError('not_a_file', `${path} is ${what}.`)
 }
 
+/** Whether a file's time surely lies before a moment. Some file systems count only seconds. */
+export function isEarlier(fileTime: number, moment: number): boolean {
+  return fileTime < moment - (fileTime % 1000 === 0 ? 2000 : 20)
+}
+
 /** The error for a file that is not there. */
 export function missing(path: string): TaploopError {
   return new TaploopError('file_not_found', `${path} does not exist. Look for it with Glob.`)
@@ -29,12 +35,25 @@ export function missing(path: string): TaploopError {
 
 /** The same memory, as a Buffer. */
 export function bufferOf(bytes: Uint8Array): Buffer {
-  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length)
+  return Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length)
+}
+
+let hashed: { readonly bytes: WeakRef<Buffer>; readonly sha256: string } | undefined
+
+/**
+ * The SHA-256 of bytes that nobody will change. One edit reads the same contents several times, and
+ * to compare them with the last takes a twentieth of the time.
+ */
+export function sha256Of(bytes: Buffer): string {
+  if (hashed?.bytes.deref()?.equals(bytes)) return hashed.sha256
+  const sha256 = createHash('sha256').update(bytes).digest('hex')
+  if (bytes.length > 16_384) hashed = { bytes: new WeakRef(bytes), sha256 }
+  return sha256
 }
 
 /** Whether a file starts with the byte order mark of UTF-16. */
 export function isUtf16(bytes: Buffer): boolean {
-  return ['fffe', 'feff'].includes(bytes.toString('hex', 0, 2))
+  return (bytes[0] === 0xff && bytes[1] === 0xfe) || (bytes[0] === 0xfe && bytes[1] === 0xff)
 }
 
 /** Whether a file is something other than text in which ASCII stands for itself. */

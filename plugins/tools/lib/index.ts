@@ -5,9 +5,11 @@ export {
   bufferOf,
   filePath,
   isBinary,
+  isEarlier,
   isUtf16,
   maxFileBytes,
   missing,
+  sha256Of,
   statFile,
 } from './contents.ts'
 export { unifiedDiff } from './diff.ts'

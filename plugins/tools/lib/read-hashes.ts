@@ -1,7 +1,7 @@
-import { createHash } from 'node:crypto'
 import { type Agent, type Entry, type StoredLog, textOf } from 'taploop'
 import { changedFilesOf } from 'taploop/kit'
 import { ifPossible } from 'taploop/kit/workspace'
+import { bufferOf, sha256Of } from './contents.ts'
 
 /** The version of a file that an agent last read or wrote. Results carry it as `details.seen`. */
 export type ReadHash = {
@@ -17,8 +17,6 @@ export type Knowledge = 'current' | 'stale' | 'none'
 /** Not a fold of the log, since a `tool` wrapper may drop the details of a result. */
 const versions = (): Map<string, ReadHash> => new Map()
 
-const sha256Of = (bytes: Uint8Array): string => createHash('sha256').update(bytes).digest('hex')
-
 /** Notes that the agent has read some of these contents or, with `whole`, that it knows them all. */
 export function recordRead(
   agent: Agent,
@@ -26,7 +24,7 @@ export function recordRead(
   bytes: Uint8Array,
   whole = false,
 ): ReadHash {
-  const sha256 = sha256Of(bytes)
+  const sha256 = sha256Of(bufferOf(bytes))
   const last = agent.state(versions).get(realPath)
   const isWhole = whole || (last?.sha256 === sha256 && last.whole)
   const seen: ReadHash = { realPath, sha256, ...(isWhole && { whole: true }) }
@@ -49,16 +47,20 @@ export function knowledgeOf(
 ): { readonly knowledge: Knowledge; readonly whole: boolean } {
   const last = agent.state(versions).get(realPath)
   if (!last) return { knowledge: 'none', whole: false }
-  if (last.sha256 !== sha256Of(bytes)) return { knowledge: 'stale', whole: false }
+  if (last.sha256 !== sha256Of(bufferOf(bytes))) return { knowledge: 'stale', whole: false }
   return { knowledge: 'current', whole: last.whole === true }
 }
 
 /** The versions that the agent has been told are out of date. */
 const outdated = new WeakSet<ReadHash>()
 
-/** The versions that the agent still takes for current, the latest last. */
-export function watchedReads(agent: Agent): ReadHash[] {
-  return [...agent.state(versions).values()].filter(seen => !outdated.has(seen))
+/** The last `count` versions that the agent still takes for current, the latest last. */
+export function watchedReads(agent: Agent, count: number): ReadHash[] {
+  const all = [...agent.state(versions).values()]
+  const watched: ReadHash[] = []
+  for (let seen = all.pop(); seen && watched.length < count; seen = all.pop())
+    if (!outdated.has(seen)) watched.push(seen)
+  return watched.reverse()
 }
 
 /** The line with which a note tells of a file. No name can end the line or the note. */

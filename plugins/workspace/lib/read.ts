@@ -91,7 +91,7 @@ function readSmall(at: string, maxBytes: number): Buffer | undefined {
     const stats = fstatSync(file)
     if (!isSmall(stats)) return undefined
     // One byte more shows a file that has grown.
-    const bytes = Buffer.alloc(stats.size + 1)
+    const bytes = Buffer.allocUnsafeSlow(stats.size + 1).fill(0, stats.size)
     return readSync(file, bytes) === stats.size ? bytes.subarray(0, -1) : undefined
   } finally {
     closeSync(file)
