@@ -22,7 +22,7 @@ declare module 'taploop' {
   interface ModelRequest {
     /** How hard the model thinks, over its own setting. A wrapper of `model` may set it. */
     readonly effort?: Effort
-    /** From `models`: one object for all steps of a turn, to key a `WeakMap` of serialised history. */
+    /** From `models`: one object for a series of steps, to key a `WeakMap` of serialised history. */
     readonly conversation?: object
   }
   interface Events {

@@ -43,7 +43,8 @@ export function messagesTokens(messages: readonly Message[]): number {
 
 /** An estimate for what every request repeats: the system prompt and the tools. */
 export function fixedTokens({ system, tools }: Pick<Prompt, 'system' | 'tools'>): number {
-  const toolTokens = (tool: ToolSpec): number => textTokens(JSON.stringify(tool))
+  const toolTokens = (tool: ToolSpec): number =>
+    remembered(tool, () => textTokens(JSON.stringify(tool)))
   return sum(system, textTokens) + remembered(tools, () => sum(tools, toolTokens))
 }
 
@@ -82,7 +83,9 @@ function partTokens(part: Content | Reply['content'][number]): number {
 }
 
 function remembered(key: object, measure: () => number): number {
-  const tokens = estimates.get(key) ?? measure()
+  const known = estimates.get(key)
+  if (known !== undefined) return known
+  const tokens = measure()
   if (Object.isFrozen(key)) estimates.set(key, tokens)
   return tokens
 }

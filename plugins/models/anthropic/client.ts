@@ -1,5 +1,4 @@
 import type { Anthropic } from '@anthropic-ai/sdk'
-import { Stream } from '@anthropic-ai/sdk/core/streaming'
 import type { JsonObject, Prompt } from 'taploop'
 import type { Endpoint, ModelClient, Send } from 'taploop/kit/models'
 import {
@@ -44,11 +43,9 @@ export function connect(endpoint: Endpoint, send: Send): ModelClient {
       const effortRefused = effort && index === styles.length
       return { body, origin: { ...encoded.origin, ...(effortRefused && { effortRefused }) } }
     },
-    async *events(response) {
-      for await (const { event, data } of Stream.rawEvents(response)) {
-        if (event === 'error') throw refusalError({ body: parseJson(data) ?? data }, endpoint)
-        if (event && event !== 'ping' && data) yield JSON.parse(data)
-      }
+    eventIn({ event, data }) {
+      if (event === 'error') throw refusalError({ body: parseJson(data) ?? data }, endpoint)
+      return event && event !== 'ping' && data ? JSON.parse(data) : undefined
     },
     assembler: request => new MessageAssembler(asksSearch(request, endpoint)),
     adapted(index, { objection }) {

@@ -1,4 +1,5 @@
 import { text } from 'node:stream/consumers'
+import { createParser, type EventSourceMessage } from 'eventsource-parser'
 import { type Delta, type JsonObject, type ModelRequest, messageOf, type Reply } from 'taploop'
 import type { Outgoing } from 'taploop/kit'
 import type { ModelClient } from './adapter.ts'
@@ -10,8 +11,8 @@ import { hasText } from './parts.ts'
 import { type Answer, headersOf, type Send } from './transport.ts'
 
 /**
- * Where a protocol's requests go, and how its SDK reads their answers. No SDK's client is made: it
- * takes headers from the host's environment, and Anthropic's makes a cold start 60% longer.
+ * Where a protocol's requests go, and how their answers are read. No SDK's client is made: it takes
+ * headers from the host's environment, and makes a cold start 60% longer.
  */
 export interface Protocol<Event, Dialect> {
   /** Below the base URL. */
@@ -21,7 +22,8 @@ export interface Protocol<Event, Dialect> {
   readonly dialect: Dialect
   /** A request's body, and the origin of its reply. */
   write(request: ModelRequest, dialect: Dialect): { body: Outgoing['body']; origin: JsonObject }
-  events(response: Response): AsyncIterable<Event>
+  /** The event in a server-sent message, if it has one. Throws if it reports an error. */
+  eventIn(message: EventSourceMessage): Event | undefined
   assembler(request: ModelRequest): Assembler<Event>
   /** The dialect that a refusal asks for, if it names one. They must run out. */
   adapted(dialect: Dialect, refusal: ModelError): Dialect | undefined
@@ -113,23 +115,32 @@ async function read<Event>(
   // Some servers mislabel a good stream, so what is labelled otherwise is tried as one too.
   const labelled = /event-stream/i.test(answer.headers['content-type'] ?? '')
   const copy: Uint8Array[] = []
-  const body = labelled ? answer.body : copied(answer.body, copy)
   let events = 0
-  try {
-    for await (const event of protocol.events(new Response(ReadableStream.from(body)))) {
+  let isOver = false
+  const decoder = new TextDecoder()
+  const parser = createParser({
+    onEvent(message) {
+      isOver ||= message.data.startsWith('[DONE]')
+      const event = isOver ? undefined : protocol.eventIn(message)
+      if (event === undefined) return
       events++
-      // The ping of the Responses API, which its SDK passes on.
-      if ((event as { type?: unknown }).type === 'keepalive') continue
+      // The ping of the Responses API.
+      if ((event as { type?: unknown }).type === 'keepalive') return
       const deltas = assembler.take(event)
       if (deltas.length === 0) onDelta({ type: 'progress' })
       for (const delta of deltas) onDelta(delta)
+    },
+  })
+  try {
+    for await (const chunk of answer.body) {
+      if (!labelled) copy.push(chunk)
+      parser.feed(decoder.decode(chunk, { stream: true }))
     }
+    // A last line that ends in a carriage return waits for a line feed.
+    parser.feed('\r')
     if (events > 0 && endpoint.quirks?.finishMarker === false) return
   } catch (error) {
     if (error instanceof ModelError) throw error
-    // OpenAI's SDK throws an error event with its body in `error`.
-    const body = (error as { error?: unknown }).error
-    if (body) throw refusalError({ body }, endpoint)
     if (error instanceof SyntaxError || error instanceof TypeError)
       throw new ModelError(
         'bad_stream',
@@ -146,9 +157,9 @@ async function read<Event>(
   )
 }
 
-async function* copied(body: Answer['body'], copy: Uint8Array[]): Answer['body'] {
-  for await (const chunk of body) {
-    copy.push(chunk)
-    yield chunk
-  }
+/** The event in a message of OpenAI's protocols. */
+export function openaiEvent<Event>({ data }: EventSourceMessage, endpoint: Endpoint): Event {
+  const event = JSON.parse(data)
+  if (event?.error) throw refusalError({ body: event.error }, endpoint)
+  return event
 }

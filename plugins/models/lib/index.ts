@@ -11,7 +11,7 @@ export {
   type Objection,
   withoutKeyLikes,
 } from './error.ts'
-export { type Assembler, clientFor } from './exchange.ts'
+export { type Assembler, clientFor, openaiEvent } from './exchange.ts'
 export { refusalError } from './failures.ts'
 export { asksSearch, cacheMarker, hasWebSearch, takesCacheControl } from './features.ts'
 export { lostNumber, mergeFields, parseJson, toJson } from './json.ts'

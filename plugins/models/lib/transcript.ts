@@ -81,6 +81,8 @@ export class Transcript {
   readonly #endpoint: Endpoint
   readonly #format: WireFormat
   readonly #conversations = new WeakMap<object, EncodedConversation>()
+  /** The sessions of one project mostly have the same. */
+  #lastHead: Head | undefined
 
   constructor(endpoint: Endpoint, format: WireFormat) {
     this.#endpoint = endpoint
@@ -98,7 +100,9 @@ export class Transcript {
     this.#conversations.set(conversation, encoded)
     const { cache, turns, buffer } = encoded
 
-    const head = isCurrent(encoded.head, request) ? encoded.head : this.#head(request)
+    const head =
+      [encoded.head, this.#lastHead].find(head => isCurrent(head, request)) ?? this.#head(request)
+    this.#lastHead = head
     const kept = cache.advance(messages)
     rewind(encoded, messages, head.digest === encoded.head?.digest ? kept : 0)
     encoded.head = head
@@ -133,7 +137,7 @@ export class Transcript {
     )
     const json = messages.length > 0 ? `${open},` : open
     const digest = digestOf(`${provider} ${bareUrl(baseUrl)} ${json}`)
-    return { system: [...system], tools, bytes: Buffer.from(json), digest }
+    return { system: [...system], tools: [...tools], bytes: Buffer.from(json), digest }
   }
 
   #write({ messages, start }: Group, prefix: string, { tools, messages: all }: Prompt): object[] {
@@ -160,10 +164,13 @@ export function outputLimit(prompt: Prompt, { maxOutputTokens }: Endpoint): numb
   return Number.isFinite(limit) ? limit : undefined
 }
 
-function isCurrent(head: Head | undefined, { system, tools }: Prompt): head is Head {
-  if (head?.tools !== tools || !Object.isFrozen(tools)) return false
+/** A tool's definition that is not frozen may have been changed in place. */
+function isCurrent(head: Head | undefined, { system, tools }: Prompt): boolean {
   return (
-    head.system.length === system.length && system.every((text, at) => text === head.system[at])
+    head?.tools.length === tools.length &&
+    head.system.length === system.length &&
+    head.tools.every((tool, at) => tool === tools[at] && Object.isFrozen(tool)) &&
+    head.system.every((text, at) => text === system[at])
   )
 }
 

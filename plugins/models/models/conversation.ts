@@ -47,13 +47,20 @@ export class Conversation {
 const nothing = () => ({ characters: 0, images: false, drops: false })
 
 const byTurn = new WeakMap<ActiveAgent, Conversation>()
+const latest = (): { conversation?: WeakRef<Conversation> } => ({})
 
-/** The steps of a turn. Let go when it ends, so that an idle session holds its history only once. */
+/**
+ * An agent's steps. Between turns they are held only weakly, so that an idle session has its history
+ * once, and a turn that follows soon writes only what is new.
+ */
 export function stepsOf(agent: ActiveAgent): Conversation {
   agent.signal.throwIfAborted()
-  if (!byTurn.has(agent)) {
-    byTurn.set(agent, new Conversation())
-    agent.signal.addEventListener('abort', () => byTurn.delete(agent))
-  }
-  return byTurn.get(agent) as Conversation
+  const known = byTurn.get(agent)
+  if (known) return known
+  const slot = agent.state(latest)
+  const conversation = slot.conversation?.deref() ?? new Conversation()
+  slot.conversation = new WeakRef(conversation)
+  byTurn.set(agent, conversation)
+  agent.signal.addEventListener('abort', () => byTurn.delete(agent))
+  return conversation
 }

@@ -1,4 +1,5 @@
-import type { Adapter, ModelChoice, ModelOptions, ModelSettings } from 'taploop/kit'
+import type { Adapter, ModelChoice, ModelInfo, ModelOptions, ModelSettings } from 'taploop/kit'
+import { bareUrl, hasWebSearch } from 'taploop/kit/models'
 import { Credential } from './credential.ts'
 import { Profile } from './profile.ts'
 
@@ -8,6 +9,8 @@ export interface Model {
   readonly settings: ModelSettings
   readonly adapter: Adapter
   readonly profile: Profile
+  /** What others may know of its settings. */
+  readonly shown: ModelInfo
 }
 
 /** Clients can name any number of ids, and an engine must not grow with them. */
@@ -54,7 +57,7 @@ export class ModelRegistry {
       const plain = this.#adapterOf(provider)
       const adapter = isFetched ? this.#credentialOf(apiKey).addTo(plain) : plain
       const profile = recent(this.#profiles, [name, model], () => new Profile(settings, adapter))
-      return { name, settings, adapter, profile }
+      return { name, settings, adapter, profile, shown: shownOf(settings) }
     })
   }
 
@@ -74,6 +77,12 @@ export class ModelRegistry {
   }
 }
 
+function shownOf(settings: ModelSettings): ModelInfo {
+  const { apiKey: _key, headers: _headers, proxy: _proxy, quirks: _quirks, ...info } = settings
+  const baseUrl = info.baseUrl && bareUrl(info.baseUrl)
+  return { ...info, baseUrl, webSearch: hasWebSearch(settings) || undefined }
+}
+
 /** The settings that hold for any model at the same server. */
 function ofServer(settings: ModelSettings): ModelSettings {
   const {
@@ -87,8 +96,10 @@ function ofServer(settings: ModelSettings): ModelSettings {
 }
 
 function recent<Value>(cache: Map<string, Value>, parts: unknown[], create: () => Value): Value {
-  const key = JSON.stringify(parts)
-  const value = cache.get(key) ?? create()
+  const key = parts.join('\0')
+  const known = cache.get(key)
+  if (known && cache.size < kept) return known
+  const value = known ?? create()
   cache.delete(key)
   cache.set(key, value)
   if (cache.size > kept) cache.delete(cache.keys().next().value as string)

@@ -3,10 +3,8 @@ import type { ModelInfo, ModelOptions, Quirks } from 'taploop/kit'
 import { basicToken, objectSchema, schemaProblem } from 'taploop/kit'
 import {
   arePlainHeaders,
-  bareUrl,
   clouds,
   efforts,
-  hasWebSearch,
   namedProviders,
   protocolOf,
   takesCacheControl,
@@ -166,15 +164,6 @@ export function settled(options: Options): Map<string, ModelOptions> {
 /** What other plugins may know of a model: its settings, filled in with what is known of it. */
 export function infoOf(model: Model | undefined): ModelInfo | undefined {
   if (!model) return undefined
-  const {
-    apiKey: _key,
-    headers: _headers,
-    proxy: _proxy,
-    quirks: _quirks,
-    ...info
-  } = model.settings
   const { contextWindow, images, price } = model.profile.facts
-  const baseUrl = info.baseUrl && bareUrl(info.baseUrl)
-  const webSearch = hasWebSearch(model.settings) || undefined
-  return { ...info, baseUrl, contextWindow, images, price, webSearch }
+  return { ...model.shown, contextWindow, images, price }
 }

@@ -1,7 +1,5 @@
-import type { OpenAI } from 'openai'
-import { Stream } from 'openai/core/streaming'
 import type { Endpoint, ModelClient, Send } from 'taploop/kit/models'
-import { asksSearch, clientFor, Transcript, vendorOf } from 'taploop/kit/models'
+import { asksSearch, clientFor, openaiEvent, Transcript, vendorOf } from 'taploop/kit/models'
 import { adapted, type Dialect, dialectOf } from './dialect.ts'
 import { ChunkAssembler } from './reply.ts'
 import { bodyOf, chatFormat } from './request.ts'
@@ -24,9 +22,7 @@ export function connect(endpoint: Endpoint, send: Send): ModelClient {
         origin: { ...encoded.origin, ...(!dialect.efforts && { effortRefused: true }) },
       }
     },
-    // Without a log level, the SDK prints a malformed event to the host's console.
-    events: response =>
-      Stream.fromSSEResponse(response, new AbortController(), { logLevel: 'off' } as OpenAI),
+    eventIn: message => openaiEvent(message, endpoint),
     assembler: request => new ChunkAssembler(isOpenRouter, asksSearch(request, endpoint)),
     adapted: (dialect, refusal) => adapted(dialect, endpoint, refusal),
   })

@@ -1,7 +1,5 @@
-import type { OpenAI } from 'openai'
-import { Stream } from 'openai/core/streaming'
 import type { Endpoint, ModelClient, Send } from 'taploop/kit/models'
-import { asksSearch, clientFor, Transcript } from 'taploop/kit/models'
+import { asksSearch, clientFor, openaiEvent, Transcript } from 'taploop/kit/models'
 import { reasoningFields, reasoningOptions, reducedOptions } from './reasoning.ts'
 import { ItemAssembler } from './reply.ts'
 import { bodyWriter, responsesFormat } from './request.ts'
@@ -36,9 +34,7 @@ export function connect(endpoint: Endpoint, send: Send): ModelClient {
       const effortRefused = !options.effort && wanted !== 'none'
       return { body, origin: { ...encoded.origin, ...(effortRefused && { effortRefused }) } }
     },
-    // Without a log level, the SDK prints a malformed event to the host's console.
-    events: response =>
-      Stream.fromSSEResponse(response, new AbortController(), { logLevel: 'off' } as OpenAI),
+    eventIn: message => openaiEvent(message, endpoint),
     assembler: request => new ItemAssembler(endpoint, asksSearch(request, endpoint)),
     adapted(options, { code, status, message }) {
       if (code !== 'bad_request' || !status) return undefined

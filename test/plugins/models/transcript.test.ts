@@ -1,3 +1,6 @@
+import { setImmediate } from 'node:timers/promises'
+import { setFlagsFromString } from 'node:v8'
+import { runInNewContext } from 'node:vm'
 import fc from 'fast-check'
 import { modelAdapter, models } from 'taploop/plugins'
 import { expect, test, vi } from 'vitest'
@@ -75,10 +78,10 @@ test('the fingerprint in stored replies stays what it is', () => {
   expect(origin.prefix).toBe('csiQtp0FyjriKNd_gPpZEg')
 })
 
-test('the steps of a turn share a conversation, which no later turn has', async () => {
+test('the steps of an agent share a conversation, which an idle session does not keep alive', async () => {
   const seen = []
   const connect = () => async request => {
-    const calls = seen.push(request.conversation) === 1
+    const calls = seen.push(new WeakRef(request.conversation)) === 1
     const part = calls ? { type: 'call', id: 'c', name: 'None', input: {} } : text('Done.')
     return { role: 'assistant', content: [part], stop: 'end' }
   }
@@ -87,5 +90,9 @@ test('the steps of a turn share a conversation, which no later turn has', async 
   const session = await engine.openSession()
   await session.send('One')
   await session.send('Two')
-  expect(seen.map(conversation => seen.indexOf(conversation))).toEqual([0, 0, 2])
+  expect([seen.length, new Set(seen.map(each => each.deref())).size]).toEqual([3, 1])
+  await setImmediate()
+  setFlagsFromString('--expose-gc')
+  runInNewContext('gc')()
+  expect(seen[0].deref()).toBeUndefined()
 })
