@@ -55,13 +55,15 @@ export class EventStream {
   }
 
   #deliver(listener: Listener, event: SessionEvent): void {
-    const failed = (error: unknown): void =>
-      this.report(new Error(`An event listener failed: ${messageOf(error)}`), event)
     try {
       const returned = listener(event)
-      if (returned instanceof Promise) returned.catch(failed)
+      if (returned instanceof Promise) returned.catch(this.#failed.bind(this, event))
     } catch (error) {
-      failed(error)
+      this.#failed(event, error)
     }
+  }
+
+  #failed(event: SessionEvent, error: unknown): void {
+    this.report(new Error(`An event listener failed: ${messageOf(error)}`), event)
   }
 }

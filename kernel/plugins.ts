@@ -19,13 +19,16 @@ export async function applyPlugins(
   { session, agent, signal }: Pick<SessionContext, 'session' | 'agent' | 'signal'>,
 ): Promise<void> {
   const values = new Map(services)
-  let owners: readonly Owner[] = []
-  let ranks = 0
+  const { report } = events
+  let owners = [...states.keys()].map(
+    ({ name }, rank): Owner => ({ name, rank, active: true, report }),
+  )
+  let ranks = owners.length
   const plugins: PluginSet = {
     timeoutMs,
     services: values,
     names: () => owners.filter(({ active }) => active).map(({ name }) => name),
-    taps: () => bus.list(),
+    taps: hook => bus.list(hook),
     change: async () =>
       fail(
         'missing_service',
@@ -33,7 +36,10 @@ export async function applyPlugins(
       ),
     betweenSteps: work => stepLock.between(work),
     async mount(plugin, entries) {
-      const owner = ownerFor(plugin, false)
+      // A new version runs where the old one did.
+      const rank = owners.find(({ name }) => name === plugin.name)?.rank ?? ranks++
+      const owner: Owner = { name: plugin.name, rank, active: false, report }
+      owners = owners.concat(owner)
       declareServices(plugin, values)
       await apply(plugin, owner)
       owner.opening = true
@@ -43,14 +49,6 @@ export async function applyPlugins(
       owners = owners.filter(each => each !== owner)
       return bus.remove(owner, agent)
     },
-  }
-
-  function ownerFor({ name }: Plugin, active: boolean): Owner {
-    // A new version runs where the old one did.
-    const rank = owners.find(other => other.name === name)?.rank ?? ranks++
-    const owner = { name, rank, active, report: events.report }
-    owners = owners.concat(owner)
-    return owner
   }
 
   async function apply(plugin: Plugin, instance: Owner): Promise<void> {
@@ -76,6 +74,6 @@ export async function applyPlugins(
     }
   }
 
-  const own = [...states.keys()].map(plugin => [plugin, ownerFor(plugin, true)] as const)
-  for (const [plugin, owner] of own) await apply(plugin, owner)
+  const first = owners.values()
+  for (const plugin of states.keys()) await apply(plugin, first.next().value as Owner)
 }

@@ -71,6 +71,7 @@ function sameEvent(answer: unknown, { type, seq, sessionId, agentId }: SessionEv
 
 /** Says what to do instead, if a wrapper passes on another call than the one that it was given. */
 export function changedCallProblem(given: Call, passed?: Partial<Call>): string | undefined {
+  if (passed === given) return
   const { id, name, input } = { ...given, ...passed }
   if (id === given.id && name === given.name && isDeepStrictEqual(input, given.input)) return
   return (

@@ -7,7 +7,7 @@ import type { ActiveAgent } from './types/agent.ts'
 import type { PluginInstance } from './types/engine.ts'
 import type { Hooks } from './types/hooks.ts'
 import type { Call } from './types/messages.ts'
-import { abortable } from './waiting.ts'
+import { abortable, promised } from './waiting.ts'
 
 export type Fn = (...args: unknown[]) => unknown
 
@@ -85,22 +85,34 @@ export function ownedInterceptor(given: object, hook: string, owner: Owner): obj
 
 /** Runs a tap unless its turn has ended. Gives its checked answer, or a promise of that. */
 export function invoke(tap: Tap, args: readonly unknown[], fn = tap.handler): unknown {
-  const { owner, hook } = tap
-  const { signalAt, waitsLong, accept = (answer: unknown) => answer } = rules[hook]
+  const { signalAt, waitsLong } = rules[tap.hook]
   if (signalAt !== undefined) (args[signalAt] as ActiveAgent).signal.throwIfAborted()
-  const checked = (answer: unknown): unknown => accept(answer, args[0] as never, owner.name)
-  const failed = (error: unknown): never => {
-    throw blame(error, owner.name, hook)
-  }
+  let answer: unknown
   try {
-    const answer = fn(...args) as PromiseLike<unknown> | undefined
-    if (typeof answer?.then !== 'function') return checked(answer)
-    const pending = Promise.resolve(answer)
-    const waited = waitsLong && owner.removal ? abortable(pending, owner.removal) : pending
-    return waited.then(checked).catch(failed)
+    answer = fn(...args)
   } catch (error) {
-    return failed(error)
+    failed(tap, error)
   }
+  if (typeof (answer as PromiseLike<unknown>)?.then !== 'function')
+    return checked(tap, answer, args)
+  const [pending, { removal }] = [Promise.resolve(answer), tap.owner]
+  return (waitsLong && removal ? abortable(pending, removal) : pending).then(
+    value => checked(tap, value, args),
+    error => failed(tap, error),
+  )
+}
+
+function checked(tap: Tap, answer: unknown, args: readonly unknown[]): unknown {
+  const { accept } = rules[tap.hook]
+  try {
+    return accept ? accept(answer, args[0] as never, tap.owner.name) : answer
+  } catch (error) {
+    failed(tap, error)
+  }
+}
+
+function failed({ owner, hook }: Tap, error: unknown): never {
+  throw blame(error, owner.name, hook)
 }
 
 /** In tapable's callback style, so that a tap with nothing to wait for costs no promise. */
@@ -121,10 +133,9 @@ function wrapping(this: Tap, next: unknown, agent: unknown): unknown {
   if (!this.owner.active) return next
   let handler: unknown
   let call: Call
-  const sameCall = async (passed?: Call): Promise<unknown> => {
+  const sameCall = (passed?: Call): unknown => {
     const problem = changedCallProblem(call, passed)
-    if (problem) throw new Error(problem)
-    return (next as Fn)(call)
+    return problem ? Promise.reject(new Error(problem)) : (next as Fn)(call)
   }
   const handle = (value: unknown): unknown => {
     call = value as Call
@@ -135,7 +146,7 @@ function wrapping(this: Tap, next: unknown, agent: unknown): unknown {
       'a wrapper must return its handler at once: next => async value => next(value).',
     )
   }
-  return async (value: unknown) => invoke(this, [value, agent], handle)
+  return (value: unknown) => promised(() => invoke(this, [value, agent], handle))
 }
 
 /** Nothing waits for it, and its failure is only reported. */

@@ -15,15 +15,30 @@ export function abortable<Value>(
     }
     if (signal.aborted) giveUp()
     else signal.addEventListener('abort', giveUp, { once: true })
-    const settle =
-      <Outcome>(finish: (outcome: Outcome) => void) =>
-      (outcome: Outcome): void => {
-        finish(outcome)
-        clearTimeout(timer)
-        signal.removeEventListener('abort', giveUp)
-      }
-    work.then(settle(resolve), settle(reject))
+    const release = (): void => {
+      clearTimeout(timer)
+      signal.removeEventListener('abort', giveUp)
+    }
+    work.then(
+      value => {
+        resolve(value)
+        release()
+      },
+      error => {
+        reject(error)
+        release()
+      },
+    )
   })
+}
+
+/** Like `Promise.try`, which Node 20 lacks. Unlike an async function, it passes a promise on as it is. */
+export function promised<Value>(work: () => Value): Promise<Awaited<Value>> {
+  try {
+    return Promise.resolve(work())
+  } catch (error) {
+    return Promise.reject(error)
+  }
 }
 
 /** Runs every task in order, whatever fails, then throws the first failure. */

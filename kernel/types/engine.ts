@@ -60,8 +60,8 @@ export interface PluginChange {
 /** The plugins of a live session. */
 export interface PluginSet {
   names(): string[]
-  /** Every tap, in firing order. */
-  taps(): TapInfo[]
+  /** Every tap, or those of one hook, in firing order. */
+  taps(hook?: keyof Hooks): TapInfo[]
   /**
    * Needs `liveChange()`. Checked as `createEngine` would, made between the main agent's steps, and whole or not at all.
    * It waits for the step and for earlier changes, so a tool or a joining plugin must not await it.

@@ -5,6 +5,8 @@ import { setImmediate, setTimeout as sleep } from 'node:timers/promises'
 
 /** How long a tenant keeps the thread before the event loop runs. */
 const sliceMs = 5
+/** The same for one that has nobody to share it with. Each switch costs time of its own. */
+const soleSliceMs = 20
 /** How many waiting callers share a slice. What each starts, such as a read, ends outside it. */
 const maxCallers = 16
 /** A tenant that has worked this lately is expected to work again. */
@@ -13,7 +15,7 @@ const activeMs = 5000
 const tenants = new AsyncLocalStorage<string>()
 /** By tenant, what waits for the thread, in order. */
 const queues = new Map<string, (() => void)[]>()
-let slice: { readonly tenant: string; readonly start: number } | undefined
+let slice: { readonly tenant: string; readonly end: number } | undefined
 const latest = { tenant: '', time: -Infinity, otherTime: -Infinity }
 
 /** Has `work`, and all that it leads to, count as a tenant's in `yieldThread` and `runInThread`. */
@@ -37,11 +39,11 @@ export function yieldThread(tenant: string = scheduledTenant()): Promise<void> |
   latest.tenant = tenant
   latest.time = now
   if (!slice && queues.size === 0 && isAlone(tenant)) {
-    const started = { tenant, start: now }
+    const started = { tenant, end: now + soleSliceMs }
     slice = started
     void setImmediate().then(() => endSlice(started))
   }
-  if (slice?.tenant === tenant && now - slice.start < sliceMs) return undefined
+  if (slice?.tenant === tenant && now < slice.end) return undefined
   return new Promise(resume => {
     const queue = queues.get(tenant)
     if (queue) queue.push(resume)
@@ -69,14 +71,15 @@ async function serve(tenant: string, queue: (() => void)[]): Promise<void> {
     const count = Math.min(queue.length, maxCallers)
     const [before, ...afters] = Array.from({ length: count + 1 }, () => setImmediate())
     await before
-    const started = { tenant, start: performance.now() }
+    const start = performance.now()
+    const started = { tenant, end: start + (isAlone(tenant) ? soleSliceMs : sliceMs) }
     slice = started
     for (const [index, after] of afters.entries()) {
-      if (index === 0 || performance.now() - started.start < sliceMs) queue.shift()?.()
+      if (index === 0 || performance.now() < started.end) queue.shift()?.()
       await after
     }
     endSlice(started)
-    const ms = performance.now() - started.start
+    const ms = performance.now() - start
     if (ms > 2 * sliceMs && !isAlone(tenant)) await sleep(ms)
   }
   queues.delete(tenant)

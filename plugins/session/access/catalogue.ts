@@ -11,10 +11,11 @@ import {
 
 /** The actions that a session has now, or those of one name. */
 function actionsIn(plugins: PluginSet, only?: string): { action: Action<never>; plugin: string }[] {
-  return plugins
-    .taps()
-    .flatMap(tap => actionsOf(tap).map(action => ({ action, plugin: tap.plugin })))
-    .filter(({ action }) => only === undefined || action.name === only)
+  const found = []
+  for (const tap of plugins.taps('action'))
+    for (const action of actionsOf(tap))
+      if (only === undefined || action.name === only) found.push({ action, plugin: tap.plugin })
+  return found
 }
 
 export function listActions(plugins: PluginSet): ActionInfo[] {
@@ -41,7 +42,7 @@ export function accessOf(plugins: PluginSet, name: string, args: Json, main: Age
 /** Throws `unknown_action` if no plugin added this name, and no bare tap could answer it. */
 export function checkKnown(plugins: PluginSet, name: string): void {
   if (actionsIn(plugins, name).length > 0) return
-  const taps = plugins.taps().filter(({ hook, data }) => hook === 'action' && data !== answersNone)
+  const taps = plugins.taps('action').filter(({ data }) => data !== answersNone)
   if (taps.some(tap => actionsOf(tap).length === 0)) return
   throw new TaploopError('unknown_action', `There is no action "${name}". See action.list.`)
 }

@@ -1,5 +1,6 @@
 import { hash } from 'node:crypto'
 import { type Call, callsOf, type Message, type Result } from 'taploop'
+import { isObject } from 'taploop/kit'
 
 /** A pattern in an agent's latest steps. */
 export interface Loop {
@@ -51,9 +52,7 @@ export class LoopDetector {
   }
 
   #judge(calls: readonly Call[], results: readonly Result[], ran: boolean): Loop | undefined {
-    const prints = results.map(({ status, content }, index) =>
-      fingerprint([calls[index]?.name, calls[index]?.input, status, content]),
-    )
+    const prints = results.map((result, index) => fingerprint(calls[index], result))
     const print = prints.toSorted().join()
     const denied = new Set(prints.filter((_, index) => results[index]?.status === 'denied'))
     this.#matches = Array.from({ length: longestCycle }, (_, back) =>
@@ -88,11 +87,13 @@ function personSpokeBefore(messages: readonly Message[], index: number): boolean
   return message?.role === 'user' && (!message.source || personSpokeBefore(messages, index - 1))
 }
 
-/** Equal for values that differ only in the order of their keys. */
-function fingerprint(value: unknown): string {
+/** Equal for calls whose inputs differ only in the order of their keys. */
+function fingerprint(call: Call | undefined, { status, content }: Result): string {
   const sorted = (_key: string, item: unknown): unknown =>
-    typeof item === 'object' && item !== null && !Array.isArray(item)
+    isObject(item)
       ? Object.fromEntries(Object.entries(item).sort(([a], [b]) => (a < b ? -1 : 1)))
       : item
-  return hash('sha256', JSON.stringify(value, sorted), 'base64')
+  const parts = content.map(part => (part.type === 'text' ? part.text : part.data))
+  const input = JSON.stringify(call?.input, sorted)
+  return hash('sha256', `${call?.name} ${status} ${input} ${parts.join('\0')}`, 'base64')
 }

@@ -37,6 +37,12 @@ function takes({ test }: Filter, { name, variantOf }: Tool): boolean {
   return test(name) || (variantOf !== undefined && test(variantOf))
 }
 
+function isFor({ traits, parentId }: Agent, { name, variantOf, mainOnly }: Tool): boolean {
+  return (
+    traits.tools?.includes(variantOf ?? name) !== false && !(mainOnly && parentId !== undefined)
+  )
+}
+
 function refuse(name: string, problem: string): never {
   throw new TaploopError('invalid_tool', `The tool "${name}" ${problem}`)
 }
@@ -155,12 +161,10 @@ export class Registry implements ToolRegistry {
     return this.#changed?.get(name) ?? this.#tools.get(name)
   }
 
-  get(name: string, { traits, parentId }: Agent): Tool | undefined {
+  get(name: string, agent: Agent): Tool | undefined {
     const tool = this.named(name)
-    if (!tool || this.#filters.some(filter => !filter.callable && takes(filter, tool)))
-      return undefined
-    if (traits.tools?.includes(tool.variantOf ?? name) === false) return undefined
-    return tool.mainOnly && parentId !== undefined ? undefined : tool
+    if (!tool || !isFor(agent, tool)) return undefined
+    return this.#filters.some(filter => !filter.callable && takes(filter, tool)) ? undefined : tool
   }
 
   hide(test: Filter['test']): () => void {
@@ -199,11 +203,12 @@ export class Registry implements ToolRegistry {
     const cached = this.#specs.get(agent.traits)
     // A filter may answer otherwise than it did, as when it reads a plugin's state.
     if (cached && this.#filters.length === 0) return cached
-    const specs = [...this.#tools.keys()]
-      .sort()
-      .flatMap(name => this.get(name, agent) ?? [])
-      .filter(tool => !this.#filters.some(filter => takes(filter, tool)))
-      .map(specOf)
+    const specs: ToolSpec[] = []
+    for (const name of [...this.#tools.keys()].sort()) {
+      const tool = this.named(name) as Tool
+      if (isFor(agent, tool) && !this.#filters.some(filter => takes(filter, tool)))
+        specs.push(specOf(tool))
+    }
     if (cached?.length === specs.length && specs.every((spec, at) => spec === cached[at]))
       return cached
     this.#specs.set(agent.traits, Object.freeze(specs))

@@ -3,9 +3,12 @@ import { readFileSync, readlinkSync } from 'node:fs'
 import { hostname } from 'node:os'
 import { ifPossible } from './errors.ts'
 
+let ownTag: string | undefined
+
 /** This process as `MACHINE_PID_START`, for the name of a file that a crash would leave behind. */
 export function ownerTag(): string {
-  return [machineId(), process.pid, startTimeOf(process.pid) ?? ''].join('_')
+  ownTag ??= [machineId(), process.pid, startTimeOf(process.pid) ?? ''].join('_')
+  return ownTag
 }
 
 /** Whether the process of an `ownerTag` still runs. `undefined` if it is not of this machine. */

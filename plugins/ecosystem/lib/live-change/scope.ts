@@ -6,20 +6,38 @@ type Fields = Record<string, unknown>
 
 /** A service as one plugin sees it: what it registers or taps through this is its own. */
 export function scopedService<Value>(
-  { undoable = [] }: Service<Value>,
+  { undoable = none }: Service<Value>,
   service: Value,
   additions: Additions,
   member: Member,
 ): Value {
   if (!isObject(service) || (undoable.length === 0 && !areHooks(service.hooks))) return service
-  const scoped: Fields = { [source]: { service, additions, member } }
   // Its methods and fields reach the service itself, which may have private fields.
-  let level: object | null = service
-  for (; level && level !== Object.prototype; level = Object.getPrototypeOf(level))
-    for (const name of Object.getOwnPropertyNames(level))
-      if (name !== 'constructor')
-        Object.defineProperty(scoped, name, forwarding(name, undoable.includes(name as never)))
-  return scoped as Value
+  const scoped = Object.create(prototypeFor(Object.getPrototypeOf(service), undoable))
+  scoped[source] = { service, additions, member }
+  return withForwarding(scoped, service, undoable) as Value
+}
+
+const none: readonly string[] = []
+const prototypes = new WeakMap<object, WeakMap<readonly string[], object>>()
+
+/** What forwards the methods of a service's class. It is made once for each class. */
+function prototypeFor(level: object | null, undoable: readonly string[]): object {
+  if (!level || level === Object.prototype) return Object.prototype
+  const made = prototypes.get(level) ?? new WeakMap<readonly string[], object>()
+  const known = made.get(undoable)
+  if (known) return known
+  const above = prototypeFor(Object.getPrototypeOf(level), undoable)
+  const prototype = withForwarding(Object.create(above), level, undoable)
+  prototypes.set(level, made.set(undoable, prototype))
+  return prototype
+}
+
+function withForwarding(target: object, from: object, undoable: readonly string[]): object {
+  for (const name of Object.getOwnPropertyNames(from))
+    if (name !== 'constructor')
+      Object.defineProperty(target, name, forwarding(name, undoable.includes(name)))
+  return target
 }
 
 const source = Symbol('source')
