@@ -4,6 +4,7 @@ import { background } from './agents/background/index.ts'
 import { cron } from './agents/cron/index.ts'
 import { subagents } from './agents/subagents/index.ts'
 import { todos } from './agents/todos/index.ts'
+import { worktrees } from './agents/worktrees/index.ts'
 import { compaction } from './context/compaction/index.ts'
 import { instructions } from './context/instructions/index.ts'
 import { mentions } from './context/mentions/index.ts'
@@ -96,6 +97,7 @@ const preset = {
   'system-prompt': systemPrompt,
   instructions,
   subagents,
+  worktrees,
   mcp,
   lsp,
   skills,

@@ -54,6 +54,11 @@ declare module 'taploop' {
     ListMcpResources: { readonly server?: string; readonly cursor?: string }
     McpCall: { readonly name: string; readonly input?: JsonObject }
     McpSearch: { readonly query: string }
+    Merge: {
+      readonly worktree?: string
+      readonly preview?: boolean
+      readonly except?: readonly string[]
+    }
     MultiEdit: { readonly edits: readonly ToolInputs['Edit'][] }
     NotebookEdit: {
       readonly notebook_path: string

@@ -9,7 +9,7 @@ When you are done, say briefly what you changed. Claim only what you saw.`
 
 /** Built-in tools that cost a small model more than they give it. Anyone else's tools stay. */
 const hidden =
-  /^(Agent|apply_patch|AskUserQuestion|MultiEdit|NotebookEdit|Recall|TaskOutput|TaskStop|TodoWrite|WebFetch)$/
+  /^(Agent|apply_patch|AskUserQuestion|Merge|MultiEdit|NotebookEdit|Recall|TaskOutput|TaskStop|TodoWrite|WebFetch)$/
 
 /** A shorter description, and the optional properties that stay: a call has to spell out each. */
 const simpler = new Map<string, readonly [description: string, ...optional: string[]]>([

@@ -67,13 +67,13 @@ function refuseReadOnly({ path, found }: FilePlan): void {
 /** Puts files back, unless somebody has changed them since, and tells the model how that went. */
 async function rollBack(workspace: WorkspaceService, files: readonly FilePlan[]): Promise<string> {
   const left: string[] = []
-  for (const { path, realPath, found, after } of files.toReversed())
+  for (const { path, realPath, found, after, mode } of files.toReversed())
     await workspace
       .exclusively(path, async () => {
         const now = await snapshotOf(workspace, path)
         if (now.realPath !== realPath || !isSame(now.bytes, after))
           throw new Error('it has changed again.')
-        await put(workspace, path, found?.bytes, after ? undefined : found?.mode)
+        await put(workspace, path, found?.bytes, after && !mode ? undefined : found?.mode)
       })
       .catch(error => left.push(`${path}: ${messageOf(error)}`))
   if (left.length === 0) return 'No file was changed.'

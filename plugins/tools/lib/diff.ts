@@ -2,6 +2,7 @@ import { createRequire } from 'node:module'
 import { pathToFileURL } from 'node:url'
 import type * as Diff from 'diff'
 import { clip, runBounded } from 'taploop/kit'
+import { isBinary, isUtf16 } from './contents.ts'
 
 const context = 3
 const maxChars = 100_000
@@ -27,6 +28,8 @@ export async function unifiedDiff(
   before: Buffer | undefined,
   after: Buffer | undefined,
 ): Promise<string> {
+  if ([before, after].some(bytes => bytes && isBinary(bytes) && !isUtf16(bytes)))
+    return `--- ${before ? path : '/dev/null'}\n+++ ${after ? path : '/dev/null'}\n\\ Not text: ${before?.length ?? 0} bytes become ${after?.length ?? 0}.\n`
   const range = changedRange(before ?? Buffer.alloc(0), after ?? Buffer.alloc(0))
   const job = {
     ...range,

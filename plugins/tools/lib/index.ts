@@ -22,7 +22,7 @@ export {
   withFiles,
 } from './ignore-rules.ts'
 export { resolvePath, workingFolder } from './paths.ts'
-export type { Change, Found, Step } from './plan.ts'
+export { type Change, type Found, isSame, type Step } from './plan.ts'
 export {
   changeLine,
   followNotes,

@@ -31,8 +31,10 @@ export interface Found {
 export interface Change {
   /** `undefined` removes the file. */
   readonly after: Buffer | undefined
-  /** The permission bits of a new file. */
+  /** Its permission bits, if it is new or they change. */
   readonly mode?: number
+  /** For the person: what a diff cannot show. */
+  readonly remark?: string
   /** The agent has neither typed nor seen the new contents. */
   readonly isCopy?: true
   /** What it overwrites, if the file exists. An approval holds while this stays the same. */
@@ -145,7 +147,8 @@ export async function planOf(job: Job, known?: Plan['snapshots']): Promise<Plan>
   for (const draft of drafts.values()) {
     await pause()
     const diff = await unifiedDiff(job.nameOf(draft.path), draft.found?.bytes, draft.after)
-    files.push({ ...draft, diff })
+    const remarks = draft.changes.map(({ remark }) => (remark ? `\\ ${remark}\n` : ''))
+    files.push({ ...draft, diff: diff + remarks.join('') })
   }
   return { files, snapshots }
 }
@@ -170,8 +173,8 @@ export async function renewed(job: Job, plan: Plan, paths: Iterable<string>): Pr
 }
 
 /** Whether the file would be other than it is. */
-export function alters({ found, after }: FilePlan): boolean {
-  return !isSame(found?.bytes, after)
+export function alters({ found, after, mode }: FilePlan): boolean {
+  return !isSame(found?.bytes, after) || Boolean(after && mode && mode !== found?.mode)
 }
 
 /** Compares two contents, either of which may be that of no file. */

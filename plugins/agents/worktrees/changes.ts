@@ -1,0 +1,117 @@
+import { createHash } from 'node:crypto'
+import { join } from 'node:path'
+import { bufferOf, maxFileBytes } from 'taploop/kit/tools'
+import { fieldsOf } from './git.ts'
+import type { Tree, Trees, Version } from './trees.ts'
+
+/** A file that a tree has changed since it was made, or last merged. */
+export interface Change {
+  /** From the top of the repository. */
+  readonly path: string
+  readonly base: Version
+  readonly theirs: Version
+}
+
+/** All that would be lost with a tree. */
+export interface Work {
+  readonly changes: readonly Change[]
+  /** What no merge carries: files that git ignores, repositories within it, and stray commits. */
+  readonly others: readonly string[]
+}
+
+/** A file of the project as it is now. */
+export interface Current {
+  readonly version: Version
+  readonly bytes?: Buffer
+  readonly mode?: number
+}
+
+const scan = String.raw`begin "$1"
+cp -p "$state/index" "$temp/index"
+cd "$tree"
+other() { [[ -z $(ls -A "./$1") ]] || printf '%s\0' "$1" >&3; }
+raw diff-files -z --name-only --diff-filter=D | raw update-index -z --force-remove --stdin
+{ { own ls-files -zco --exclude-standard; raw ls-files -z; } | files other |
+  raw update-index -z --add --replace --stdin; } 3>&1
+own ls-files -zoi --exclude-standard --directory --no-empty-directory
+own rev-list -g HEAD | own rev-list --stdin --abbrev-commit --not HEAD --branches --tags --remotes |
+  while read -r id; do printf 'commit %s\0' "$id"; done
+printf '\0'
+raw diff-index --cached -z --no-renames --no-abbrev "$2"`
+
+/** What installs and test runs leave behind, and make again. */
+const caches = /(^|\/)(node_modules|\.?venv|__pycache__|\.\w*cache|[^/]+\.egg-info)\/$|\.pyc$/
+
+/** Finds what a tree holds that the project does not. */
+export async function workOf(
+  trees: Trees,
+  stored: Tree,
+  signal?: AbortSignal,
+): Promise<Work & { readonly tree: Tree }> {
+  const tree = await withoutUndone(trees, stored)
+  const fields = fieldsOf(
+    await trees.run(scan, tree.name, { args: [trees.format, tree.base], signal }),
+  )
+  const end = fields.indexOf('')
+  const all = new Map<string, Change>()
+  for (let at = end + 1; at < fields.length; at += 2) {
+    const [oldMode, mode, oldId, id] = (fields[at] as string).slice(1).split(' ')
+    const path = fields[at + 1] as string
+    const [base = '', theirs = ''] = [`${oldMode} ${oldId}`, `${mode} ${id}`].map(each =>
+      each.startsWith('000000') ? '' : each,
+    )
+    all.set(path, { path, base, theirs })
+  }
+  for (const { path, from, to } of tree.merged)
+    all.set(path, { path, base: to, theirs: all.get(path)?.theirs ?? from })
+  const changes: Change[] = []
+  for (const change of all.values())
+    if (
+      change.base !== change.theirs &&
+      (await currentOf(trees, change.path))?.version !== change.theirs
+    )
+      changes.push(change)
+  return {
+    tree,
+    changes,
+    others: [...new Set(fields.slice(0, end))].filter(each => !caches.test(each)),
+  }
+}
+
+/** Forgets the merges of each file that is again as it was before them, as after a rewind. */
+export async function withoutUndone(trees: Trees, tree: Tree): Promise<Tree> {
+  const undone = new Set<string>()
+  const merged: Tree['merged'][number][] = []
+  for (const each of tree.merged) {
+    const now = await currentOf(trees, each.path)
+    if (now && now.version === each.replaced) undone.add(each.path)
+    if (!undone.has(each.path)) merged.push(each)
+  }
+  if (undone.size === 0) return tree
+  await trees.save({ ...tree, merged })
+  return { ...tree, merged }
+}
+
+/** `undefined` if the project has a folder, a link or a very large file there, or a link on the way. */
+export async function currentOf(
+  { workspace, project, format }: Trees,
+  name: string,
+): Promise<Current | undefined> {
+  const path = join(project, name)
+  try {
+    if ((await workspace.realPath(path)) !== path) return undefined
+    const info = await workspace.stat(path)
+    if (!info) return { version: '' }
+    const bytes = bufferOf(await workspace.read(path, maxFileBytes))
+    const id = createHash(format).update(`blob ${bytes.length}\0`).update(bytes).digest('hex')
+    const { mode = 0o644 } = info
+    return { version: `${mode & 0o100 ? '100755' : '100644'} ${id}`, bytes, mode }
+  } catch {
+    return undefined
+  }
+}
+
+/** Whether a tree can go with nothing lost. */
+export function isEmpty({ changes, others }: Work): boolean {
+  return changes.length === 0 && others.length === 0
+}

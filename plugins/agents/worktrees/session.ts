@@ -1,0 +1,252 @@
+import { createHash } from 'node:crypto'
+import { join } from 'node:path'
+import {
+  type ActiveAgent,
+  type Agent,
+  messageOf,
+  type Output,
+  type SessionContext,
+  TaploopError,
+  type Traits,
+} from 'taploop'
+import {
+  Agents,
+  defineSessionValue,
+  idleAgent,
+  inOrder,
+  Permissions,
+  type SubagentStart,
+  withDeadline,
+} from 'taploop/kit'
+import { fileServices } from 'taploop/kit/tools'
+import { isEmpty, type Work, withoutUndone, workOf } from './changes.ts'
+import { type Tree, Trees } from './trees.ts'
+import { instructionsFor, outcomeOf, summaryOf } from './wording.ts'
+
+declare module 'taploop' {
+  interface Entries {
+    /** The sub-agent with this key works in the work tree of this name. */
+    'worktree.assigned': { readonly key: string; readonly name: string }
+  }
+}
+
+/** What the plugin was applied with. All else is made when a session first has a work tree. */
+export const sessions = defineSessionValue<{
+  readonly context: SessionContext
+  readonly home: string | undefined
+  used?: SessionTrees
+}>()
+
+/** The work trees of an agent's session. */
+export function treesOf(agent: Agent): SessionTrees {
+  const own = sessions.of(agent)
+  own.used ??= new SessionTrees(own.context, own.home)
+  return own.used
+}
+
+/** A tree that is not tidied in this time stays, which loses nothing. */
+const closeMs = 3000
+
+/** One session's part in its repository's work trees. */
+export class SessionTrees {
+  /** By the key of the sub-agent. */
+  readonly assigned = new Map<string, string>()
+  /** The trees in which a turn runs, or is about to, by name. */
+  readonly #working = new Map<string, () => boolean>()
+  /** The trees that have been merged here. */
+  readonly #merged = new Set<string>()
+  readonly #context: SessionContext
+  readonly #home: string | undefined
+  #trees: Trees | undefined
+
+  constructor(context: SessionContext, home: string | undefined) {
+    this.#context = context
+    this.#home = home
+    const { hooks, optional } = context
+    optional(Agents)?.hooks?.afterEnd.tap('outcome', (output, agent) => this.#ended(output, agent))
+    hooks.turn.tap('working', (next, agent) => {
+      const name = agent.traits.worktree?.name
+      if (name) this.#working.set(name, () => !agent.signal.aborted)
+      return next
+    })
+    // A rewind is a turn. Later edits must not hide that it took a merge back.
+    hooks.idle.tap('undone', agent => {
+      if (!agent.parentId && this.#merged.size > 0) this.#noticeUndone().catch(() => {})
+    })
+    hooks.close.tap('tidy', () =>
+      withDeadline(closeMs, new Error(), new AbortController().signal, () => this.#tidy()).catch(
+        () => {},
+      ),
+    )
+  }
+
+  /** Runs `work` after all earlier work on this session's trees. */
+  use<Value>(work: (trees: Trees) => Promise<Value>): Promise<Value> {
+    return inOrder(this, async () => {
+      this.#trees ??= await Trees.of(fileServices.of(this.#context.agent).workspace, this.#home)
+      return work(this.#trees)
+    })
+  }
+
+  /** Gives a sub-agent the tree that it had, or a new one. */
+  prepare(traits: Traits, start: SubagentStart): Promise<Traits> {
+    const { key, description, signal } = start
+    const { session, agent: main, use } = this.#context
+    const gate = use(Permissions)
+    return this.use(async trees => {
+      signal.throwIfAborted()
+      const name = this.assigned.get(key) ?? nameFor(description, `${session.id} ${key}`)
+      const isThere = await trees.find(name)
+      if (!isThere && gate.modes?.current === 'plan')
+        throw new TaploopError(
+          'worktree_unavailable',
+          'Plan mode allows only reading, which needs no work tree. Do without isolation.',
+        )
+      if (!this.assigned.has(key)) await main.append({ type: 'worktree.assigned', key, name })
+      this.assigned.set(key, name)
+      // A secret that git does not track is not copied.
+      const keeps = (paths: string[]) =>
+        gate.visible({ paths, root: trees.project, reveals: 'contents', asWorkspace: true }, start)
+      if (!isThere) await trees.make({ name, description, session: session.id }, keeps, signal)
+      const worktree = trees.placeOf(name)
+      const told = instructionsFor(worktree)
+      const prompt = traits.prompt?.includes(told)
+        ? traits.prompt
+        : `${traits.prompt ?? ''}\n\n${told}`
+      return { ...traits, worktree, prompt }
+    })
+  }
+
+  /** The tree of this name, in which no agent of this session is at work. */
+  async idleTree(trees: Trees, name: string, agent: ActiveAgent): Promise<Tree> {
+    const tree = await trees.find(name)
+    if (!tree)
+      throw new TaploopError(
+        'unknown_worktree',
+        `No work tree is named ${JSON.stringify(name)}.\n${await this.listing(trees, agent)}`,
+      )
+    if (this.#working.get(name)?.())
+      throw new TaploopError(
+        'worktree_busy',
+        `An agent still works in ${name}. Wait for it to end, or stop it.`,
+      )
+    return tree
+  }
+
+  /** Says what each of the repository's trees holds. */
+  async listing(trees: Trees, agent: ActiveAgent): Promise<string> {
+    const lines: string[] = []
+    for (const name of await trees.names())
+      try {
+        const tree = await trees.find(name)
+        if (!tree) continue
+        const state = this.#working.get(name)?.()
+          ? 'an agent works in it'
+          : summaryOf(await workOf(trees, tree, agent.signal))
+        const whose = tree.session === this.#context.session.id ? '' : ', from another session'
+        lines.push(
+          `- ${name} (${JSON.stringify(tree.description)}${whose}): ${state}. ${trees.placeOf(name).top}`,
+        )
+      } catch (error) {
+        agent.signal.throwIfAborted()
+        lines.push(`- ${name}: ${messageOf(error)}`)
+      }
+    return lines.length > 0
+      ? `Work trees:\n${lines.join('\n')}`
+      : 'This repository has no work trees of agents.'
+  }
+
+  /** The paths, from the top of the repository, of which the main agent may learn this much. */
+  async visible(
+    trees: Trees,
+    names: readonly string[],
+    reveals: 'names' | 'contents',
+  ): Promise<Set<string>> {
+    const { project: root } = trees
+    const { signal } = new AbortController()
+    const agent = idleAgent({ agent: this.#context.agent, signal })
+    const context = { call: { id: 'worktree', name: 'Merge', input: {} }, agent, signal }
+    const paths = names.map(name => join(root, name))
+    const shown = new Set(
+      await this.#context
+        .use(Permissions)
+        .visible({ paths, root, reveals, asWorkspace: true }, context),
+    )
+    return new Set(names.filter(name => shown.has(join(root, name))))
+  }
+
+  /** Work without the names that a rule hides. */
+  async shown(trees: Trees, { changes, others }: Work): Promise<Work> {
+    const names = await this.visible(
+      trees,
+      [...changes.map(({ path }) => path), ...others],
+      'names',
+    )
+    const named = (path: string): string => (names.has(path) ? path : '(hidden by a rule)')
+    return {
+      changes: changes.map(each => ({ ...each, path: named(each.path) })),
+      others: others.map(named),
+    }
+  }
+
+  /** Stores what a merge has brought. The tree stays for now, since a rewind may take that back. */
+  async recordMerge(trees: Trees, name: string, merged: Tree['merged']): Promise<void> {
+    const tree = await trees.find(name)
+    if (tree) await trees.save({ ...tree, merged: [...tree.merged, ...merged] })
+    this.#merged.add(name)
+  }
+
+  #ended(output: Output, { traits: { worktree } }: Agent): Promise<Output> | undefined {
+    if (!worktree) return undefined
+    const { name, top } = worktree
+    return this.use(async trees => {
+      this.#working.delete(name)
+      const tree = await trees.find(name)
+      if (!tree) throw new TaploopError('unknown_worktree', `Its work tree ${top} is gone.`)
+      const work = await workOf(trees, tree)
+      if (isEmpty(work) && work.tree.merged.length === 0) await trees.remove(name)
+      const text = outcomeOf(worktree, await this.shown(trees, work))
+      const details = {
+        ...output.details,
+        ...(!isEmpty(work) && { worktree: { name, path: top } }),
+      }
+      return { ...output, content: [...output.content, { type: 'text', text }], details }
+    })
+  }
+
+  #noticeUndone(): Promise<void> {
+    return this.use(async trees => {
+      for (const name of this.#merged) {
+        const tree = await trees.find(name)
+        if (tree) await withoutUndone(trees, tree)
+      }
+    })
+  }
+
+  /** Removes the trees that hold nothing unmerged, and tells of the others. */
+  async #tidy(): Promise<void> {
+    const { session, agent } = this.#context
+    if (this.assigned.size === 0 && this.#merged.size === 0) return
+    await this.use(async trees => {
+      for (const name of new Set([...this.assigned.values(), ...this.#merged])) {
+        const tree = await trees.find(name).catch(() => undefined)
+        // Another session's agent may yet go on in its tree.
+        if (tree?.session !== session.id || this.#working.get(name)?.()) continue
+        const work = await workOf(trees, tree)
+        const message = `The work tree ${name} is kept: ${summaryOf(work)}. See /worktrees.`
+        if (isEmpty(work)) await trees.remove(name)
+        else agent.emit({ type: 'diagnostic', level: 'warning', code: 'worktree_kept', message })
+      }
+    })
+  }
+}
+
+function nameFor(description: string, seed: string): string {
+  const words =
+    description
+      .toLowerCase()
+      .match(/[a-z\d]+/g)
+      ?.join('-')
+      .slice(0, 30) ?? 'agent'
+  return `${words.replace(/-$/, '')}-${createHash('sha256').update(seed).digest('hex').slice(0, 8)}`
+}

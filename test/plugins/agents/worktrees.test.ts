@@ -1,0 +1,361 @@
+import { existsSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { batch, call } from 'taploop/testing'
+import { describe, expect, test } from 'vitest'
+import { deferred, never, tempFolder } from '../../support/fixtures.ts'
+import { git, project } from '../permissions/gated.ts'
+import { approve, delegate, meeting, team } from './subagents/setup.ts'
+
+const lines = 'one\ntwo\nthree\nfour\nfive\nsix\nseven\n'
+const isolated = (prompt, more = {}) => delegate(prompt, { isolation: 'worktree', ...more })
+const bash = command => call('Bash', { command })
+const edit = (file_path, old_string, new_string) =>
+  call('Edit', { file_path, old_string, new_string })
+const put = (file_path, content = 'new\n') => call('Write', { file_path, content })
+const treesIn = cwd =>
+  [...git(cwd, 'worktree', 'list', '--porcelain').matchAll(/^worktree (.*)/gm)]
+    .slice(1)
+    .map(([, path]) => path)
+
+function repository(files = {}) {
+  const cwd = project({ 'list.txt': lines, '.gitignore': '*.log\nnode_modules/\n', ...files })
+  git(cwd, 'init', '-q', '-b', 'main')
+  git(cwd, 'add', '--', '.', ':!.env')
+  git(cwd, 'commit', '-qm', 'First')
+  return cwd
+}
+
+/** A team in a repository. `say` has the main agent make one reply in a turn of its own. */
+async function isolating(
+  scripts,
+  { cwd = repository(), permissions = { mode: 'bypass' }, opened = {}, ...options } = {},
+) {
+  const next = []
+  const main = Array.from({ length: 40 }, () => () => next.shift() ?? 'Done.')
+  const t = await team({ main, ...scripts }, { permissions, ...options }, { cwd, ...opened })
+  const say = async reply => {
+    next.push(reply)
+    await t.session.send('Go.')
+    return t.results().at(-1)
+  }
+  const topOf = task => treesIn(cwd).find(path => path.includes(`/do-${task}-`))
+  const nameOf = task => topOf(task).split('/').at(-1)
+  return {
+    ...t,
+    say,
+    topOf,
+    nameOf,
+    merge: (task, more = {}) => say(call('Merge', { worktree: nameOf(task), ...more })),
+    read: path => readFileSync(join(cwd, path), 'utf8'),
+    save: (path, text) => writeFileSync(join(cwd, path), text),
+  }
+}
+
+describe.each([
+  ['in the home folder', () => ({ home: tempFolder() })],
+  ["in git's folder", () => ({})],
+])('with trees %s', (_, where) => {
+  test('agents write one file at once, and both changes are merged', async () => {
+    const meet = meeting(2, bash('pwd'))
+    const t = await isolating(
+      {
+        a: [meet, edit('list.txt', 'one', 'ONE'), call('Grep', { pattern: 'ONE' })],
+        b: [meet, edit('list.txt', 'seven', 'SEVEN'), put('src/new/b.ts'), bash('rm src/a.ts')],
+      },
+      { ...where(), permissions: { mode: 'accept-edits' } },
+    )
+    await t.say(batch(isolated('a'), isolated('b')))
+    expect(t.results('a').map(({ text }) => text)).toEqual([
+      expect.stringContaining(t.topOf('a')),
+      expect.anything(),
+      expect.stringContaining('list.txt'),
+    ])
+    expect(t.requests.a[0].system.join()).toContain(`Working folder: ${t.topOf('a')}`)
+    expect(t.results()[1].text).toMatch(
+      /changed "list.txt"\ndeleted "src\/a.ts"\nadded "src\/new\/b.ts"/,
+    )
+    expect(t.read('list.txt')).toBe(lines)
+
+    await t.merge('a')
+    await t.merge('b')
+    expect(t.read('list.txt')).toBe(lines.replace('one', 'ONE').replace('seven', 'SEVEN'))
+    expect([t.read('src/new/b.ts'), existsSync(join(t.cwd, 'src/a.ts'))]).toEqual(['new\n', false])
+    expect((await t.merge('a')).text).toBe('Nothing is left to merge.')
+    const top = t.topOf('a')
+    await t.session.close()
+    expect([treesIn(t.cwd), existsSync(top), existsSync(`${top}.state`)]).toEqual([
+      [],
+      false,
+      false,
+    ])
+  })
+
+  test('rules, secrets and protected names hold in a tree, for its agent and for the main one', async () => {
+    const cwd = repository({ 'private/a.txt': 'hush', 'id.pem': 'hush', 'fixed/a.txt': 'x' })
+    const permissions = {
+      deny: ['Read(./private/**)', `Edit(/${cwd}/fixed/**)`],
+      allow: ['Edit(./src/**)'],
+    }
+    const job = [
+      call('Read', { file_path: 'private/a.txt' }),
+      bash('git show HEAD:private/a.txt'),
+      call('Read', { file_path: 'id.pem' }),
+      put('fixed/b.txt'),
+      put('other.txt'),
+      put('src/b.ts'),
+      call('Read', { file_path: join(cwd, 'README.md') }),
+      call('Grep', { pattern: 'hush', output_mode: 'content' }),
+    ]
+    const t = await isolating({ job }, { ...where(), cwd, permissions })
+    await t.say(isolated('job'))
+    expect(t.results('job').map(({ status }) => status)).toEqual([
+      ...Array(5).fill('denied'),
+      'ok',
+      'ok',
+      'ok',
+    ])
+    expect(t.results('job').at(-1).text).not.toMatch(/a\.txt|id\.pem/)
+    await t.session.call('mode.set', { mode: 'bypass' })
+    const peek = await t.say(call('Read', { file_path: join(t.topOf('job'), 'private/a.txt') }))
+    expect(peek.text).toContain('Read(./private/**)')
+  })
+})
+
+test('it starts from the files as they are, runs nothing of the repository, and leaves git as it was', async () => {
+  const cwd = repository({ '.gitattributes': '*.txt filter=x text eol=crlf\n', 'gone.md': 'x' })
+  const ran = join(cwd, '../ran')
+  writeFileSync(join(cwd, 'README.md'), 'stashed\n')
+  git(cwd, 'stash')
+  const now = {
+    'README.md': 'staged\n',
+    'list.txt': '\uFEFFone\r\ntwo\n',
+    'né w\n.md': 'x',
+    'a.log': 'x',
+  }
+  for (const [path, text] of Object.entries(now)) writeFileSync(join(cwd, path), text)
+  rmSync(join(cwd, 'gone.md'))
+  git(cwd, 'add', 'README.md')
+  const state = () => [
+    readFileSync(join(cwd, '.git/index')),
+    git(cwd, 'for-each-ref'),
+    git(cwd, 'count-objects'),
+    git(cwd, 'symbolic-ref', 'HEAD'),
+  ]
+  const before = state()
+  for (const key of ['filter.x.clean', 'filter.x.smudge', 'core.fsmonitor'])
+    git(cwd, 'config', key, `touch ${ran}; cat`)
+  for (const hook of ['post-checkout', 'reference-transaction', 'post-index-change'])
+    writeFileSync(join(cwd, '.git/hooks', hook), `#!/bin/sh\ntouch ${ran}\n`, { mode: 0o755 })
+
+  const t = await isolating(
+    { job: [bash('echo three >> list.txt')] },
+    { cwd, permissions: { mode: 'accept-edits' } },
+  )
+  await t.say(isolated('job'))
+  const inTree = path =>
+    existsSync(join(t.topOf('job'), path)) && readFileSync(join(t.topOf('job'), path), 'utf8')
+  expect(['README.md', 'né w\n.md', 'gone.md', 'a.log', '.env'].map(inTree)).toEqual([
+    'staged\n',
+    'x',
+    false,
+    false,
+    false,
+  ])
+  expect((await t.merge('job')).text).toBe('Merged:\nchanged "list.txt"')
+  expect(t.read('list.txt')).toBe('\uFEFFone\r\ntwo\nthree\n')
+  await t.session.close()
+  expect([existsSync(ran), state()]).toEqual([false, before])
+})
+
+test("even in the mode bypass it changes neither the project nor another's tree", async () => {
+  const cwd = repository()
+  const job = [
+    put(join(cwd, 'made')),
+    bash(`echo x > ${cwd}/made`),
+    bash(`cd ${cwd} && node -e 'fs.writeFileSync("made", "")'`),
+    bash(`cp list.txt ${cwd}/made`),
+    () => put(join(t.topOf('first'), 'made')),
+  ]
+  const t = await isolating({ first: [put('a')], job }, { cwd, home: tempFolder() })
+  await t.say(isolated('first'))
+  expect((await t.say(isolated('job'))).text).toContain('nothing to merge')
+  expect(t.results('job').map(({ text }) => text)).toEqual(
+    job.map(() => expect.stringContaining('only its own work tree')),
+  )
+  expect(treesIn(cwd)).toEqual([t.topOf('first')])
+})
+
+test('a merge asks with its diff, is refused whole for a denied file, and can leave that out', async () => {
+  const cwd = repository()
+  const job = [edit('list.txt', 'two', 'TWO'), put('src/locked.ts')]
+  const first = await isolating({ job }, { cwd })
+  await first.say(isolated('job'))
+  await first.session.close()
+  expect(first.ofType('diagnostic')).toMatchObject([{ code: 'worktree_kept' }])
+
+  const t = await isolating(
+    {},
+    { cwd, permissions: { deny: ['Edit(src/locked.ts)'] }, opened: { interactive: true } },
+  )
+  approve(t.session, 'once')
+  expect((await t.say(call('Merge', {}))).text).toMatch(
+    /do-job-\w+ \("Do job", from another session\): 2 files/,
+  )
+  expect((await t.merge('job', { preview: true })).text).toContain('-two\n+TWO')
+  expect([(await t.merge('job')).status, t.read('list.txt')]).toEqual(['denied', lines])
+  expect((await t.merge('job', { except: ['typo'] })).text).toContain('has not changed')
+  expect((await t.merge('job', { except: ['src/'] })).text).toMatch(
+    /NOT merged.*locked\.ts.*Merged:\nchanged "list.txt"/s,
+  )
+  expect(t.ofType('approval.requested')).toMatchObject([
+    {
+      asks: [
+        {
+          operation: {
+            kind: 'edit',
+            path: join(cwd, 'list.txt'),
+            diff: expect.stringContaining('+TWO'),
+          },
+        },
+      ],
+    },
+  ])
+  expect((await t.session.send('/worktrees')).text).toContain('1 file is not merged')
+  await t.session.send(`/worktrees discard ${t.nameOf('job')}`)
+  expect(treesIn(cwd)).toEqual([])
+})
+
+test('a file that changes while the question waits is not overwritten', async () => {
+  const t = await isolating(
+    { job: [edit('list.txt', 'two', 'TWO')] },
+    { opened: { interactive: true } },
+  )
+  await t.say(isolated('job'))
+  await t.session.call('mode.set', { mode: 'default' })
+  t.session.on(({ type }) => type === 'approval.requested' && t.save('list.txt', 'mine\n'))
+  approve(t.session, 'once')
+  expect([(await t.merge('job')).text, t.read('list.txt')]).toEqual([
+    expect.stringContaining('Merge again'),
+    'mine\n',
+  ])
+})
+
+test('conflicts are shown, and neither side is lost', async () => {
+  const cwd = repository({ 'a.bin': '\0a', 'kept.md': 'a\n', 'folder/x': 'x', 'run.sh': 'true\n' })
+  const job = [
+    edit('list.txt', 'two', 'theirs'),
+    bash(
+      "printf '\\0b' > a.bin; printf '\\0n' > new.bin; rm -r kept.md folder; echo f > folder; echo b > README.md; chmod +x run.sh; ln -s list.txt link",
+    ),
+  ]
+  const t = await isolating({ job }, { cwd })
+  await t.say(isolated('job'))
+  t.save('list.txt', lines.replace('two', 'ours'))
+  t.save('a.bin', '\0c')
+  t.save('kept.md', 'c\n')
+  rmSync(join(cwd, 'README.md'))
+  const { text } = await t.merge('job')
+  expect(text).toMatch(
+    /^CONFLICTS in "list.txt".*\n2\t<<<<<<< project\n3\tours\n4\t=======\n5\ttheirs\n/s,
+  )
+  expect(t.read('list.txt')).toMatch(
+    /^one\n<<<<<<< project\nours\n=======\ntheirs\n>>>>>>> do-job-\w+\nthree/,
+  )
+  for (const path of ['a.bin', 'kept.md', 'README.md', 'link'])
+    expect(text).toContain(`"${path}": `)
+  expect(['a.bin', 'kept.md', 'new.bin'].map(t.read)).toEqual(['\0c', 'c\n', '\0n'])
+  expect(statSync(join(cwd, 'run.sh')).mode & 0o100).toBe(0o100)
+
+  t.save('list.txt', 'resolved\n')
+  await t.merge('job')
+  expect([t.read('list.txt'), t.read('folder')]).toEqual(['resolved\n', 'f\n'])
+  await t.session.close()
+  expect(readFileSync(join(t.topOf('job'), 'a.bin'), 'utf8')).toBe('\0b')
+})
+
+test('a rewind takes a merge back and leaves the tree, which can be merged again after other edits', async () => {
+  const t = await isolating({
+    job: [edit('list.txt', 'two', 'TWO'), put('b.ts'), bash('chmod +x src/a.ts')],
+  })
+  await t.say(isolated('job'))
+  await t.merge('job')
+  const [{ id, files }] = await t.session.call('checkpoint.list')
+  expect(files).toEqual([])
+  expect(await t.session.call('checkpoint.rewind', { id, what: 'both' })).toMatchObject({
+    status: 'done',
+    cannotUndo: [],
+  })
+  expect([t.read('list.txt'), existsSync(join(t.cwd, 'b.ts'))]).toEqual([lines, false])
+  expect((await t.session.send('/worktrees')).text).toContain('3 files are not merged')
+  t.save('list.txt', `${lines}eight\n`)
+  await t.session.send(`/worktrees merge ${t.nameOf('job')}`)
+  expect([t.read('list.txt'), t.read('b.ts')]).toEqual([
+    `${lines.replace('two', 'TWO')}eight\n`,
+    'new\n',
+  ])
+})
+
+test('a tree is not merged while its agent works, and outlives an interrupt and a resume', async () => {
+  const [home, reached] = [tempFolder(), deferred()]
+  const job = [
+    put('b.ts'),
+    () => {
+      reached.resolve()
+      return never
+    },
+  ]
+  const first = await isolating({ job }, { home })
+  await first.say(isolated('job', { run_in_background: true }))
+  await reached.promise
+  expect((await first.merge('job')).text).toContain('still works')
+  await first.engine.close()
+
+  const t = await isolating({}, { home, cwd: first.cwd, opened: { id: first.session.id } })
+  await t.merge('job')
+  await t.session.close()
+  expect([t.read('b.ts'), treesIn(t.cwd)]).toEqual(['new\n', []])
+})
+
+test.each([
+  ['an ignored file', 'echo x > notes.log', '"notes.log"'],
+  ['a repository', 'git init -q inner', '"inner/"'],
+  [
+    'a commit that it left',
+    'touch x; git add x; git -c user.name=a -c user.email=a@b commit -qm x; git reset -q --hard HEAD~',
+    '"commit ',
+  ],
+])('a tree that holds only %s is kept', async (_, command, named) => {
+  const t = await isolating({ job: [bash(`mkdir node_modules; touch node_modules/x; ${command}`)] })
+  const { text } = await t.say(isolated('job'))
+  expect([text.includes(named), text.includes('node_modules')]).toEqual([true, false])
+  await t.session.close()
+  expect(treesIn(t.cwd)).toHaveLength(1)
+})
+
+test('an agent file asks for it, also in a subfolder of a repository with no commit', async () => {
+  const top = project({
+    'src/.claude/agents/apart.md': '---\ndescription: x\nisolation: worktree\n---\nWork.',
+  })
+  git(top, 'init', '-q')
+  const t = await isolating(
+    { job: [edit('a.ts', 'a', 'b')] },
+    { cwd: join(top, 'src'), permissions: { allow: ['Edit(./a.ts)'] }, opened: { trusted: true } },
+  )
+  await t.say(delegate('job', { subagent_type: 'apart' }))
+  expect(t.read('a.ts')).toBe('a\n')
+  await t.merge('job')
+  expect(t.read('a.ts')).toBe('b\n')
+})
+
+test.each([
+  ['is not in a git repository', () => ({ cwd: project() })],
+  ['Plan mode', () => ({ permissions: { mode: 'plan' } })],
+  ['Add worktrees()', () => ({ worktrees: false })],
+])('it does not start unisolated: %s', async (why, options) => {
+  const t = await isolating({}, options())
+  expect(await t.say(isolated('job'))).toMatchObject({
+    status: 'error',
+    text: expect.stringContaining(why),
+  })
+  expect(t.ofType('subagent.started')).toEqual([])
+})
