@@ -5,6 +5,7 @@ import {
   type SessionContext,
   TaploopError,
   textOf,
+  type UserMessage,
 } from 'taploop'
 
 /** Tells the model something, in a message that is marked as not being a person's own words. */
@@ -23,6 +24,14 @@ export function escapeNoteTags(text: string): string {
 export function isNote(message: Message, source: string, text?: string): boolean {
   if (message.role !== 'user' || message.source !== source) return false
   return text === undefined || textOf(message).includes(text)
+}
+
+/** The latest note from this source. It is quick enough to ask for before each step. */
+export function lastNote({ messages }: Agent, source: string): Message | undefined {
+  // `findLast` is many times slower on a frozen array.
+  for (let at = messages.length - 1; at >= 0; at--)
+    if ((messages[at] as UserMessage).source === source) return messages[at]
+  return undefined
 }
 
 /** Whether a step follows. If none does, a note would start one. */

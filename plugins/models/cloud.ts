@@ -2,6 +2,7 @@
 // a built-in adapter writes and reads.
 import { createRequire } from 'node:module'
 import { join } from 'node:path'
+import { Readable } from 'node:stream'
 import { abortable, type JsonObject, messageOf, TaploopError } from 'taploop'
 import { type Configurable, configurable, type ModelSettings, type Outgoing } from 'taploop/kit'
 import {
@@ -49,8 +50,6 @@ export interface CloudRoute<Credentials> {
     load<Exports>(name: string): Exports
   }): SdkClient
 }
-
-type Answer = Awaited<ReturnType<Send>>
 
 /** A plugin that serves these providers. `from` is the URL of the add-on's own file. */
 export function cloudAdapter<Credentials>(
@@ -183,7 +182,11 @@ function sendBy(make: () => SdkClient, model: Endpoint, olderVersion?: string): 
       response = await attempt(outgoing)
     }
     const { status, headers, body } = response
-    return { status, headers: Object.fromEntries(headers), body: body ?? [] } as Answer
+    return {
+      status,
+      headers: Object.fromEntries(headers),
+      body: Readable.from(body ?? [], { objectMode: false }),
+    }
   }
 }
 

@@ -4,6 +4,7 @@ import {
   appendNote,
   canRun,
   isNote,
+  lastNote,
   Permissions,
   redact,
   stepFollows,
@@ -34,7 +35,7 @@ export async function tellRepository(
   const status = stamp && stamp !== last.stamp && (await gitStatus(workspace, permissions, agent))
   if (status) {
     const text = redact(agent, `Git, at this point:\n${status}`)
-    const told = agent.messages.findLast(message => isNote(message, source))
+    const told = lastNote(agent, source)
     agent.signal.throwIfAborted()
     if (!told || !isNote(told, source, `${text}\n<`)) await appendNote(agent, source, text)
   }

@@ -5,6 +5,7 @@ import {
   defineState,
   head,
   isNote,
+  lastNote,
   stepFollows,
   type ToolRegistry,
   textTokens,
@@ -100,7 +101,7 @@ async function tell(agent: ActiveAgent, state: ListState, listing: Listing): Pro
     await agent.append({ type: 'mcp.listed', tools: listed })
   }
   if (state.note?.of !== all) state.note = { of: all, text: noteOn(listed, own(), servers) }
-  const told = agent.messages.findLast(each => isNote(each, 'mcp'))
+  const told = lastNote(agent, 'mcp')
   const text = state.note.text || (told && 'The MCP tools in your list are all that there are.')
   if (text && !(told && isNote(told, 'mcp', `>\n${text}\n<`))) await appendNote(agent, 'mcp', text)
 }

@@ -8,7 +8,7 @@ import { ModelError } from './error.ts'
 import { connectionError, noStreamError, refusalError } from './failures.ts'
 import { parseJson } from './json.ts'
 import { hasText } from './parts.ts'
-import { type Answer, headersOf, type Send } from './transport.ts'
+import { type Answer, headersOf, readBody, type Send } from './transport.ts'
 
 /**
  * Where a protocol's requests go, and how their answers are read. No SDK's client is made: it takes
@@ -132,10 +132,10 @@ async function read<Event>(
     },
   })
   try {
-    for await (const chunk of answer.body) {
+    await readBody(answer, chunk => {
       if (!labelled) copy.push(chunk)
       parser.feed(decoder.decode(chunk, { stream: true }))
-    }
+    })
     // A last line that ends in a carriage return waits for a line feed.
     parser.feed('\r')
     if (events > 0 && endpoint.quirks?.finishMarker === false) return

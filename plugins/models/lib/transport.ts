@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events'
 import type { AgentOptions, IncomingMessage } from 'node:http'
-import type { Readable } from 'node:stream'
+import { finished, type Readable } from 'node:stream'
 import {
   decompressed,
   type Outgoing,
@@ -17,8 +17,8 @@ import { proxyFailure } from './proxy-errors.ts'
 export interface Answer {
   readonly status: number
   readonly headers: IncomingMessage['headers']
-  /** Decompressed. To stop reading it ends the request. */
-  readonly body: AsyncIterable<Uint8Array>
+  /** Decompressed. To destroy it ends the request. */
+  readonly body: Readable
 }
 
 /** Makes one request. It follows no redirect, so a key stays put. */
@@ -46,6 +46,7 @@ export function createTransport(
   variables: Readonly<Record<string, string>> = {},
 ): Transport {
   const routes = new Map<string, Promise<Route>>()
+  const hasVariables = Object.keys(variables).length > 0
   const closing = new AbortController()
   const { signal } = closing
   setMaxListeners(0, signal)
@@ -58,7 +59,7 @@ export function createTransport(
 
   async function send(outgoing: Outgoing): Promise<Answer> {
     const { url } = outgoing
-    const proxy = own ?? proxyFor(url.href, variables)
+    const proxy = own ?? (hasVariables ? proxyFor(url.href, variables) : undefined)
     const way = `${url.protocol} ${proxy}`
     const opening = routes.get(way) ?? open(url, proxy)
     routes.set(way, opening)
@@ -77,8 +78,7 @@ export function createTransport(
     })
     const { statusCode: status = 0, headers } = incoming
     if (bodiless.includes(status)) incoming.resume()
-    const plain = bodiless.includes(status) ? incoming : decompressed(incoming)
-    return { status, headers, body: chunksOf(plain) }
+    return { status, headers, body: bodiless.includes(status) ? incoming : decompressed(incoming) }
   }
 
   return { send, fetch: fetchBy(send), close: () => closing.abort() }
@@ -100,12 +100,27 @@ function fetchBy(send: Send): typeof fetch {
     })
     const { status } = answer
     const { ReadableStream } = process.getBuiltinModule('node:stream/web')
-    const stream = bodiless.includes(status) ? null : ReadableStream.from(answer.body)
+    const stream = bodiless.includes(status) ? null : ReadableStream.from(chunksOf(answer.body))
     return new Response(stream, { status, headers: headersOf(answer) })
   }
 }
 
-/** A stream that fails skips what it has buffered, and that may be the end of a whole reply. */
+/** Gives each piece of an answer's body to `take` as it comes. If that throws, the request ends. */
+export function readBody({ body }: Answer, take: (chunk: Uint8Array) => void): Promise<void> {
+  return new Promise((resolve, reject) => {
+    const onData = (chunk: Uint8Array): void => {
+      try {
+        take(chunk)
+      } catch (error) {
+        reject(error)
+        body.off('data', onData).destroy()
+      }
+    }
+    finished(body.on('data', onData), error => (error ? reject(error) : resolve()))
+  })
+}
+
+/** A stream that fails skips what it has buffered for a slow reader, which may end a whole reply. */
 async function* chunksOf(body: Readable): AsyncGenerator<Uint8Array> {
   try {
     yield* body

@@ -51,7 +51,7 @@ export function checkCallsParsed(reply: Reply, prompt: Prompt, model: ModelSetti
 /** A call outside code has three signs, and needs two: it starts a line, ends the reply, names a tool. */
 function holdsCall(text: string, { tools, messages }: Prompt): boolean {
   const isTool = (word: unknown): boolean => tools.some(({ name }) => name === word)
-  const json = parseJson(text)
+  const json = /^\s*[[{]/.test(text) ? parseJson(text) : undefined
   if (json !== undefined) {
     // Llama's calls have no marker. An answer that was asked for as JSON may look like one.
     const asked = messages.findLast(each => each.role === 'user' && !each.source)

@@ -1,5 +1,5 @@
 import type { Agent } from 'taploop'
-import { appendNote, isNote, type Mode } from 'taploop/kit'
+import { appendNote, isNote, lastNote, type Mode } from 'taploop/kit'
 
 const source = 'permissions'
 
@@ -22,7 +22,7 @@ const notes = {
  * sub-agent, and after a resume or a compaction. Where `isAlwaysConfined`, `sandboxed` is no news.
  */
 export async function tellMode(agent: Agent, mode: Mode, isAlwaysConfined: boolean): Promise<void> {
-  const last = agent.messages.findLast(each => isNote(each, source))
+  const last = lastNote(agent, source)
   const [begun, ended]: [string[], string[]] = [[], []]
   for (const [name, [on, off]] of Object.entries(notes)) {
     const holds = name === mode && !(name === 'sandboxed' && isAlwaysConfined)

@@ -81,10 +81,11 @@ export class Registry implements CommandsService {
 
   /** The command of that name or, only if there is none, each that is named `prefix:word`. */
   #meantBy(word: string): Command[] {
-    const exact = this.#commands.get(word)
+    if (word === '') return []
+    const exact = this.#firm.get(word) ?? this.#replaceable.get(word)
     if (exact) return [exact]
     const shortened = ({ name }: Command): string => name.slice(name.indexOf(':') + 1)
-    return [...this.#commands.values()].filter(command => word && shortened(command) === word)
+    return [...this.#commands.values()].filter(command => shortened(command) === word)
   }
 
   /** The commands that this session may run. */
