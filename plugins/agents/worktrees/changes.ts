@@ -26,16 +26,18 @@ export interface Current {
   readonly mode?: number
 }
 
+/** Prints what no merge carries, an empty field, and the changes. It copes with a broken `.git`. */
 const scan = String.raw`begin "$1"
 cp -p "$state/index" "$temp/index"
 cd "$tree"
+listed() { own ls-files -z --exclude-standard "$@" 2>/dev/null || raw ls-files -z --exclude-standard "$@"; }
 other() { [[ -z $(ls -A "./$1") ]] || printf '%s\0' "$1" >&3; }
 raw diff-files -z --name-only --diff-filter=D | raw update-index -z --force-remove --stdin
-{ { own ls-files -zco --exclude-standard; raw ls-files -z; } | files other |
+{ { listed -co; raw ls-files -z; } | files other |
   raw update-index -z --add --replace --stdin; } 3>&1
-own ls-files -zoi --exclude-standard --directory --no-empty-directory
+listed -oi --directory --no-empty-directory
 own rev-list -g HEAD | own rev-list --stdin --abbrev-commit --not HEAD --branches --tags --remotes |
-  while read -r id; do printf 'commit %s\0' "$id"; done
+  while read -r id; do printf 'commit %s\0' "$id"; done || :
 printf '\0'
 raw diff-index --cached -z --no-renames --no-abbrev "$2"`
 

@@ -51,7 +51,7 @@ const closeMs = 3000
 export class SessionTrees {
   /** By the key of the sub-agent. */
   readonly assigned = new Map<string, string>()
-  /** The trees in which a turn runs, or is about to, by name. */
+  /** The trees in which a turn runs, by name. */
   readonly #working = new Map<string, () => boolean>()
   /** The trees that have been merged here. */
   readonly #merged = new Set<string>()
@@ -88,7 +88,7 @@ export class SessionTrees {
     })
   }
 
-  /** Gives a sub-agent the tree that it had, or a new one. */
+  /** Gives a sub-agent the tree that it had while that holds unmerged work, and else a new one. */
   prepare(traits: Traits, start: SubagentStart): Promise<Traits> {
     const { key, description, signal } = start
     const { session, agent: main, use } = this.#context
@@ -96,7 +96,8 @@ export class SessionTrees {
     return this.use(async trees => {
       signal.throwIfAborted()
       const name = this.assigned.get(key) ?? nameFor(description, `${session.id} ${key}`)
-      const isThere = await trees.find(name)
+      const old = await trees.find(name)
+      const isThere = old && !isEmpty(await workOf(trees, old, signal))
       if (!isThere && gate.modes?.current === 'plan')
         throw new TaploopError(
           'worktree_unavailable',
@@ -107,6 +108,7 @@ export class SessionTrees {
       // A secret that git does not track is not copied.
       const keeps = (paths: string[]) =>
         gate.visible({ paths, root: trees.project, reveals: 'contents', asWorkspace: true }, start)
+      if (old && !isThere) await trees.remove(name)
       if (!isThere) await trees.make({ name, description, session: session.id }, keeps, signal)
       const worktree = trees.placeOf(name)
       const told = instructionsFor(worktree)

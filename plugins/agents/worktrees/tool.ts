@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer'
 import { randomUUID } from 'node:crypto'
 import { dirname, join } from 'node:path'
-import { type ActiveAgent, TaploopError, type ToolInputs, textOutput } from 'taploop'
+import { type ActiveAgent, type Output, TaploopError, type ToolInputs, textOutput } from 'taploop'
 import type { Tool } from 'taploop/kit'
 import { below } from 'taploop/kit/permissions'
 import { batchTool, isSame, type Step, unifiedDiff } from 'taploop/kit/tools'
@@ -158,7 +158,7 @@ async function previewOf(
   trees: Trees,
   session: SessionTrees,
   agent: ActiveAgent,
-): Promise<string> {
+): Promise<Output> {
   const plan = await planOf(input, trees, session, agent)
   const readable = await session.visible(
     trees,
@@ -173,7 +173,9 @@ async function previewOf(
     trees.placeOf(input.worktree ?? '').top,
     true,
   )
-  return [report, diffs.join('')].join('\n\n').trim()
+  const text = [report, diffs.join('')].join('\n\n').trim()
+  const shownFiles = [...readable].map(path => join(trees.project, path))
+  return { ...textOutput('ok', text), details: { shownFiles } }
 }
 
 /** A merge without the names that a rule hides. */

@@ -86,6 +86,9 @@ const remove = `rm -f "$state/tree.json"
 rm -rf "$tree" "$state"
 g worktree remove -f -f "$tree" 2>/dev/null || :`
 
+/** More are an install that is not ignored, or a whole home folder. */
+const maxUntracked = 20_000
+
 const unavailable = (why: string): TaploopError =>
   new TaploopError(
     'worktree_unavailable',
@@ -158,6 +161,10 @@ export class Trees {
       await this.run('g ls-files -zo --exclude-standard', name, { signal }),
       'latin1',
     )
+    if (untracked.length > maxUntracked)
+      throw unavailable(
+        `${project} has over ${maxUntracked} files that git neither tracks nor ignores`,
+      )
     const pathOf = (bytes: string): string => join(project, Buffer.from(bytes, 'latin1').toString())
     const kept = new Set(await keeps(untracked.map(pathOf)))
     const input = Buffer.from(

@@ -6,6 +6,7 @@ import {
   pathsUsedBy,
   type ToolRegistry,
   type WorkspaceService,
+  workspaceOf,
 } from 'taploop/kit'
 import type { PastCall } from './items.ts'
 
@@ -42,7 +43,8 @@ export async function isDenied(past: PastCall, judging: Judging): Promise<boolea
  * are. So for commands and files, what the call did then is read from the log.
  */
 async function operationsOf(past: PastCall, judging: Judging): Promise<readonly Operation[]> {
-  const { agent, tools, workspace } = judging
+  const { agent, tools } = judging
+  const workspace = judging.workspace && workspaceOf(judging.workspace, agent)
   const tool = tools.get(past.name, agent)
   const call: Call = past
   if (workspace) {
@@ -54,7 +56,7 @@ async function operationsOf(past: PastCall, judging: Judging): Promise<readonly 
     const changes = isCall(call, 'Edit', 'Write', 'NotebookEdit', 'MultiEdit', 'apply_patch')
     const kinds = changes ? (['read', 'edit'] as const) : (['read'] as const)
     const onFiles = paths.flatMap(path => kinds.map(kind => ({ kind, path })))
-    if (changes || isCall(call, 'Read', 'Grep', 'Glob')) return onFiles
+    if (changes || isCall(call, 'Read', 'Grep', 'Glob', 'Merge')) return onFiles
   }
   if (!tool?.operations) return []
   const input = (await tool.validate?.(past.input)) ?? past.input
@@ -68,7 +70,13 @@ function pathsOf(past: PastCall, parts: readonly Pick<Call, 'input'>[] = []): st
   const searched = isSearch ? [past.input.path || '.'] : []
   const found = isSearch && result?.status === 'ok' ? textOf(result).split('\n') : []
   const used = result ? pathsUsedBy(past, result) : []
-  const all = [...named, ...used, ...searched, ...found.flatMap(pathsInLine)]
+  const all = [
+    ...named,
+    ...used,
+    ...[result?.details?.shownFiles].flat(),
+    ...searched,
+    ...found.flatMap(pathsInLine),
+  ]
   return [...new Set(all)].filter(path => typeof path === 'string')
 }
 

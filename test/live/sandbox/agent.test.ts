@@ -60,3 +60,45 @@ test('a readable repository gives its rules and instructions to a session in a s
   expect(resultsOf(session).map(({ status }) => status)).toEqual(['denied', 'ok'])
   expect(JSON.stringify(model.requests[0])).toContain('Words at the top.')
 })
+
+test.each([
+  ['a workspace that is a sandbox', { sandbox: {}, permissions: { mode: 'bypass' } }],
+  [
+    'the mode sandboxed',
+    { permissions: { mode: 'sandboxed', deny: ['Read(./AGENTS.md)', 'Edit(./test/**)'] } },
+  ],
+])('an isolated sub-agent works in its own tree, in %s', async (_, options) => {
+  const cwd = sampleRepository()
+  // The gate sees only a name, so the sandbox alone refuses.
+  const hidden = text =>
+    call('Bash', { command: `bash <(base64 -d <<<${Buffer.from(text).toString('base64')})` })
+  const probe = `head -c 40 AGENTS.md; touch test/made ${cwd}/made 2>/dev/null; git status --short`
+  const job = [...fixMedian, ...(options.sandbox ? [] : [hidden(probe)])]
+  const main = [
+    call('Bash', { command: 'git status --short' }),
+    call('Agent', { description: 'Fix', prompt: 'Fix it', isolation: 'worktree' }),
+    () => call('Merge', { worktree: resultsOf(session)[1].details.worktree.name }),
+    call('Bash', { command: 'node --test test/*' }),
+  ]
+  const model = scriptedModel((_request, { id }) => {
+    const step = (id === 'main' ? main : job).shift() ?? 'Done.'
+    return typeof step === 'function' ? step() : step
+  })
+  const session = await testSession(
+    [...defaultPlugins({ home: tempFolder(), ...options }), model],
+    { cwd },
+  )
+  const ended = []
+  session.on(
+    ({ type, agentId, result }) =>
+      type === 'tool.ended' && agentId !== 'main' && ended.push(textOf(result)),
+  )
+  await session.send('Go.')
+  expect(resultsOf(session).map(({ status }) => status)).toEqual(Array(4).fill('ok'))
+  expect(ended.at(-1)).toMatch(
+    options.sandbox ? /fail 0/ : /^# Hidden by the sandbox.*M src\/stats.js/s,
+  )
+  await session.close()
+  expect(git(cwd, 'status', '--short')).toBe(' M src/stats.js\n')
+  expect(git(cwd, 'worktree', 'list').trim().split('\n')).toHaveLength(1)
+})

@@ -359,3 +359,27 @@ test.each([
   })
   expect(t.ofType('subagent.started')).toEqual([])
 })
+
+test('work comes back from a tree whose link to git is gone, and in which a folder became a link', async () => {
+  const t = await isolating({ job: [bash('mv src lib; ln -s lib src; rm .git')] })
+  await t.say(isolated('job'))
+  expect((await t.merge('job')).text).toMatch(/"src": It is, or was, a link.*added "lib\/a.ts"/s)
+  expect(t.read('lib/a.ts')).toBe('a\n')
+})
+
+test('an isolated agent recalls its own edits, and nobody a preview of what is since denied', async () => {
+  const recall = id => call('Recall', { id })
+  const job = [edit('list.txt', 'two', 'TWO'), () => recall(t.results('job')[0].callId)]
+  const [home, cwd] = [tempFolder(), repository()]
+  const t = await isolating({ job }, { home, cwd })
+  await t.say(isolated('job'))
+  expect(t.results('job').map(({ status }) => status)).toEqual(['ok', 'ok'])
+  const { callId } = await t.merge('job', { preview: true })
+  expect((await t.say(recall(callId))).text).toContain('+TWO')
+  await t.engine.close()
+  const later = await isolating(
+    {},
+    { home, cwd, permissions: { deny: ['Read(list.txt)'] }, opened: { id: t.session.id } },
+  )
+  expect((await later.say(recall(callId))).text).not.toContain('TWO')
+})
