@@ -15,6 +15,10 @@ declare module 'taploop' {
   interface Traits {
     /** The name of the definition that it was made from. */
     readonly agentType?: string
+    /** What other agents call it. Unlike its id, this stays the same when it goes on. */
+    readonly agentName?: string
+    /** The ids that its earlier runs have in the log, oldest first. */
+    readonly formerIds?: readonly string[]
     /** Its own prompt, in place of the main agent's. */
     readonly prompt?: string
     /** The name of the configured model that answers its steps. */
@@ -34,6 +38,8 @@ declare module 'taploop' {
     'subagent.started': Omit<SubagentInfo, 'agentId'>
     /** A sub-agent's last event. It comes once for each start. */
     'subagent.ended': Omit<SubagentInfo, 'agentId'> & SubagentReport
+    /** An agent has sent another a message. They go by name, and the main agent's is `main`. */
+    'subagent.sent': { readonly from: string; readonly to: string; readonly text: string }
   }
   interface Actions {
     'subagent.list': { args: NoArguments; result: SubagentInfo[] }
@@ -81,6 +87,8 @@ export interface SubagentInfo {
   readonly agentId: string
   /** The main agent's call that started it. */
   readonly callId: string
+  /** What it is resumed by. A replacement may give none. */
+  readonly name?: string
   readonly description: string
   readonly agentType: string
   /** Present if it runs in the background. */
@@ -109,8 +117,34 @@ export interface AgentHooks {
   readonly afterEnd: AsyncHook<[output: Output, agent: Agent], Output | undefined>
 }
 
+/** A sub-agent of the conversation. */
+export interface SubagentState {
+  readonly name: string
+  readonly state: 'foreground' | 'background' | 'ended'
+  /** It waits for a place among those that run. */
+  readonly queued?: boolean
+  /** The task that it now runs as. */
+  readonly taskId?: string
+}
+
+/** Messages between agents. Each is stored, and joins the next step of the agent that it is for. */
+export interface AgentMessages {
+  agents(): readonly SubagentState[]
+  /** The name of the agent with this name, description or task. Throws `unknown_agent`. */
+  find(wanted: string): string
+  /**
+   * Sends from the agent that makes this call, and gives words for its model. It starts no turn.
+   * If the two talk in circles, it ends the sender's turn and throws.
+   */
+  send(to: string, text: string, context: ToolContext): Promise<string>
+  /** How many messages wait for this agent. */
+  unread(agent: Agent): number
+}
+
 /** The kinds of sub-agent that a session has. */
 export interface AgentsService {
+  /** A replacement may have none. */
+  readonly messages?: AgentMessages
   /** A replacement may have none. */
   readonly hooks?: AgentHooks
   /**

@@ -10,6 +10,7 @@ declare module 'taploop' {
     Agent: {
       readonly description: string
       readonly prompt: string
+      readonly resume?: string
       readonly subagent_type?: string
       readonly model?: string
       readonly isolation?: 'worktree'

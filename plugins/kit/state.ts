@@ -93,6 +93,13 @@ function namedState<Value>({ name, ...rest }: NamedStateDefinition<Value>): Name
   }
 }
 
+const inherited = (): { entries?: readonly Entry[] } => ({})
+
+/** Has the state of a sub-agent that was just spawned go on from these entries of earlier ones. */
+export function inheritState(agent: Agent, entries: readonly Entry[]): void {
+  agent.state(inherited).entries = entries
+}
+
 function foldedState<Value>(definition: StateDefinition<Value>): State<Value> {
   const { initial, reduce, scope = 'conversation' } = definition
   const versions = (): Versions<Value> => ({ seq: 0, value: initial })
@@ -104,8 +111,14 @@ function foldedState<Value>(definition: StateDefinition<Value>): State<Value> {
     return version ? version.value : initial
   }
 
-  function take(entry: Entry, agent: Agent): void {
+  function versionsOf(agent: Agent): Versions<Value> {
     const state = agent.state(versions)
+    if (state.seq === 0 && agent.parentId)
+      for (const entry of agent.state(inherited).entries ?? []) take(entry, state)
+    return state
+  }
+
+  function take(entry: Entry, state: Versions<Value>): void {
     if (entry.seq <= state.seq) return
     state.seq = entry.seq
     const value = next(state, entry)
@@ -116,19 +129,21 @@ function foldedState<Value>(definition: StateDefinition<Value>): State<Value> {
     state.earlier.push({ seq: entry.seq, value })
   }
 
+  const follow = (entry: Entry, agent: Agent): void => take(entry, versionsOf(agent))
+
   async function replay({ entries }: StoredLog, main: Agent): Promise<void> {
     let count = 0
     for (const entry of entries) {
       if (++count % 5000 === 0) await yieldThread()
-      if (entry.agentId === main.id) take(entry, main)
+      if (entry.agentId === main.id) take(entry, versionsOf(main))
     }
   }
 
   return {
-    of: agent => agent.state(versions).value,
+    of: agent => versionsOf(agent).value,
     follow(hooks) {
       hooks.open.tap({ name: 'state', stage: 'prepare' }, replay)
-      hooks.appended.tap({ name: 'state', stage: 'first' }, take)
+      hooks.appended.tap({ name: 'state', stage: 'first' }, follow)
     },
   }
 }

@@ -1,175 +1,173 @@
-import type { Services } from 'taploop'
-import {
-  type ActiveAgent,
-  abortable,
-  noUsage,
-  type Output,
-  type SessionEvent,
-  type Subagent,
-  TaploopError,
-  type Traits,
-  type TurnResult,
-  textOf,
-  textOutput,
-} from 'taploop'
-import type { SubagentInfo, TaskHandle, TasksService, ToolContext } from 'taploop/kit'
-import { head, Permissions, Workspace, workspaceOf } from 'taploop/kit'
-import { gitStatus } from 'taploop/kit/permissions'
-import { finalOutput, type Hooks } from './hooks.ts'
-import { outputOf } from './outcome.ts'
-import { workOf } from './steps.ts'
+import type { Agent, Output, SessionEvent } from 'taploop'
+import { abortable, TaploopError, textOutput } from 'taploop'
+import type {
+  AgentMessages,
+  SubagentInfo,
+  SubagentState,
+  TasksService,
+  ToolContext,
+} from 'taploop/kit'
+import { head } from 'taploop/kit'
+import { MessageCounter } from './circles.ts'
+import { post, unreadBy } from './inbox.ts'
+import { findMember, type Member, nameOf, records } from './records.ts'
+import { type Job, Run } from './run.ts'
 
-/** What a sub-agent is to be, and to do. */
-export interface Job extends Pick<SubagentInfo, 'description' | 'agentType'> {
-  readonly prompt: string
-  readonly traits: Traits
-  readonly maxSteps: number
-  readonly hooks: Hooks
+/** How many sub-agents may run at once, and how many messages two agents may exchange. */
+export interface Limits {
+  readonly maxRunning: number
+  readonly maxMessages: number
 }
 
-interface Running {
-  readonly info: SubagentInfo
-  readonly child: Subagent
-  readonly task: TaskHandle | undefined
-  /** Resolves once it is gone, and its place is free. */
-  readonly done: Promise<Output>
-}
+/** The sub-agents of one session. */
+export class Children implements AgentMessages {
+  #runs: readonly Run[] = []
+  #counted: { readonly userSeq?: number; readonly counter: MessageCounter } | undefined
+  readonly #main: Agent
+  readonly #limits: Limits
 
-const neverStarted: TurnResult = { status: 'interrupted', text: '', usage: noUsage }
-
-/** The sub-agents that are at work in one session. */
-export class Children {
-  #running: readonly Running[] = []
-  readonly #maxRunning: number
-  readonly #services: Lookup
-
-  constructor(maxRunning: number, services: Lookup) {
-    this.#maxRunning = maxRunning
-    this.#services = services
+  constructor(main: Agent, limits: Limits) {
+    this.#main = main
+    this.#limits = limits
   }
 
   list(): SubagentInfo[] {
-    return this.#running.map(({ info }) => info)
+    return this.#runs.flatMap(({ info }) => info ?? [])
   }
 
-  /** Runs one within the caller's turn, as soon as there is a place for it. */
-  async foreground(job: Job, context: ToolContext): Promise<Output> {
-    const { agent, signal } = context
-    while (this.#isFull) {
-      const ahead = this.#running.filter(({ task }) => !task)
+  /** Those that have ended, and then those at work, which a clear or a rewind does not forget. */
+  get members(): Member[] {
+    const ended = records.of(this.#main).members.filter(({ name }) => !this.#runOf(name))
+    return [...ended, ...this.#runs.map(({ member }) => member)]
+  }
+
+  /** Throws an error that tells the model whom it can reach instead. */
+  get(wanted: string): Member {
+    const { members } = this
+    const member = findMember(wanted, members)
+    if (member) return member
+    const names = members.slice(-50).map(({ name }) => name)
+    const message = `This conversation has no sub-agent "${head(wanted, 100)}". It has: ${names.join(', ') || 'none'}.`
+    throw new TaploopError('unknown_agent', message)
+  }
+
+  agents(): SubagentState[] {
+    return this.members.map(({ name }) => {
+      const run = this.#runOf(name)
+      const state = !run ? 'ended' : run.tasks ? 'background' : 'foreground'
+      return {
+        name,
+        state,
+        ...(run?.phase === 'queued' && { queued: true }),
+        taskId: run?.task?.id,
+      }
+    })
+  }
+
+  find(wanted: string): string {
+    return wanted === 'main' ? wanted : this.get(wanted).name
+  }
+
+  unread(agent: Agent): number {
+    return unreadBy(nameOf(agent), this.#main)
+  }
+
+  async send(wanted: string, text: string, context: ToolContext): Promise<string> {
+    const to = this.find(wanted)
+    if (to === nameOf(context.agent))
+      throw new TaploopError('invalid_input', `You are ${to}. Send it to another agent.`)
+    const warning = this.#count(to, context)
+    const run = this.#runOf(to)
+    const hears = to === 'main' || (run && run.phase !== 'ending')
+    await post(context.agent, to, text)
+    const fate = hears
+      ? `${to} gets the message at its next step.`
+      : `${to} has ended, and gets the message only if the main agent resumes it.`
+    return warning ? `${fate} ${warning}` : fate
+  }
+
+  /** Gives a message to one that is at work, and else has it go on with `start`. */
+  async resume(
+    name: string,
+    text: string,
+    context: ToolContext,
+    start: (member: Member) => Promise<Output>,
+  ): Promise<Output> {
+    for (let run = this.#runOf(name); run; run = this.#runOf(name)) {
+      if (run.phase !== 'ending') {
+        const fate = await this.send(name, text, context)
+        return { ...textOutput('ok', `It is still at work. ${fate}`), details: { name } }
+      }
+      await abortable(run.done, context.signal)
+    }
+    const warning = this.#count(name, context)
+    const output = await start(this.get(name))
+    const content = output.content.concat(warning ? { type: 'text', text: warning } : [])
+    return { ...output, content }
+  }
+
+  /** Runs one, as a task if `tasks` is given. Its name is taken before anything is awaited. */
+  async run(
+    member: Member,
+    context: ToolContext,
+    tasks: TasksService | undefined,
+    prepare: () => Promise<Job>,
+  ): Promise<Output> {
+    const run = new Run(member, context, tasks, gone => {
+      this.#runs = this.#runs.filter(each => each !== gone)
+    })
+    this.#runs = [...this.#runs, run]
+    try {
+      await this.#takePlace(run, context.signal)
+      return await run.start(await prepare())
+    } finally {
+      if (!run.info) run.release()
+    }
+  }
+
+  observe(event: SessionEvent): void {
+    // A schedule speaks for the user who made it.
+    if (event.type === 'cron.fired') this.#counted = undefined
+    if (event.type !== 'tool.started' && event.type !== 'tool.ended') return
+    const run = this.#runs.find(({ info }) => info?.agentId === event.agentId)
+    const { call } = event
+    // For those who peek at the task.
+    if (event.type === 'tool.started')
+      run?.task?.write(`${call.name} ${head(JSON.stringify(call.input), 200)}\n`)
+    else if (event.result.status === 'ok')
+      this.#counted?.counter.worked(run?.member.name ?? event.agentId, call)
+  }
+
+  #runOf(name: string): Run | undefined {
+    return this.#runs.find(({ member }) => member.name === name)
+  }
+
+  async #takePlace(run: Run, signal: AbortSignal): Promise<void> {
+    const { maxRunning } = this.#limits
+    for (;;) {
+      const placed = this.#runs.filter(({ phase }) => phase !== 'queued')
+      if (placed.length < maxRunning) break
       // Work in the background may take any time, and the turn should not hang on it.
-      if (ahead.length === 0) throw this.#tooMany()
+      const ahead = run.tasks ? [] : placed.filter(({ tasks }) => !tasks)
+      if (ahead.length === 0) {
+        const message = `At most ${maxRunning} sub-agents run at once. Wait for one to end, or stop one.`
+        throw new TaploopError('too_many_agents', message)
+      }
       await abortable(Promise.race(ahead.map(({ done }) => done)), signal)
     }
-    const output = await this.#launch(agent.spawn(job.traits), job, context, undefined)
-    if (output.status === 'denied') agent.end({ status: 'refused' })
-    return output
+    run.phase = 'working'
   }
 
-  /** Starts one as a task, which outlives the caller's turn. */
-  async background(job: Job, context: ToolContext, tasks: TasksService): Promise<Output> {
-    if (this.#isFull) throw this.#tooMany()
-    const { description, agentType } = job
-    const child = context.agent.main.spawn(job.traits)
-    const agentId = child.id
-    let task: TaskHandle
-    try {
-      const stop = (): Promise<void> => this.#stop(child)
-      task = tasks.start({ kind: 'agent', description, agentId, stop }, context.agent)
-    } catch (error) {
-      await child.close()
-      throw error
-    }
-    void this.#launch(child, job, context, task)
-    await task.stored
-    const text = `It runs in the background as ${task.id}. You will be told when it ends; do not poll.`
-    return { ...textOutput('ok', text), details: { agentId, agentType, taskId: task.id } }
-  }
-
-  /** Adds each call of a background sub-agent to its task's output, for those who peek. */
-  observe(event: SessionEvent): void {
-    if (event.type !== 'tool.started') return
-    const { name, input } = event.call
-    this.#find(event.agentId)?.task?.write(`${name} ${head(JSON.stringify(input), 200)}\n`)
-  }
-
-  #find(id: string): Running | undefined {
-    return this.#running.find(({ child }) => child.id === id)
-  }
-
-  get #isFull(): boolean {
-    return this.#running.length >= this.#maxRunning
-  }
-
-  #tooMany(): TaploopError {
-    const message = `At most ${this.#maxRunning} sub-agents run at once. Wait for one to end, or stop one.`
-    return new TaploopError('too_many_agents', message)
-  }
-
-  async #stop(child: Subagent): Promise<void> {
-    await child.close()
-    await this.#find(child.id)?.done
-  }
-
-  #launch(
-    child: Subagent,
-    job: Job,
-    { call, signal }: ToolContext,
-    task: TaskHandle | undefined,
-  ): Promise<Output> {
-    const { description, agentType } = job
-    const facts = { callId: call.id, description, agentType, ...(task && { taskId: task.id }) }
-    const info = { agentId: child.id, ...facts }
-
-    const work = async (): Promise<Output> => {
-      const startedAt = performance.now()
-      child.emit({ type: 'subagent.started', ...facts })
-      // An interrupt reaches only turns that are claimed, so one that came just now is seen here.
-      const turn = signal.aborted ? undefined : child.claim(agent => this.#begin(agent, job, task))
-      const result = (await turn) ?? neverStarted
-      const output = await finalOutput(job.hooks, outputOf(result, child.messages), child)
-      const { status, usage, error } = result
-      const timeMs = Math.round(performance.now() - startedAt)
-      const report = { status, steps: workOf(child).steps, usage, timeMs, ...(error && { error }) }
-
-      await child.close()
-      this.#running = this.#running.filter(each => each.child !== child)
-      child.emit({ type: 'subagent.ended', ...facts, ...report })
-      task?.end({ status: taskStatuses[output.status], result: textOf(output) })
-      const plain = { usage: { ...usage }, error: error && { ...error } }
-      return {
-        ...output,
-        details: { ...output.details, agentId: child.id, agentType, ...report, ...plain },
-      }
-    }
-
-    // Listed before its first event, whose listener may ask for the list.
-    const done = Promise.resolve().then(work)
-    this.#running = [...this.#running, { info, child, task, done }]
-    return done
-  }
-
-  async #begin(agent: ActiveAgent, job: Job, task: TaskHandle | undefined): Promise<void> {
-    const work = workOf(agent)
-    work.maxSteps = job.maxSteps
-    await task?.stored
-    const content = [{ type: 'text', text: job.prompt }] as const
-    await agent.append({ type: 'message', message: { role: 'user', content } })
-    const { optional, use } = this.#services
-    const workspace = optional(Workspace)
-    const status =
-      workspace && (await gitStatus(workspaceOf(workspace, agent), use(Permissions), agent))
-    work.repository = status && `Repository, as you start\n${status}`
+  /** Gives a warning for agents that talk in circles. If they go on, it ends the sender's turn. */
+  #count(to: string, { agent, call }: ToolContext): string | undefined {
+    const { userSeq } = records.of(this.#main)
+    if (!this.#counted || this.#counted.userSeq !== userSeq)
+      this.#counted = { userSeq, counter: new MessageCounter(this.#limits.maxMessages) }
+    const circle = this.#counted.counter.count(nameOf(agent), to, call.name)
+    if (!circle) return undefined
+    if (!circle.final) return `[${circle.what}. Act or finish, or you will be stopped.]`
+    const error = { code: 'going_in_circles', message: `Agents talk in circles: ${circle.what}.` }
+    agent.end({ status: 'limit', error })
+    throw new TaploopError('going_in_circles', error.message)
   }
 }
-
-/** How a plugin gets at services when it needs them. */
-export type Lookup = Pick<Services, 'use' | 'optional'>
-
-const taskStatuses = {
-  ok: 'completed',
-  error: 'failed',
-  unknown: 'failed',
-  denied: 'stopped',
-  cancelled: 'stopped',
-} as const

@@ -1,5 +1,11 @@
 import { type JsonObject, TaploopError } from 'taploop'
-import { type AgentDefinition, type AgentsService, head, schemaProblem } from 'taploop/kit'
+import {
+  type AgentDefinition,
+  type AgentMessages,
+  type AgentsService,
+  head,
+  schemaProblem,
+} from 'taploop/kit'
 import { efforts } from 'taploop/kit/models'
 import { agentHooks, type Hooks } from './hooks.ts'
 
@@ -55,9 +61,11 @@ export class Definitions implements AgentsService {
   /** Oldest first. The last of a name is in force. */
   #all: readonly AgentDefinition[]
   #hooks: Hooks | undefined
+  readonly messages: AgentMessages
 
   /** `shared` is the engine's own, made with `checkedCopy`. */
-  constructor(shared: readonly AgentDefinition[]) {
+  constructor(shared: readonly AgentDefinition[], messages: AgentMessages) {
+    this.messages = messages
     this.#all = shared
   }
 

@@ -5,9 +5,11 @@ import {
   addPromptSection,
   configurable,
   defineAction,
+  logReader,
   Models,
   noArguments,
   Permissions,
+  Store,
   Tasks,
   Tools,
   Workspace,
@@ -15,6 +17,8 @@ import {
 import { builtIn } from './built-in.ts'
 import { Children } from './children.ts'
 import { checkedCopy, Definitions, definitionProblem } from './definitions.ts'
+import { deliver, hearsMore, remind } from './inbox.ts'
+import { records } from './records.ts'
 import { addOwnEffort, addOwnPrompt, addRepository, limitSteps } from './steps.ts'
 import { agentTool, sessions } from './tool.ts'
 
@@ -26,6 +30,8 @@ export interface SubagentsOptions {
   readonly maxRunning?: number
   /** The most steps that a sub-agent may take, unless its definition sets a limit. Default: 200. */
   readonly maxSteps?: number
+  /** How many messages two agents may exchange until the user speaks again. Default: 100. */
+  readonly maxMessages?: number
 }
 
 const list = defineAction({
@@ -47,7 +53,7 @@ const catalogue: PromptSection = {
   },
 }
 
-/** Adds `Agent`: the main agent hands a task to a sub-agent, and gets only its answer. */
+/** Adds `Agent`: the main agent hands a task to a sub-agent, gets only its answer, and can resume it. */
 export const subagents = configurable<
   SubagentsOptions,
   { kinds: AgentDefinition[]; tool: Tool<ToolInputs['Agent']> }
@@ -57,11 +63,13 @@ export const subagents = configurable<
     agents: { type: 'array' },
     maxRunning: { type: 'integer', minimum: 1 },
     maxSteps: { type: 'integer', minimum: 1 },
+    maxMessages: { type: 'integer', minimum: 1 },
   },
-  create: ({ agents = [], maxRunning = 8, maxSteps = 200 }) => ({
+  create: ({ agents = [], maxRunning = 8, maxSteps = 200, maxMessages = 100 }) => ({
     provides: [Agents],
     needs: [Tools, Permissions],
-    uses: [Tasks, Models, Workspace],
+    uses: [Tasks, Models, Workspace, Store],
+    state: [records],
     actions: [list],
 
     check() {
@@ -74,19 +82,25 @@ export const subagents = configurable<
       tool: agentTool(maxSteps, has(Tasks)),
     }),
 
-    apply({ hooks, agent, provide, use, optional }, { kinds, tool }) {
-      const services = { use, optional }
-      const [definitions, children] = [new Definitions(kinds), new Children(maxRunning, services)]
-      sessions.set(agent, { definitions, children, services })
+    apply(context, { kinds, tool }) {
+      const { hooks, agent, provide, use, optional } = context
+      const children = new Children(agent, { maxRunning, maxMessages })
+      const definitions = new Definitions(kinds, children)
+      const readLog = logReader(context)
+      sessions.set(agent, { definitions, children, services: { use, optional }, readLog })
       provide(Agents, definitions)
       use(Tools).register(tool)
 
       addPromptSection(hooks, catalogue)
+      hooks.beforeStep.tap('messages', deliver)
       hooks.beforeStep.tap({ name: 'limit', stage: 'last' }, limitSteps)
       hooks.request.tap({ name: 'own-prompt', stage: 'prepare' }, addOwnPrompt)
       hooks.model.tap('own-effort', addOwnEffort)
       // Last, so that sub-agents of one kind share all of the prompt before it.
       hooks.request.tap({ name: 'repository', stage: 'last' }, addRepository)
+      // Last, so that no message comes between this look and the end of the turn.
+      hooks.stopping.tap({ name: 'messages', stage: 'last' }, hearsMore)
+      hooks.restore.tap('messages', remind)
       hooks.event.tap('progress', event => children.observe(event))
     },
   }),

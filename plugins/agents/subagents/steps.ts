@@ -6,6 +6,8 @@ export interface Work {
   steps: number
   maxSteps?: number
   repository?: string
+  /** The main agent's latest message, which outlasts a summary as the first one does. */
+  lastMessage?: string
 }
 
 const create = (): Work => ({ steps: 0 })
@@ -18,12 +20,18 @@ export function workOf(agent: Agent): Work {
 const lastStep =
   'This is your last step. Call no tool. Report what you have, and say that you ran out of steps and what is unfinished.'
 
+/** Whether a sub-agent may take another step. */
+export function hasStepLeft(agent: Agent): boolean {
+  const { steps, maxSteps = 0 } = workOf(agent)
+  return steps < maxSteps
+}
+
 /** Holds a sub-agent to its number of steps. */
 export async function limitSteps(agent: ActiveAgent): Promise<void> {
   const { steps, maxSteps } = workOf(agent)
   if (steps + 1 === maxSteps) await appendNote(agent, 'subagents', lastStep)
   if (steps !== maxSteps) return
-  const message = `It has used its ${maxSteps} steps. Give it a smaller task, or raise maxSteps.`
+  const message = `It has used its ${maxSteps} steps. Resume it, give it a smaller task, or raise maxSteps.`
   agent.end({ status: 'limit', error: { code: 'step_limit', message } })
 }
 

@@ -32,21 +32,6 @@ export const gapNote = note(
   'Older messages were dropped to fit the context window. Check the current state before you repeat or rely on earlier work.',
 )
 
-/**
- * The messages without what held only under the old prefix: reasoning, the providers' data that
- * goes with it, and usage, which would still be read as the size.
- */
-export function stripped(messages: readonly Message[]): Message[] {
-  return messages.flatMap((message): Message | Message[] => {
-    if (message.role !== 'assistant') return message
-    const { usage: _usage, origin: _origin, ...reply } = message
-    const content = reply.content.flatMap(({ native: _native, ...part }) =>
-      part.type === 'reasoning' ? [] : part,
-    )
-    return content.length > 0 ? Object.freeze({ ...reply, content }) : []
-  })
-}
-
 const blank = [
   { type: 'text', text: '[… left out, since the provider refused a request …]' },
 ] as const

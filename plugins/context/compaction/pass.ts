@@ -7,9 +7,15 @@ import {
   TaploopError,
 } from 'taploop'
 import type { CompactionPass, CompactionReport } from 'taploop/kit'
-import { fixedTokens, messagesTokens, messageTokens, promptTokens } from 'taploop/kit'
+import {
+  fixedTokens,
+  messagesTokens,
+  messageTokens,
+  promptTokens,
+  withoutReasoning,
+} from 'taploop/kit'
 import { type Change, commit } from './commit.ts'
-import { blanked, stripped, summaryNote } from './messages.ts'
+import { blanked, summaryNote } from './messages.ts'
 import { type Plan, summaryPlan, truncationPlan } from './plan.ts'
 import { type Pressure, roomFor, scaleOf } from './room.ts'
 import { setups } from './settings.ts'
@@ -72,7 +78,7 @@ export async function pass(
   const size = { tokens: before, estimate, fixed: estimate - held }
   const room = roomFor(settings, size, { ...order, refused: trigger === 'overflow' })
 
-  const bare = stripped(history)
+  const bare = withoutReasoning(history)
   const messages = order.blanksResults ? blanked(bare) : bare
   const blanks = messages.some((message, at) => message !== bare[at])
   const terms = { messages, request: state.turn.request, room }

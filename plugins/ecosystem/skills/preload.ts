@@ -23,7 +23,8 @@ export async function preloadSkills(
     if (offer) await appendNote(agent, 'skills', await offer.load(skill, '', agent))
   }
 
-  if (agent.state(preloading).isDone) return
+  // One that goes on has them from its first run.
+  if (agent.state(preloading).isDone || agent.traits.formerIds?.length) return
   agent.state(preloading).isDone = true
   for (const name of agent.traits.skills ?? [])
     await preload(name).catch(error => {

@@ -137,7 +137,9 @@ test('a client can list those at work, and closing the session ends them', async
   const [{ callId, status, details }] = results()
   expect(status).toBe('cancelled')
   const { agentId } = details
-  expect(listed).toEqual([{ agentId, callId, description: 'Do job', agentType: 'Explore' }])
+  expect(listed).toEqual([
+    { agentId, callId, name: 'do-job', description: 'Do job', agentType: 'Explore' },
+  ])
 })
 
 test('nothing is kept of 24 sub-agents, in the foreground or the background', async () => {

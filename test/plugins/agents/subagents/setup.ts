@@ -22,11 +22,12 @@ export async function team(scripts, options = {}, { plugins = [], ...opened } = 
   const played = new Map()
   const model = scriptedModel((request, agent) => {
     if (request.purpose !== 'step') return 'A summary.'
-    if (!played.has(agent.id)) {
+    const key = agent.traits.agentName ?? agent.id
+    if (!played.has(key)) {
       const name = agent.id === 'main' ? 'main' : textOf(request.messages[0])
-      played.set(agent.id, { name, steps: [...(scripts[name] ?? [])] })
+      played.set(key, { name, steps: [...(scripts[name] ?? [])] })
     }
-    const { name, steps } = played.get(agent.id)
+    const { name, steps } = played.get(key)
     requests[name] = [...(requests[name] ?? []), request]
     const step = steps.shift() ?? 'Done.'
     return typeof step === 'function' ? step(request, agent) : step
