@@ -3,6 +3,7 @@
 import { spawnSync } from 'node:child_process'
 import { readArguments } from './harness/arguments.mjs'
 import { installPeers, node24 } from './harness/install.mjs'
+import { writePage } from './harness/page.mjs'
 import { heading, tablesOf, targetsOf } from './harness/report.mjs'
 import { runWorkload } from './harness/run.mjs'
 
@@ -14,18 +15,26 @@ if (Number.parseInt(process.versions.node, 10) < 24) {
 // Leaving by `exit` removes the scratch files, which can be many.
 process.once('SIGINT', () => process.exit(130)).once('SIGTERM', () => process.exit(143))
 
-const { plans, profile } = await readArguments(process.argv.slice(2)).catch(error => {
+const { plans, profile, write } = await readArguments(process.argv.slice(2)).catch(error => {
   console.error(error.message)
   process.exit(2)
 })
 const engines = [...new Set(plans.flatMap(plan => plan.engines))]
 if (engines.some(engine => engine.peer)) installPeers()
 
-console.log(heading(engines, process.argv.slice(2), profile))
+const setting = heading(engines, profile)
+console.log(setting)
 const results = []
 for (const plan of plans) {
-  const result = { ...plan, rows: await runWorkload(plan, profile) }
-  results.push(result)
-  console.log(tablesOf(result))
+  const started = performance.now()
+  try {
+    results.push({ ...plan, rows: await runWorkload(plan, profile) })
+    console.log(tablesOf(results.at(-1)))
+  } catch (error) {
+    console.error(error)
+    process.exitCode = 1
+  }
+  console.error(`${plan.name} took ${Math.round((performance.now() - started) / 1000)} s`)
 }
 console.log(targetsOf(results))
+if (write) writePage(setting, results)

@@ -19,7 +19,7 @@ function save(folder, name, value) {
 
 const taploop = {
   name: 'taploop',
-  packages: [root, ...installed(root, '@anthropic-ai/sdk', 'openai')],
+  packages: [root],
   tools: {
     read: file_path => ({ name: 'Read', input: { file_path } }),
     write: (file_path, content) => ({ name: 'Write', input: { file_path, content } }),

@@ -12,7 +12,8 @@ const usage = `Usage: npm run bench -- [WORKLOAD…] [options]
   --cases A,B     Only these cases, such as 500 or cli
   --samples N     Samples of each case. Default: the workload's own number
   --profile DIR   Writes CPU profiles and heap snapshots of Taploop's samples
-  --recordings DIR  Recorded sessions of pi or Claude Code, which the workload questions needs
+  --recordings DIR  Recorded sessions of pi or Claude Code. The workload questions takes several
+  --write         Puts the figures of a whole run into docs/operations/performance.md
 
 Workloads: ${names.join(', ')}
 Engines: ${engines.map(engine => engine.id).join(', ')}`
@@ -28,7 +29,8 @@ export async function readArguments(args) {
       cases: text,
       samples: text,
       profile: text,
-      recordings: text,
+      recordings: { ...text, multiple: true },
+      write: { type: 'boolean' },
       help: { type: 'boolean' },
     },
   })
@@ -38,7 +40,11 @@ export async function readArguments(args) {
   for (const name of positionals) if (!names.includes(name)) refuse(`No workload is named ${name}.`)
   for (const name of chosenEngines ?? [])
     if (!engines.some(engine => isNamed(engine, [name]))) refuse(`No engine is named ${name}.`)
+  const isPart = positionals.length > 0 || values.engines || values.cases || values.samples
+  if (values.write && (isPart || values.profile || !values.recordings))
+    refuse('--write takes a whole run: give it --recordings, and nothing else.')
 
+  const recordingSets = values.recordings?.map(path => resolve(path))
   const plans = []
   for (const name of positionals.length > 0 ? positionals : names) {
     const { default: workload } = await import(new URL(`${name}.mjs`, folder))
@@ -47,12 +53,16 @@ export async function readArguments(args) {
       console.error(`The workload ${name} is left out, since it needs --recordings.`)
       continue
     }
+    const { cases = [''] } = workload
     plans.push({
       name,
       workload,
-      recordings: values.recordings && resolve(values.recordings),
+      recordings: recordingSets?.[0],
+      recordingSets,
       engines: engines.filter(e => isNamed(e, workload.engines) && isNamed(e, chosenEngines)),
-      cases: (workload.cases ?? ['']).filter(size => chosenCases?.includes(`${size}`) ?? true),
+      cases: (Array.isArray(cases) ? cases : cases(recordingSets)).filter(
+        size => chosenCases?.includes(`${size}`) ?? true,
+      ),
       samples: Number(values.samples ?? workload.samples ?? 3),
     })
   }
@@ -65,6 +75,7 @@ export async function readArguments(args) {
   return {
     plans: runnable.sort((a, b) => alone(a) - alone(b)),
     profile: values.profile && resolve(values.profile),
+    write: values.write,
   }
 }
 

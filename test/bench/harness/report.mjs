@@ -1,64 +1,74 @@
 // A target is `{ text, value, must, aim }`, where `must` and `aim` are upper limits on `value`.
-// `value` is given `own(figure, case)` and `peer(name, figure, case)`, which give medians.
-import { availableParallelism, cpus, loadavg, release, totalmem, type } from 'node:os'
+// `value` is given `own(figure, case)` and `peer(name, figure, case)`, which give medians,
+// and the `cases` that ran.
+import { availableParallelism, cpus, loadavg, totalmem, type } from 'node:os'
 import { manifestOf } from './install.mjs'
 
-/** The command, hardware and versions. */
-export function heading(engines, args, profile) {
+/** The hardware and versions. */
+export function heading(engines, profile) {
   const versions = [...new Set(engines.flatMap(engine => engine.packages))]
     .map(manifestOf)
     .map(({ name, version }) => `${name} ${version}`)
-  const command = ['npm run bench', ...(args.length > 0 ? ['--', ...args] : [])].join(' ')
   const machine = `${availableParallelism()} cores of ${cpus()[0].model.trim()}`
   return [
-    `- Command: \`${command}\``,
-    `- Hardware: ${machine}, ${Math.round(totalmem() / 2 ** 30)} GiB, ${type()} ${release()}; load ${show(loadavg()[0])} at the start`,
+    `- Hardware: ${machine}, ${Math.round(totalmem() / 2 ** 30)} GiB, ${type()}; load ${show(loadavg()[0])} at the start`,
     `- Versions: ${[`Node ${process.versions.node}`, ...versions].join(', ')}`,
-    '- Cells: median (least–most), then its ratio to pi on the same protocol. 1 KB is 1,000 bytes.',
+    '- Cells: the median, and after `·` its ratio to pi on the same protocol. 1 KB is 1,000 bytes.',
     ...(profile ? ["- The profiler was on, which inflates Taploop's figures."] : []),
     '',
   ].join('\n')
 }
 
-/** One workload's figures. */
-export function tablesOf({ name, workload, rows, samples }) {
+/** One workload's method and figures. `brief` leaves out each cell's least and most. */
+export function tablesOf({ name, workload, rows, samples }, { brief = false } = {}) {
   const { about, caseTitle, columns } = workload
   const cell = ({ engine, size, samples }, figure) => {
     const values = samples.map(sample => sample[figure])
     const spread = `(${show(Math.min(...values))}–${show(Math.max(...values))})`
     const ratio = median(values) / medianOf(rows, peerOf(engine, 'pi'), figure, size)
     const compared = engine.name !== 'pi' && Number.isFinite(ratio)
-    return [show(median(values)), values.length > 1 && spread, compared && `· ${ratio.toFixed(2)}×`]
+    return [
+      show(median(values)),
+      values.length > 1 && !brief && spread,
+      compared && `· ${ratio.toFixed(2)}×`,
+    ]
       .filter(Boolean)
       .join(' ')
   }
+  const several = new Set(rows.map(row => row.engine)).size > 1
   const body = rows.map(row => [
     ...(caseTitle ? [row.size.toLocaleString('en')] : []),
-    row.engine.id,
+    ...(several ? [row.engine.id] : []),
     ...Object.keys(columns).map(figure => cell(row, figure)),
   ])
-  const head = [...(caseTitle ? [caseTitle] : []), 'Engine', ...Object.values(columns)]
-  return `### ${name}\n\n${about} Samples: ${samples}.\n\n${table(head, body)}`
+  const head = [
+    ...(caseTitle ? [caseTitle] : []),
+    ...(several ? ['Engine'] : []),
+    ...Object.values(columns),
+  ]
+  return `**\`${name}\`.** ${about} Samples: ${samples}.\n\n${table(head, body)}`
 }
 
-/** Whether each target is met, for each of Taploop's adapters. */
-export function targetsOf(results) {
-  const body = results.flatMap(({ name, workload, engines, rows }) =>
-    (workload.targets ?? []).flatMap(target =>
-      engines
+/** Whether each target is met. `brief` has only those against pi, and those that are missed. */
+export function targetsOf(results, { brief = false } = {}) {
+  const body = results.flatMap(({ name, workload, engines, cases, rows }) =>
+    (workload.targets ?? []).flatMap(({ text, value, must, aim }) => {
+      const values = engines
         .filter(engine => engine.name === 'taploop')
-        .map(engine => {
-          const value = target.value({
+        .map(engine =>
+          value({
             own: (...which) => medianOf(rows, other => other === engine, ...which),
             peer: (name, ...which) => medianOf(rows, peerOf(engine, name), ...which),
-          })
-          const verdicts = [target.must, target.aim].map(limit => verdict(value, limit))
-          return [name, target.text, engine.protocol, show(value), ...verdicts]
-        }),
-    ),
+            cases,
+          }),
+        )
+      const worst = Math.max(...values)
+      if (brief && !text.endsWith("÷ pi's") && !(worst > must)) return []
+      const verdicts = [must, aim].map(limit => verdict(worst, limit))
+      return [[`\`${name}\``, text, values.map(show).join(' / '), ...verdicts]]
+    }),
   )
-  const head = ['Workload', 'Figure', 'Adapter', 'Measured', 'Must reach', 'Aim']
-  return body.length > 0 ? `### Targets\n\n${table(head, body)}` : ''
+  return body.length > 0 ? table(['Workload', 'Figure', 'Measured', 'Must reach', 'Aim'], body) : ''
 }
 
 function verdict(value, limit) {

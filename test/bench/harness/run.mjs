@@ -7,7 +7,8 @@
 //   targets    See report.mjs.
 //   scripts    What the model can be asked to call, besides `read`. See model/conversations.mjs.
 //   flags      For Node, in the measured process.
-//   needsRecordings  It runs only with `--recordings`, whose folder it gets as `recordings`.
+//   needsRecordings  It runs only with `--recordings`, whose first folder it gets as
+//              `recordings`, and all as `recordingSets`. `cases` may be a function of those.
 //   prepare    Fills the project folder, once for each case.
 //   measure    Runs in a fresh process, with the tools of worker.mjs, and returns the figures.
 //   sample     Runs in this process, and returns the figures, or nothing if the case does not
@@ -19,7 +20,7 @@ import { runProcess } from './process.mjs'
 
 /** Takes a workload's samples, with the engines interleaved, and gives a row for each pairing. */
 export async function runWorkload(
-  { name, workload, engines, cases, samples, recordings },
+  { name, workload, engines, cases, samples, recordings, recordingSets },
   profile,
 ) {
   // Outside this repository, whose files an engine would otherwise take for the project's.
@@ -35,7 +36,14 @@ export async function runWorkload(
 
   async function take({ size, engine }, round) {
     const label = [name, size, engine.id.replace(':', '-'), round].filter(Boolean).join('-')
-    const job = { workload: name, size, engine, recordings, project: folder(`project-${size}`) }
+    const job = {
+      workload: name,
+      size,
+      engine,
+      recordings,
+      recordingSets,
+      project: folder(`project-${size}`),
+    }
     job.home = folder(label)
     job.profile = profile && engine.name === 'taploop' ? join(profile, label) : undefined
     // One temporary folder for all, so that a compile cache there is warm, as it is for a user.

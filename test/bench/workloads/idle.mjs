@@ -7,6 +7,7 @@ const count = 100
 export default {
   about: `What an open session holds after 10 steps: the growth over ${count} sessions that follow 20 others.`,
   flags: heapFlags,
+  samples: 1,
   columns: { totalKb: 'Heap and buffers, KB', heapKb: 'Heap alone, KB' },
   targets: [cheaperThanPi('Heap and buffers', 'totalKb', '', 1, 2)],
   prepare: ({ project }) => writeFiles(project, 10),

@@ -8,7 +8,7 @@ export default {
   engines: ['taploop', 'pi'],
   samples: 1,
   columns: { totalKb: 'KB', systemKb: 'System prompt', toolsKb: 'Tools', tools: 'Number of tools' },
-  targets: [{ text: 'KB', value: ({ own }) => own('totalKb'), must: 14, aim: 10 }],
+  targets: [{ text: 'KB', value: ({ own }) => own('totalKb'), must: 12, aim: 10 }],
 
   prepare({ project }) {
     writeFiles(project, 1)

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict'
 import { execFileSync } from 'node:child_process'
 import { mkdirSync, writeFileSync } from 'node:fs'
-import { dirname, join, resolve } from 'node:path'
+import { basename, dirname, join, resolve } from 'node:path'
 import { readRecordings } from '../harness/recordings.mjs'
 import { alone } from '../harness/scaling.mjs'
 
@@ -12,21 +12,33 @@ export default {
   about:
     'How often the shell commands of recorded sessions ask a person who answers "always" whenever it is offered. No command runs, and no model proposes a prefix.',
   needsRecordings: true,
-  caseTitle: 'Mode',
-  cases: ['accept-edits', 'sandboxed'],
-  columns: { commands: 'Commands', questions: 'Questions', rate: 'Questions in 100 commands' },
-  targets: [
-    { text: 'in 100, accept-edits', value: ({ own }) => own('rate', 'accept-edits'), must: 12 },
-    { text: 'in 100, sandboxed', value: ({ own }) => own('rate', 'sandboxed'), must: 2 },
-  ],
+  caseTitle: 'Recordings',
+  cases: sets => sets.map(folder => basename(folder)),
+  columns: {
+    commands: 'Commands',
+    'accept-edits': 'Questions in 100, `accept-edits`',
+    sandboxed: 'Questions in 100, `sandboxed`',
+  },
+  targets: Object.entries({ 'accept-edits': 12, sandboxed: 2 }).map(([mode, must]) => ({
+    text: `Most questions in 100, ${mode}`,
+    value: ({ own, cases }) => Math.max(...cases.map(set => own(mode, set))),
+    must,
+  })),
 
-  async sample({ run }) {
-    const { commands, asked } = (await run()).figures
-    for (const line of asked) console.error(`asked: ${JSON.stringify(line).slice(0, 300)}`)
-    return { commands, questions: asked.length, rate: (100 * asked.length) / commands }
+  async sample({ size, recordingSets, run }) {
+    const recordings = recordingSets.find(folder => basename(folder) === size)
+    const figures = {}
+    for (const mode of ['accept-edits', 'sandboxed']) {
+      const { commands, asked } = (await run({ recordings, mode })).figures
+      for (const line of asked)
+        console.error(`${mode} asked: ${JSON.stringify(line).slice(0, 300)}`)
+      Object.assign(figures, { commands, [mode]: (100 * asked.length) / commands })
+    }
+    return figures
   },
 
-  async measure({ recordings, size: mode, home }) {
+  async measure({ recordings, mode, home: parent }) {
+    const home = join(parent, mode)
     const figures = { commands: 0, asked: [] }
     // Sessions of one project share its grants.
     const projects = Map.groupBy(readRecordings(recordings), ({ root }) => root)
@@ -40,7 +52,7 @@ async function replay(sessions, { mode, home, project }, figures) {
   const { createEngine, definePlugin } = await import('taploop')
   const { defaultPlugins } = await import('taploop/plugins')
   const { call, resultsOf, scriptedModel } = await import('taploop/testing')
-  mkdirSync(project)
+  mkdirSync(project, { recursive: true })
   writeFileSync(join(project, '.gitignore'), ignored.join('\n'))
   const git = (...args) => execFileSync('git', args, { cwd: project })
   git('init', '--quiet')
