@@ -7,6 +7,7 @@ import { todos } from './agents/todos/index.ts'
 import { worktrees } from './agents/worktrees/index.ts'
 import { compaction } from './context/compaction/index.ts'
 import { instructions } from './context/instructions/index.ts'
+import { masking } from './context/masking/index.ts'
 import { mentions } from './context/mentions/index.ts'
 import { recall } from './context/recall/index.ts'
 import { systemPrompt } from './context/system-prompt/index.ts'
@@ -105,6 +106,7 @@ const preset = {
   'agent-files': agentFiles,
   compaction,
   recall,
+  masking,
   mentions,
   todos,
   'ask-user': askUser,

@@ -1,6 +1,6 @@
 // /handoff GOAL has the model brief its successor, lets the person edit that, and starts afresh.
 import { callsOf, definePlugin, type Message, TaploopError, textOf } from 'taploop'
-import { Commands, Ui } from 'taploop/kit'
+import { Commands, sentMessages, Ui } from 'taploop/kit'
 
 const instructions = `You get a goal, and the record of a conversation as JSON. Write a task for a
 colleague who will see nothing else: the goal, what has been decided or found out, and the files
@@ -30,7 +30,7 @@ export default definePlugin({
       async run(goal, agent) {
         if (!goal) throw new TaploopError('invalid_input', 'Name a goal: /handoff add tests.')
         if (agent.messages.length === 0) return 'There is nothing to hand off.'
-        const record = agent.messages.flatMap(recordOf)
+        const record = sentMessages(agent).flatMap(recordOf)
         const messages = [userMessage(JSON.stringify({ goal, record }))]
         const reply = await agent.ask({ system: [instructions], tools: [], messages }, 'handoff')
         const task = await use(Ui).input({ message: 'Start with this?', initial: textOf(reply) })

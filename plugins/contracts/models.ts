@@ -24,6 +24,8 @@ declare module 'taploop' {
     readonly effort?: Effort
     /** From `models`: one object for a series of steps, to key a `WeakMap` of serialised history. */
     readonly conversation?: object
+    /** Indexes of messages, in order, after which a later request may differ. A hint for caching. */
+    readonly cachePoints?: readonly number[]
   }
   interface Events {
     /** The session has switched model or effort. */

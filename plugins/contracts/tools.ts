@@ -70,6 +70,8 @@ export interface Tool<Input = JsonObject> extends ToolSpec {
   readonly readOnly?: boolean
   /** For a tool that is not `readOnly`: whether this call, not yet validated, may all the same. */
   concurrent?(input: JsonObject, agent: Agent): boolean
+  /** Masking never leaves its calls out: they hold instructions, a plan or the user's words. */
+  readonly staysInContext?: boolean
   /** Sub-agents do not have it. */
   readonly mainOnly?: boolean
   /** An agent has it, and sees it, only with the tool of this name, whose work it does another way. */

@@ -34,3 +34,10 @@ export function pathsUsedBy({ input }: Call, output: Output): string[] {
   const { realPath } = (output.details?.seen ?? {}) as { readonly realPath?: unknown }
   return [typeof realPath === 'string' && !isAbsolute(named) ? realPath : named]
 }
+
+/** The fields of a call's input that masking may leave out: neither short, nor a path. */
+export function longFieldsOf({ input }: Call): string[] {
+  return Object.keys(input).filter(
+    name => !/path$/i.test(name) && JSON.stringify(input[name] ?? 0).length > 120,
+  )
+}

@@ -158,12 +158,16 @@ export interface SessionValue<Value> {
 
 const sessionValues = (): Map<object, unknown> => new Map()
 
-/** Defines a place for data that each session has for itself, and that is not in the log. */
-export function defineSessionValue<Value>(): SessionValue<Value> {
+/**
+ * Defines a place for data that each session has for itself, and that is not in the log.
+ * A session that has set none gets `unset`, if that is given.
+ */
+export function defineSessionValue<Value>(unset?: Value): SessionValue<Value> {
   const key: SessionValue<Value> = {
     of(agent) {
       const values = agent.main.state(sessionValues)
       if (values.has(key)) return values.get(key) as Value
+      if (unset !== undefined) return unset
       throw new Error('this session has no such value. Set it in apply.')
     },
     set(agent, value) {

@@ -23,6 +23,7 @@ export const todoWrite: Tool<ToolInputs['TodoWrite']> = {
     'status, and keeps all else. Any new id: replaces the list. [] clears it.',
   inputSchema: objectSchema({ todos: { type: 'array', maxItems: 100, items: item } }, 'todos'),
   readOnly: true,
+  staysInContext: true,
   operations: () => [],
   async run({ todos: changes }, { agent }) {
     const todos = updated(todoList.of(agent), changes)

@@ -1,5 +1,5 @@
 import { TaploopError } from 'taploop'
-import type { Command } from 'taploop/kit'
+import { type Command, sentMessages } from 'taploop/kit'
 import { pass } from './pass.ts'
 import { windowOf } from './settings.ts'
 import { beginTurn, failures, stateOf } from './state.ts'
@@ -14,7 +14,7 @@ export const compactCommand: Command = {
     beginTurn(agent)
     const window = await windowOf(agent, undefined, agent.signal)
     const { refusals } = failures.of(agent)
-    const prompt = { ...stateOf(agent).frame, messages: agent.messages }
+    const prompt = { ...stateOf(agent).frame, messages: sentMessages(agent) }
     const order = { trigger: 'manual', share: 1, window, focus: args || undefined } as const
     const run = (blanksResults: boolean) => pass(agent, prompt, { ...order, blanksResults })
     // A content filter may refuse every request that holds one result, and does not say which.

@@ -12,6 +12,7 @@ import {
   messagesTokens,
   messageTokens,
   promptTokens,
+  sentMessages,
   withoutReasoning,
 } from 'taploop/kit'
 import { type Change, commit } from './commit.ts'
@@ -70,7 +71,7 @@ export async function pass(
   const { settings, service } = setups.of(agent)
   const state = stateOf(agent)
   const { trigger, focus, leastGain = 0 } = order
-  const view = viewOf(prompt.messages, agent.messages)
+  const view = viewOf(prompt.messages, sentMessages(agent))
   const history = view.messages.filter(message => !state.restored.has(message))
   const held = messagesTokens(history)
   const before = promptTokens(prompt)
@@ -137,7 +138,7 @@ export async function pass(
   state.draft = undefined
   if (report.method === 'none') return { report, messages: prompt.messages, blanks: false }
   await service.hooks.afterPass.promise(watched, summary)
-  return { report, messages: [...view.before, ...agent.messages, ...view.after], blanks }
+  return { report, messages: [...view.before, ...sentMessages(agent), ...view.after], blanks }
 }
 
 /** Only a pass at the threshold can be done without. Any other throws if a tap stops it. */

@@ -58,7 +58,7 @@ export class Past {
 }
 
 /** JSON with its strings as they are, since escapes would join words and hide line breaks. */
-function plainText(value: Json | undefined): string {
+export function plainText(value: Json | undefined): string {
   if (typeof value !== 'object' || value === null) return String(value)
   if (Array.isArray(value)) return value.map(plainText).join('\n')
   return Object.entries(value)

@@ -1,6 +1,7 @@
 import { type Output, TaploopError, type ToolInputs, textOf } from 'taploop'
-import { head, objectSchema, redact, type Tool, type ToolContext } from 'taploop/kit'
+import { head, longFieldsOf, objectSchema, redact, type Tool, type ToolContext } from 'taploop/kit'
 import { isDenied } from './denials.ts'
+import { plainText } from './items.ts'
 import { memories } from './memory.ts'
 
 const pageChars = 30_000
@@ -31,7 +32,10 @@ async function read(
     throw new TaploopError('invalid_input', `Nothing that you can recall has the id "${id}".`)
   // What it showed then may have been denied since.
   if (call.name === recallTool.name) return read(call.input, context, call.seq)
-  const content = redact(agent, call.resultItem.content)
+  // Masking leaves a long input out too, and names this id for it.
+  const input = longFieldsOf(call).length > 0 && `${plainText(call.input)}\n\nResult:`
+  const shown = input ? [{ type: 'text', text: input } as const] : []
+  const content = redact(agent, [...shown, ...call.resultItem.content])
   const text = textOf({ content })
   const page = head(text.slice(offset), pageChars)
   const end = offset + page.length

@@ -1,5 +1,5 @@
 import { type Agent, type Entries, textOf } from 'taploop'
-import { appendNote, defineState, head, isNote } from 'taploop/kit'
+import { appendNote, defineState, head, isNote, sentMessages } from 'taploop/kit'
 
 type LoadedSkill = Entries['skill.loaded']
 
@@ -17,8 +17,8 @@ export const loadedSkills = defineState<readonly LoadedSkill[]>({
 })
 
 /** Whether the model can still see this text. */
-export function isInHistory({ messages }: Agent, text: string): boolean {
-  return messages.some(message => {
+export function isInHistory(agent: Agent, text: string): boolean {
+  return sentMessages(agent).some(message => {
     if (message.role === 'tool') return message.results.some(each => textOf(each).includes(text))
     return isNote(message, 'skills', text)
   })

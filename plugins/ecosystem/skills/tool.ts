@@ -22,6 +22,7 @@ export function skillTool(
     name: 'Skill',
     description: 'Loads the instructions of a listed skill, for you to follow.',
     inputSchema,
+    staysInContext: true,
     prepare({ skill, args }) {
       const { name, allowed } = demand(skill)
       return { skill: name, args, ...(allowed.length > 0 && { allowWithoutAsking: allowed }) }

@@ -1,4 +1,4 @@
-import type { Content, JsonObject, Prompt, Reply, Result } from 'taploop'
+import type { Content, JsonObject, ModelRequest, Reply, Result } from 'taploop'
 import type { Endpoint } from 'taploop/kit/models'
 import {
   bodyEnd,
@@ -50,11 +50,12 @@ export function messagesFormat(endpoint: Endpoint): WireFormat {
 
 /**
  * The body of a request. Cache markers sit on blocks, since not every gateway knows the top-level
- * one. A marker looks back only 20 blocks, so the end of the request before gets one too.
+ * one. A marker looks back only 20 blocks, so the end of the request before gets one too,
+ * unless the request's own cache points need the room.
  */
 export function bodyOf(
   { head, bytes, turns }: Encoded,
-  prompt: Prompt,
+  request: ModelRequest,
   endpoint: Endpoint,
   settings: JsonObject,
 ): Buffer[] {
@@ -62,13 +63,19 @@ export function bodyOf(
   const markerField = Buffer.from(`,${JSON.stringify(cacheMarker(endpoint)).slice(1, -1)}`)
   const body = [head]
   let start = 0
-  for (const turn of promptCache ? [turns.at(-3), turns.at(-1)] : []) {
-    if (!turn || turn.isReply) continue
+  const fields = mergeFields(quirks?.body, settings)
+  const points = (request.cachePoints ?? []).map(at => turns.find(({ next }) => next > at))
+  // Four are allowed. The head has one, and the user may have set the top-level one.
+  const room = (fields.cache_control ?? request.providerFields?.cache_control) ? 2 : 3
+  const marked = [...new Set([turns.at(-1), ...points, turns.at(-3)])]
+    .flatMap(turn => (turn && !turn.isReply && promptCache ? turn : []))
+    .slice(0, room)
+  for (const turn of marked.sort((a, b) => a.end - b.end)) {
     const end = turn.end - turnEnd.length
     body.push(bytes.subarray(start, end), markerField)
     start = end
   }
-  return [...body, bytes.subarray(start), bodyEnd(mergeFields(quirks?.body, settings), prompt)]
+  return [...body, bytes.subarray(start), bodyEnd(fields, request)]
 }
 
 function blockOf(part: Content): object {

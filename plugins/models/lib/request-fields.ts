@@ -17,6 +17,7 @@ const knownFields: Record<keyof ModelRequest, true> = {
   signal: true,
   onDelta: true,
   conversation: true,
+  cachePoints: true,
 }
 
 /** A field that the adapter writes itself, if these have one. */

@@ -16,6 +16,7 @@ export const planTool: Tool<ToolInputs['ExitPlanMode']> = {
     'Only in plan mode: presents your whole plan, in Markdown. If the user accepts it, you may carry it out.',
   inputSchema,
   mainOnly: true,
+  staysInContext: true,
   operations: () => [],
 
   async run({ plan }, { call, agent }) {

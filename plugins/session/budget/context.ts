@@ -1,5 +1,5 @@
 import type { Message } from 'taploop'
-import { type Command, fixedTokens, messagesTokens, promptTokens } from 'taploop/kit'
+import { type Command, fixedTokens, messagesTokens, promptTokens, sentMessages } from 'taploop/kit'
 import { grouped } from './limits.ts'
 import { budgets } from './usage.ts'
 
@@ -17,7 +17,7 @@ export const contextCommand: Command = {
   replaceable: true,
   async run(_args, agent) {
     const { models, fixed, tools: registry } = budgets.of(agent)
-    const { messages } = agent
+    const messages = sentMessages(agent)
     const { system, tools } = fixed ?? { system: [], tools: registry?.specsFor(agent) ?? [] }
     const parts = new Map([
       ['System prompt', fixedTokens({ system, tools: [] })],
@@ -34,10 +34,16 @@ export const contextCommand: Command = {
       const share = `${Math.round((100 * tokens) / (window || total || 1))}%`
       return `  ${name.padEnd(21)}${grouped(Math.round(tokens)).padStart(9)}${share.padStart(5)}`
     }
+    const masked = messagesTokens(agent.messages) - messagesTokens(messages)
     return [
       `Context: ${grouped(total)}${window ? ` of ${grouped(window)}` : ''} tokens. The parts are estimates.`,
       ...[...parts].map(([name, tokens]) => row(name, tokens * scale)),
       ...(window ? [row('Free', Math.max(0, window - total))] : []),
+      ...(masked > 0
+        ? [
+            `Old calls that are left out, and can be recalled: ${grouped(Math.round(masked * scale))} tokens.`,
+          ]
+        : []),
       ...(fixed ? [] : ['The system prompt is listed after the next request.']),
     ].join('\n')
   },

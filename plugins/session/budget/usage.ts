@@ -1,6 +1,12 @@
 import type { Agent, Prompt } from 'taploop'
 import type { Command, ModelsService, ToolRegistry, UsageReport } from 'taploop/kit'
-import { defineAction, defineSessionValue, noArguments, promptTokens } from 'taploop/kit'
+import {
+  defineAction,
+  defineSessionValue,
+  noArguments,
+  promptTokens,
+  sentMessages,
+} from 'taploop/kit'
 import { ledger } from './ledger.ts'
 import type { Meter } from './meter.ts'
 import { describe } from './report.ts'
@@ -45,7 +51,7 @@ export const usageCommand: Command = {
 async function report(main: Agent, signal: AbortSignal): Promise<UsageReport> {
   const { meter, models, fixed } = budgets.of(main)
   const window = models?.get() && (await models.contextWindow(undefined, signal))
-  const tokens = promptTokens({ system: [], tools: [], ...fixed, messages: main.messages })
+  const tokens = promptTokens({ system: [], tools: [], ...fixed, messages: sentMessages(main) })
   const used = [...ledger.of(main).byModel].map(([model, { steps, usage, ...flags }]) => {
     return { model, steps, ...usage, ...flags }
   })

@@ -39,6 +39,7 @@ export function askTool(ui: UiService): Tool<ToolInputs['AskUserQuestion']> {
     inputSchema,
     readOnly: true,
     mainOnly: true,
+    staysInContext: true,
     prepare: ({ questions }) => ({ questions: questions.map(answerable) }),
     operations: () => [],
     async run({ questions }, { call, signal }) {

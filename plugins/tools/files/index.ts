@@ -2,7 +2,7 @@ import { configurable, FileViews, Models, Permissions, Tools, Workspace } from '
 import {
   batchTool,
   changeTool,
-  followNotes,
+  followEntry,
   forgetReads,
   restoreReads,
   useFileServices,
@@ -36,7 +36,7 @@ export const files = configurable<Record<never, never>>({
       provide(FileViews, fileViews.set(agent, new ViewRegistry()))
       hooks.open.tap('files', restoreReads)
       hooks.restore.tap('files', forgetReads)
-      hooks.appended.tap('notes', followNotes)
+      hooks.appended.tap('notes', followEntry)
       hooks.beforeStep.tap('changed', active => tellChanges(active, use(Tools)))
       // Not in `request`: a fallback, or a plugin, may still choose another model after that.
       hooks.model.tap({ name: 'edit-tool', stage: 'outgoing' }, next => request => {

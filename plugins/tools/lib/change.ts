@@ -185,5 +185,6 @@ function noteWritten(file: FilePlan, after: Buffer, agent: ActiveAgent): ReadHas
   const { realPath, found, reads, changes } = file
   if (changes.some(({ isCopy }) => isCopy)) return undefined
   if (reads && found?.knowledge !== 'current') return undefined
-  return recordRead(agent, realPath, after, !reads || !found?.firstUnseen())
+  if (!reads) return recordRead(agent, realPath, after, 'written')
+  return recordRead(agent, realPath, after, found?.firstUnseen() ? 'edited' : 'edited-whole')
 }

@@ -25,7 +25,7 @@ export { resolvePath, workingFolder } from './paths.ts'
 export { type Change, type Found, isSame, type Step } from './plan.ts'
 export {
   changeLine,
-  followNotes,
+  followEntry,
   forgetReads,
   knowledgeOf,
   type ReadHash,

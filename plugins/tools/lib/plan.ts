@@ -9,7 +9,7 @@ import {
   messageOf,
   TaploopError,
 } from 'taploop'
-import { type WorkspaceService, yieldThread } from 'taploop/kit'
+import { sentMessages, type WorkspaceService, yieldThread } from 'taploop/kit'
 import { bufferOf, maxFileBytes, statFile } from './contents.ts'
 import { unifiedDiff } from './diff.ts'
 import { type Knowledge, knowledgeOf } from './read-hashes.ts'
@@ -199,7 +199,7 @@ const ownFile = { knowledge: 'current', firstUnseen: () => undefined, knows: () 
 
 function foundBy(agent: Agent, realPath: string, bytes: Buffer): Found {
   const { knowledge, whole } = knowledgeOf(agent, realPath, bytes)
-  const { messages } = agent
+  const messages = sentMessages(agent)
   const typed = (): string[] => messages.flatMap(callsOf).flatMap(({ input }) => textsIn(input))
   return {
     bytes,

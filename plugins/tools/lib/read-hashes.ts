@@ -1,5 +1,5 @@
-import { type Agent, type Entry, type StoredLog, textOf } from 'taploop'
-import { changedFilesOf } from 'taploop/kit'
+import { type Agent, type Entry, type Message, type Result, type StoredLog, textOf } from 'taploop'
+import { changedFilesOf, type MaskingPass } from 'taploop/kit'
 import { ifPossible } from 'taploop/kit/workspace'
 import { bufferOf, sha256Of } from './contents.ts'
 
@@ -9,6 +9,8 @@ export type ReadHash = {
   readonly sha256: string
   /** It wrote all of it, or changed a file that it had seen in full. Else the history tells. */
   readonly whole?: true
+  /** The call itself gave all of it. */
+  readonly written?: true
 }
 
 /** How a file compares with what an agent last read or wrote. */
@@ -17,25 +19,38 @@ export type Knowledge = 'current' | 'stale' | 'none'
 /** Not a fold of the log, since a `tool` wrapper may drop the details of a result. */
 const versions = (): Map<string, ReadHash> => new Map()
 
-/** Notes that the agent has read some of these contents or, with `whole`, that it knows them all. */
+/** The calls from which an agent knows a file, since it last wrote all of it. */
+interface Sources {
+  ids: string[]
+  /** The last that showed the file, unless a plugin has shown it since, as for a mention. */
+  shownBy?: string
+}
+
+const sources = (): Map<string, Sources> => new Map()
+
+/** Notes that the agent has read some of these contents, or has made them in the way that `how` says. */
 export function recordRead(
   agent: Agent,
   realPath: string,
   bytes: Uint8Array,
-  whole = false,
+  how: 'read' | 'written' | 'edited' | 'edited-whole' = 'read',
 ): ReadHash {
   const sha256 = sha256Of(bufferOf(bytes))
   const last = agent.state(versions).get(realPath)
-  const isWhole = whole || (last?.sha256 === sha256 && last.whole)
-  const seen: ReadHash = { realPath, sha256, ...(isWhole && { whole: true }) }
+  const written = how === 'written'
+  const whole = written || how === 'edited-whole' || (last?.sha256 === sha256 && last.whole)
+  const seen: ReadHash = { realPath, sha256, ...(whole && { whole }), ...(written && { written }) }
+  const from = agent.state(sources).get(realPath)
+  if (from && how === 'read') from.shownBy = undefined
   // The latest comes last.
   agent.state(versions).delete(realPath)
   agent.state(versions).set(realPath, seen)
   return seen
 }
 
-/** The agent has removed this file itself, which is no news to tell it. */
+/** The file is unread from now on, and a change to it is no news to tell. */
 export function forgetRead(agent: Agent, realPath: string): void {
+  agent.state(sources).delete(realPath)
   agent.state(versions).delete(realPath)
 }
 
@@ -68,10 +83,49 @@ export function changeLine(change: 'changed' | 'removed' | 'restored', path: str
   return `${change} ${JSON.stringify(path).replaceAll('<', '\\u003c')}`
 }
 
+/** Takes in what an entry says of the files that the agent knows. */
+export function followEntry(entry: Entry, agent: Agent): void {
+  if (entry.type === 'message') followNote(entry.message, agent)
+  else if (entry.type === 'result') noteSources(entry.result, agent)
+  else if (entry.type === 'masking') forgetMasked(entry, agent)
+}
+
+interface FileDetails {
+  readonly seen?: ReadHash
+  readonly unseen?: string
+  readonly diff?: string
+}
+
+const filesOf = (result: Result): FileDetails[] => [result.details ?? {}, ...changedFilesOf(result)]
+
+function noteSources(result: Result, agent: Agent): void {
+  for (const { seen, diff } of filesOf(result)) {
+    if (!seen?.realPath) continue
+    const from = (!seen.written && agent.state(sources).get(seen.realPath)) || { ids: [] }
+    from.ids.push(result.callId)
+    if (seen.written || diff === undefined) from.shownBy = result.callId
+    agent.state(sources).set(seen.realPath, from)
+  }
+}
+
+/** A file is unread once its last showing has left. If less has, the history tells what is known. */
+function forgetMasked({ results, inputs }: MaskingPass, agent: Agent): void {
+  const masked = new Set([...results, ...inputs])
+  for (const [path, from] of agent.state(sources)) {
+    const seen = agent.state(versions).get(path)
+    if (!seen || masked.has(from.shownBy ?? '')) forgetRead(agent, path)
+    else if (seen.whole && from.ids.some(id => masked.has(id))) {
+      const partial = { realPath: path, sha256: seen.sha256 }
+      if (outdated.has(seen)) outdated.add(partial)
+      agent.state(versions).set(path, partial)
+    }
+  }
+}
+
 /** A change that any note has told of in such a line, as after a rewind, is not told again. */
-export function followNotes(entry: Entry, agent: Agent): void {
-  if (entry.type !== 'message' || entry.message.role !== 'user' || !entry.message.source) return
-  const told = textOf(entry.message).matchAll(/^(?:changed|removed|restored) (".*")$/gm)
+function followNote(message: Message, agent: Agent): void {
+  if (message.role !== 'user' || !message.source) return
+  const told = textOf(message).matchAll(/^(?:changed|removed|restored) (".*")$/gm)
   for (const [, quoted = ''] of told) {
     const seen = agent.state(versions).get(ifPossible(() => JSON.parse(quoted)))
     if (seen) outdated.add(seen)
@@ -81,18 +135,18 @@ export function followNotes(entry: Entry, agent: Agent): void {
 /** After a splice the contents may be gone from the history, and must be read again. */
 export function forgetReads(agent: Agent): void {
   agent.state(versions).clear()
+  agent.state(sources).clear()
 }
 
 /** A resumed agent knows what its stored results showed it, and nothing that changed since. */
 export function restoreReads({ entries }: StoredLog, agent: Agent): void {
   for (const entry of entries) {
-    if (entry.type === 'splice' && entry.agentId === agent.id) forgetReads(agent)
-    if (entry.agentId === agent.id) followNotes(entry, agent)
-    if (entry.type !== 'result' || entry.agentId !== agent.id) continue
-    for (const file of [entry.result.details, ...changedFilesOf(entry.result)]) {
-      const { seen, unseen } = (file ?? {}) as { seen?: ReadHash; unseen?: string }
+    if (entry.agentId !== agent.id) continue
+    if (entry.type === 'splice') forgetReads(agent)
+    for (const { seen, unseen } of entry.type === 'result' ? filesOf(entry.result) : []) {
       if (unseen) forgetRead(agent, unseen)
       if (seen?.realPath && seen.sha256) agent.state(versions).set(seen.realPath, seen)
     }
+    followEntry(entry, agent)
   }
 }

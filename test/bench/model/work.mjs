@@ -16,6 +16,8 @@ export const mainModel = job => ({
   apiKey: model.apiKey,
   contextWindow: model.contextWindow,
   maxOutputTokens: model.maxTokens,
+  // Free input is never masked, so Taploop sends what its peers send.
+  price: { input: 0, output: 0 },
 })
 
 export const times = (count, make) => Array.from({ length: count }, (_, index) => make(index + 1))

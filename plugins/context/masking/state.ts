@@ -1,0 +1,47 @@
+import type { Entry, Services } from 'taploop'
+import { defineSessionValue, defineState, type MaskingPass, withoutRewound } from 'taploop/kit'
+
+/** What all agents of a session share. */
+export const setups = defineSessionValue<{
+  readonly keepSteps: number
+  readonly optional: Services['optional']
+}>()
+
+interface Records {
+  /** The passes and the splices, in order. */
+  readonly changes: readonly Entry[]
+  /** When the provider's cache was last used. */
+  readonly repliedAt?: number
+}
+
+/** Of the session, since a conversation's state would keep a version for every reply. */
+export const records = defineState<Records>({
+  scope: 'session',
+  initial: { changes: [] },
+  reduce(before, entry) {
+    const { changes, repliedAt } = before
+    if (entry.type === 'masking') return { changes: [...changes, entry], repliedAt }
+    if (entry.type === 'splice')
+      return { changes: [...changes, { ...entry, messages: [] }], repliedAt }
+    const isReply = entry.type === 'message' && entry.message.role === 'assistant'
+    return isReply ? { changes, repliedAt: entry.time } : before
+  },
+})
+
+/** The passes that the conversation rests on. */
+export interface Passes {
+  readonly all: readonly MaskingPass[]
+  /** The last of them, unless a splice has since moved the messages that it counted. */
+  readonly latest: MaskingPass | undefined
+}
+
+/** Leaves out what a rewind or a clear has taken back. */
+export function passesIn(changes: readonly Entry[]): Passes {
+  const standing = withoutRewound(changes)
+  const cleared = standing.findLastIndex(each => each.type === 'splice' && each.reason === 'clear')
+  const last = standing.at(-1)
+  return {
+    all: standing.slice(cleared + 1).filter(entry => entry.type === 'masking'),
+    latest: last?.type === 'masking' ? last : undefined,
+  }
+}

@@ -1,0 +1,54 @@
+import type { ActiveAgent, Prompt } from 'taploop'
+import { fixedTokens, type ModelHandler, messagesTokens, promptTokens } from 'taploop/kit'
+import type { Candidate } from './backlog.ts'
+import { dueCalls } from './decide.ts'
+import { records, setups } from './state.ts'
+import { own, viewOf } from './view.ts'
+
+/** Gives a step's prompt without what has been masked, after a new pass if one is due. */
+export async function maskRequest(prompt: Prompt, agent: ActiveAgent): Promise<Prompt> {
+  if (isShort(agent) && records.of(agent).changes.length === 0) return prompt
+  const cannotRecall = !prompt.tools.some(({ name }) => name === 'Recall')
+  agent.state(own).cannotRecall = cannotRecall
+  if (cannotRecall) return prompt
+  const masked = (): Prompt => ({ ...prompt, messages: viewOf(agent).of(prompt.messages) })
+  const sent = masked()
+  const due = await dueCalls(agent, viewOf(agent), sent)
+  if (due.length === 0) return sent
+  await recordPass(agent, due, sent)
+  return masked()
+}
+
+const isShort = (agent: ActiveAgent): boolean =>
+  agent.messages.length <= setups.of(agent).keepSteps * 2
+
+async function recordPass(
+  agent: ActiveAgent,
+  calls: readonly Candidate[],
+  prompt: Prompt,
+): Promise<void> {
+  const before = promptTokens(prompt)
+  const freed = calls.reduce((sum, { tokens }) => sum + tokens, 0)
+  // The server counts only the whole, so what is freed is taken as a share of that.
+  const share = freed / (fixedTokens(prompt) + messagesTokens(prompt.messages))
+  await agent.append({
+    type: 'masking',
+    results: calls.filter(({ result }) => result).map(({ id }) => id),
+    inputs: calls.filter(({ input }) => input).map(({ id }) => id),
+    length: agent.messages.length,
+    before,
+    after: Math.round(before * Math.max(0, 1 - share)),
+  })
+}
+
+/** Wraps `model`: has the provider keep the part that the next pass will leave as it is. */
+export function markCachePoints(next: ModelHandler, agent: ActiveAgent): ModelHandler {
+  return request => {
+    const { view } = agent.state(own)
+    if (!view?.ends.length || request.purpose !== 'step') return next(request)
+    // A pass reads up to the end of the one before it, and writes from there.
+    const isPass = view.latest?.length === agent.messages.length
+    const ends = view.ends.slice(isPass ? 0 : -1).map(end => request.messages.lastIndexOf(end))
+    return next({ ...request, cachePoints: ends.filter(at => at >= 0) })
+  }
+}
