@@ -1,6 +1,6 @@
 import { createRequire } from 'node:module'
 import { messageOf } from 'taploop'
-import { processFor } from './fs.ts'
+import { processFor, shortCall } from './fs.ts'
 import { type FileProcess, unlessStalled } from './remote/file-process.ts'
 
 /** These vouch for the old content, and the system drops or renews them at any write. */
@@ -9,7 +9,7 @@ const ofContent = /^security\.(capability|ima|evm)$/
 const calls = ['listAttributes', 'getAttribute', 'setAttribute', 'removeAttribute'] as const
 type Library = Pick<typeof import('@napi-rs/xattr'), (typeof calls)[number]>
 
-let library: Promise<Library> | undefined
+let library: Promise<typeof import('@napi-rs/xattr')> | undefined
 
 function libraryIn(remote: FileProcess): Library {
   const file = createRequire(import.meta.url).resolve('@napi-rs/xattr')
@@ -37,11 +37,15 @@ export async function copyAttributes(from: string, to: string): Promise<void> {
   const own = await library
   const remote = processFor(to)
   const xattr = remote ? libraryIn(remote) : own
+  const list = (path: string): Promise<string[]> =>
+    shortCall(
+      to,
+      () => own.listAttributesSync(path),
+      () => xattr.listAttributes(path),
+    )
   // Listing fails on a file system that has no attributes.
   const namesOf = async (path: string): Promise<string[]> =>
-    (await xattr.listAttributes(path).catch(unlessStalled([]))).filter(
-      name => !ofContent.test(name),
-    )
+    (await list(path).catch(unlessStalled([]))).filter(name => !ofContent.test(name))
   try {
     for (const name of new Set((await Promise.all([from, to].map(namesOf))).flat())) {
       const [old, now] = await Promise.all([from, to].map(path => xattr.getAttribute(path, name)))

@@ -1,6 +1,18 @@
-import { type BigIntStats, constants, type Stats, statSync } from 'node:fs'
 import {
-  access as accessHere,
+  accessSync,
+  type BigIntStats,
+  closeSync,
+  constants,
+  fchmodSync,
+  fchownSync,
+  fsync,
+  openSync,
+  type Stats,
+  statSync,
+  writeFile,
+  writeFileSync,
+} from 'node:fs'
+import {
   chmod as chmodHere,
   type FileHandle,
   lstat as lstatHere,
@@ -16,10 +28,11 @@ import {
   symlink as symlinkHere,
   unlink as unlinkHere,
 } from 'node:fs/promises'
+import { promisify } from 'node:util'
 import { ifMissing, unlessMissing } from './errors.ts'
 import { type FileProcess, isHeldPath, processHolding, processOn } from './remote/file-process.ts'
 import { mountOf } from './remote/mounts.ts'
-import { runSyncYielding } from './run-sync.ts'
+import { runSyncYielding, smallBytes } from './run-sync.ts'
 
 // Every file call on a workspace goes through here. These are those of `node:fs/promises`, except
 // that on a remote mount they run in a process of the tenant's own, and fail if the mount stalls.
@@ -41,7 +54,8 @@ const chunkBytes = 256 * 1024
 export type OpenFile = Pick<FileHandle, 'fd' | (typeof fileMethods)[number]> & {
   /** Leads to this file, whatever has become of its name. Only on Linux. */
   readonly at: string
-  createReadStream(options: { readonly autoClose: false }): AsyncIterable<Uint8Array>
+  /** Reads on to the end, at first as much as is `expected`. */
+  chunks(expected: number): AsyncIterable<Uint8Array>
 }
 
 /** Whether a call on this path may be made in this process. */
@@ -90,7 +104,9 @@ function routed<Call extends (...args: never[]) => unknown>(
   }) as Call
 }
 
-export const access = routed('access', accessHere)
+export const access = routed('access', (path: string, mode?: number) =>
+  runSyncYielding(() => accessSync(path, mode)),
+)
 export const chmod = routed('chmod', chmodHere)
 export const lstat = routed('lstat', lstatHere)
 export const mkdir = routed('mkdir', mkdirHere)
@@ -108,7 +124,46 @@ export async function open(path: string, flags: string | number, mode?: number):
   const remote = processFor(path)
   if (remote) return openIn(remote, path, flags, mode)
   const file = await openHere(path, flags, mode)
-  return Object.assign(file, { at: `/proc/self/fd/${file.fd}` })
+  async function read(size: number): Promise<Uint8Array> {
+    const { buffer, bytesRead } = await file.read(Buffer.allocUnsafeSlow(size))
+    return bytesRead === size ? buffer : Buffer.from(buffer.subarray(0, bytesRead))
+  }
+  const chunks = (expected: number): AsyncIterable<Uint8Array> => chunksBy(read, expected)
+  return Object.assign(file, { at: `/proc/self/fd/${file.fd}`, chunks })
+}
+
+async function* chunksBy(
+  read: (size: number) => Promise<Uint8Array>,
+  expected: number,
+): AsyncIterable<Uint8Array> {
+  let chunk = await read(expected || chunkBytes)
+  for (; chunk.length > 0; chunk = await read(chunkBytes)) yield chunk
+}
+
+/** A new file or a folder that is open only to be put on disk. */
+interface FileToSync extends Pick<OpenFile, 'chown' | 'close' | 'sync'> {
+  chmod(mode: number): Promise<void>
+  writeFile(data: string | Uint8Array): Promise<void>
+}
+
+/** On a local disk, only the sync and a large write go to a thread. The rest are short calls. */
+export function openToSync(
+  path: string,
+  flags: string | number,
+  mode?: number,
+): Promise<FileToSync> {
+  function inline(): FileToSync {
+    const fd = openSync(path, flags, mode)
+    return {
+      chmod: async mode => fchmodSync(fd, mode),
+      chown: async (uid, gid) => fchownSync(fd, uid, gid),
+      close: async () => closeSync(fd),
+      sync: () => promisify(fsync)(fd),
+      writeFile: async data =>
+        data.length > smallBytes ? promisify(writeFile)(fd, data) : writeFileSync(fd, data),
+    }
+  }
+  return shortCall(path, inline, () => open(path, flags, mode))
 }
 
 /** Opens a file in this process, wherever the path leads. */
@@ -122,10 +177,8 @@ export async function openIn(
     ...Object.fromEntries(fileMethods.map(method)),
     fd,
     at: remote.pathOf(fd),
-    async *createReadStream() {
-      const read = (): Promise<Uint8Array> => remote.call(fd, 'read', chunkBytes)
-      for (let chunk = await read(); chunk.length > 0; chunk = await read()) yield chunk
-    },
+    // A slow mount that answers each small call has not stalled.
+    chunks: () => chunksBy(size => remote.call(fd, 'read', size), 0),
   }
 }
 

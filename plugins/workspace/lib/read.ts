@@ -68,8 +68,8 @@ export async function readWhole(path: string, maxBytes: number, at = path): Prom
     throw fileError('read', path, error)
   }
   const chunks: Uint8Array[] = []
-  for await (const chunk of readChunks(path, maxBytes, at)) chunks.push(chunk)
-  return Buffer.concat(chunks)
+  for await (const chunk of readChunks(path, maxBytes, at, true)) chunks.push(chunk)
+  return (chunks.length === 1 && chunks[0]) || Buffer.concat(chunks)
 }
 
 /** A regular file of this machine, if one is there. Unlike `readFile`, it never waits on a pipe. */
@@ -98,17 +98,18 @@ function readSmall(at: string, maxBytes: number): Buffer | undefined {
   }
 }
 
-/** A regular file, in chunks. */
+/** A regular file, in chunks. With `atOnce`, the first is as large as the file. */
 export async function* readChunks(
   path: string,
   maxBytes = Infinity,
   at = path,
+  atOnce = false,
 ): AsyncIterable<Uint8Array> {
   const checkSize = (size: number): void => {
     if (size > maxBytes) throw tooLarge(path, maxBytes)
   }
   try {
-    checkRegular('read', path, await stat(at))
+    checkRegular('read', path, (await statIfPresent(at)) ?? (await stat(at)))
     const file = await open(at, readFlags)
     try {
       const stats = await file.stat()
@@ -116,7 +117,7 @@ export async function* readChunks(
       checkSize(stats.size)
       // A file may grow, and those in /proc claim to be empty.
       let size = 0
-      for await (const chunk of file.createReadStream({ autoClose: false })) {
+      for await (const chunk of file.chunks(atOnce ? stats.size : 0)) {
         size += chunk.length
         checkSize(size)
         yield chunk

@@ -1,7 +1,7 @@
 import { closeSync, constants, fsyncSync, openSync } from 'node:fs'
 import { dirname } from 'node:path'
 import { systemCode } from './errors.ts'
-import { open } from './fs.ts'
+import { openToSync } from './fs.ts'
 
 /** Windows, some network file systems, and a folder that we may not list offer no way to do it. */
 const unsupported = ['EACCES', 'EPERM', 'EISDIR', 'EINVAL', 'ENOTSUP', 'EROFS', 'EBADF']
@@ -9,7 +9,7 @@ const unsupported = ['EACCES', 'EPERM', 'EISDIR', 'EINVAL', 'ENOTSUP', 'EROFS', 
 /** Forces a folder's names to disk. Without that, a power cut can undo a creation or a rename. */
 export async function syncFolder(path: string): Promise<void> {
   try {
-    const folder = await open(path, constants.O_RDONLY | constants.O_DIRECTORY)
+    const folder = await openToSync(path, constants.O_RDONLY | constants.O_DIRECTORY)
     await folder.sync().finally(() => folder.close())
   } catch (error) {
     if (!unsupported.includes(systemCode(error))) throw error

@@ -2,8 +2,19 @@ import { constants, renameSync, rmSync, type Stats, writeFileSync } from 'node:f
 import { dirname } from 'node:path'
 import { TaploopError } from 'taploop'
 import { copyAttributes } from './attributes.ts'
-import { fileError, ifMissing, systemCode } from './errors.ts'
-import { access, mkdir, type OpenFile, open, rename, rm, stat, unlink } from './fs.ts'
+import { fileError, systemCode } from './errors.ts'
+import {
+  access,
+  mkdir,
+  type OpenFile,
+  open,
+  openToSync,
+  rename,
+  rm,
+  stat,
+  statIfPresent,
+  unlink,
+} from './fs.ts'
 import { realPath } from './paths.ts'
 import { checkRegular } from './read.ts'
 import { syncFolder, syncFolderSync, syncNames } from './sync.ts'
@@ -19,9 +30,11 @@ type Existing = { readonly at: string; readonly stats: Stats }
 export async function writeWhole(path: string, bytes: Uint8Array, mode?: number): Promise<void> {
   try {
     const target = await realPath(path)
-    const old = await stat(target).catch(ifMissing)
-    const made = !old && (await mkdir(dirname(target), { recursive: true }))
-    if (made) await syncNames(dirname(target), made)
+    const old = await statIfPresent(target)
+    const folder = dirname(target)
+    const hasFolder = old || (await statIfPresent(folder))?.isDirectory()
+    const made = !hasFolder && (await mkdir(folder, { recursive: true }))
+    if (made) await syncNames(folder, made)
     await writeEntry(path, bytes, target, old && { at: target, stats: old }, mode)
   } catch (error) {
     throw fileError('write', path, error)
@@ -99,7 +112,7 @@ export async function replaceFile(
   const folder = dirname(path)
   await removeStaleTempFiles(folder)
   const temp = tempPathIn(folder)
-  const file = await open(temp, 'wx', mode)
+  const file = await openToSync(temp, 'wx', mode)
   try {
     try {
       await file.writeFile(data)

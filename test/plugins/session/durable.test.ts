@@ -1,6 +1,8 @@
-import { fstatSync, statSync } from 'node:fs'
+import fs, { fstatSync, statSync } from 'node:fs'
 import { open } from 'node:fs/promises'
+import { syncBuiltinESMExports } from 'node:module'
 import { join } from 'node:path'
+import { callbackify, promisify } from 'node:util'
 import { allowAll, defaultPlugins, store, toolPlugin, tools } from 'taploop/plugins'
 import { call, nextEvent, scriptedModel } from 'taploop/testing'
 import { expect, onTestFinished, test, vi } from 'vitest'
@@ -17,17 +19,29 @@ async function watchDisk() {
     failure: undefined,
     holds: path => sizes.get(statSync(path).ino) === statSync(path).size,
   }
-  for (const method of ['sync', 'datasync']) {
-    const real = prototype[method]
-    const spy = vi.spyOn(prototype, method).mockImplementation(async function () {
-      const { ino, size } = fstatSync(this.fd)
-      if (method === 'datasync') disk.datasyncs++
-      if (disk.failure?.method === method) throw Object.assign(new Error('EIO'), { code: 'EIO' })
-      await real.call(this)
-      sizes.set(ino, size)
-    })
-    onTestFinished(() => spy.mockRestore())
+  async function watched(method, fd, force) {
+    const { ino, size } = fstatSync(fd)
+    if (method === 'datasync') disk.datasyncs++
+    if (disk.failure?.method === method) throw Object.assign(new Error('EIO'), { code: 'EIO' })
+    await force()
+    sizes.set(ino, size)
   }
+  const spies = ['sync', 'datasync'].flatMap(method => {
+    const [ofHandle, ofDescriptor] = [prototype[method], promisify(fs[`f${method}`])]
+    return [
+      vi.spyOn(prototype, method).mockImplementation(function () {
+        return watched(method, this.fd, () => ofHandle.call(this))
+      }),
+      vi
+        .spyOn(fs, `f${method}`)
+        .mockImplementation(callbackify(fd => watched(method, fd, () => ofDescriptor(fd)))),
+    ]
+  })
+  syncBuiltinESMExports()
+  onTestFinished(() => {
+    for (const spy of spies) spy.mockRestore()
+    syncBuiltinESMExports()
+  })
   return disk
 }
 
