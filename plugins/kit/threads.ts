@@ -42,24 +42,26 @@ export interface BoundedOptions extends ThreadOptions {
   /** In bytes or characters. */
   readonly size: number
   readonly loaded?: readonly unknown[]
+  /** The `size` up to which it is quick on any input, and needs no time limit. Default: 1,000. */
+  readonly quickSize?: number
 }
 
-/** Below the first, a time limit costs more than it saves. Past the second, one `split` is too long. */
-const [maxUntimedSize, maxInlineSize] = [1000, 1_000_000]
+/** Past this, one `split` is too long. */
+const maxInlineSize = 1_000_000
 
 /**
  * Tries a job without side effects on this thread for `inlineMs`, and else runs it anew with
- * `runInThread`. It must be quick on any input of up to 1,000 characters.
+ * `runInThread`. A time limit starts a thread of its own, which costs more than most jobs do.
  */
 export async function runBounded<Input, Output>(
   job: (input: Input, ...libraries: never[]) => Output,
   input: Input,
-  { size, loaded = [], ...options }: BoundedOptions,
+  { size, loaded = [], quickSize = 1000, ...options }: BoundedOptions,
 ): Promise<Output> {
   const here = (): Output => job(input, ...(loaded as never[]))
   const inThread = (): Promise<Output> => runInThread(job, input, options)
-  if (size <= maxUntimedSize) return here()
   await yieldThread()
+  if (size <= quickSize) return here()
   if (size > maxInlineSize) return inThread()
   return withTimeLimit<Output | Promise<Output>>(inlineMs, here, inThread)
 }

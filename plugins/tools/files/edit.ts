@@ -40,8 +40,12 @@ export const edit: Changer<ToolInputs['Edit']> = {
       throw unsafe(path, 'Keep old_string and new_string to ASCII')
     const all = input.replace_all ?? false
     const limits = { maxMatches: all ? maxReplacements : maxListed, maxBytes: maxFileBytes }
-    const job = { raw: bytes.toString('latin1'), old, next, all, ...limits }
-    const { lines, mayBeInsideCharacter, result } = await replace(job)
+    const { lines, mayBeInsideCharacter, result } = await replace(bytes, {
+      old,
+      next,
+      all,
+      ...limits,
+    })
     await checkMatches(input, bytes, lines)
     if (isLegacy && mayBeInsideCharacter)
       throw unsafe(path, 'The match may start inside a character: start old_string elsewhere')
@@ -49,11 +53,7 @@ export const edit: Changer<ToolInputs['Edit']> = {
       throw new TaploopError('file_too_large', `${path} would grow past ${maxFileBytes} bytes.`)
 
     const where = lines.length > 1 ? `in ${lines.length} places` : `at line ${lines[0]}`
-    return {
-      after: Buffer.from(result.raw, 'latin1'),
-      replaces: result.replaces,
-      summary: `Edited ${path} ${where}.${staleRemark(found)}`,
-    }
+    return { ...result, summary: `Edited ${path} ${where}.${staleRemark(found)}` }
   },
 }
 

@@ -1,4 +1,9 @@
 import { runBounded } from 'taploop/kit'
+import { newlinesIn } from 'taploop/kit/tools'
+import { smallBytes } from 'taploop/kit/workspace'
+
+/** A native search for so few characters is quick in any text. */
+const maxAnchor = 64
 
 /** One character for each byte, so that string methods work on a file without decoding it. */
 export const bytewise = (text: string): string => Buffer.from(text).toString('latin1')
@@ -20,16 +25,23 @@ interface Replacement {
 }
 
 /** The matches of a replacement, and what it makes of the file. */
-interface Replaced {
+interface Replaced<Contents> {
   /** The line of each match. There is one more than `maxMatches` if there are too many. */
   readonly lines: readonly number[]
   readonly mayBeInsideCharacter: boolean
   /** Missing if there are too many matches or bytes. */
-  readonly result?: { readonly raw: string; readonly replaces: string }
+  readonly result?: { readonly after: Contents; readonly replaces: string }
 }
 
-/** Works out a replacement, in a thread if the file is large. */
-export function replace(job: Replacement): Promise<Replaced> {
+/** Works out a replacement among the lines that may match, in a thread if those are many. */
+export async function replace(
+  bytes: Buffer,
+  terms: Omit<Replacement, 'raw'>,
+): Promise<Replaced<Buffer>> {
+  const { start, end } = rangeAround(bytes, terms.old)
+  const [before, behind] = [bytes.subarray(0, start), bytes.subarray(end)]
+  const maxBytes = terms.maxBytes - before.length - behind.length
+  const job = { ...terms, raw: bytes.toString('latin1', start, end), maxBytes }
   const helpers = [
     withLf,
     occurrences,
@@ -41,10 +53,42 @@ export function replace(job: Replacement): Promise<Replaced> {
     lineEndings,
   ]
   const size = job.raw.length + job.old.length + job.next.length
-  return runBounded(replaced, job, { size, helpers, heapMb: 512 })
+  // Only many matches make it more than one pass over its input.
+  const quickSize = job.all ? undefined : smallBytes
+  const { lines, result, ...found } = await runBounded(replaced, job, {
+    size,
+    quickSize,
+    helpers,
+    heapMb: 512,
+  })
+  const skipped = newlinesIn(before)
+  return {
+    ...found,
+    lines: lines.map(line => line + skipped),
+    result: result && {
+      ...result,
+      after: Buffer.concat([before, Buffer.from(result.after, 'latin1'), behind]),
+    },
+  }
 }
 
-function replaced({ raw, old, next, all, maxMatches, maxBytes }: Replacement): Replaced {
+/** Whole lines that hold every match of `old`, and the line before them, for its ending. */
+function rangeAround(bytes: Buffer, old: string): { start: number; end: number } {
+  // Within a line, the file has the very same bytes, whatever its line endings are.
+  const longest = old.split('\n', 100).reduce((a, b) => (b.trim().length > a.trim().length ? b : a))
+  const anchor = Buffer.from(longest.slice(-maxAnchor), 'latin1')
+  const first = bytes.indexOf(anchor)
+  if (first < 0) return { start: 0, end: 0 }
+  const last = bytes.includes(anchor, first + 1) ? bytes.lastIndexOf(anchor) : first
+  const lineStart = (at: number): number => (at > 0 ? bytes.lastIndexOf(10, at - 1) + 1 : 0)
+  const reach = 2 * old.length
+  return {
+    start: lineStart(lineStart(first - reach) - 1),
+    end: bytes.indexOf(10, last + reach) + 1 || bytes.length,
+  }
+}
+
+function replaced({ raw, old, next, all, maxMatches, maxBytes }: Replacement): Replaced<string> {
   const text = withLf(raw)
   const starts = occurrences(text, old, !all, maxMatches + 1)
   const found = {
@@ -54,7 +98,7 @@ function replaced({ raw, old, next, all, maxMatches, maxBytes }: Replacement): R
   const length = raw.length + starts.length * (next.length - old.length)
   if (starts.length > (all ? maxMatches : 1) || length > maxBytes) return found
   const replaces = linesAround(text, starts, old.length)
-  return { ...found, result: { raw: splice(raw, starts, old, next), replaces } }
+  return { ...found, result: { after: splice(raw, starts, old, next), replaces } }
 }
 
 function lineNumbers(text: string, starts: readonly number[]): number[] {
@@ -89,7 +133,10 @@ export function occurrences(text: string, part: string, overlap: boolean, max: n
     fallback[at + 1] = extend(fallback[at] ?? 0, part.charCodeAt(at))
 
   const starts: number[] = []
+  const lead = part.slice(0, 16)
   for (let at = 0, matched = 0; at < text.length && starts.length < max; at++) {
+    if (matched === 0) at = text.indexOf(lead, at)
+    if (at < 0) break
     matched = extend(matched, text.charCodeAt(at))
     if (matched < part.length) continue
     starts.push(at + 1 - matched)

@@ -3,6 +3,7 @@ import { TaploopError, type ToolInputs } from 'taploop'
 import { runBounded } from 'taploop/kit'
 import type { Changer, Found } from 'taploop/kit/tools'
 import { filePath, isBinary, maxFileBytes } from 'taploop/kit/tools'
+import { smallBytes } from 'taploop/kit/workspace'
 
 /** The tool `Write`. */
 export const write: Changer<ToolInputs['Write']> = {
@@ -33,7 +34,7 @@ export const write: Changer<ToolInputs['Write']> = {
       await runBounded(
         inStyleOf,
         { old, content },
-        { size: old.length + content.length, heapMb: 512 },
+        { size: old.length + content.length, quickSize: smallBytes, heapMb: 512 },
       ),
     )
     const summary = after.equals(found.bytes)

@@ -38,6 +38,23 @@ export function bufferOf(bytes: Uint8Array): Buffer {
   return Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length)
 }
 
+/** How many bytes two contents share at their start, and how many of the rest at their end. */
+export function sharedEnds(one: Buffer, other: Buffer): { prefix: number; suffix: number } {
+  const shortest = Math.min(one.length, other.length)
+  const isSame = (from: number, otherFrom: number, size: number): boolean =>
+    one.compare(other, otherFrom, otherFrom + size, from, from + size) === 0
+  let [prefix, suffix] = [0, 0]
+  // Each step is tried once, so a long run takes a few native comparisons.
+  const longest = 2 ** (31 - Math.clz32(shortest || 1))
+  for (let size = longest; size >= 1; size /= 2)
+    if (prefix + size <= shortest && isSame(prefix, prefix, size)) prefix += size
+  for (let size = longest; size >= 1; size /= 2) {
+    const end = suffix + size
+    if (prefix + end <= shortest && isSame(one.length - end, other.length - end, size)) suffix = end
+  }
+  return { prefix, suffix }
+}
+
 let hashed: { readonly bytes: WeakRef<Buffer>; readonly sha256: string } | undefined
 
 /**

@@ -2,18 +2,21 @@ import { createRequire } from 'node:module'
 import { pathToFileURL } from 'node:url'
 import type * as Diff from 'diff'
 import { clip, runBounded } from 'taploop/kit'
-import { isBinary, isUtf16 } from './contents.ts'
+import { smallBytes } from 'taploop/kit/workspace'
+import { isBinary, isUtf16, sharedEnds } from './contents.ts'
 
 const context = 3
 const maxChars = 100_000
-/** How many bytes are compared at once. */
-const block = 4096
+/** Any two texts with so few lines are compared in a few milliseconds. */
+const quickLines = 300
+
+let library: { readonly loaded: unknown[]; readonly libraries: string[] } | undefined
 
 /** The changed range of a file, and how many lines come before it. */
 interface Range {
   readonly skipped: number
-  readonly old: Uint8Array
-  readonly next: Uint8Array
+  readonly old: Buffer
+  readonly next: Buffer
 }
 
 interface DiffJob extends Range {
@@ -37,13 +40,15 @@ export async function unifiedDiff(
     newFileName: after ? path : '/dev/null',
     context,
   }
-  const diff = await runBounded(diffOf, job, {
-    size: range.old.length + range.next.length,
+  library ??= {
     loaded: [{ default: await import('diff') }],
     libraries: [pathToFileURL(createRequire(import.meta.url).resolve('diff')).href],
-    helpers: [wholeHunk, side, newlinesIn],
-  })
-  return abridged(diff)
+  }
+  const size = range.old.length + range.next.length
+  const isQuick = size <= smallBytes && newlinesIn(range.old) + newlinesIn(range.next) <= quickLines
+  const helpers = [wholeHunk, side, newlinesIn]
+  const quickSize = isQuick ? size : undefined
+  return abridged(await runBounded(diffOf, job, { ...library, size, quickSize, helpers }))
 }
 
 /** A diff without its middle if it is long, and with a count of the lines that went. */
@@ -70,6 +75,7 @@ function count(kind: keyof typeof counted, diff: string): number {
 
 function diffOf(job: DiffJob, { default: library }: { default: typeof Diff }): string {
   const { skipped, oldFileName, newFileName } = job
+  // A thread gets them as plain arrays.
   const [old, next] = [job.old, job.next].map(bytes =>
     Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length),
   ) as [Buffer, Buffer]
@@ -90,16 +96,9 @@ function diffOf(job: DiffJob, { default: library }: { default: typeof Diff }): s
 
 /** The lines from the first change to the last, with context. */
 function changedRange(old: Buffer, next: Buffer): Range {
-  const shortest = Math.min(old.length, next.length)
-  let start = 0
-  let end = old.length
+  const { prefix, suffix } = sharedEnds(old, next)
+  let [start, end] = [prefix, old.length - suffix]
   const growth = next.length - old.length
-  const isSame = (from: number, shift: number): boolean =>
-    old.compare(next, from + shift, from + shift + block, from, from + block) === 0
-  while (start + block <= shortest && isSame(start, 0)) start += block
-  while (start < shortest && old[start] === next[start]) start++
-  while (Math.min(end, end + growth) - block >= start && isSame(end - block, growth)) end -= block
-  while (Math.min(end, end + growth) > start && old[end - 1] === next[end - 1 + growth]) end--
   for (let line = 0; line <= context; line++) {
     const from = line === 0 ? start : start - 1
     start = from > 0 ? old.lastIndexOf(10, from - 1) + 1 : 0
@@ -109,7 +108,8 @@ function changedRange(old: Buffer, next: Buffer): Range {
   return { skipped, old: old.subarray(start, end), next: next.subarray(start, end + growth) }
 }
 
-function newlinesIn(bytes: Buffer): number {
+/** How many line feeds the bytes hold. */
+export function newlinesIn(bytes: Buffer): number {
   let count = 0
   for (let index = 0; index < bytes.length; index++) if (bytes[index] === 10) count++
   return count

@@ -10,9 +10,10 @@ export {
   maxFileBytes,
   missing,
   sha256Of,
+  sharedEnds,
   statFile,
 } from './contents.ts'
-export { unifiedDiff } from './diff.ts'
+export { newlinesIn, unifiedDiff } from './diff.ts'
 export {
   excludeFile,
   type IgnoreFile,
