@@ -10,12 +10,15 @@ declare module 'taploop' {
   interface Entries {
     /** A turn of the main agent begins, in the folder `root`. */
     'checkpoint.turn': { readonly id: string; readonly root: string }
-    /** Bytes, deflated and in base64. Stored once, before the first state that names them. */
-    'checkpoint.content': { readonly sha256: string; readonly data: string }
+    /**
+     * Bytes, deflated and in base64. Stored once, before the first state that names them. With `base`,
+     * they are a delta of the earlier contents with that SHA-256.
+     */
+    'checkpoint.content': { readonly sha256: string; readonly data: string; readonly base?: string }
     /** The same for a blob of the store, which holds these contents, each deflated, in a row. */
     'checkpoint.blob': {
       readonly name: string
-      readonly contents: readonly (readonly [sha256: string, size: number])[]
+      readonly contents: readonly (readonly [sha256: string, size: number, base?: string])[]
     }
     /** What a look at the workspace found that commands had changed. */
     'checkpoint.found': { readonly changes: readonly FoundChange[] }

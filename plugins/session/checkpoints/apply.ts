@@ -2,12 +2,12 @@ import { dirname } from 'node:path'
 import { type ActiveAgent, errorInfo, TaploopError } from 'taploop'
 import type { WorkspaceService } from 'taploop/kit'
 import { upTo } from 'taploop/kit/workspace'
-import { modeOf, stateOf, withMode } from './contents.ts'
+import { modeOf, type Snapshot, stateOf, withMode } from './contents.ts'
 import type { Step } from './plan.ts'
 import { keep, recordAfter, recordBefore, type Target } from './recorder.ts'
 import { isHidden } from './secrets.ts'
 import type { Setup } from './setup.ts'
-import { type Snapshot, takeSnapshot } from './snapshot.ts'
+import { takeSnapshot } from './snapshot.ts'
 
 const ownerWrites = 0o200
 

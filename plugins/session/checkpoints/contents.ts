@@ -2,14 +2,17 @@ import { randomUUID } from 'node:crypto'
 import { promisify } from 'node:util'
 import { deflate, deflateSync, inflate } from 'node:zlib'
 import { type Agent, type Entry, TaploopError } from 'taploop'
-import type { BlobStore, FileState } from 'taploop/kit'
+import { type BlobStore, type FileState, yieldThread } from 'taploop/kit'
 import { sha256Of } from 'taploop/kit/tools'
-import { runSyncYielding } from 'taploop/kit/workspace'
+import { ifPossible, runSyncYielding } from 'taploop/kit/workspace'
+import { applyDelta, deltaOf } from './delta.ts'
 
 /** Contents that together take more than this, deflated, go into a blob. */
 const maxLoggedBytes = 16 * 1024
 /** A blob is read whole, so one is begun anew at this size. */
 const blobBytes = 4 * 1024 * 1024
+/** Reading contents applies each delta since they were last stored whole. */
+const maxDeltas = 200
 
 /** The state of a file with these bytes. */
 export function stateOf(bytes: Buffer): { readonly type: 'file'; readonly id: string } {
@@ -27,6 +30,12 @@ export function withMode(state: FileState, mode: number | undefined): FileState 
   return hasMode ? { ...state, mode } : state
 }
 
+/** What is at a path at one time. */
+export interface Snapshot {
+  readonly state: FileState
+  readonly bytes?: Buffer
+}
+
 /** Gives the bytes of a state that was kept, or `undefined` for what is no file. */
 export type ReadContents = (state: FileState) => Promise<Buffer | undefined>
 
@@ -42,13 +51,22 @@ type Place =
   | { readonly seq: number }
   | { readonly blob: string; readonly start: number; readonly size: number }
 
+/** Contents that are kept. */
+interface Stored {
+  /** Absent while they wait for a flush, or are in an entry that the log has yet to store. */
+  place?: Place
+  /** The contents that they are a delta of. */
+  readonly base: string | undefined
+  /** How many deltas lead to them. */
+  readonly depth: number
+}
+
 /** Keeps the bytes of files: in the store or, for those that the agent may not read, in memory. */
 export class Contents {
   /** How many more bytes the session may keep. */
   room: number
   readonly #home: ContentsHome
-  /** One without a place is in an entry that the log has yet to store. */
-  readonly #stored = new Map<string, Place | undefined>()
+  readonly #stored = new Map<string, Stored>()
   /** Deflated, until the next flush. */
   readonly #waiting = new Map<string, Buffer>()
   #waitingBytes = 0
@@ -63,31 +81,36 @@ export class Contents {
 
   /** Takes note of a stored entry, from before a resume or since. */
   take(entry: Entry): void {
-    const note = (sha256: string, size: number, place: Place): void => {
-      if (!this.#stored.has(sha256)) this.room -= size
-      this.#stored.set(sha256, place)
+    const note = (sha256: string, size: number, place: Place, base?: string): void => {
+      const stored = this.#stored.get(sha256) ?? this.#note(sha256, size, base)
+      stored.place = place
     }
     if (entry.type === 'checkpoint.content')
-      note(entry.sha256, entry.data.length, { seq: entry.seq })
+      note(entry.sha256, entry.data.length, { seq: entry.seq }, entry.base)
     if (entry.type !== 'checkpoint.blob') return
     let start = 0
-    for (const [sha256, size] of entry.contents) {
-      note(sha256, size, { blob: entry.name, start, size })
+    for (const [sha256, size, base] of entry.contents) {
+      note(sha256, size, { blob: entry.name, start, size }, base)
       start += size
     }
   }
 
-  /** Keeps the bytes from the next `flush` on, if that leaves `spare` bytes of room. */
-  async add(bytes: Buffer, spare: number): Promise<FileState> {
+  /**
+   * Keeps the bytes from the next `flush` on, if that leaves `spare` bytes of room. If the file's
+   * contents from `before` are kept and are like them, only the difference is.
+   */
+  async add(bytes: Buffer, spare: number, before?: Snapshot): Promise<FileState> {
     const state = stateOf(bytes)
-    if (this.#stored.has(state.id) || this.#waiting.has(state.id)) return state
+    if (this.#stored.has(state.id)) return state
     const noRoom = { ...state, type: 'omitted', why: 'no_room' } as const
     if (this.room <= spare) return noRoom
-    const packed = await (bytes.length > maxLoggedBytes
-      ? promisify(deflate)(bytes)
-      : runSyncYielding(() => Buffer.from(deflateSync(bytes))))
+    const base = before?.state.type === 'file' ? before.state.id : ''
+    const depth = this.#stored.get(base)?.depth ?? maxDeltas
+    const delta = before?.bytes && depth < maxDeltas ? await deltaOf(before.bytes, bytes) : bytes
+    const isDelta = delta.length < bytes.length / 2
+    const packed = await pack(isDelta ? delta : bytes)
     if (this.room - packed.length < spare) return noRoom
-    this.room -= packed.length
+    this.#note(state.id, packed.length, isDelta ? base : undefined)
     this.#waiting.set(state.id, packed)
     this.#waitingBytes += packed.length
     if (this.#waitingBytes >= blobBytes) await this.flush()
@@ -97,23 +120,27 @@ export class Contents {
   /** Resolves once all that was added is stored. */
   async flush(): Promise<void> {
     const { main, sessionId } = this.#home
-    const waiting = [...this.#waiting]
+    const waiting = [...this.#waiting].map(([sha256, packed]) => {
+      return { sha256, packed, base: this.#stored.get(sha256)?.base }
+    })
     const blobs = this.#waitingBytes > maxLoggedBytes ? this.#home.blobs() : undefined
     if (blobs) {
       const bytes = Buffer.concat([...this.#waiting.values()])
       const name = sha256Of(bytes)
       await blobs.put(sessionId, name, bytes)
-      const contents = waiting.map(([sha256, { length }]) => [sha256, length] as const)
+      const contents = waiting.map(({ sha256, packed: { length }, base }) =>
+        base ? ([sha256, length, base] as const) : ([sha256, length] as const),
+      )
       this.#settle()
       await main.append({ type: 'checkpoint.blob', name, contents })
       return
     }
     this.#settle()
     await Promise.all(
-      waiting.map(([sha256, packed]) => {
+      waiting.map(({ sha256, packed, base }) => {
         const data = packed.toString('base64')
         this.room -= data.length - packed.length
-        return main.append({ type: 'checkpoint.content', sha256, data })
+        return main.append({ type: 'checkpoint.content', sha256, data, base })
       }),
     )
   }
@@ -178,24 +205,52 @@ export class Contents {
       return blobs.get(place.blob)?.subarray(place.start, place.start + place.size)
     }
 
+    /** Gives the id of what is lost, if anything is. */
+    const bytesOf = async (id: string): Promise<Buffer | string> => {
+      const { place, base, depth = 0 } = this.#stored.get(id) ?? {}
+      const hasBase = base === undefined || this.#stored.get(base)?.depth === depth - 1
+      const packed = place && hasBase && (await packedAt(place))
+      const bytes = packed && (await promisify(inflate)(packed).catch(() => undefined))
+      if (!bytes || base === undefined) return bytes || id
+      const old = await bytesOf(base)
+      await yieldThread()
+      return typeof old === 'string' ? old : (ifPossible(() => applyDelta(old, bytes)) ?? id)
+    }
+
     return async state => {
       if (state.type !== 'file' && state.type !== 'secret') return undefined
       const secret = this.#secrets.get(state.id)
       if (secret) return secret.bytes
-      const place = this.#stored.get(state.id)
-      const packed = place && (await packedAt(place))
-      const bytes = packed && (await promisify(inflate)(packed).catch(() => undefined))
-      if (bytes && sha256Of(bytes) === state.id) return bytes
-      const lost = place && 'blob' in place ? `blob ${place.blob}` : `contents ${state.id}`
+      const bytes = await bytesOf(state.id)
+      if (typeof bytes !== 'string' && sha256Of(bytes) === state.id) return bytes
+      const id = typeof bytes === 'string' ? bytes : state.id
+      const place = this.#stored.get(id)?.place
+      const lost = place && 'blob' in place ? `blob ${place.blob}` : `contents ${id}`
       const message = `The store has lost the ${lost} of the session "${sessionId}", so nothing was changed.`
       throw new TaploopError('log_damaged', message)
     }
   }
 
+  #note(sha256: string, size: number, base: string | undefined): Stored {
+    const depth = base === undefined ? 0 : (this.#stored.get(base)?.depth ?? maxDeltas) + 1
+    const stored = { base, depth }
+    this.#stored.set(sha256, stored)
+    this.room -= size
+    return stored
+  }
+
   /** The log offers a failed entry again, ahead of any that relies on it. */
   #settle(): void {
-    for (const sha256 of this.#waiting.keys()) this.#stored.set(sha256, undefined)
     this.#waiting.clear()
     this.#waitingBytes = 0
   }
+}
+
+/** The quickest level takes a third of the time of the usual one, and a fifth more room. */
+function pack(bytes: Buffer): Promise<Buffer> {
+  if (bytes.length > maxLoggedBytes)
+    return promisify(deflate)(bytes, { level: 1, chunkSize: Math.min(bytes.length, blobBytes) })
+  // zlib clears its tables each time, which for a few bytes is most of the work.
+  const options = { memLevel: bytes.length < 1024 ? 2 : 6, chunkSize: bytes.length + 64 }
+  return runSyncYielding(() => deflateSync(bytes, options))
 }

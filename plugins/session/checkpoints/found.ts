@@ -18,15 +18,22 @@ export async function recordFound(
   found: readonly Found[],
 ): Promise<void> {
   const { contents, limits, main } = setup
-  async function keep(state: FileState, hidden: boolean, spare: number): Promise<FileState> {
+  async function keep(
+    state: FileState,
+    hidden: boolean,
+    spare: number,
+    before?: FileState,
+  ): Promise<FileState> {
     if (state.type !== 'file') return state
     const bytes = await copies.get(state.id)
     // An edit has left this, and has stored it.
     if (!bytes) return state
+    const base =
+      before?.type === 'file' ? { state: before, bytes: await copies.get(before.id) } : undefined
     const kept =
       hidden || holdsSecret(main, bytes)
         ? contents.keepSecret(bytes, false)
-        : await contents.add(bytes, spare)
+        : await contents.add(bytes, spare, base)
     return withMode(kept, modeOf(state))
   }
 
@@ -34,7 +41,7 @@ export async function recordFound(
   const changes = found.map(each => ({ ...each })).sort((a, b) => a.size - b.size)
   for (const each of changes) each.before = await keep(each.before, each.hidden, room * leftToEdits)
   const spare = Math.max(room / 2, contents.room - room * forDiffs)
-  for (const each of changes) each.after = await keep(each.after, each.hidden, spare)
+  for (const each of changes) each.after = await keep(each.after, each.hidden, spare, each.before)
   await contents.flush()
 
   const sorted = changes

@@ -2,9 +2,9 @@ import { dirname, join } from 'node:path'
 import type { FileState, Restoration, RewindConflict, RewindGap } from 'taploop/kit'
 import { below } from 'taploop/kit/permissions'
 import { upTo } from 'taploop/kit/workspace'
-import { type Contents, modeOf, withMode } from './contents.ts'
+import { type Contents, modeOf, type Snapshot, withMode } from './contents.ts'
 import type { Setup } from './setup.ts'
-import { leadsTo, type Snapshot, takeSnapshot } from './snapshot.ts'
+import { leadsTo, takeSnapshot } from './snapshot.ts'
 import { byFile, type Change, type Turn } from './timeline.ts'
 
 type Reason = RewindConflict['reason']

@@ -2,11 +2,11 @@ import { dirname } from 'node:path'
 import type { ActiveAgent } from 'taploop'
 import { type ChangeMarks, type FileState, inOrder } from 'taploop/kit'
 import { liesIn, upTo } from 'taploop/kit/workspace'
-import { modeOf, withMode } from './contents.ts'
+import { modeOf, type Snapshot, withMode } from './contents.ts'
 import type { Effects, WritingCommand } from './effects.ts'
 import { hiddenAmong, isHidden, showsSecret } from './secrets.ts'
 import { changing, type Setup } from './setup.ts'
-import { leadsTo, type Snapshot, takeSnapshot } from './snapshot.ts'
+import { leadsTo, takeSnapshot } from './snapshot.ts'
 import { watch, watcherOf } from './watcher.ts'
 
 /** A file that is being changed. */
@@ -38,7 +38,10 @@ export async function recordAround<Value>(
         const { path } = target
         await watcherOf(setup)?.catchUp(path)
         const change = running.get(path) ?? { calls: 0 }
-        if (change.calls === 0) await recordBefore(setup, target, await takeSnapshot(setup, path))
+        if (change.calls === 0) {
+          change.before = await takeSnapshot(setup, path)
+          await recordBefore(setup, target, change.before)
+        }
         change.calls++
         running.set(path, change)
         begun.push(target)
@@ -72,9 +75,9 @@ export async function recordAfter(
   setup: Setup,
   target: Target,
   now: Snapshot,
-  { uncertain, relinked, presumed }: ChangeMarks = {},
+  { uncertain, relinked, presumed, before }: ChangeMarks & { readonly before?: Snapshot } = {},
 ): Promise<void> {
-  const state = await keep(setup, target, now)
+  const state = await keep(setup, target, now, before)
   const { path } = target
   watcherOf(setup)?.edited(path, state)
   await setup.contents.flush()
@@ -151,11 +154,12 @@ export async function keep(
   { contents, main }: Setup,
   { path, secret, restoring = false }: Target,
   { state, bytes }: Snapshot,
+  before?: Snapshot,
 ): Promise<FileState> {
   if (!bytes) return state
   const kept =
     secret || showsSecret(main, path, bytes)
       ? contents.keepSecret(bytes, restoring)
-      : await contents.add(bytes, restoring ? -Infinity : 0)
+      : await contents.add(bytes, restoring ? -Infinity : 0, before)
   return withMode(kept, modeOf(state))
 }

@@ -9,7 +9,7 @@ import type {
   WorkspaceService,
 } from 'taploop/kit'
 import { defineSessionValue, logReader, Store, Workspace } from 'taploop/kit'
-import { Contents } from './contents.ts'
+import { Contents, type Snapshot } from './contents.ts'
 import { Timeline } from './timeline.ts'
 
 /** Options of `checkpoints`. */
@@ -46,6 +46,7 @@ export const rulingsOf = new WeakMap<Call, readonly Ruling[]>()
 /** The change that running calls may make to a file. Calls that overlap make one. */
 interface RunningChange {
   calls: number
+  before?: Snapshot
   uncertain?: true
   relinked?: true
   presumed?: true

@@ -1,32 +1,29 @@
 import { basename, dirname } from 'node:path'
 import { errorInfo } from 'taploop'
-import type { FileOmission, FileState, WorkspaceService } from 'taploop/kit'
+import type { FileOmission, WorkspaceService } from 'taploop/kit'
 import { folded, slashed } from 'taploop/kit/permissions'
 import { bufferOf } from 'taploop/kit/tools'
-import { stateOf, withMode } from './contents.ts'
+import { type Snapshot, stateOf, withMode } from './contents.ts'
 import type { Setup } from './setup.ts'
 import { typeOf } from './tree.ts'
-
-/** What is at a path now. Nothing of it is stored yet. */
-export interface Snapshot {
-  readonly state: FileState
-  readonly bytes?: Buffer
-}
 
 /** Looks at what was a real path, and follows no link that has come to lie on it. Never throws. */
 export async function takeSnapshot({ workspace, limits }: Setup, path: string): Promise<Snapshot> {
   if (slashed(folded(path)).split('/').includes('.git')) return omitted('git')
   try {
+    const isReal = await leadsTo(workspace, path, path)
+    const info = isReal ? await workspace.stat(path) : undefined
     const { disk } = workspace
     const folder = dirname(path)
-    if (disk && (await leadsTo(workspace, folder, folder))) {
+    const isLinkOrFolder = !isReal || info?.type === 'folder'
+    if (disk && isLinkOrFolder && (await leadsTo(workspace, folder, folder))) {
       const [stats] = await disk.inspect(folder, [basename(path)]).catch(() => [])
       const type = stats && typeOf(stats)
       if (type === 'link') return { state: { type, target: await disk.readLink(path) } }
       if (stats && type === 'folder') return { state: { type, mode: stats.mode & 0o777 } }
     }
-    if ((await workspace.realPath(path)) !== path) return omitted('link')
-    const info = await workspace.stat(path)
+    // One that cannot be followed throws here, and is unreadable.
+    if (!isReal && (await workspace.realPath(path))) return omitted('link')
     if (!info) return { state: { type: 'absent' } }
     if (info.type !== 'file') return omitted('not_a_file')
     if (info.size > limits.maxFileBytes)

@@ -1,4 +1,10 @@
+import { createHash } from 'node:crypto'
+import { readdirSync, rmSync, statSync } from 'node:fs'
+import { join } from 'node:path'
+import fc from 'fast-check'
 import { expect, test } from 'vitest'
+import { applyDelta, deltaOf } from '../../../../plugins/session/checkpoints/delta.ts'
+import { tempFolder } from '../../../support/fixtures.ts'
 import { bash, edit, project, put, write } from './setup.ts'
 
 test("a turn's contents are those of its own time, and never a secret's or a binary's", async () => {
@@ -19,4 +25,65 @@ test("a turn's contents are those of its own time, and never a secret's or a bin
     { path: at('b.bin'), change: 'created', omitted: 'binary' },
   ])
   await expect(contents('other.txt')).rejects.toMatchObject({ code: 'not_changed' })
+})
+
+/** Lines that hardly compress. */
+const rows = Array.from(
+  { length: 2000 },
+  (_, at) => `<${at}> ${createHash('sha256').update(`${at}`).digest('base64')}\n`,
+)
+const large = rows.join('')
+
+test('a delta gives the new contents, however they differ', async () => {
+  const piece = fc.oneof(
+    fc.tuple(fc.nat(9000), fc.nat(3000)).map(([at, size]) => large.slice(at, at + size)),
+    fc.string({ unit: fc.constantFrom('a', '\n', '\0', 'é') }),
+    fc.nat(3000).map(size => 'a'.repeat(size)),
+  )
+  const contents = fc.array(piece).map(pieces => Buffer.from(pieces.join('')))
+  const property = fc.asyncProperty(contents, contents, async (base, next) =>
+    applyDelta(base, await deltaOf(base, next)).equals(next),
+  )
+  await fc.assert(property, { seed: 25, numRuns: 500 })
+})
+
+test('small changes of a large file take little room, and go back after a resume', async () => {
+  const preset = { home: tempFolder() }
+  const sessions = join(preset.home, 'sessions')
+  const stored = () =>
+    readdirSync(sessions, { recursive: true }).reduce(
+      (sum, name) => sum + statSync(join(sessions, name)).size,
+      0,
+    )
+  const first = await project({ a: large }, { preset })
+  const start = await first.turn('Go', edit('a', '<7>', '<seven>'))
+  const once = stored()
+  const everywhere = await first.turn('Go', bash("sed -i 's/00>/oo>/' a"))
+  const last = await first.turn('Go', edit('a', '<1999>', ''), edit('a', '<0>', '<none>'))
+  expect(stored() - once).toBeLessThan(large.length / 5)
+  await first.engine.close()
+
+  const { rewind, onDisk } = await project({}, { preset, cwd: first.cwd })
+  const edited = large.replace('<7>', '<seven>')
+  for (const [id, text] of [
+    [last, edited.replaceAll('00>', 'oo>')],
+    [everywhere, edited],
+    [start, large],
+  ]) {
+    await rewind(id, { what: 'files' })
+    expect(onDisk('a')).toBe(text)
+  }
+})
+
+test('contents whose base is lost are not made up', async () => {
+  const preset = { home: tempFolder() }
+  const { turn, rewind, onDisk } = await project({ a: large }, { preset })
+  await turn('Go', edit('a', '<7>', '<seven>'))
+  const id = await turn('Go', edit('a', '<8>', '<eight>'))
+  rmSync(join(preset.home, 'sessions/one.blobs'), { recursive: true })
+  await expect(rewind(id)).rejects.toMatchObject({
+    code: 'log_damaged',
+    message: expect.stringContaining('blob'),
+  })
+  expect(onDisk('a')).toContain('<eight>')
 })
