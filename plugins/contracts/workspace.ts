@@ -75,6 +75,8 @@ export interface Process {
   readonly exited: Promise<{ readonly code: number | null; readonly signal: string | null }>
   /** Ends it and all that it started, and resolves when they are gone. */
   stop(): Promise<void>
+  /** How many processes it has now, itself and all that `stop` would end, if the system tells. */
+  count?(): Promise<number | undefined>
   /** Words for the model on a limit that it ran into, if any. `output` is what it printed. */
   explain?(output: string): Promise<string | undefined>
 }

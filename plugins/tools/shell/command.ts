@@ -1,11 +1,11 @@
-import { abortable } from 'taploop'
+import { type Agent, abortable } from 'taploop'
 import type { ConfinedProcess, Launch, Process, TextStream, WorkspaceService } from 'taploop/kit'
 import { escapeFilter } from 'taploop/kit'
 import { Decoding, type Printer } from './decoding.ts'
 import { Excerpt } from './excerpt.ts'
+import { dismiss, type Frame, frameOf, Spare } from './frame.ts'
 import { type Report, ReportReader } from './report.ts'
-import { invocation } from './script.ts'
-import { readToMark } from './streams.ts'
+import { inputOf, invocation } from './script.ts'
 import { changesFrom, shellEnvironment } from './variables.ts'
 
 /** A line of bash, and what it starts with. */
@@ -60,14 +60,26 @@ const drainMs = 300
 export async function startCommand(
   workspace: WorkspaceService,
   spec: CommandSpec,
+  agent: Agent,
 ): Promise<RunningCommand> {
   const { command, cwd, env: base, added, changes, encoding, maxOutputChars, redaction } = spec
-  const { keepsInput } = spec
   const env = { ...shellEnvironment(base), ...added }
-  const { args, input, mark } = invocation(command, changes, keepsInput)
-  const launch = { program: 'bash', args, cwd, env, input, keepsInput } as const
-  const confined = await spec.confine?.(launch)
-  const bash = confined ?? (await workspace.spawn(launch))
+  const input = inputOf(command, changes)
+  // Anything but this machine's own workspace may have a say in each program that starts.
+  const reuses = workspace.local === true && !spec.confine && !spec.keepsInput
+  let frame = reuses ? await Spare.take(agent, env) : undefined
+  let confined: ConfinedProcess | undefined
+  if (frame) {
+    frame.process.stdin?.write(Buffer.concat([Buffer.from(`${cwd}\0`), input, frame.again]))
+  } else {
+    const invoked = invocation(spec.keepsInput)
+    const keepsInput = spec.keepsInput || reuses
+    const launch = { program: 'bash', args: invoked.args, cwd, env, input, keepsInput } as const
+    confined = await spec.confine?.(launch)
+    frame = frameOf(confined ?? (await workspace.spawn(launch)), invoked, env)
+    if (reuses && frame.process.count) frame.process.stdin?.write(frame.again)
+  }
+  const { process: bash, stdout, endMark } = frame
 
   const output = new Excerpt(maxOutputChars)
   const listeners = new Set<Printer>()
@@ -83,19 +95,37 @@ export async function startCommand(
     const cutOff = skipped > 0 ? (escapes.end() + redaction.end()).length : 0
     print(redaction.add(escapes.add(text)), skipped + cutOff)
   })
-  const printed = readToMark(bash.stdout, mark, bytes => decoding.add(bytes)).then(() => {
-    decoding.end()
-    print(redaction.end(), 0)
-  })
+  const printed = stdout
+    .readTo(endMark, bytes => decoding.add(bytes))
+    .then(() => {
+      decoding.end()
+      print(redaction.end(), 0)
+    })
 
-  const reported = reportOf(bash, mark).finally(() => bash.stdin?.end())
-  const ended = Promise.all([reported, printed]).then(async ([report]) => ({
-    exitCode: report.exitCode ?? (await bash.exited).code,
-    cwd: report.cwd,
-    changes: report.variables && changesFrom(confined?.env ?? env, report.variables),
-  }))
+  let isStopped = false
+  let kept: Spare | undefined
+  const ended = Promise.all([reportOf(frame), printed]).then(
+    async ([report]) => {
+      if (reuses && bash.count && report.variables && !report.hadJob && !isStopped)
+        kept = new Spare(frame, agent)
+      else dismiss(frame)
+      return {
+        exitCode: report.exitCode ?? (await bash.exited).code,
+        cwd: report.cwd,
+        changes: report.variables && changesFrom(confined?.env ?? env, report.variables),
+      }
+    },
+    error => {
+      bash.stdin?.end()
+      throw error
+    },
+  )
 
   async function stop(): Promise<void> {
+    // Nothing of this command was left when the frame went to another.
+    if (kept?.isTaken) return
+    isStopped = true
+    kept?.drop()
     const stopped = bash.stop()
     bash.stdin?.end()
     await stopped
@@ -103,11 +133,12 @@ export async function startCommand(
   }
   const waitedMs = (): number => confined?.waitedMs() ?? 0
   const refusal = async (): Promise<string | undefined> => bash.explain?.(output.text)
-  return { output, listeners, input: bash.stdin, ended, stop, waitedMs, refusal }
+  const stdin = spec.keepsInput ? bash.stdin : undefined
+  return { output, listeners, input: stdin, ended, stop, waitedMs, refusal }
 }
 
-async function reportOf(bash: Process, mark: Buffer): Promise<Report> {
+async function reportOf({ stderr, endMark }: Frame): Promise<Report> {
   const reader = new ReportReader()
-  await readToMark(bash.stderr, mark, bytes => reader.add(bytes))
+  await stderr.readTo(endMark, bytes => reader.add(bytes))
   return reader.report
 }

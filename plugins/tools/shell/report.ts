@@ -4,6 +4,8 @@ export interface Report {
   readonly cwd?: string
   /** Exported variables. Values are raw bytes, one character each, as they need not be text. */
   readonly variables?: ReadonlyMap<string, string>
+  /** It may have started something with `&`. */
+  readonly hadJob: boolean
 }
 
 const maxBytes = 4 * 1024 * 1024
@@ -29,7 +31,8 @@ export class ReportReader {
     const variables = new Map(fields.filter(field => field.startsWith('V')).map(variableOf))
     // Every shell exports something, so an empty list means that it could not make one.
     const whole = fields.includes('E') && variables.size > 0
-    return { exitCode, cwd, variables: whole ? variables : undefined }
+    const hadJob = !fields.includes('J')
+    return { exitCode, cwd, variables: whole ? variables : undefined, hadJob }
   }
 }
 

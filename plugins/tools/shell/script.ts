@@ -29,16 +29,30 @@ const functions = `
 `
 
 /**
+ * A shell that is started ahead of its command says when it is ready, and is then told its folder.
+ * From there on it is as if it had just started in that folder.
+ */
+const ahead = String.raw`
+  printf '\035%s\037' "$2";
+  LC_ALL=C IFS= read -r -d '' __taploop || exit;
+  cd -P -- "$__taploop" || exit 126;
+  unset -v OLDPWD;
+  export OLDPWD;
+  SECONDS=0;
+`
+
+/**
  * The shell that runs the command; it must suit bash 3.2. Its input is a list of changes to
  * variables, an empty field, and the command, each ended by NUL: none of it shows in a process
- * list or meets the limit on arguments. With an argument, it leaves the rest of its input to
+ * list or meets the limit on arguments. With a first argument, it leaves the rest of its input to
  * the command. It reports fields that start with NUL and a letter:
- * F for the folder, V for each exported variable, and E for the end.
+ * F for the folder, J for the id of its last job, V for each exported variable, and E for the end.
  *
  * The report is made both after the command and from a trap, since a command may `exit` or set its
  * own trap. It is made in silence, since `set -x` would print every variable.
  */
 const shell = oneLine(String.raw`
+  if [[ $2 ]]; then ${ahead} fi;
   ${functions}
   while LC_ALL=C IFS= read -r -d '' __taploop && [[ $__taploop ]]; do
     if [[ $__taploop == *=* ]]; then export "$__taploop"; else unset -v "$__taploop"; fi;
@@ -46,19 +60,20 @@ const shell = oneLine(String.raw`
   LC_ALL=C IFS= read -r -d '' __taploop || exit;
   [[ $1 ]] || exec </dev/null;
   set --;
-  __taploop_report() (
+  __taploop_report() {
     builtin set +eux;
     builtin trap - DEBUG ERR;
     [[ $__taploop_reported ]] || {
       builtin printf '\0F';
       builtin pwd -W || builtin pwd -P || builtin printf '%s\n' "$PWD";
-      IFS=$'\n';
+      builtin local IFS=$'\n' __taploop __taploop_fields || builtin return;
+      __taploop_fields=("J$!");
       for __taploop in $(builtin compgen -e); do
-        builtin printf '\0V%s=%s' "$__taploop" "${'$'}{!__taploop}";
+        __taploop_fields+=("V$__taploop=${'$'}{!__taploop}");
       done;
-      builtin printf '\0E';
+      builtin printf '\0%s' "${'$'}{__taploop_fields[@]}" E;
     } >&${reportTo};
-  );
+  };
   trap '{ __taploop_report || :; } >/dev/null 2>&1' EXIT;
   eval -- "$__taploop";
   { __taploop=$?; builtin set +evx; __taploop_report || :; __taploop_reported=1; } >/dev/null 2>&1;
@@ -72,6 +87,9 @@ const shell = oneLine(String.raw`
  * streams. All that the command printed comes before the mark, so nothing waits for a background
  * job to let go of the pipe. `cat` ignores signals from its birth, so that it still delivers the
  * last words of a command that is stopped.
+ *
+ * If the id follows the command as a line of input, the next shell is started once `cat` has ended.
+ * Any other line is what a shell has left unread, of which no part must be taken for a command.
  */
 const frame = oneLine(String.raw`
   exec ${reportTo}>&2 2>/dev/null;
@@ -79,25 +97,43 @@ const frame = oneLine(String.raw`
   trap '' HUP INT TERM;
   run() {
     trap - HUP INT TERM;
-    "$BASH" --noprofile --norc -c "$1" bash "$3" 2>&1;
+    "$BASH" --noprofile --norc -c "$1" bash "$3" "$4" 2>&1;
     printf '\0X%s\036%s\037' $? "$2" >&${reportTo};
     printf '\036%s\037' "$2";
   };
-  if [[ $3 ]]; then command -p cat | run "$@" | command -p cat; else run "$@" | command -p cat; fi
+  if [[ $3 ]]; then command -p cat | run "$@" | command -p cat; exit; fi;
+  while run "$@" | command -p cat || exit; read -r __taploop && [[ $__taploop == "$2" ]]; do
+    set -- "$1" "$2" '' "$2";
+  done
 `)
 
-/** What to give bash to run a command, and the mark that will end both of its streams. */
-export function invocation(
-  command: string,
-  changes: readonly Buffer[],
-  keepsInput: boolean,
-): { readonly args: string[]; readonly input: Buffer; readonly mark: Buffer } {
+/** The arguments that have bash run commands, and how it marks its output. */
+export interface Invocation {
+  readonly args: readonly string[]
+  /** Ends a command's part of both streams. */
+  readonly endMark: Buffer
+  /** As input after a command, has the next shell started. */
+  readonly again: Buffer
+  /** Comes down the output when that shell waits for its command. */
+  readonly readyMark: Buffer
+}
+
+/** How many processes there are while a shell waits: the frame, `run`, the shell and `cat`. */
+export const ownProcesses = 4
+
+export function invocation(interactive: boolean): Invocation {
   const id = randomUUID()
-  const fields = [...changes, Buffer.alloc(0), Buffer.from(command)]
   return {
-    args: ['--noprofile', '--norc', '-c', frame, 'bash', shell, id, keepsInput ? 'open' : ''],
-    input: Buffer.concat(fields.flatMap(field => [field, Buffer.of(0)])),
+    args: ['--noprofile', '--norc', '-c', frame, 'bash', shell, id, interactive ? 'open' : ''],
     // With control characters that the arguments lack, so that the output of `ps` holds no mark.
-    mark: Buffer.from(`\x1e${id}\x1f`),
+    endMark: Buffer.from(`\x1e${id}\x1f`),
+    again: Buffer.from(`${id}\n`),
+    readyMark: Buffer.from(`\x1d${id}\x1f`),
   }
+}
+
+/** What a shell reads. One that was started ahead must first be given its folder. */
+export function inputOf(command: string, changes: readonly Buffer[]): Buffer {
+  const fields = [...changes, Buffer.alloc(0), Buffer.from(command)]
+  return Buffer.concat(fields.flatMap(field => [field, Buffer.of(0)]))
 }

@@ -137,11 +137,15 @@ export function bashTool(settings: BashSettings, hasTasks: boolean): Tool<BashIn
       const { command, timeout = timeoutMs } = input
       const spec = { command, cwd, env, added, changes, encoding, maxOutputChars, confine }
       const start = (): Promise<RunningCommand> =>
-        startCommand(workspace, {
-          ...spec,
-          keepsInput: input.interactive === true,
-          redaction: variables.redacting(redactStream(agent.main)),
-        })
+        startCommand(
+          workspace,
+          {
+            ...spec,
+            keepsInput: input.interactive === true,
+            redaction: variables.redacting(redactStream(agent.main)),
+          },
+          agent,
+        )
       if (tasks && input.run_in_background)
         return startTask(
           tasks,

@@ -7,7 +7,13 @@ import { setTimeout } from 'node:timers/promises'
 import type { Process } from 'taploop/kit'
 import { Descendants } from './descendants.ts'
 import { isLocal } from './fs.ts'
-import { isCurrent, type ProcessRow } from './process-table.ts'
+import {
+  currentMoment,
+  forksSince,
+  isCurrent,
+  type Moment,
+  type ProcessRow,
+} from './process-table.ts'
 import { supervisorScript } from './supervisor.ts'
 import { exitOf, isUnreaped, type Program, type Tree } from './tree.ts'
 
@@ -80,10 +86,22 @@ class PosixTree implements Tree {
     if (await this.#isEmpty()) this.#release()
   }
 
-  /** Asks twice: a process that forks and exits while the table is read is missing from it. */
+  async count(): Promise<number | undefined> {
+    const start = currentMoment()
+    const count = await this.#count(start)
+    if (count !== undefined) this.#descendants.allFoundUpTo(start)
+    return count
+  }
+
+  /** A process that forks and exits while the table is read is missing from it. */
+  async #count(start: Moment): Promise<number | undefined> {
+    const first = await this.#members()
+    const second = forksSince(start) === 0 ? first : await this.#members()
+    return first && second && Math.max(first.length, second.length)
+  }
+
   async #isEmpty(): Promise<boolean> {
-    if (this.#running) return false
-    return (await this.#members())?.length === 0 && (await this.#members())?.length === 0
+    return !this.#running && (await this.#count(currentMoment())) === 0
   }
 
   async #stop(): Promise<void> {

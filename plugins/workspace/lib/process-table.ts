@@ -3,6 +3,7 @@ import { closeSync, openSync, readdirSync, readFileSync, readSync } from 'node:f
 import { readFile } from 'node:fs/promises'
 import { promisify } from 'node:util'
 import { treeVariable } from './environment.ts'
+import { ifPossible } from './errors.ts'
 import { runSyncYielding } from './run-sync.ts'
 
 /** A live process. Its id and start together name it for good; the id alone may be reused. */
@@ -41,14 +42,29 @@ export function processTable(since = 0): Promise<readonly ProcessRow[]> {
   return next
 }
 
+/** The id that the system gave out last, and how many processes it had made. `NaN` if unknown. */
+export interface Moment {
+  readonly id: number
+  readonly forks: number
+}
+
+export const currentMoment = (): Moment => ({ forks: forksSoFar(), id: latestId() })
+
+export const forksSince = ({ forks }: Moment): number => forksSoFar() - forks
+
+const latestId = (): number => numberIn('/proc/loadavg', / (\d+)$/m)
+const forksSoFar = (): number => numberIn('/proc/stat', /^processes (\d+)$/m)
+
+/** A system that only imitates Linux says 0. */
+function numberIn(file: string, pattern: RegExp): number {
+  const text = linux ? ifPossible(() => readFileSync(file, 'latin1')) : undefined
+  return Number(pattern.exec(text ?? '')?.[1]) || Number.NaN
+}
+
 /** Linux hands ids out in rising order, until it starts again from the bottom. */
 function lowestIdSince(ids: readonly number[]): number {
-  try {
-    const latest = Number(readFileSync('/proc/loadavg', 'latin1').split(' ')[4])
-    return ids.every(id => id <= latest && latest - id < 1000) ? Math.min(...ids) : 0
-  } catch {
-    return 0
-  }
+  const latest = latestId()
+  return ids.every(id => id <= latest && latest - id < 1000) ? Math.min(...ids) : 0
 }
 
 async function tableFromProc(since: readonly number[]): Promise<ProcessRow[]> {

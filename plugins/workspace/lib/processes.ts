@@ -55,6 +55,7 @@ export class Processes {
       stderr: buffered(child.stderr as Readable),
       exited: tree.exited,
       stop: () => tree.stop(),
+      count: tree.count?.bind(tree),
     }
   }
 

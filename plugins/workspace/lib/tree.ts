@@ -13,7 +13,7 @@ export interface Program {
 }
 
 /** A started program and its descendants, as one kind of system keeps track of them. */
-export interface Tree extends Pick<Process, 'exited' | 'stop'> {
+export interface Tree extends Pick<Process, 'exited' | 'stop' | 'count'> {
   readonly child: ChildProcess
   /** Looks whether the jobs that the program left have ended, and if so lets the child close. */
   releaseIfEmpty?(): Promise<void>

@@ -1,14 +1,8 @@
-import { readFileSync } from 'node:fs'
 import { alone } from '../harness/scaling.mjs'
 import checkpoints from './checkpoints.mjs'
+import { childrenMs } from './commands.mjs'
 
 const calls = 20
-
-/** The CPU time of the programs that this process has waited for. Linux counts it in 10 ms. */
-function childrenMs() {
-  const fields = readFileSync('/proc/self/stat', 'utf8').split(') ').at(-1).split(' ')
-  return 10 * (Number(fields[13]) + Number(fields[14]))
-}
 
 export default {
   ...alone,

@@ -4,7 +4,7 @@ import fc from 'fast-check'
 import { collectEvents, nextEvent } from 'taploop/testing'
 import { expect, test } from 'vitest'
 import { Excerpt } from '../../../../plugins/tools/shell/excerpt.ts'
-import { readToMark } from '../../../../plugins/tools/shell/streams.ts'
+import { MarkedStream } from '../../../../plugins/tools/shell/streams.ts'
 import { openShell } from './open.ts'
 
 const streamed = events => events.filter(event => event.type === 'tool.output')
@@ -80,8 +80,13 @@ test('the end of output is found wherever reads split it, and look-alikes pass',
       for (let at = 0; at < bytes.length; at += size) yield bytes.subarray(at, at + size)
     }
     let text = ''
-    await readToMark(chunks(), Buffer.from('\x1eid\x1f'), part => (text += part))
-    expect(text).toBe(before)
+    const stream = new MarkedStream(chunks())
+    const read = () =>
+      stream.readTo(Buffer.from('\x1eid\x1f'), part => {
+        text += part
+      })
+    expect([await read(), text]).toEqual([true, before])
+    expect([await read(), text]).toEqual([false, `${before}after`])
   }
 })
 
