@@ -98,10 +98,10 @@ function outcomeOf(
   moved: Promise<Outcome>,
   signal: AbortSignal,
 ): Promise<Outcome> {
-  const over = new AbortController()
   let timer: NodeJS.Timeout
+  let interrupt: () => void
   return new Promise<Outcome>((resolve, reject) => {
-    const interrupt = (): void => resolve({ type: 'interrupted' })
+    interrupt = () => resolve({ type: 'interrupted' })
     command.ended.then(ended => resolve({ type: 'ended', ...ended }), reject)
     void moved.then(resolve)
     let excused = 0
@@ -114,9 +114,9 @@ function outcomeOf(
     }
     timer = setTimeout(expire, afterMs)
     if (signal.aborted) interrupt()
-    signal.addEventListener('abort', interrupt, { signal: over.signal })
+    signal.addEventListener('abort', interrupt)
   }).finally(() => {
     clearTimeout(timer)
-    over.abort()
+    signal.removeEventListener('abort', interrupt)
   })
 }

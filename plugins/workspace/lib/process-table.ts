@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process'
-import { closeSync, openSync, readdirSync, readFileSync, readSync } from 'node:fs'
+import { closeSync, existsSync, openSync, readdirSync, readFileSync, readSync } from 'node:fs'
 import { readFile } from 'node:fs/promises'
 import { promisify } from 'node:util'
 import { treeVariable } from './environment.ts'
@@ -62,18 +62,17 @@ function numberIn(file: string, pattern: RegExp): number {
 }
 
 /** Linux hands ids out in rising order, until it starts again from the bottom. */
-function lowestIdSince(ids: readonly number[]): number {
-  const latest = latestId()
-  return ids.every(id => id <= latest && latest - id < 1000) ? Math.min(...ids) : 0
+function idsSince(ids: readonly number[]): number[] {
+  const [lowest, latest] = [Math.min(...ids), latestId()]
+  if (!ids.every(id => id > 0 && id <= latest && latest - id < 1000))
+    return readdirSync('/proc').map(Number).filter(Boolean)
+  const range = Array.from({ length: latest - lowest + 1 }, (_, index) => lowest + index)
+  return range.filter(pid => existsSync(`/proc/${pid}`))
 }
 
 async function tableFromProc(since: readonly number[]): Promise<ProcessRow[]> {
   const rows: ProcessRow[] = []
-  const pids = await runSyncYielding(() => {
-    const listed = readdirSync('/proc').map(Number)
-    const lowest = lowestIdSince(since)
-    return listed.filter(pid => pid >= lowest)
-  })
+  const pids = await runSyncYielding(() => idsSince(since))
   for (let start = 0; start < pids.length; start += 100) {
     const batch = pids.slice(start, start + 100)
     rows.push(...(await runSyncYielding(() => batch.flatMap(pid => rowOf(pid) ?? []))))
@@ -85,8 +84,9 @@ async function tableFromProc(since: readonly number[]): Promise<ProcessRow[]> {
 export function rowOf(pid: number): ProcessRow | undefined {
   try {
     const line = statusOf(pid)
-    const fields = line.slice(line.lastIndexOf(')') + 2).split(' ', 20)
-    if (fields[0] === 'Z' || fields[0] === 'X') return undefined
+    const fields = line.slice(line.lastIndexOf(')') + 2).split(' ', 36)
+    // A thread has an id too, but no signal for its exit.
+    if (fields[0] === 'Z' || fields[0] === 'X' || fields[35] === '-1') return undefined
     const at = (index: number): number => Number(fields[index])
     return { pid, parent: at(1), group: at(2), session: at(3), started: at(19) }
   } catch {

@@ -166,6 +166,16 @@ describe('stopping', () => {
     expect(await idsIn(whole)).toContain(process.pid)
   })
 
+  test('takes no thread for a process', async () => {
+    const workspace = await openWorkspace()
+    const started = await bash(
+      workspace,
+      `exec node -e 'console.log(1); setTimeout(() => {}, 99_000)'`,
+    )
+    await firstLine(started)
+    expect(await started.count()).toBe(1)
+  })
+
   test('can find processes through ps, where there is no /proc', async () => {
     const row = (await tableFromPs()).find(({ pid }) => pid === process.pid)
     expect(row.parent).toBe(process.ppid)
