@@ -33,7 +33,7 @@ cd "$tree"
 listed() { own ls-files -z --exclude-standard "$@" 2>/dev/null || raw ls-files -z --exclude-standard "$@"; }
 other() { [[ -z $(ls -A "./$1") ]] || printf '%s\0' "$1" >&3; }
 raw diff-files -z --name-only --diff-filter=D | raw update-index -z --force-remove --stdin
-{ { listed -co; raw ls-files -z; } | files other |
+{ { listed -co; raw diff-files -z --name-only --diff-filter=d; } | files other |
   raw update-index -z --add --replace --stdin; } 3>&1
 listed -oi --directory --no-empty-directory
 own rev-list -g HEAD | own rev-list --stdin --abbrev-commit --not HEAD --branches --tags --remotes |
@@ -111,6 +111,13 @@ export async function currentOf(
   } catch {
     return undefined
   }
+}
+
+/** Whether a file still has the conflict markers that a merge of this tree gave it. */
+export async function isUnresolved(trees: Trees, { name, merged }: Tree): Promise<boolean> {
+  for (const { path } of merged)
+    if ((await currentOf(trees, path))?.bytes?.includes(`>>>>>>> ${name}`)) return true
+  return false
 }
 
 /** Whether a tree can go with nothing lost. */

@@ -9,6 +9,7 @@ import { withoutProjectCode } from 'taploop/kit/workspace'
  * repository that lasts for one script and has no settings, so that it takes files byte for byte
  * and can run no filter. Its objects are kept in a tree's state folder, apart from the user's.
  * `files` passes on the names of files and links that lie behind no link, and gives folders to `$1`.
+ * It reads them from a file, since bash reads a pipe byte by byte.
  */
 const prelude = String.raw`set -eo pipefail
 unset CDPATH GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_COMMON_DIR GIT_OBJECT_DIRECTORY GIT_NAMESPACE
@@ -26,11 +27,12 @@ begin() {
   echo '* -text -filter -ident -working-tree-encoding' > "$temp/info/attributes"
 }
 files() {
+  cat > "$temp/names"
   while LC_ALL=C IFS= read -r -d '' path; do
     above=$path
     while [[ $above == */* ]]; do above=${'$'}{above%/*}; [[ ! -L $above ]] || continue 2; done
     if [[ -f $path || -L $path ]]; then printf '%s\0' "$path"; elif [[ -d $path ]]; then "$1" "$path"; fi
-  done
+  done < "$temp/names"
 }
 `
 

@@ -19,7 +19,7 @@ import {
   withDeadline,
 } from 'taploop/kit'
 import { fileServices } from 'taploop/kit/tools'
-import { isEmpty, type Work, withoutUndone, workOf } from './changes.ts'
+import { isEmpty, isUnresolved, type Work, withoutUndone, workOf } from './changes.ts'
 import { type Tree, Trees } from './trees.ts'
 import { instructionsFor, outcomeOf, summaryOf } from './wording.ts'
 
@@ -45,7 +45,7 @@ export function treesOf(agent: Agent): SessionTrees {
 }
 
 /** A tree that is not tidied in this time stays, which loses nothing. */
-const closeMs = 3000
+const closeMs = 10_000
 
 /** One session's part in its repository's work trees. */
 export class SessionTrees {
@@ -235,9 +235,13 @@ export class SessionTrees {
         // Another session's agent may yet go on in its tree.
         if (tree?.session !== session.id || this.#working.get(name)?.()) continue
         const work = await workOf(trees, tree)
-        const message = `The work tree ${name} is kept: ${summaryOf(work)}. See /worktrees.`
-        if (isEmpty(work)) await trees.remove(name)
-        else agent.emit({ type: 'diagnostic', level: 'warning', code: 'worktree_kept', message })
+        if (isEmpty(work) && !(await isUnresolved(trees, work.tree))) {
+          await trees.remove(name)
+          continue
+        }
+        const why = isEmpty(work) ? 'its conflicts are not resolved' : summaryOf(work)
+        const message = `The work tree ${name} is kept: ${why}. See /worktrees.`
+        agent.emit({ type: 'diagnostic', level: 'warning', code: 'worktree_kept', message })
       }
     })
   }

@@ -383,3 +383,15 @@ test('an isolated agent recalls its own edits, and nobody a preview of what is s
   )
   expect((await later.say(recall(callId))).text).not.toContain('TWO')
 })
+
+test('a tree is kept while its conflict markers are in the project', async () => {
+  const t = await isolating({ job: [put('b.ts')] })
+  await t.say(isolated('job'))
+  t.save('b.ts', 'mine\n')
+  await t.merge('job')
+  await t.session.close()
+  expect(t.ofType('diagnostic')).toMatchObject([
+    { message: expect.stringContaining('not resolved') },
+  ])
+  expect(treesIn(t.cwd)).toHaveLength(1)
+})
