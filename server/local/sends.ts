@@ -1,8 +1,6 @@
-import { readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { noUsage, type TurnResult } from 'taploop'
-import { unlessMissing } from 'taploop/kit/workspace'
 import type { SendParams, SendResult } from '../types.ts'
-import { mark, markerOf } from './markers.ts'
+import { SendFiles } from './send-files.ts'
 
 /** How a turn ends that the server did not live to finish. */
 export const lostTurn: TurnResult = {
@@ -23,17 +21,17 @@ export function unsent(input: SendParams['input']): TurnResult {
 }
 
 /**
- * What became of each `send` of a session: a file, made empty before the input goes to the engine,
- * and filled with the result. So none is forgotten, and none costs memory once it has ended.
+ * A session's sends. Each is noted on disk before the input goes to the engine, and again with its
+ * result. So none is forgotten, and none costs memory once it has ended.
  */
 export class Sends {
   readonly running = new Map<string, { answer: Promise<SendResult>; abort(): void }>()
-  readonly #folder: string
+  readonly #files: SendFiles
   readonly #retry: (write: () => void) => Promise<void>
 
   /** `retry` repeats a write until the disk has room for it. */
   constructor(folder: string, retry: (write: () => void) => Promise<void>) {
-    this.#folder = folder
+    this.#files = new SendFiles(folder)
     this.#retry = retry
   }
 
@@ -41,9 +39,8 @@ export class Sends {
   find(requestId: string, lastEvent: number): Promise<SendResult> | SendResult | undefined {
     const running = this.running.get(requestId)
     if (running) return running.answer
-    const text = unlessMissing(() => readFileSync(this.#pathOf(requestId), 'utf8'))
-    if (text === undefined) return undefined
-    return text.endsWith('\n') ? JSON.parse(text) : { ...lostTurn, lastEvent }
+    const found = this.#files.find(requestId)
+    return found === 'started' ? { ...lostTurn, lastEvent } : found
   }
 
   /** `send` starts before this resolves. If it rejects, nothing ran, and the id is free again. */
@@ -52,25 +49,20 @@ export class Sends {
     send: (signal: AbortSignal) => Promise<TurnResult>,
     flush: () => Promise<number>,
   ): Promise<{ readonly answer: Promise<SendResult> }> {
-    const path = this.#pathOf(requestId)
-    await mark(path)
+    await this.#files.start(requestId)
     const controller = new AbortController()
     const answered = send(controller.signal)
-      .catch(error => {
-        rmSync(path, { force: true })
+      .catch(async error => {
+        await this.#retry(() => this.#files.withdraw(requestId))
         throw error
       })
       .then(async result => {
         const answer = { ...result, lastEvent: await flush() }
-        await this.#retry(() => writeFileSync(path, `${JSON.stringify(answer)}\n`))
+        await this.#retry(() => this.#files.end(requestId, answer))
         return answer
       })
       .finally(() => this.running.delete(requestId))
     this.running.set(requestId, { answer: answered, abort: () => controller.abort() })
     return { answer: answered }
-  }
-
-  #pathOf(requestId: string): string {
-    return markerOf(this.#folder, 'send', requestId)
   }
 }

@@ -1,4 +1,4 @@
-import { readdirSync, statSync } from 'node:fs'
+import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs'
 import { open } from 'node:fs/promises'
 import { join } from 'node:path'
 import { tenantHome } from 'taploop/server'
@@ -38,15 +38,22 @@ test.skipIf(process.platform === 'win32')(
     const file = await open(import.meta.filename)
     await file.close()
     const handles = Object.getPrototypeOf(file)
-    const { sync } = handles
-    const synced = []
-    const spy = vi.spyOn(handles, 'sync').mockImplementation(async function () {
-      const { ino } = await this.stat()
-      await sync.call(this)
-      if (ino === statSync(folderOf(it)).ino) synced.push(...markers(it, 'send'))
-    })
-    onTestFinished(() => spy.mockRestore())
-    it.alice.model.add(() => `${synced.length} synced`)
-    expect(await client.send('one', 'Hi')).toMatchObject({ text: '1 synced' })
+    const path = join(folderOf(it), 'sends.jsonl')
+    const synced = { name: false, sends: 0 }
+    for (const method of ['sync', 'datasync']) {
+      const real = handles[method]
+      const spy = vi.spyOn(handles, method).mockImplementation(async function () {
+        const { ino } = await this.stat()
+        const text = existsSync(path) && readFileSync(path, 'utf8')
+        await real.call(this)
+        if (text && ino === statSync(folderOf(it)).ino) synced.name = true
+        if (text && ino === statSync(path).ino) synced.sends = text.split('started').length - 1
+      })
+      onTestFinished(() => spy.mockRestore())
+    }
+    for (const sends of [1, 2]) {
+      it.alice.model.add(() => JSON.stringify(synced))
+      expect(JSON.parse((await client.send('one', 'Hi')).text)).toEqual({ name: true, sends })
+    }
   },
 )
