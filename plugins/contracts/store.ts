@@ -49,12 +49,21 @@ export interface BlobStore {
   names(id: string): Promise<readonly string[]>
 }
 
+/** The entries whose `seq` is above `after`, up to and including `through`. */
+export interface LogRange {
+  readonly after?: number
+  readonly through?: number
+}
+
 /** Where an engine's sessions are kept. A session exists from its first entry on. */
 export interface SessionStore {
   /** Opens a log, new or not. Refuses with `session_in_use` one that is open elsewhere. */
   open(id: string, cwd?: string): Promise<OpenLog>
-  /** Reads a log, also one that is open. Refuses with `unknown_session`. */
-  read(id: string): Promise<readonly Entry[]>
+  /**
+   * Reads a log, also one that is open. Refuses with `unknown_session`. A `range` says which entries
+   * are needed. A store may give more on either side, or the whole log, but leaves no gap.
+   */
+  read(id: string, range?: LogRange): Promise<readonly Entry[]>
   /** `undefined` if there is no such session. */
   find(id: string): Promise<SessionSummary | undefined>
   /** The most recently written first. */

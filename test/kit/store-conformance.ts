@@ -76,6 +76,23 @@ const checks: Record<string, (store: SessionStore) => Promise<void>> = {
     assert.deepEqual(await store.read('a').finally(() => log.close()), [entry])
   },
 
+  async 'a range is read whole, from an open log and from a closed one'(store) {
+    const entries = Array.from({ length: 12 }, (_, at) => said(at + 1, 'é'.repeat(50_000)))
+    await write(store, 'a', ...entries.slice(0, 6))
+    async function check(): Promise<void> {
+      for (let after = 0; after <= entries.length; after++) {
+        const read = await store.read('a', { after, through: after + 2 })
+        const start = (read[0]?.seq ?? after + 1) - 1
+        assert.ok(start <= after && start + read.length >= Math.min(after + 2, entries.length))
+        assert.deepEqual(read, entries.slice(start, start + read.length))
+      }
+    }
+    const log = await store.open('a')
+    for (const entry of entries.slice(6)) await log.append(entry)
+    await check().finally(() => log.close())
+    await check()
+  },
+
   async 'the last entry may be offered twice, and a gap is refused'(store) {
     const log = await store.open('a')
     const entries = [said(1), said(2)]

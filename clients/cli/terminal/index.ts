@@ -15,10 +15,8 @@ export async function converse({ words, flags }: Command): Promise<number> {
   const { cwd } = await folderFor(flags)
   const sessions = async (store: SessionStore): Promise<SessionSummary[]> =>
     (await store.list()).filter(session => session.cwd === cwd && session.title !== '')
-  const latest =
-    flags.continue || flags.resume
-      ? (await askStore(flags, process.env, sessions))[0]
-      : { id: flags.session }
+  const stored = (flags.continue || flags.resume) && (await askStore(flags, process.env, sessions))
+  const latest = stored ? stored[0] : { id: flags.session }
   if (!latest) throw new Error(`There is no session to resume in ${cwd}. See: taploop sessions`)
 
   if (!process.stdin.isTTY || !process.stdout.isTTY || process.env.TERM === 'dumb') {
@@ -55,6 +53,7 @@ export async function converse({ words, flags }: Command): Promise<number> {
       trusted,
       flags,
       id: latest.id,
+      choices: (flags.resume && stored) || undefined,
       prompt: words.join(' ').trim(),
     }
     return await runInterface(start, () => sessions(engine.store))

@@ -3,6 +3,7 @@ import { homedir } from 'node:os'
 import { sep } from 'node:path'
 import { matchesKey, ProcessTerminal } from '@earendil-works/pi-tui'
 import type { Engine } from 'taploop'
+import type { SessionSummary } from 'taploop/plugins'
 import type { Flags } from '../setup/arguments.ts'
 import { applyFlags } from '../setup/resume.ts'
 import { decideTrust } from '../setup/trust.ts'
@@ -25,6 +26,8 @@ export interface Start {
   readonly prompt: string
   /** The session to open, unless the person is to pick one. */
   readonly id: string | undefined
+  /** The sessions to pick from. */
+  readonly choices?: readonly SessionSummary[]
 }
 
 function banner(cwd: string, note: string, width: number): string[] {
@@ -79,7 +82,7 @@ export async function runInterface(start: Start, sessions: Host['sessions']): Pr
   }
 
   async function begin(): Promise<void> {
-    const options = flags.resume ? sessionOptions(await sessions()) : undefined
+    const options = start.choices && sessionOptions(start.choices)
     const id = options
       ? await new Promise<string | undefined>(done =>
           screen.show(new Picker(screen, 'Resume a session', options, done)),

@@ -11,7 +11,7 @@ import { type Entry, messageOf, TaploopError } from 'taploop'
 import { inOrder, type OpenLog } from 'taploop/kit'
 import { runSyncYielding, smallBytes } from 'taploop/kit/workspace'
 import { keepTitle } from './file-title.ts'
-import { type Header, headerLine, type LogFile } from './format.ts'
+import { type Header, headerLine, type LogFile, notePosition, type Position } from './format.ts'
 import type { Lock } from './lock.ts'
 import { isNext, logClosed, renamedTo } from './rules.ts'
 
@@ -27,9 +27,12 @@ const keptMs = 1000
 export class FileLog implements OpenLog {
   /** Let go of at the first append: a long log must not stay in memory. */
   entries: readonly Entry[]
+  /** From where a part of the log can be read. */
+  readonly positions: Position[]
   readonly #path: string
   readonly #id: string
   readonly #lock: Lock
+  readonly #closing: () => void
   /** Forces the file's name to disk. Dropped once that is done. */
   #syncName: ((path: string) => Promise<void>) | undefined
   #size: number
@@ -53,11 +56,14 @@ export class FileLog implements OpenLog {
     file: LogFile,
     lock: Lock,
     syncName: (path: string) => Promise<void>,
+    closing: () => void,
   ) {
     this.entries = file.entries
+    this.positions = [...file.positions]
     this.#path = path
     this.#id = header.id
     this.#lock = lock
+    this.#closing = closing
     this.#size = file.size
     this.#syncName = syncName
     this.#stored = file.entries.length
@@ -90,7 +96,7 @@ export class FileLog implements OpenLog {
       throw failure(this.#path, error)
     }
     this.#lead = ''
-    this.#stored++
+    notePosition(this.positions, ++this.#stored, this.#size)
     this.dropEntries()
   }
 
@@ -105,6 +111,7 @@ export class FileLog implements OpenLog {
 
   close(): Promise<void> {
     this.#closed ??= explained(this.#path, async () => {
+      this.#closing()
       this.#letGo()
       await this.#writing?.catch(() => {})
       await orMissing(inOrder(this, () => this.#sync()))

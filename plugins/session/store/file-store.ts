@@ -1,5 +1,5 @@
 import { statSync } from 'node:fs'
-import { readdir, rm, stat, unlink } from 'node:fs/promises'
+import { readdir, rm, unlink } from 'node:fs/promises'
 import { isAbsolute, join } from 'node:path'
 import { TaploopError } from 'taploop'
 import type { SessionStore, SessionSummary } from 'taploop/kit'
@@ -7,12 +7,18 @@ import { runSyncYielding, syncNames } from 'taploop/kit/workspace'
 import { fileBlobs, type Retry } from './file-blobs.ts'
 import { explained, FileLog, orMissing } from './file-log.ts'
 import { keepTitle, readTitle, titleFileOf } from './file-title.ts'
-import { type LogFile, readLog } from './format.ts'
+import { type LogFile, type Reading, readLog } from './format.ts'
 import { Lock } from './lock.ts'
 import { checkId, isId, renamedTo, titleFrom, titleOf, unknownSession } from './rules.ts'
 
 const extension = '.jsonl'
-const noFile: LogFile = { header: undefined, entries: [], size: 0, unterminated: false }
+const noFile: LogFile = {
+  header: undefined,
+  entries: [],
+  size: 0,
+  unterminated: false,
+  positions: [],
+}
 
 /**
  * A store of JSON Lines files in `home/sessions`, which only their owner can read. `retry` runs each
@@ -29,6 +35,9 @@ export function fileStore(home: string, { retry }: { readonly retry?: Retry } = 
   const blobsOf = (id: string): string => pathOf(id, '.blobs')
   const lock = (id: string): Promise<Lock> => Lock.acquire(join(folder, `${id}.lock`), id)
 
+  /** While its lock is held, nobody else can move a log's lines. */
+  const opened = new Map<string, FileLog>()
+
   /** Any folder on the way may be new as well, until the first log's name is on disk. */
   let isRooted = false
   async function syncName(path: string): Promise<void> {
@@ -36,10 +45,10 @@ export function fileStore(home: string, { retry }: { readonly retry?: Retry } = 
     isRooted = true
   }
 
-  async function load(id: string, resumed = false): Promise<LogFile> {
+  async function load(id: string, reading: Reading): Promise<LogFile> {
     const path = pathOf(id)
     const exists = await runSyncYielding(() => statSync(path, { throwIfNoEntry: false }))
-    const file = (exists && (await orMissing(readLog(path, { resumed })))) ?? noFile
+    const file = (exists && (await orMissing(readLog(path, reading)))) ?? noFile
     const found = file.header?.id ?? id
     // On a file system that ignores case, this is another session's file.
     if (found !== id && found.toLowerCase() === id.toLowerCase())
@@ -55,20 +64,24 @@ export function fileStore(home: string, { retry }: { readonly retry?: Retry } = 
         const path = pathOf(id)
         const held = await lock(id)
         try {
-          const file = await load(id, true)
+          const file = await load(id, { resumed: true })
           // After a crash, or for a log that was copied alone. A full disk must not keep it shut.
           const renamed = file.entries.findLast(entry => renamedTo(entry) !== undefined)
           await keepTitle(path, renamed && renamedTo(renamed)).catch(() => {})
-          return new FileLog(path, { id, cwd }, file, held, syncName)
+          const log = new FileLog(path, { id, cwd }, file, held, syncName, () => opened.delete(id))
+          opened.set(id, log)
+          return log
         } catch (error) {
           await held.release()
           throw error
         }
       }),
 
-    read: id =>
+    read: (id, { after = 0, through = Infinity } = {}) =>
       explained(folder, async () => {
-        const { entries } = await load(id)
+        // One that is before `after`, so that an entry follows it.
+        const from = opened.get(id)?.positions.findLast(({ seq }) => seq < after)
+        const { entries } = await load(id, { from, enough: ({ seq }) => seq >= through })
         if (entries.length === 0) throw unknownSession(id)
         return entries
       }),
@@ -104,7 +117,7 @@ export function fileStore(home: string, { retry }: { readonly retry?: Retry } = 
 }
 
 async function summaryOf(id: string, path: string): Promise<SessionSummary> {
-  const updated = Math.floor((await stat(path)).mtimeMs)
+  const updated = Math.floor((await runSyncYielding(() => statSync(path))).mtimeMs)
   try {
     const { header, entries } = await readLog(path, {
       enough: entry => titleFrom(entry) !== undefined,

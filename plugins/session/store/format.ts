@@ -1,7 +1,6 @@
-import { createReadStream } from 'node:fs'
-import { stat } from 'node:fs/promises'
+import { closeSync, constants, openSync, readSync, statSync } from 'node:fs'
 import { type Entry, TaploopError } from 'taploop'
-import { checkRegular } from 'taploop/kit/workspace'
+import { checkRegular, runSyncYielding, smallBytes } from 'taploop/kit/workspace'
 import { collectEntries } from './collect.ts'
 
 const format = 'taploop-session'
@@ -13,6 +12,26 @@ export interface Header {
   readonly cwd?: string
 }
 
+/** Where the line after an entry starts. */
+export interface Position {
+  readonly seq: number
+  readonly offset: number
+}
+
+/** Notes a position if it is far enough from the last, so that a long log has few. */
+export function notePosition(positions: Position[], seq: number, offset: number): void {
+  if (offset - (positions.at(-1)?.offset ?? 0) >= smallBytes) positions.push({ seq, offset })
+}
+
+/** Which part of a log to read. */
+export interface Reading {
+  /** The header is then left out. */
+  readonly from?: Position
+  /** Whether this entry is the last that is needed. */
+  enough?(entry: Entry): boolean
+  readonly resumed?: boolean
+}
+
 /** A log file as it was read. */
 export interface LogFile {
   readonly header: Header | undefined
@@ -21,23 +40,26 @@ export interface LogFile {
   readonly size: number
   /** The last of those lines is whole, but lacks its line feed. */
   readonly unterminated: boolean
+  readonly positions: readonly Position[]
 }
+
+const decoder = new TextDecoder('utf-8', { fatal: true })
 
 export function headerLine({ id, cwd }: Header): string {
   return `${JSON.stringify({ format, version, id, cwd })}\n`
 }
 
-/** Reads a log up to the entry that `enough` accepts. Changes nothing, whatever it finds. */
+/** Reads a log. Changes nothing, whatever it finds. */
 export async function readLog(
   path: string,
-  { enough, resumed }: { enough?(entry: Entry): boolean; resumed?: boolean } = {},
+  { from, enough, resumed }: Reading = {},
 ): Promise<LogFile> {
-  const decoder = new TextDecoder('utf-8', { fatal: true })
+  const positions: Position[] = []
   const page: Entry[] = []
-  let expected = 1
+  let expected = (from?.seq ?? 0) + 1
   let header: Header | undefined
-  let size = 0
-  let number = 0
+  let size = from?.offset ?? 0
+  let number = from ? expected : 0
   let unterminated = false
 
   const damaged = (problem: string): TaploopError =>
@@ -62,7 +84,7 @@ export async function readLog(
     size += line.length
     unterminated = !terminated
     if (value === undefined) return true
-    if (!header) {
+    if (!header && !from) {
       if (value?.format !== format) throw damaged('it does not start as a session log')
       checkVersion(path, value.version)
       header = value as unknown as Header
@@ -72,12 +94,13 @@ export async function readLog(
       throw damaged(`entry ${expected} should be there`)
     const entry = value as unknown as Entry
     page.push(entry)
+    if (terminated) notePosition(positions, expected, size)
     expected++
     return !enough?.(entry)
   }
 
   async function* pages(): AsyncGenerator<Entry[]> {
-    for await (const lines of linesOf(path)) {
+    for await (const lines of linesOf(path, size)) {
       const goesOn = lines.every(take)
       yield page.splice(0)
       if (!goesOn) return
@@ -85,7 +108,7 @@ export async function readLog(
   }
 
   const entries = await collectEntries(pages(), { resumed })
-  return { header, entries, size, unterminated }
+  return { header, entries, size, unterminated, positions }
 }
 
 function checkVersion(path: string, found: unknown): void {
@@ -97,11 +120,9 @@ function checkVersion(path: string, found: unknown): void {
 }
 
 /** Each chunk's lines as bytes, with their line feeds. `readline` also splits on other breaks. */
-async function* linesOf(path: string): AsyncGenerator<Buffer[]> {
-  checkRegular('read', path, await stat(path))
+async function* linesOf(path: string, offset: number): AsyncGenerator<Buffer[]> {
   let pieces: Buffer[] = []
-  const chunks: AsyncIterable<Buffer> = createReadStream(path, { highWaterMark: 256 * 1024 })
-  for await (const chunk of chunks) {
+  for await (const chunk of chunksOf(path, offset)) {
     const lines: Buffer[] = []
     let start = 0
     for (let end = chunk.indexOf(0x0a); end >= 0; end = chunk.indexOf(0x0a, start)) {
@@ -114,4 +135,23 @@ async function* linesOf(path: string): AsyncGenerator<Buffer[]> {
     yield lines
   }
   if (pieces.length > 0) yield [Buffer.concat(pieces)]
+}
+
+/** The chunks start small, since a list of sessions needs only the first lines of each. */
+async function* chunksOf(path: string, offset: number): AsyncGenerator<Buffer> {
+  const file = await runSyncYielding(() => {
+    checkRegular('read', path, statSync(path))
+    return openSync(path, constants.O_RDONLY | constants.O_NONBLOCK)
+  })
+  try {
+    for (let [at, size] = [offset, 2048]; ; size = Math.min(4 * size, smallBytes)) {
+      const chunk = Buffer.allocUnsafe(size)
+      const length = await runSyncYielding(() => readSync(file, chunk, 0, size, at))
+      if (length === 0) return
+      at += length
+      yield chunk.subarray(0, length)
+    }
+  } finally {
+    closeSync(file)
+  }
 }

@@ -52,11 +52,11 @@ export function memoryStore(): SessionStore {
         },
       }
     },
-    async read(id) {
+    async read(id, range) {
       checkId(id)
       const session = sessions.get(id)
       if (!session) throw unknownSession(id)
-      return [...session.entries]
+      return session.entries.slice(range?.after, range?.through)
     },
     find: async id => (sessions.has(id) ? summaryOf(id) : undefined),
     list: async () => [...sessions.keys()].map(summaryOf).sort((a, b) => b.updated - a.updated),

@@ -7,7 +7,7 @@ import {
   objectSchema,
   Store,
 } from 'taploop/kit'
-import { pageOf } from './pages.ts'
+import { readPage } from './pages.ts'
 import { Recorder } from './recorder.ts'
 
 interface Source {
@@ -27,10 +27,10 @@ const page = defineAction({
   }),
   async run({ before, marker }, main) {
     const { recorder, readLog } = sources.of(main)
-    const { through, events: recent, busy, stored } = recorder.snapshot()
+    const { through, outline, events: recent, busy, stored } = recorder.snapshot()
     if (marker !== undefined) main.emit({ type: 'transcript.read', marker })
     await stored
-    const page = pageOf(through > 0 ? (await readLog()).slice(0, through) : [], before)
+    const page = await readPage(readLog, outline, through, before)
     if (before !== undefined) return { ...page, busy: false }
     return { ...page, events: [...page.events, ...recent], busy }
   },

@@ -7,7 +7,15 @@ import {
   type Reply,
   type UserMessage,
 } from 'taploop'
-import { standingEntries, type TranscriptEvent, type TranscriptPage, weightOf } from 'taploop/kit'
+import {
+  isRewind,
+  type LogReader,
+  standingEntries,
+  type TranscriptEvent,
+  type TranscriptPage,
+  weightOf,
+  withoutRewound,
+} from 'taploop/kit'
 import { withoutImages } from './events.ts'
 
 /** A page starts at the first turn past this many messages, or at the first step past the others. */
@@ -18,8 +26,50 @@ export function transcriptOf(log: readonly Entry[]): TranscriptEvent[] {
   return eventsOf(standingEntries(log))
 }
 
+type Page = Omit<TranscriptPage, 'busy'>
+
+/** An entry that may bear on a page far from it, without its bulk. Any other gives nothing. */
+export function outlineOf(entry: Entry): Entry[] {
+  if (entry.agentId !== 'main') return []
+  if (entry.type === 'checkpoint.turn') return [entry]
+  const isCut = entry.type === 'splice' && (entry.reason === 'clear' || isRewind(entry))
+  return isCut ? [{ ...entry, messages: [] }] : []
+}
+
+/** `pageOf` the log up to `through`. It reads back from the page's end only as far as it must. */
+export async function readPage(
+  readLog: LogReader,
+  outline: readonly Entry[],
+  through: number,
+  before = Infinity,
+): Promise<Page> {
+  const known = outline.filter(({ seq }) => seq <= through)
+  const cleared = withoutRewound(known).findLast(({ type }) => type === 'splice')?.seq ?? 0
+  const end = Math.min(through, before - 1)
+  const later = known.filter(({ seq }) => seq > end)
+  let part: Entry[] = []
+  for (let start = end; start > cleared; ) {
+    const after = Math.max(cleared, start - Math.max(4 * pageMessages, part.length))
+    const read = await readLog({ after, through: start })
+    part = read.filter(({ seq }) => seq <= start).concat(part)
+    start = Math.min(after, (read[0]?.seq ?? 1) - 1)
+    const page = pageOf(known.filter(({ seq }) => seq <= start).concat(part, later), before)
+    if (start <= cleared || (page.before && hasInputs(part, page.before))) return page
+  }
+  return { events: [] }
+}
+
+/** Whether each input that waited, and was delivered from `start` on, was queued within `part`. */
+function hasInputs(part: readonly Entry[], start: number): boolean {
+  const queued = new Set(part.flatMap(entry => (entry.type === 'input.queued' ? entry.id : [])))
+  return part.every(entry => {
+    if (entry.seq < start || entry.type !== 'message' || entry.message.role !== 'user') return true
+    return (entry.message.inputIds ?? []).slice(1).every(id => queued.has(id))
+  })
+}
+
 /** The latest page of a log, or the one that ends before an entry. */
-export function pageOf(log: readonly Entry[], before = Infinity): Omit<TranscriptPage, 'busy'> {
+export function pageOf(log: readonly Entry[], before = Infinity): Page {
   const entries = standingEntries(log)
     .filter(({ seq }) => seq < before)
     .map(each => (each.type === 'result' ? { ...each, result: withoutImages(each.result) } : each))

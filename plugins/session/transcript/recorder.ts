@@ -1,6 +1,7 @@
 import { type Agent, type Call, callsOf, type Entry, type SessionEvent } from 'taploop'
 import { isRewind, type TranscriptEvent, tail } from 'taploop/kit'
 import { hasChanges, isRemark, isWithinTurn, lostTurn, shortened } from './events.ts'
+import { outlineOf } from './pages.ts'
 
 /** How much of a running call's output a page has. */
 const outputChars = 4000
@@ -18,6 +19,8 @@ export class Recorder {
   /** The last entry at the latest point of agreement, and the events since then. */
   #through = 0
   #recent: TranscriptEvent[] = []
+  /** The log's turns, rewinds and clears, with which a page needs only its own part of the log. */
+  #outline: Entry[] = []
   #stored: Promise<unknown> | undefined
   /** These wait for the end of a reply, or for a first turn: to look at a session stores nothing. */
   #held: TranscriptEvent[] = []
@@ -42,6 +45,10 @@ export class Recorder {
   resume(log: readonly Entry[]): void {
     this.#seq = Math.max(this.#seq, log.length)
     this.#through = log.length
+    this.#outline = [
+      ...log.flatMap(outlineOf),
+      ...this.#outline.filter(({ seq }) => seq > log.length),
+    ]
     const last = log.findLast(entry => isWithinTurn(entry) !== undefined)
     if (last && isWithinTurn(last) && !this.#main.busy) this.#lost = [lostTurn]
   }
@@ -49,7 +56,8 @@ export class Recorder {
   /** The conversation now: the log up to `through`, once it is `stored`, and then `events`. */
   snapshot() {
     const events = [...this.#subagents, ...this.#recent, ...this.#lost]
-    return { through: this.#through, events, busy: !!this.#turn, stored: this.#stored }
+    const [through, outline] = [this.#through, this.#outline]
+    return { through, outline, events, busy: !!this.#turn, stored: this.#stored }
   }
 
   /** Call it where each entry so far has had its event. */
@@ -69,6 +77,7 @@ export class Recorder {
     this.#seq = entry.seq
     if (!this.#turn) this.#through = entry.seq
     if (entry.agentId !== 'main') return
+    this.#outline.push(...outlineOf(entry))
     this.#isWithinTurn = isWithinTurn(entry) ?? this.#isWithinTurn
     if (entry.type === 'turn.continued') this.#lost = []
     if (entry.type === 'splice' && (entry.reason === 'clear' || isRewind(entry))) {

@@ -1,5 +1,5 @@
 import type { Awaitable, Entry } from 'taploop'
-import { type SessionStore, type SessionSummary, storeRules } from 'taploop/plugins'
+import { type LogRange, type SessionStore, type SessionSummary, storeRules } from 'taploop/plugins'
 import type { Database } from '../database/types.ts'
 import { postgresBlobs } from './blobs.ts'
 import { PostgresLog } from './log.ts'
@@ -35,7 +35,7 @@ const summaries = `SELECT id, cwd, title, updated FROM taploop.sessions
 /** A store that can also give a conversation whose log is larger than memory. */
 export interface PostgresStore extends SessionStore {
   /** With `resumedAt`, gives at most so many entries, with long-replaced texts cut as in a resume. */
-  read(id: string, options?: { readonly resumedAt?: number }): Promise<Entry[]>
+  read(id: string, options?: LogRange & { readonly resumedAt?: number }): Promise<Entry[]>
 }
 
 /** One tenant's sessions in PostgreSQL. */
@@ -63,15 +63,15 @@ export function postgresStore(db: Database, options: PostgresStoreOptions): Post
       }
     },
 
-    async read(id, { resumedAt } = {}) {
+    async read(id, { resumedAt, after, through = resumedAt } = {}) {
       const key = keyOf(id)
       const [extent] = await db.query<Extent>(
         'SELECT born, length FROM taploop.sessions WHERE tenant = $1 AND id = $2 AND length > 0',
         key,
       )
       if (!extent) throw storeRules.unknownSession(id)
-      const length = Math.min(extent.length, resumedAt ?? extent.length)
-      return entriesOf(db, key, { ...extent, length }, resumedAt !== undefined)
+      const length = Math.min(extent.length, through ?? extent.length)
+      return entriesOf(db, key, { ...extent, length, after }, resumedAt !== undefined)
     },
 
     find: async id =>

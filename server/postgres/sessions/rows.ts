@@ -9,6 +9,8 @@ export type Key = readonly [tenant: string, id: string]
 export interface Extent {
   readonly born: string
   readonly length: number
+  /** How many entries are left out at the start. */
+  readonly after?: number
 }
 
 /** About the most text that one statement carries, unless a single entry is larger. */
@@ -31,7 +33,7 @@ export function checkTenantName(tenant: unknown): asserts tenant is string {
 
 /** The text of each entry, fetched a page at a time. */
 export async function* bodiesOf(on: Queries, key: Key, extent: Extent): AsyncGenerator<string[]> {
-  for (let after = 0; after < extent.length; ) {
+  for (let { after = 0 } = extent; after < extent.length; ) {
     const rows = await on.query<{ seq: number; body: string }>(
       `SELECT seq, body FROM (
         SELECT seq, body, sum(octet_length(body)) OVER (ORDER BY seq) - octet_length(body) AS before
@@ -55,7 +57,7 @@ export function entriesOf(
   extent: Extent,
   resumed = false,
 ): Promise<Entry[]> {
-  let seq = 0
+  let seq = extent.after ?? 0
   function parse(body: string): Entry {
     seq++
     try {

@@ -39,6 +39,17 @@ test('without a home, a session resumes within its engine and in no other', asyn
   expect((await testSession(plugins, { id: 's' })).messages).toEqual([])
 })
 
+test('a range of an open log is read without most of the rest', async () => {
+  const sessions = fileStore(tempFolder())
+  const log = await sessions.open('s')
+  onTestFinished(() => log.close())
+  for (let seq = 1; seq <= 100; seq++)
+    await log.append({ type: 'note', text: 'x'.repeat(50_000), seq, time: 0, agentId: 'main' })
+  const read = await sessions.read('s', { after: 60, through: 62 })
+  expect(read.at(-1).seq).toBe(62)
+  expect(read.length).toBeLessThan(10)
+})
+
 describe('a title', () => {
   const titleIn = async home => (await fileStore(home).find('s')).title
 
