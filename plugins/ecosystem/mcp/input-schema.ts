@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util'
 import type { JsonObject } from 'taploop'
 import { checkUntrustedSchema, referredTo } from 'taploop/kit'
 import type { Listed } from './types.ts'
@@ -52,6 +53,7 @@ async function usableSchema(given: unknown, signal: AbortSignal): Promise<JsonOb
   const binding = [root, ...partsOf(given as JsonObject, ['allOf'])]
   const required = [...new Set(binding.flatMap(part => part.required ?? []))]
   const schema = { ...root, type: 'object', properties, ...(required.length > 0 && { required }) }
+  if (isDeepStrictEqual(schema, root)) return root
   await checkUntrustedSchema(schema, { signal })
   return schema
 }

@@ -115,13 +115,18 @@ function isOutdated(
 ): boolean {
   // An empty list has no way to search for what has come since.
   if (listed.length === 0) return now.length > 0
-  if (strict) {
-    const current = new Set(now.map(spec => JSON.stringify(spec)))
-    return listed.some(spec => !current.has(JSON.stringify(spec)))
-  }
+  if (strict) return lackedBy(now, listed).length > 0
   const serves = (server: string, { name }: ToolSpec): boolean =>
     !name.startsWith('mcp__') || name.startsWith(prefixOf(server))
   return listed.some(spec => !running.some(({ name }) => serves(name, spec)))
+}
+
+/** Those of `specs` that a list does not have just as they are. */
+function lackedBy(list: readonly ToolSpec[], specs: readonly ToolSpec[]): ToolSpec[] {
+  const named = new Map(list.map(spec => [spec.name, spec]))
+  return specs.filter(
+    spec => !named.has(spec.name) || JSON.stringify(named.get(spec.name)) !== JSON.stringify(spec),
+  )
 }
 
 /** Whole servers, the smallest first, for as long as they fit. */
@@ -155,8 +160,7 @@ function canSearch(specs: readonly ToolSpec[]): boolean {
 }
 
 function noteOn(listed: readonly ToolSpec[], now: readonly ToolSpec[], servers: Servers): string {
-  const known = new Set(listed.map(spec => JSON.stringify(spec)))
-  const unlisted = canSearch(now) ? now.filter(spec => !known.has(JSON.stringify(spec))) : []
+  const unlisted = canSearch(now) ? lackedBy(listed, now) : []
   const lines = servers.running.flatMap(({ name, tools }) => {
     const names = unlisted.filter(spec => tools.has(spec.name)).map(spec => spec.name)
     const sample = names.join(', ').replaceAll(`mcp__${name}__`, '')

@@ -36,12 +36,12 @@ export class Names {
     const key = JSON.stringify([server, own])
     const given = this.#given.get(key)
     if (given) return given
-    const hash = createHash('sha256').update(key).digest('hex').slice(0, 8)
+    const hash = (): string => createHash('sha256').update(key).digest('hex').slice(0, 8)
     const clean = cleanName(own)
     const taken = this.#taken.has(`${server}__${clean}`) || (clean !== own && siblings.has(clean))
-    const short = taken ? `${clean}-${hash}` : clean
+    const short = taken ? `${clean}-${hash()}` : clean
     const long = `mcp__${server}__${short}`
-    const full = long.length > maxLength ? `${long.slice(0, keptLength)}-${hash}` : long
+    const full = long.length > maxLength ? `${long.slice(0, keptLength)}-${hash()}` : long
     this.#taken.add(`${server}__${short}`)
     this.#given.set(key, { short, full })
     return { short, full }
