@@ -1,12 +1,13 @@
-import { existsSync } from 'node:fs'
-import { lstat, readdir, readFile, readlink, realpath } from 'node:fs/promises'
+import { existsSync, lstatSync } from 'node:fs'
+import { lstat, readlink, realpath } from 'node:fs/promises'
 import { dirname, isAbsolute, join, relative, sep } from 'node:path'
 import { TaploopError } from 'taploop'
-import { ifMissing } from 'taploop/kit/workspace'
+import { fs, ifMissing, listFolder, readWhole } from 'taploop/kit/workspace'
 import { surveyBundle } from 'taploop/plugins'
 import type { Job } from '../types.ts'
 import { committedTree } from './checkout.ts'
 import { git } from './git.ts'
+import { limits } from './limits.ts'
 import { packlist } from './packlist.ts'
 import { copyTree, listedTree, type Tree, unsafe } from './tree.ts'
 
@@ -31,10 +32,18 @@ export async function copyFolder(path: string, into: string, job: Job): Promise<
 function diskTree(folder: string): Tree {
   return async name => {
     const path = join(folder, name)
-    const info = leftOut.test(name) ? undefined : await lstat(path).catch(ifMissing)
+    const info = leftOut.test(name)
+      ? undefined
+      : await fs
+          .shortCall(
+            path,
+            () => lstatSync(path),
+            () => lstat(path),
+          )
+          .catch(ifMissing)
     if (!info) return undefined
     if (info.isDirectory()) {
-      const names = (await readdir(path)).filter(each => !leftOut.test(each))
+      const names = (await listFolder(path)).filter(each => !leftOut.test(each))
       return { type: 'folder', names: new Set(names) }
     }
     if (info.isSymbolicLink()) {
@@ -44,7 +53,8 @@ function diskTree(folder: string): Tree {
     }
     if (!info.isFile()) throw unsafe(name, 'is not a file, a folder or a link')
     const executable = (info.mode & 0o100) > 0
-    return { type: 'file', size: info.size, executable, read: () => readFile(path) }
+    const read = async (): Promise<Buffer> => Buffer.from(await readWhole(path, limits.unpacked))
+    return { type: 'file', size: info.size, executable, read }
   }
 }
 

@@ -1,6 +1,8 @@
+import { mkdirSync, writeFileSync } from 'node:fs'
 import { mkdir, rm, writeFile } from 'node:fs/promises'
 import { dirname, join, posix, win32 } from 'node:path'
 import { TaploopError } from 'taploop'
+import { runSyncYielding, smallBytes } from 'taploop/kit/workspace'
 import { quoted, sizeCounter } from './limits.ts'
 
 export type Item =
@@ -68,20 +70,25 @@ export async function follow(
   const real = from ? from.split('/') : []
   const ahead = path.split('/')
   let links = 0
+  /** What `real` names, if that has just been looked up. */
+  let last: Item | undefined
   for (let name = ahead.shift(); name !== undefined; name = ahead.shift()) {
     if (name === '' || name === '.') continue
+    last = undefined
     if (name === '..') {
       if (real.pop() === undefined) throw leaves()
       continue
     }
     const item = await tree([...real, name].join('/'))
     if (!item) return undefined
-    if (item.type !== 'link') real.push(name)
-    else if (/^([a-z]:|\/)|\\/i.test(item.target)) throw leaves()
+    if (item.type !== 'link') {
+      real.push(name)
+      last = item
+    } else if (/^([a-z]:|\/)|\\/i.test(item.target)) throw leaves()
     else if (++links > maxLinks) throw unsafe(below(from, path), 'is a link that leads to itself')
     else ahead.unshift(...item.target.split('/'))
   }
-  const item = await tree(real.join('/'))
+  const item = last ?? (await tree(real.join('/')))
   return item && item.type !== 'link' ? { path: real.join('/'), item } : undefined
 }
 
@@ -129,6 +136,9 @@ export async function copyTree(
 }
 
 async function write(path: string, item: Item): Promise<void> {
-  if (item.type !== 'file') return void (await mkdir(path))
-  await writeFile(path, await item.read(), { flag: 'wx', mode: item.executable ? 0o755 : 0o644 })
+  if (item.type !== 'file') return runSyncYielding(() => void mkdirSync(path))
+  const bytes = await item.read()
+  const options = { flag: 'wx', mode: item.executable ? 0o755 : 0o644 }
+  if (bytes.length > smallBytes) await writeFile(path, bytes, options)
+  else await runSyncYielding(() => writeFileSync(path, bytes, options))
 }

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto'
-import { readdir, readFile } from 'node:fs/promises'
+import { readdir } from 'node:fs/promises'
 import { join, relative, sep } from 'node:path'
+import { readWhole } from 'taploop/kit/workspace'
 
 /** The paths of the files in a folder, from that folder and in order. */
 export async function filesIn(folder: string): Promise<string[]> {
@@ -15,7 +16,7 @@ export async function filesIn(folder: string): Promise<string[]> {
 export async function hashOf(folder: string, paths?: readonly string[]): Promise<string> {
   const hash = createHash('sha256')
   for (const path of paths ?? (await filesIn(folder))) {
-    const bytes = await readFile(join(folder, path))
+    const bytes = await readWhole(join(folder, path), Infinity)
     hash.update(`${path}\0${bytes.length}\0`).update(bytes)
   }
   return `sha256-${hash.digest('base64')}`
