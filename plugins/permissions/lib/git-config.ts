@@ -34,12 +34,35 @@ const harmlessValue = /^(git-lfs (clean|smudge|filter-process)[\w %-]*|false)$/
 const transportKey = /\.(sshcommand|uploadpack|gitproxy|askpass|helper|vcs)$|^(protocol|url)\./
 const partialKey = /\.(promisor|partialclone(filter)?)$/
 
+/** What `withRepository` has been told, by the signal of the turn that it is in. */
+const surveyed = new WeakMap<
+  AbortSignal,
+  { readonly cwd: string; readonly repository: Repository }
+>()
+
+/** Spares the gate a second survey, while it judges the command for which this one was just made. */
+export async function withRepository<Value>(
+  signal: AbortSignal,
+  cwd: string,
+  repository: Repository,
+  judge: () => Promise<Value>,
+): Promise<Value> {
+  surveyed.set(signal, { cwd, repository })
+  try {
+    return await judge()
+  } finally {
+    surveyed.delete(signal)
+  }
+}
+
 /** A folder that was unpacked or written, and not cloned, brings its own hooks and settings. */
 export async function repositoryAt(
   cwd: string,
   workspace: WorkspaceService,
   signal: AbortSignal,
 ): Promise<Repository> {
+  const known = surveyed.get(signal)
+  if (known?.cwd === cwd) return known.repository
   const run: Run = (script, folder) =>
     probe(workspace, { program: 'bash', args: ['-c', script], cwd: folder }, signal).catch(
       () => undefined,

@@ -2,7 +2,7 @@ import { join } from 'node:path'
 import { type ActiveAgent, messageOf } from 'taploop'
 import { head, type PermissionsService, type WorkspaceService, withDeadline } from 'taploop/kit'
 import { probe } from 'taploop/kit/workspace'
-import { guardedGit, repositoryAt } from './git-config.ts'
+import { guardedGit, repositoryAt, withRepository } from './git-config.ts'
 
 const maxFiles = 40
 const maxLine = 200
@@ -44,12 +44,14 @@ async function readStatus(
   signal: AbortSignal,
 ): Promise<string | undefined> {
   const { root } = workspace
-  const { top, inert } = await repositoryAt(root, workspace, signal)
+  const repository = await repositoryAt(root, workspace, signal)
+  const { top, inert } = repository
   if (top === undefined || !inert) return undefined
   const command = 'git status'
   const call = { id: 'repository', name: 'Bash', input: { command } }
   const context = { call, agent, signal }
-  if (!(await permissions.allows({ kind: 'shell', command, cwd: root }, context))) return undefined
+  const allows = async () => permissions.allows({ kind: 'shell', command, cwd: root }, context)
+  if (!(await withRepository(agent.signal, root, repository, allows))) return undefined
 
   const launch = { program: 'bash', args: ['-c', status, 'git', top], cwd: root } as const
   const [branch = '', ...changes] = (await probe(workspace, launch, signal))
