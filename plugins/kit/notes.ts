@@ -8,10 +8,18 @@ import {
   type UserMessage,
 } from 'taploop'
 
-/** Tells the model something, in a message that is marked as not being a person's own words. */
-export function appendNote(agent: Agent, source: string, text: string): Promise<Entry> {
+/**
+ * Tells the model something, in a message that is marked as not being a person's own words. If the
+ * text is the output of a `call`, name that, and `Recall` can find it.
+ */
+export function appendNote(
+  agent: Agent,
+  source: string,
+  text: string,
+  call?: UserMessage['call'],
+): Promise<Entry> {
   const content = [{ type: 'text', text: `<note from="${source}">\n${text}\n</note>` }] as const
-  return agent.append({ type: 'message', message: { role: 'user', content, source } })
+  return agent.append({ type: 'message', message: { role: 'user', content, source, call } })
 }
 
 /** For a file's text in a note, which must not be able to end it and go on in the user's voice. */

@@ -1,5 +1,5 @@
 import { TaploopError } from 'taploop'
-import type { ResidencyService } from '../contracts/residency.ts'
+import type { ResidencyService, SessionCache } from '../contracts/residency.ts'
 
 /** A host's `Residency`: what the plugins of one loaded session have said of their work. */
 export class SessionResidency implements ResidencyService {
@@ -7,6 +7,12 @@ export class SessionResidency implements ResidencyService {
   changed: (() => void) | undefined
   readonly #works = new Set<() => boolean>()
   readonly #wakes = new Set<{ readonly time: number }>()
+  #caches: readonly SessionCache[] = []
+
+  /** What `releaseCaches` would free. */
+  get cacheBytes(): number {
+    return this.#caches.reduce((sum, { bytes }) => sum + bytes, 0)
+  }
 
   /** Whether a plugin has work that goes on between turns. */
   get hasWork(): boolean {
@@ -22,6 +28,17 @@ export class SessionResidency implements ResidencyService {
   keepWhile(isLive: () => boolean): () => void {
     this.#works.add(isLive)
     return () => void this.#works.delete(isLive)
+  }
+
+  addCache(cache: SessionCache): () => void {
+    this.#caches = [...this.#caches, cache]
+    return () => {
+      this.#caches = this.#caches.filter(each => each !== cache)
+    }
+  }
+
+  releaseCaches(): void {
+    for (const cache of this.#caches) cache.release()
   }
 
   wakeAt(time: number): () => void {

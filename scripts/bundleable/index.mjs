@@ -9,7 +9,7 @@ import { noticesOf } from '../notices.mjs'
 
 const require = createRequire(import.meta.url)
 
-/** The libraries that run in threads, by the name of the copy that a bundle takes in. */
+/** The libraries that run in threads or hold WebAssembly, by the name of the copy that a bundle takes in. */
 const threadLibraries = {
   mdream: '@mdream/js',
   unpdf: 'unpdf',
@@ -19,6 +19,7 @@ const threadLibraries = {
   'ajv-formats': 'ajv-formats',
   diff: 'diff',
   re2js: 're2js',
+  sqlite: 'node-sqlite3-wasm',
 }
 
 /** Each pattern, and what takes its place. `at` gives the path of a file that this plugin adds. */
@@ -97,10 +98,18 @@ function packed(bytes) {
   return `process.getBuiltinModule('zlib').brotliDecompressSync(Buffer.from('${base64}', 'base64'))`
 }
 
-/** Photon reads its WebAssembly from a file beside it, and a data: URL has no folder. */
+/** Photon and SQLite read their WebAssembly from a file beside them, and a data: URL has no folder. */
 const wasmInside = {
   name: 'wasm-inside',
   transform(code, id) {
+    if (id.endsWith('node-sqlite3-wasm.js'))
+      return code
+        .replace(
+          'getBinarySync(file){',
+          `$&return ${packed(readFileSync(id.replace(/js$/, 'wasm')))};`,
+        )
+        .replaceAll('require("node:', 'process.getBuiltinModule("node:')
+        .replaceAll(/__dirname|__filename/g, '""')
     if (!id.endsWith('photon_rs.js')) return
     const [loading, file] = /^const path = .*__dirname, '(.*)'.*\nconst bytes = .*/m.exec(code)
     return code

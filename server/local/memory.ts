@@ -96,6 +96,8 @@ export class Memory {
     const { historyBytes } = limitsOf(tenant)
     const loaded = this.#sessionsOf(tenant)
     let excess = weightOfAll(loaded) + more - historyBytes
+    const cached = loaded.reduce((sum, { live }) => sum + (live?.residency.cacheBytes ?? 0), 0)
+    if (excess + cached > 0) releaseCaches(loaded)
     if (excess <= 0) return undefined
     const idle = idleOf(loaded).filter(each => each !== slot)
     const fits = excess <= weightOfAll(idle)
@@ -122,6 +124,7 @@ export class Memory {
     if (share < stopAt) this.#wasHigh = false
     // What has been let go of since then is still in that share.
     if (share < unloadAt || (since < this.#relieved && share < lastChanceAt)) return
+    releaseCaches([...this.sessions])
     const allIdle = idleOf([...this.sessions])
     const idle = allIdle.filter(
       slot => slot.lastUsed <= Date.now() - inUseMs || weightOfAll([slot]) > smallBytes,
@@ -211,6 +214,10 @@ export class Memory {
 /** The one that has been idle longest comes first. */
 function idleOf(slots: readonly Held[]): Held[] {
   return slots.filter(each => each.isIdle).sort((a, b) => a.lastUsed - b.lastUsed)
+}
+
+function releaseCaches(slots: readonly Held[]): void {
+  for (const { live } of slots) live?.residency.releaseCaches()
 }
 
 function weightOfAll(slots: readonly Held[]): number {

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util'
-import type { Message, UserMessage } from 'taploop'
+import type { Message, ToolSpec, UserMessage } from 'taploop'
 
 const source = 'compaction'
 
@@ -21,10 +21,13 @@ export function isSummary(message: Message): boolean {
   return part?.type === 'text' && part.text.includes('\n<summary>\n')
 }
 
-/** The summary as a note that nothing inside it can close. */
-export function summaryNote(summary: string): UserMessage {
+const recallHint = ' For a detail that it lacks, search the older messages with Recall { query }.'
+
+/** The summary as a note that nothing inside it can close, for an agent with these tools. */
+export function summaryNote(summary: string, tools: readonly ToolSpec[] = []): UserMessage {
   const inert = summary.replace(/<(?=\s*(?:\/\s*)?(note|summary)\b)/gi, '&lt;')
-  return note(`${summaryLead}\n\n<summary>\n${inert}\n</summary>`)
+  const hint = tools.some(({ name }) => name === 'Recall') ? recallHint : ''
+  return note(`${summaryLead}${hint}\n\n<summary>\n${inert}\n</summary>`)
 }
 
 /** Stands where messages were dropped. */

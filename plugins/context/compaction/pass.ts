@@ -91,7 +91,7 @@ export async function pass(
   const resumes = unfinished !== undefined && truncates
   // What the server counted beyond any likely scale may lie in the older messages too.
   const unexplained = Math.max(0, before / scaleOf(size) - estimate)
-  const replaces = freedBy(split) + unexplained - messageTokens(summaryNote(''))
+  const replaces = freedBy(split) + unexplained - messageTokens(summaryNote('', prompt.tools))
   if (replaces < leastSummary && trigger !== 'overflow' && !blanks) return undefined
   const hasRoom = split.older.length > 0 && Math.min(room.summary, replaces) >= leastSummary
   const summarises = hasRoom && !order.skipsSummary && !resumes
@@ -130,7 +130,10 @@ export async function pass(
         replaces,
         most: Math.max(room.summary, room.total - messagesTokens(split.kept)),
       })
-      return changeTo({ ...split, kept: [summaryNote(summary), ...split.kept] }, 'summary')
+      return changeTo(
+        { ...split, kept: [summaryNote(summary, prompt.tools), ...split.kept] },
+        'summary',
+      )
     } catch (error) {
       return truncated(errorInfo(error))
     }

@@ -52,7 +52,7 @@ function show(
   const text = `<note from="${source}">\n${escapeNoteTags(`${lead}\n${cut(textOf(result), room)}`)}\n</note>`
   const images = result.content.filter(part => part.type === 'image')
   const content = [{ type: 'text', text } as const, ...images]
-  return agent.append({ type: 'message', message: { role: 'user', content, source } })
+  return agent.append({ type: 'message', message: { role: 'user', content, source, call } })
 }
 
 async function skip(agent: ActiveAgent, names: string, why: string): Promise<void> {

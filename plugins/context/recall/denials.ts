@@ -1,34 +1,40 @@
-import { type ActiveAgent, type Call, textOf } from 'taploop'
+import { type ActiveAgent, type Call, type Services, textOf } from 'taploop'
 import {
   isCall,
   type Operation,
-  type PermissionsService,
-  pathsUsedBy,
-  type ToolRegistry,
-  type WorkspaceService,
+  Permissions,
+  Tools,
+  Workspace,
   workspaceOf,
+  yieldThread,
 } from 'taploop/kit'
-import type { PastCall } from './items.ts'
+import type { Item, PastCall } from './past.ts'
 
-/** What an earlier call is judged by. */
-export interface Judging {
-  readonly agent: ActiveAgent
-  readonly tools: ToolRegistry
-  readonly gate: PermissionsService | undefined
-  readonly workspace: WorkspaceService | undefined
+/** Whether an item may come back. */
+export type MayShow = (item: Item) => Promise<boolean>
+
+/** For one call of `Recall`: an item stays out if the gate now denies a call that it came of. */
+export function judge(services: Services, agent: ActiveAgent): MayShow {
+  const denied = new Map<PastCall, boolean>()
+  return async ({ call: own, starts = [] }) => {
+    await yieldThread()
+    agent.signal.throwIfAborted()
+    for (const call of own ? [own, ...starts] : starts) {
+      if (!denied.has(call)) denied.set(call, await isDenied(call, services, agent))
+      if (denied.get(call)) return false
+    }
+    return true
+  }
 }
 
-/** Whether the gate would now deny an earlier call, or a file that it showed. In doubt, it would. */
-export async function isDenied(past: PastCall, judging: Judging): Promise<boolean> {
-  const { agent, gate } = judging
+/** A call that cannot be judged is denied, as the gate would have it. */
+async function isDenied(past: PastCall, services: Services, agent: ActiveAgent): Promise<boolean> {
+  const gate = services.optional(Permissions)
   if (!gate) return false
-  const context = {
-    call: { id: past.id, name: past.name, input: past.input },
-    agent,
-    signal: agent.signal,
-  }
+  const { id, name, input } = past
+  const context = { call: { id, name, input }, agent, signal: agent.signal }
   try {
-    const operations = await operationsOf(past, judging)
+    const operations = await operationsOf(past, services, agent)
     if (gate.denies) return await gate.denies(operations, context)
     for (const operation of operations) if (!(await gate.allows(operation, context))) return true
     return false
@@ -42,10 +48,14 @@ export async function isDenied(past: PastCall, judging: Judging): Promise<boolea
  * A tool says what a call would do now, from the shell's present folder and to the files as they
  * are. So for commands and files, what the call did then is read from the log.
  */
-async function operationsOf(past: PastCall, judging: Judging): Promise<readonly Operation[]> {
-  const { agent, tools } = judging
-  const workspace = judging.workspace && workspaceOf(judging.workspace, agent)
-  const tool = tools.get(past.name, agent)
+async function operationsOf(
+  past: PastCall,
+  { use, optional }: Services,
+  agent: ActiveAgent,
+): Promise<readonly Operation[]> {
+  const tool = use(Tools).get(past.name, agent)
+  const shared = optional(Workspace)
+  const workspace = shared && workspaceOf(shared, agent)
   const call: Call = past
   if (workspace) {
     const cwd = past.folder ?? workspace.root
@@ -64,19 +74,12 @@ async function operationsOf(past: PastCall, judging: Judging): Promise<readonly 
 }
 
 function pathsOf(past: PastCall, parts: readonly Pick<Call, 'input'>[] = []): string[] {
-  const { result } = past
+  const { result, status, paths: used = [] } = past
   const named = [past, ...parts].map(({ input }) => input.file_path ?? input.notebook_path)
   const isSearch = past.name === 'Grep' || past.name === 'Glob'
   const searched = isSearch ? [past.input.path || '.'] : []
-  const found = isSearch && result?.status === 'ok' ? textOf(result).split('\n') : []
-  const used = result ? pathsUsedBy(past, result) : []
-  const all = [
-    ...named,
-    ...used,
-    ...[result?.details?.shownFiles].flat(),
-    ...searched,
-    ...found.flatMap(pathsInLine),
-  ]
+  const found = isSearch && result && status === 'ok' ? textOf(result).split('\n') : []
+  const all = [...named, ...used, ...searched, ...found.flatMap(pathsInLine)]
   return [...new Set(all)].filter(path => typeof path === 'string')
 }
 

@@ -1,15 +1,17 @@
-import { configurable, Permissions, Store, Workspace } from 'taploop/kit'
+import { configurable, Permissions, Ranker, Residency, Store, Workspace } from 'taploop/kit'
 import { Memories, memories } from './memory.ts'
 import { recallTool } from './tool.ts'
 
-/** The tool `Recall`, with which an agent reads its own past again. */
+/** The tool `Recall`, with which an agent searches and reads its own past. */
 export const recall = configurable<Record<never, never>>({
   name: 'recall',
   create: () => ({
-    uses: [Store, Permissions, Workspace],
+    uses: [Store, Permissions, Workspace, Ranker, Residency],
     tools: [recallTool],
     apply(context) {
-      memories.set(context.agent, new Memories(context))
+      const session = memories.set(context.agent, new Memories(context))
+      // Once it is stored, so that each entry is either in a log that is read, or comes by here.
+      context.hooks.record.tap({ name: 'follow', stage: 'last' }, entry => session.follow(entry))
     },
   }),
 })

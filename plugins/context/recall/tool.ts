@@ -1,46 +1,83 @@
-import { type Output, TaploopError, type ToolInputs, textOf } from 'taploop'
-import { head, longFieldsOf, objectSchema, redact, type Tool, type ToolContext } from 'taploop/kit'
-import { isDenied } from './denials.ts'
-import { plainText } from './items.ts'
-import { memories } from './memory.ts'
+import { type ActiveAgent, type Output, TaploopError, type ToolInputs, textOutput } from 'taploop'
+import { objectSchema, type Tool } from 'taploop/kit'
+import { judge, type MayShow } from './denials.ts'
+import { type Memory, memories } from './memory.ts'
+import { shownOf } from './passages.ts'
+import { passagePage, resultPage } from './read.ts'
+import type { Found } from './search.ts'
+import { listOf } from './wording.ts'
 
-const pageChars = 30_000
+type Input = ToolInputs['Recall']
+
+interface Job {
+  readonly agent: ActiveAgent
+  readonly memory: Memory
+  readonly mayShow: MayShow
+}
+
+const maxPassages = 8
 
 /** The tool `Recall`. */
-export const recallTool: Tool<ToolInputs['Recall']> = {
+export const recallTool: Tool<Input> = {
   name: 'Recall',
-  description: "Shows an earlier call's result again, by the call's id.",
-  inputSchema: objectSchema(
-    { id: { type: 'string' }, offset: { type: 'integer', minimum: 0 } },
-    'id',
-  ),
+  description:
+    'Finds what was said, read or run earlier, also if it has left your context. Give query (likely words, with synonyms), or the id of a passage or call.',
+  inputSchema: objectSchema({
+    query: { type: 'string', maxLength: 1000 },
+    id: { type: 'string' },
+    offset: { type: 'integer', minimum: 0 },
+  }),
   readOnly: true,
-  display: { kind: 'search', subject: ({ query, id }) => query ?? id ?? '' },
+  display: { kind: 'search', subject: ({ query, id }) => query || id || '' },
   operations: () => [],
-  run: read,
+  run(input, { agent }) {
+    const session = memories.of(agent)
+    const mayShow = judge(session.context, agent)
+    return session.use(agent, memory => answer(input, { agent, memory, mayShow }))
+  },
+}
+
+/** Models that must fill in every field send an empty text, or 0, for one that they do not mean. */
+function answer({ query, id, offset }: Input, job: Job, before = Infinity): Promise<Output> {
+  if (id && !query) return read(id, offset, job, before)
+  if (query?.trim() && !id && !offset) return search(query, job)
+  throw new TaploopError('invalid_input', 'Give either a query, or an id with an optional offset.')
 }
 
 async function read(
-  { id = '', offset = 0 }: ToolInputs['Recall'],
-  context: ToolContext,
-  before = Infinity,
+  id: string,
+  offset: number | undefined,
+  job: Job,
+  before: number,
 ): Promise<Output> {
-  const { agent } = context
-  const session = memories.of(agent)
-  const call = (await session.pastOf(agent)).calls.get(id)
-  if (!call?.resultItem || call.seq >= before || (await isDenied(call, session.judging(agent))))
-    throw new TaploopError('invalid_input', `Nothing that you can recall has the id "${id}".`)
-  // What it showed then may have been denied since.
-  if (call.name === recallTool.name) return read(call.input, context, call.seq)
-  // Masking leaves a long input out too, and names this id for it.
-  const input = longFieldsOf(call).length > 0 && `${plainText(call.input)}\n\nResult:`
-  const shown = input ? [{ type: 'text', text: input } as const] : []
-  const content = redact(agent, [...shown, ...call.resultItem.content])
-  const text = textOf({ content })
-  const page = head(text.slice(offset), pageChars)
-  const end = offset + page.length
-  const more =
-    end < text.length ? `\n[Of ${text.length} characters. Go on with offset ${end}.]` : ''
-  const images = offset === 0 ? content.filter(({ type }) => type === 'image') : []
-  return { status: 'ok', content: [{ type: 'text', text: page + more }, ...images] }
+  const { agent, memory, mayShow } = job
+  const past = await memory.past(agent)
+  const call = past.calls.get(id)
+  if (call?.result && call.seq < before && (await mayShow(call.result))) {
+    if (call.name !== recallTool.name) return resultPage(call, call.result, offset, agent)
+    // It is answered afresh, since what it showed then may have been denied since.
+    return answer({ ...call.input, ...(offset && call.input.id && { offset }) }, job, call.seq)
+  }
+  const [, itemId = '', start] = /^(\d+\.\d+)\.(\d+)$/.exec(id) ?? []
+  const item = past.byId.get(itemId)
+  if (item && item.call?.name !== recallTool.name && (await mayShow(item)))
+    return passagePage(item, Number(start), offset, agent)
+  // The same for what is denied as for what never was.
+  throw new TaploopError('invalid_input', `Nothing that you can recall has the id "${id}".`)
+}
+
+async function search(query: string, job: Job, isFresh = false): Promise<Output> {
+  const { agent, memory, mayShow } = job
+  const found: Found[] = []
+  for await (const each of (await memory.search(agent)).matches(query, mayShow, agent.signal)) {
+    const now = shownOf(each.item, agent)
+    if (now.text === each.shown.text && now.source === each.shown.source) found.push(each)
+    else if (!isFresh) {
+      // The redactors have changed, and even a hit would tell of what they now hide.
+      memory.dropIndex()
+      return search(query, job, true)
+    }
+    if (found.length === maxPassages) break
+  }
+  return textOutput('ok', listOf(found))
 }

@@ -24,3 +24,18 @@ test('a result comes back after a resume, and not after a clear or while it is d
   await probe.session.send('/clear')
   expect(await probe.recall({ id })).toMatchObject(unknown)
 })
+
+test('a long result comes in pages that join up, and an image comes with it', async () => {
+  const png =
+    'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=='
+  const files = { a: `${'😀'.repeat(30)}\n`.repeat(700), 'b.png': Buffer.from(png, 'base64') }
+  const { run, recall } = await recalling(files)
+  const { id, text } = await run('Read', { file_path: 'a' })
+  const place = /\n\[Characters \d+ to (\d+) of \d+\..*\]$/
+  const first = (await recall({ id })).text
+  const second = (await recall({ id, offset: Number(place.exec(first)[1]) })).text
+  expect(first.replace(place, '') + second.replace(place, '')).toBe(text)
+  expect((await recall({ id, offset: 1e6 })).text).toMatch(/is past its \d+ characters/)
+  const image = await run('Read', { file_path: 'b.png' })
+  expect((await recall({ id: image.id })).content).toEqual(image.content)
+})

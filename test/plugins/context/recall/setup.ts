@@ -37,6 +37,7 @@ export async function recalling(files = {}, options = {}, more = []) {
       await probe.session.send(text)
     },
     recall: input => probe.run('Recall', input),
+    find: async query => (await probe.recall({ query })).text,
     deny: (...deny) => probe.gate.addRules({ deny }),
   }).open()
 }

@@ -1,0 +1,127 @@
+import { createRequire } from 'node:module'
+import { pathToFileURL } from 'node:url'
+import { type Passage, type PassageHit, type PassageIndex, yieldThread } from 'taploop/kit'
+
+/** The part of node-sqlite3-wasm that is used. */
+interface Database {
+  exec(sql: string): void
+  run(sql: string, values: readonly (string | number)[]): void
+  all<Row>(sql: string, values?: readonly (string | number)[]): Row[]
+  close(): void
+}
+
+/** How many matches of its words one search scores. This bounds how long it keeps the thread. */
+const maxMatches = 15_000
+const maxWords = 32
+
+/** They are searched only in a query that has no others. */
+const stopWords =
+  /^(a|about|after|all|also|an|and|any|are|as|at|be|been|before|but|by|can|could|did|do|does|for|from|had|has|have|how|i|if|in|into|is|it|its|me|my|no|not|of|on|or|our|s|should|so|than|that|the|their|them|then|there|these|they|this|to|was|we|were|what|when|where|which|while|who|why|will|with|would|you|your)$/
+
+const camelCase = /(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})/gu
+const unspaced = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}\p{sc=Thai}]/gu
+
+/** An index that ranks by BM25, with English stems: SQLite's FTS5, in memory. */
+export async function wordIndex(): Promise<PassageIndex> {
+  const library = pathToFileURL(createRequire(import.meta.url).resolve('node-sqlite3-wasm')).href
+  const { default: sqlite } = await import(library)
+  return new WordIndex(new sqlite.Database())
+}
+
+class WordIndex implements PassageIndex {
+  bytes = 0
+  readonly #database: Database
+  #count = 0
+
+  constructor(database: Database) {
+    this.#database = database
+    database.exec(
+      "create virtual table passages using fts5(text, source, content='', tokenize='porter unicode61 remove_diacritics 2')",
+    )
+  }
+
+  add(passages: readonly Passage[]): void {
+    const rows = passages.map(({ text, source }) => [this.#count++, spaced(text), spaced(source)])
+    const places = rows.map(() => '(?, ?, ?)').join()
+    this.#database.run(`insert into passages(rowid, text, source) values ${places}`, rows.flat())
+    this.bytes = this.#number(
+      'select page_count * page_size from pragma_page_count, pragma_page_size',
+    )
+  }
+
+  /** The rarer words decide. Those that are too common to score them all only fill up the list. */
+  async search(query: string, limit: number): Promise<PassageHit[]> {
+    const words = wordsOf(query)
+    const distinct = [...new Set(words)].slice(0, maxWords)
+    const rare = await this.#rarest(distinct)
+    const pairs = words.flatMap((word, at) => {
+      const next = words[at + 1] ?? ''
+      return word !== next && rare.includes(word) && rare.includes(next)
+        ? `NEAR(${word} ${next}, 1)`
+        : []
+    })
+    const hits = await this.#best([...rare, ...[...new Set(pairs)].slice(0, maxWords)], limit)
+    if (hits.length === limit || rare.length === distinct.length) return hits
+
+    const common = distinct.filter(word => !rare.includes(word)).slice(0, 4)
+    const found = new Set(hits.map(({ position }) => position))
+    const latest = await this.#best(common, limit, this.#count - maxMatches)
+    const rest = latest.filter(({ position }) => !found.has(position))
+    return [...hits, ...rest.map(hit => ({ ...hit, score: 0 }))].slice(0, limit)
+  }
+
+  close(): void {
+    this.#database.close()
+  }
+
+  async #rarest(words: readonly string[]): Promise<string[]> {
+    const counted: { word: string; count: number }[] = []
+    for (const word of words) {
+      await yieldThread()
+      const sql = 'select count(*) from (select 1 from passages(?) limit ?)'
+      counted.push({ word, count: this.#number(sql, word, maxMatches + 1) })
+    }
+    let sum = 0
+    return counted
+      .sort((a, b) => a.count - b.count)
+      .flatMap(({ word, count }) => {
+        sum += count
+        return sum <= maxMatches ? word : []
+      })
+  }
+
+  async #best(terms: readonly string[], limit: number, from = 0): Promise<PassageHit[]> {
+    if (terms.length === 0) return []
+    await yieldThread()
+    return this.#database.all<PassageHit>(
+      'select rowid as position, -bm25(passages, 1, 0.5) as score from passages(?) where rowid >= ? order by score desc, rowid desc limit ?',
+      [terms.join(' OR '), from, limit],
+    )
+  }
+
+  #number(sql: string, ...values: (string | number)[]): number {
+    return Number(Object.values(this.#database.all<object>(sql, values)[0] ?? {})[0])
+  }
+}
+
+/** Sets apart the words of `camelCase` and of scripts without spaces. The whole names follow. */
+function spaced(given: string): string {
+  const text = given.normalize('NFKC').replaceAll('\0', ' ')
+  const names: string[] = []
+  const parted = text.replace(/[\p{L}\p{N}]{3,}/gu, name => {
+    const parts = name.replace(camelCase, ' ')
+    if (parts !== name) names.push(name)
+    return parts
+  })
+  return `${parted.replace(unspaced, ' $& ')} ${names.join(' ')}`
+}
+
+/** Each in quotes, so that nothing in a query is an operator. */
+function wordsOf(query: string): string[] {
+  const all =
+    spaced(query)
+      .toLowerCase()
+      .match(/[\p{L}\p{N}][\p{L}\p{N}\p{M}]*/gu) ?? []
+  const telling = all.filter(word => !stopWords.test(word))
+  return (telling.length > 0 ? telling : all).map(word => `"${word}"`)
+}
