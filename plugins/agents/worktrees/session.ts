@@ -138,7 +138,7 @@ export class SessionTrees {
   /** Says what each of the repository's trees holds. */
   async listing(trees: Trees, agent: ActiveAgent): Promise<string> {
     const lines: string[] = []
-    for (const name of await trees.names())
+    for (const name of await trees.list())
       try {
         const tree = await trees.find(name)
         if (!tree) continue

@@ -213,7 +213,7 @@ export class Trees {
   }
 
   /** The names that may be of its trees. The folder holds other repositories' too. */
-  async names(): Promise<string[]> {
+  async list(): Promise<string[]> {
     const names = (await this.workspace.stat(this.#folder))
       ? await this.workspace.list(this.#folder)
       : []

@@ -395,3 +395,16 @@ test('a tree is kept while its conflict markers are in the project', async () =>
   ])
   expect(treesIn(t.cwd)).toHaveLength(1)
 })
+
+test('an agent goes on in its tree, and from the project as it is once its work is merged', async () => {
+  const job = [put('b.ts'), 'One.', put('c.ts'), 'Two.', bash('cat list.txt c.ts'), 'Three.']
+  const t = await isolating({ job })
+  const goOn = () =>
+    t.say(call('Agent', { description: 'More', resume: 'Do job', prompt: 'Go on' }))
+  await t.say(isolated('job'))
+  expect((await goOn()).text).toContain('added "b.ts"\nadded "c.ts"')
+  await t.merge('job')
+  t.save('list.txt', 'later\n')
+  expect((await goOn()).text).toContain('nothing to merge')
+  expect(t.results('job').at(-1).text).toContain('later\nnew\n')
+})
