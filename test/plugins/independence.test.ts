@@ -8,7 +8,7 @@ const sources = ['plugins', 'marketplace/first-party'].flatMap(folder =>
 )
 
 test("no plugin looks for another by name, or at another's taps", () => {
-  const inspects = /(?<!\bthis)\.names\(\)|\.taps\(\)|\bhooks\.\w+\.(taps|interceptors)\b/
+  const inspects = /(?<!\bthis)\.names\(\)|\.taps\(|\bhooks\.\w+\.(taps|interceptors)\b/
   const folders = sources
     .filter(path => inspects.test(readFileSync(path, 'utf8')))
     .map(path => path.split('/', 3).join('/'))
