@@ -3,7 +3,6 @@ import { messageOf, TaploopError } from 'taploop'
 import type { Launch, PermissionsService, WorkspaceService } from 'taploop/kit'
 import {
   addSystem,
-  commandFor,
   findSystem,
   joining,
   liesIn,
@@ -12,6 +11,7 @@ import {
   namespaceAdvice,
   Processes,
   type Program,
+  programFor,
   realPath,
   type System,
   startNamespaces,
@@ -36,7 +36,7 @@ export async function confinedProgram(
   { system, namespaces }: { readonly system: System; readonly namespaces: Namespaces },
 ): Promise<Program> {
   // The `PATH` of commands may name a bash that they cannot see, or have written.
-  const command = await commandFor(launch, { root: '/', env: {} })
+  const command = await programFor(launch, { root: '/', env: {} })
   const to = { nsenter: system.nsenter, pid: namespaces.entrance().pid, network: false }
   return joining({ env: {}, ...launch, ...command }, to, [system.bwrap, ...nested, ...masks])
 }

@@ -42,7 +42,7 @@ export { liesIn, realPath } from './paths.ts'
 export { startPosixTree } from './posix-tree.ts'
 export { probe } from './probe.ts'
 export { Processes } from './processes.ts'
-export { commandFor, findRipgrep, isProgram } from './programs.ts'
+export { commandFor, findRipgrep, isProgram, programFor } from './programs.ts'
 export { programFoldersIn, withoutProjectCode } from './project-code.ts'
 export {
   checkRegular,

@@ -13,22 +13,28 @@ done
 exec "$@"
 `
 
-/** The file and arguments that start a launch's program. */
-export async function commandFor(
-  { program, args }: Launch,
-  where: {
-    readonly env: Environment
-    readonly root: string
-    readonly bash?: string
-    readonly ripgrep?: string
-  },
-): Promise<{ readonly file: string; readonly args: readonly string[] }> {
-  if (program === 'ripgrep') return { file: await findRipgrep(where.ripgrep), args }
-  const file = await findBash(where.env, where.root, where.bash)
+type Command = { readonly file: string; readonly args: readonly string[] }
+
+interface Where {
+  readonly env: Environment
+  readonly root: string
+  readonly bash?: string
+  readonly ripgrep?: string
+}
+
+/** The file and arguments that start a launch's program from this process. */
+export async function commandFor(launch: Launch, where: Where): Promise<Command> {
+  const { file, args } = await programFor(launch, where)
+  if (launch.program !== 'bash' || process.platform === 'win32') return { file, args }
   // With -p, this first bash reads no BASH_ENV and takes in no functions.
-  const first = ['--norc', '-p', '-c', closeInherited, 'taploop', file]
+  return { file, args: ['--norc', '-p', '-c', closeInherited, 'taploop', file, ...args] }
+}
+
+/** The same for `joining`, which closes inherited descriptors itself. */
+export async function programFor({ program, args }: Launch, where: Where): Promise<Command> {
+  if (program === 'ripgrep') return { file: await findRipgrep(where.ripgrep), args }
   // A bash whose input is a socket, as Node's pipes are, takes itself for remote and reads .bashrc.
-  return { file, args: [...(process.platform === 'win32' ? [] : first), '--norc', ...args] }
+  return { file: await findBash(where.env, where.root, where.bash), args: ['--norc', ...args] }
 }
 
 /** The path of bash: `chosen` if there is one, else the first that is not the project's own. */

@@ -3,10 +3,10 @@ import { TaploopError } from 'taploop'
 import type { WorkspaceService } from 'taploop/kit'
 import {
   childEnvironment,
-  commandFor,
   findSystem,
   localFiles,
   namespaceAdvice,
+  programFor,
   realPath,
   type System,
   unavailable,
@@ -55,7 +55,7 @@ export async function confine(
     resolve,
     ...files,
     async spawn(launch) {
-      const { file, args } = await commandFor(launch, where)
+      const { file, args } = await programFor(launch, where)
       const cwd = resolve(launch.cwd)
       if ((await files.stat(cwd))?.type !== 'folder')
         throw new TaploopError('not_a_folder', `Cannot start ${file} in ${cwd}: no such folder.`)

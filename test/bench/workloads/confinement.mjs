@@ -1,43 +1,50 @@
-import { alone } from '../harness/scaling.mjs'
+import { alone, linear } from '../harness/scaling.mjs'
 import checkpoints from './checkpoints.mjs'
 import { childrenMs } from './commands.mjs'
 
 const calls = 20
+const cases = [2000, 20_000]
 
 export default {
   ...alone,
   about:
-    'The wall time that the mode `sandboxed` adds to a short command, without checkpoints, in a repository with a folder for every 20 files. The first command also starts the sandbox.',
+    'A short command in the mode `sandboxed`, without checkpoints, in a repository with a folder for every 20 files. The first command also starts the sandbox. The last column is the same command with the plugin `sandbox`.',
   caseTitle: 'Files',
-  cases: [100, 20_000],
+  cases,
   columns: {
     firstMs: 'First command, ms',
     laterMs: 'Later commands, ms',
     cpuMs: "The engine's CPU in those, ms",
     programsMs: "Other programs' CPU in those, ms",
+    pluginMs: 'With the plugin, ms',
   },
+  targets: [
+    linear('First command, time a file', 'firstMsAFile', cases),
+    linear('Later commands, time a file', 'laterMsAFile', cases),
+  ],
   scripts: { look: checkpoints.scripts.look },
   prepare: checkpoints.prepare,
 
-  async measure({ startEngine, timed }) {
-    async function timesIn(mode) {
-      const engine = await startEngine({ checkpoints: false, permissions: { mode } })
+  async measure({ startEngine, timed, size }) {
+    async function timesWith(name, options) {
+      const engine = await startEngine({ checkpoints: false, ...options })
       const session = await engine.open()
-      const first = await timed(() => session.work(1, 'look'), `${mode}-first`)
+      await session.work(1)
+      const first = await timed(() => session.work(1, 'look'), `${name}-first`)
       const before = childrenMs()
-      const later = await timed(() => session.work(calls, 'look'), `${mode}-later`)
+      const later = await timed(() => session.work(calls, 'look'), `${name}-later`)
       const programsMs = (childrenMs() - before) / calls
       await engine.close()
-      return {
-        firstMs: first.wallMs,
-        laterMs: later.wallMs / calls,
-        cpuMs: later.cpuMs / calls,
-        programsMs,
-      }
+      const [firstMs, laterMs] = [first.wallMs, later.wallMs / calls]
+      return { firstMs, laterMs, cpuMs: later.cpuMs / calls, programsMs }
     }
-    await timesIn('accept-edits')
-    const [without, added] = [await timesIn('accept-edits'), await timesIn('sandboxed')]
-    for (const name of Object.keys(added)) added[name] -= without[name]
-    return added
+    const mode = await timesWith('mode', { permissions: { mode: 'sandboxed' } })
+    const plugin = await timesWith('plugin', { sandbox: {} })
+    return {
+      ...mode,
+      firstMsAFile: mode.firstMs / size,
+      laterMsAFile: mode.laterMs / size,
+      pluginMs: plugin.laterMs,
+    }
   },
 }

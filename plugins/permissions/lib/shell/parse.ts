@@ -13,10 +13,13 @@ const limits = { characters: 200_000, commands: 500, redirects: 500, words: 2000
 const totals = { words: 10_000, characters: 1_000_000 }
 /** Nesting multiplies the work of parsing, so a longer line than this gets a limit on it. */
 const [maxUntimedChars, parseMs] = [500, 100]
+/** Loaded on first use, and kept: each `import()` resolves the name anew. */
+let parser: typeof Unbash | undefined
 
 /** Finds every command and redirect in a line. What it cannot follow, it warns of. */
 export async function parseLine(line: string): Promise<ParsedLine> {
-  const unbash = await import('unbash')
+  parser ??= await import('unbash')
+  const unbash = parser
   const start = { cdPaths: [[]] }
   let walk = new Walk(unbash)
   const parse = (): void => {
