@@ -59,6 +59,8 @@ export interface Launch {
   readonly input?: Uint8Array
   /** Asks that its standard input stay open after `input`, as the process's `stdin`. */
   readonly keepsInput?: boolean
+  /** Promises that nothing of it runs on after its exit, so that it can be started more cheaply. */
+  readonly leavesNothing?: boolean
 }
 
 /** A running program, with no terminal. */

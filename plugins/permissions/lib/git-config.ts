@@ -15,9 +15,9 @@ export interface Repository {
 }
 
 /** None of these reads the index or an object, so none runs a hook or a configured program. */
-const survey = String.raw`git rev-parse --git-dir >/dev/null 2>&1 || exit 0
-git rev-parse --show-toplevel --git-path config --git-path hooks/post-index-change &&
-printf '\0' && git config -z --list --show-scope`
+const survey = String.raw`git rev-parse --show-toplevel --git-path config --git-path hooks/post-index-change ||
+{ ! git rev-parse --git-dir >/dev/null; exit; }
+printf '\0' && exec git config -z --list --show-scope`
 
 /** Git with no hook, file monitor or fetch, whatever the repository says. */
 export const guardedGit =

@@ -43,6 +43,7 @@ export async function* ripgrep(
     program: 'ripgrep',
     args: [...always, ...args],
     cwd: workspace.root,
+    leavesNothing: true,
   })
   const stop = (): Promise<void> => child.stop()
   signal.addEventListener('abort', stop)

@@ -3,7 +3,7 @@ import type { ConfinedProcess, Launch, Process, TextStream, WorkspaceService } f
 import { escapeFilter } from 'taploop/kit'
 import { Decoding, type Printer } from './decoding.ts'
 import { Excerpt } from './excerpt.ts'
-import { dismiss, type Frame, frameOf, Spare } from './frame.ts'
+import { dismiss, type Frame, frameOf, keepFrame, takeFrame } from './frame.ts'
 import { type Report, ReportReader } from './report.ts'
 import { inputOf, invocation } from './script.ts'
 import { changesFrom, shellEnvironment } from './variables.ts'
@@ -67,7 +67,7 @@ export async function startCommand(
   const input = inputOf(command, changes)
   // Anything but this machine's own workspace may have a say in each program that starts.
   const reuses = workspace.local === true && !spec.confine && !spec.keepsInput
-  let frame = reuses ? await Spare.take(agent, env) : undefined
+  let frame = reuses ? await takeFrame(env, agent) : undefined
   let confined: ConfinedProcess | undefined
   if (frame) {
     frame.process.stdin?.write(Buffer.concat([Buffer.from(`${cwd}\0`), input, frame.again]))
@@ -103,11 +103,11 @@ export async function startCommand(
     })
 
   let isStopped = false
-  let kept: Spare | undefined
+  let giveUp = (): boolean => true
   const ended = Promise.all([reportOf(frame), printed]).then(
     async ([report]) => {
       if (reuses && bash.count && report.variables && !report.hadJob && !isStopped)
-        kept = new Spare(frame, agent)
+        giveUp = keepFrame(frame, agent)
       else dismiss(frame)
       return {
         exitCode: report.exitCode ?? (await bash.exited).code,
@@ -123,9 +123,8 @@ export async function startCommand(
 
   async function stop(): Promise<void> {
     // Nothing of this command was left when the frame went to another.
-    if (kept?.isTaken) return
+    if (!giveUp()) return
     isStopped = true
-    kept?.drop()
     const stopped = bash.stop()
     bash.stdin?.end()
     await stopped

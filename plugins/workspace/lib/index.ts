@@ -36,6 +36,8 @@ export {
 export { type FileLockOptions, withFileLock } from './file-lock.ts'
 export { localFiles, rootOf } from './files.ts'
 export * as fs from './fs.ts'
+export { Launcher } from './launcher.ts'
+export { MarkedStream } from './marked-stream.ts'
 export { checkAbsolute, type WorkspaceOptions, workspaceProperties } from './options.ts'
 export { isOwnerRunning, leasePrefix, ownerTag } from './owner.ts'
 export { liesIn, realPath } from './paths.ts'
@@ -57,6 +59,7 @@ export { type FileProcess, isStall, processOn, unlessStalled } from './remote/fi
 export { mountOverlapping, remoteMounts } from './remote/mounts.ts'
 export { projectFolders, repositoryRoot, upTo } from './repository.ts'
 export { runSyncYielding, smallBytes } from './run-sync.ts'
+export { Spare } from './spare.ts'
 export { spillFiles } from './spill-files.ts'
 export {
   parseStored,

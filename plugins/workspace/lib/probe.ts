@@ -13,7 +13,7 @@ export async function probe(
   succeeded = (code: number | null, _output: string): boolean => code === 0,
 ): Promise<string> {
   const env = await withoutProjectCode(launch.env ?? workspace.env, workspace)
-  const child = await workspace.spawn({ ...launch, env })
+  const child = await workspace.spawn({ ...launch, env, leavesNothing: true })
   const timer = setTimeout(() => child.stop().catch(() => {}), maxMs)
   try {
     const ended = Promise.all([child.exited, textOf(child.stdout), textOf(child.stderr)])

@@ -28,14 +28,20 @@ export class Processes {
     return this.#trees.size > 0
   }
 
-  async start(program: Program): Promise<Process> {
-    const { file, cwd, env, keepsInput } = program
-    const input = program.input ?? (keepsInput ? new Uint8Array() : undefined)
+  /** Throws if a program cannot be started. */
+  async check({ file, args, cwd }: Program): Promise<void> {
+    if (args.some(arg => arg.includes('\0')))
+      throw new TaploopError('spawn_failed', `Cannot start ${file}: it was given a NUL character.`)
     if ((await fileInfo(cwd))?.type !== 'folder')
       throw new TaploopError('not_a_folder', `Cannot start ${file} in ${cwd}: no such folder.`)
     if (this.#closed)
       throw new TaploopError('session_closed', `Cannot start ${file}: the session is closed.`)
+  }
 
+  async start(program: Program): Promise<Process> {
+    const { file, env, keepsInput } = program
+    const input = program.input ?? (keepsInput ? new Uint8Array() : undefined)
+    await this.check(program)
     const starting = startTree({ ...program, input, env: withoutKeys(env) })
     this.#trees.add(starting)
     this.#started = Date.now()

@@ -6,11 +6,10 @@ import type { Environment } from './environment.ts'
 import { access, shortCall, stat } from './fs.ts'
 
 /** For bash, as sh knows no descriptor above 9. Node hands on some that it has inherited itself. */
-const closeInherited = `
+export const closeInherited = `
 for __taploop in /dev/fd/*; do
   case \${__taploop##*/} in [012] | *[!0-9]*) ;; *) eval "exec \${__taploop##*/}>&-" ;; esac
 done
-exec "$@"
 `
 
 type Command = { readonly file: string; readonly args: readonly string[] }
@@ -27,10 +26,13 @@ export async function commandFor(launch: Launch, where: Where): Promise<Command>
   const { file, args } = await programFor(launch, where)
   if (launch.program !== 'bash' || process.platform === 'win32') return { file, args }
   // With -p, this first bash reads no BASH_ENV and takes in no functions.
-  return { file, args: ['--norc', '-p', '-c', closeInherited, 'taploop', file, ...args] }
+  return {
+    file,
+    args: ['--norc', '-p', '-c', `${closeInherited}exec "$@"`, 'taploop', file, ...args],
+  }
 }
 
-/** The same for `joining`, which closes inherited descriptors itself. */
+/** The same where inherited descriptors are closed already, as by `joining`. */
 export async function programFor({ program, args }: Launch, where: Where): Promise<Command> {
   if (program === 'ripgrep') return { file: await findRipgrep(where.ripgrep), args }
   // A bash whose input is a socket, as Node's pipes are, takes itself for remote and reads .bashrc.

@@ -2,6 +2,7 @@ import { TaploopError } from 'taploop'
 import {
   addressOf,
   configurable,
+  type Launch,
   type OpenBackend,
   Residency,
   Workspace,
@@ -13,8 +14,10 @@ import {
   childEnvironment,
   commandFor,
   type Environment,
+  Launcher,
   localFiles,
   Processes,
+  programFor,
   provideBackend,
   removeTempFilesOnResume,
   rootOf,
@@ -50,7 +53,7 @@ export const workspace = configurable<WorkspaceOptions, Shared>({
       return { env: childEnvironment(given), schemes }
     },
     async apply(context, { env, schemes }) {
-      const { hooks, optional, provide, session } = context
+      const { agent, hooks, optional, provide, session } = context
       const scheme = addressOf(session.cwd)?.scheme
       if (scheme) return provideBackend(context, openerOf(scheme, schemes), scheme, env)
 
@@ -58,13 +61,20 @@ export const workspace = configurable<WorkspaceOptions, Shared>({
       const files = localFiles(root, env)
       const { resolve } = files
       const processes = new Processes()
+      let launcher: Launcher | undefined
 
       const service: WorkspaceService = {
         ...files,
         async spawn(launch) {
-          const command = await commandFor(launch, { env, root, bash, ripgrep })
-          const cwd = resolve(launch.cwd)
-          return processes.start({ ...launch, ...command, cwd, env: launch.env ?? env })
+          const where = { env, root, bash, ripgrep }
+          const placed = { ...launch, cwd: resolve(launch.cwd), env: launch.env ?? env }
+          // Ripgrep runs without a bash too.
+          const shell =
+            fitsLauncher(launch) &&
+            (await programFor({ ...launch, program: 'bash' }, where).catch(() => undefined))
+          if (!shell) return processes.start({ ...placed, ...(await commandFor(launch, where)) })
+          launcher ??= new Launcher(processes, agent)
+          return launcher.start({ ...placed, ...(await programFor(launch, where)) }, shell.file)
         },
       }
       provide(Workspace, Object.defineProperty(service, 'local', { value: true }))
@@ -76,6 +86,9 @@ export const workspace = configurable<WorkspaceOptions, Shared>({
     },
   }),
 })
+
+const fitsLauncher = ({ leavesNothing, input, keepsInput }: Launch): boolean =>
+  leavesNothing === true && !input && !keepsInput && process.platform !== 'win32'
 
 function openerOf(scheme: string, schemes: Shared['schemes']): OpenBackend {
   const found = [...schemes].findLast(each => each.scheme === scheme)

@@ -66,6 +66,55 @@ describe('a program', () => {
   })
 })
 
+describe('a program that leaves nothing running', () => {
+  const brief = { leavesNothing: true }
+  const all = ({ stdout, stderr, exited }) =>
+    Promise.all([textFrom(stdout), textFrom(stderr), exited.then(({ code }) => code)])
+
+  test('gives what any other would, whatever ran before it', async () => {
+    const workspace = await openWorkspace({ "it's\n/a": 'x' })
+    const script = 'cat; printf "%s|" "$@" "$PWD" "$A" "$OLDPWD"; ls /dev/fd; seq 40000 >&2; exit 3'
+    const launches = [
+      { program: 'bash', args: ['-c', script, 'name', '', ' a\nb\\', '$(é)'], cwd: "it's\n" },
+      { program: 'bash', args: ['-c', script], cwd: '.', env: { ...workspace.env, A: 'a' } },
+      { program: 'bash', args: ['-c', 'seq 200000; kill -9 $$'], cwd: '.' },
+      { program: 'ripgrep', args: ['x'], cwd: '.' },
+    ]
+    for (const launch of [...launches, ...launches]) {
+      const [usual, started] = [workspace.spawn(launch), workspace.spawn({ ...launch, ...brief })]
+      expect(await started.then(all)).toEqual(await usual.then(all))
+    }
+  })
+
+  test('is refused like any other', async () => {
+    const workspace = await openWorkspace()
+    await output(workspace, ':', brief)
+    const gone = { ...brief, cwd: 'gone' }
+    await expect(bash(workspace, ':', gone)).rejects.toMatchObject({ code: 'not_a_folder' })
+    await expect(bash(workspace, 'a\0', brief)).rejects.toMatchObject({ code: 'spawn_failed' })
+    await workspace.session.close()
+    await expect(bash(workspace, ':', brief)).rejects.toMatchObject({ code: 'session_closed' })
+  })
+
+  test('is stopped alone, also with its output unread, and leaves an idle session no process', async () => {
+    const workspace = await openWorkspace()
+    const ended = await bash(workspace, ':', brief)
+    await all(ended)
+    const [flood, other] = [
+      await bash(workspace, 'echo $$; exec yes', brief),
+      await bash(workspace, 'echo $$; exec sleep 99', brief),
+    ]
+    const pids = [Number.parseInt(await firstLine(flood), 10), await firstLine(other)]
+    await ended.stop()
+    expect(pids.map(isAlive)).toEqual([true, true])
+    await flood.stop()
+    expect((await flood.exited).code).not.toBe(0)
+    expect(pids.map(isAlive)).toEqual([false, true])
+    const parent = await output(workspace, 'echo $PPID', brief)
+    await vi.waitUntil(() => !isAlive(parent), patiently)
+  })
+})
+
 describe('the environment', () => {
   test("is minimal, and not this process's", async () => {
     const workspace = await openWorkspace()

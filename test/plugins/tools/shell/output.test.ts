@@ -4,7 +4,7 @@ import fc from 'fast-check'
 import { collectEvents, nextEvent } from 'taploop/testing'
 import { expect, test } from 'vitest'
 import { Excerpt } from '../../../../plugins/tools/shell/excerpt.ts'
-import { MarkedStream } from '../../../../plugins/tools/shell/streams.ts'
+import { MarkedStream } from '../../../../plugins/workspace/lib/marked-stream.ts'
 import { openShell } from './open.ts'
 
 const streamed = events => events.filter(event => event.type === 'tool.output')
