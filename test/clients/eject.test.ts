@@ -40,6 +40,7 @@ test("every default plugin can be ejected, as can sandbox, cron and the catalogu
     'opentelemetry',
     'redact-secrets',
     'ssh-workspace',
+    'teams',
   ]
   const names = firstPartyPlugins().map(({ name }) => name)
   expect(names.sort()).toEqual([...builtIn, ...others].sort())

@@ -7,10 +7,10 @@ import type {
   TasksService,
   ToolContext,
 } from 'taploop/kit'
-import { head } from 'taploop/kit'
+import { agentNameOf, head } from 'taploop/kit'
 import { MessageCounter } from './circles.ts'
 import { post, unreadBy } from './inbox.ts'
-import { findMember, type Member, nameOf, records } from './records.ts'
+import { findMember, type Member, records } from './records.ts'
 import { type Job, Run } from './run.ts'
 
 /** How many sub-agents may run at once, and how many messages two agents may exchange. */
@@ -65,16 +65,16 @@ export class Children implements AgentMessages {
   }
 
   find(wanted: string): string {
-    return wanted === 'main' ? wanted : this.get(wanted).name
+    return wanted.toLowerCase() === 'main' ? 'main' : this.get(wanted).name
   }
 
   unread(agent: Agent): number {
-    return unreadBy(nameOf(agent), this.#main)
+    return unreadBy(agentNameOf(agent), this.#main)
   }
 
   async send(wanted: string, text: string, context: ToolContext): Promise<string> {
     const to = this.find(wanted)
-    if (to === nameOf(context.agent))
+    if (to === agentNameOf(context.agent))
       throw new TaploopError('invalid_input', `You are ${to}. Send it to another agent.`)
     const warning = this.#count(to, context)
     const run = this.#runOf(to)
@@ -163,7 +163,7 @@ export class Children implements AgentMessages {
     const { userSeq } = records.of(this.#main)
     if (!this.#counted || this.#counted.userSeq !== userSeq)
       this.#counted = { userSeq, counter: new MessageCounter(this.#limits.maxMessages) }
-    const circle = this.#counted.counter.count(nameOf(agent), to, call.name)
+    const circle = this.#counted.counter.count(agentNameOf(agent), to, call.name)
     if (!circle) return undefined
     if (!circle.final) return `[${circle.what}. Act or finish, or you will be stopped.]`
     const error = { code: 'going_in_circles', message: `Agents talk in circles: ${circle.what}.` }

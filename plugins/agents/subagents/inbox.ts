@@ -1,6 +1,6 @@
 import { type ActiveAgent, type Agent, type Entries, type Reply, TaploopError } from 'taploop'
-import { appendNote, escapeNoteTags, isNote } from 'taploop/kit'
-import { nameOf, records } from './records.ts'
+import { agentNameOf, appendNote, escapeNoteTags, isNote } from 'taploop/kit'
+import { records } from './records.ts'
 import { hasStepLeft, workOf } from './steps.ts'
 
 const source = 'subagents'
@@ -14,7 +14,7 @@ export function unreadBy(name: string, main: Agent): number {
 /** Puts a message in the log, where it outlasts a crash, and resolves once it is stored. */
 export async function post(sender: Agent, to: string, text: string): Promise<void> {
   const { main } = sender
-  const from = nameOf(sender)
+  const from = agentNameOf(sender)
   // The main agent is never refused, since only its message has a stopped sub-agent read the rest.
   if (sender.parentId && unreadBy(to, main) >= maxUnread)
     throw new TaploopError('queue_full', `${to} has ${maxUnread} unread messages. Send no more.`)
@@ -27,7 +27,7 @@ export async function post(sender: Agent, to: string, text: string): Promise<voi
 export function deliver(agent: ActiveAgent): Promise<void> | undefined {
   const { unread } = records.of(agent.main)
   if (unread.length === 0) return undefined
-  const to = nameOf(agent)
+  const to = agentNameOf(agent)
   const own = unread.filter(each => each.to === to)
   const last = own.at(-1)
   if (!last || agent.signal.aborted) return undefined
@@ -42,7 +42,7 @@ export function deliver(agent: ActiveAgent): Promise<void> | undefined {
 
 /** Whether a sub-agent that has answered goes on, for a message that came meanwhile. */
 export function hearsMore(_reply: Reply, agent: Agent): boolean {
-  return hasStepLeft(agent) && unreadBy(nameOf(agent), agent.main) > 0
+  return hasStepLeft(agent) && unreadBy(agentNameOf(agent), agent.main) > 0
 }
 
 /** After a summary: the main agent learns whom it can reach, and a sub-agent what it was last told. */

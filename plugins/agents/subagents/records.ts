@@ -1,4 +1,4 @@
-import type { Agent, Entries, JsonObject } from 'taploop'
+import type { Entries, JsonObject } from 'taploop'
 import { defineState, head } from 'taploop/kit'
 
 /** What it takes to have a sub-agent go on. */
@@ -60,11 +60,6 @@ export const records = defineState<Records>({
     }
   },
 })
-
-/** What others call an agent. */
-export function nameOf({ id, traits }: Agent): string {
-  return traits.agentName ?? id
-}
 
 /** A description as a name. Names are compared in this form, so either finds the agent. */
 export function nameFrom(description: string): string {

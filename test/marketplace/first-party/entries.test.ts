@@ -19,6 +19,7 @@ const kinds = {
   review: 'bundle',
   'security-review': 'skill',
   'ssh-workspace': 'plugin',
+  teams: 'plugin',
   'test-writing': 'skill',
 }
 const built = realpathSync(mkdtempSync(tempPrefix()))
