@@ -91,6 +91,8 @@ export interface SubagentInfo {
   readonly name?: string
   readonly description: string
   readonly agentType: string
+  /** Present if it has a work tree: the folder there that stands for the session's. */
+  readonly cwd?: string
   /** Present if it runs in the background. */
   readonly taskId?: string
 }

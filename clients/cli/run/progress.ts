@@ -28,8 +28,10 @@ export function showProgress(session: Session, live: boolean): void {
     words = ''
   }
   const width = (): number => (process.stderr.columns || 124) - 4
-  const brief = (text: string): string =>
-    oneLine(text.replaceAll(`${session.cwd}${sep}`, ''), width())
+  /** Paths are shown from a sub-agent's own work tree, or else from the session's folder. */
+  const folders = new Map<string, string | undefined>()
+  let folder = session.cwd
+  const brief = (text: string): string => oneLine(text.replaceAll(`${folder}${sep}`, ''), width())
   /** What each sub-agent was asked for, to put before its lines. */
   const labels = new Map<string, string>()
   const started = new Set<string>()
@@ -37,7 +39,7 @@ export function showProgress(session: Session, live: boolean): void {
   const announce = ({ call, display }: ToolEvent, key: string, label: string): void => {
     if (label === '') endWords(true)
     const title = escapeInvisible(
-      `${display?.title ?? call.name} ${subjectOf(call, session.cwd, display)}`,
+      `${display?.title ?? call.name} ${subjectOf(call, folder, display)}`,
     )
     if (!started.has(key)) say(`• ${brief(label + title)}`, 'cyan')
     started.add(key)
@@ -46,9 +48,11 @@ export function showProgress(session: Session, live: boolean): void {
 
   session.on(event => {
     const label = labels.get(event.agentId) ?? ''
-    if (event.type === 'subagent.started')
+    folder = folders.get(event.agentId) ?? session.cwd
+    if (event.type === 'subagent.started') {
       labels.set(event.agentId, `[${oneLine(event.description, 24)}] `)
-    else if (event.type === 'tool.started' || event.type === 'approval.requested') {
+      folders.set(event.agentId, event.cwd)
+    } else if (event.type === 'tool.started' || event.type === 'approval.requested') {
       announce(event, event.agentId + event.call.id, label)
     } else if (event.type === 'tool.ended') {
       const { call, result, display } = event

@@ -74,14 +74,18 @@ function ofSubagent(state: Conversation, event: TranscriptEvent): Conversation {
   const { agentId } = event
   const agent = state.agents.find(each => each.agentId === agentId)
   if (event.type === 'subagent.started' && !agent) {
-    const { callId, taskId, description } = event
-    const started = { agentId, callId, taskId, description: startOf(description), calls: 0 }
+    const { callId, taskId, cwd, description } = event
+    const started = { agentId, callId, taskId, cwd, description: startOf(description), calls: 0 }
     return { ...state, agents: [...state.agents, started] }
   }
   if (event.type === 'subagent.ended')
     return { ...state, agents: state.agents.filter(each => each !== agent) }
   if (event.type === 'tool.started' && agent) {
-    const { name, title = name, summary } = itemOf(event.call, state.cwd, event.display)
+    const {
+      name,
+      title = name,
+      summary,
+    } = itemOf(event.call, agent.cwd ?? state.cwd, event.display)
     const activity = `${title} ${summary}`.trim()
     const next = { ...agent, calls: agent.calls + 1, activity }
     return { ...state, agents: state.agents.map(each => (each === agent ? next : each)) }

@@ -120,6 +120,8 @@ export interface RunningAgent {
   readonly callId: string
   readonly description: string
   readonly taskId?: string
+  /** Its own folder, if it has a work tree. */
+  readonly cwd?: string
   /** How many calls it has started, and the latest in one line. */
   readonly calls: number
   readonly activity?: string

@@ -102,11 +102,13 @@ async function onePage(output: TaskOutput, from: number, maxChars: number): Prom
   return { ...page, text: before + page.text + after }
 }
 
-function statusOf({ info: { id, status, exitCode }, waitedMs, recovered }: Task): string {
+function statusOf({ info: { id, status, exitCode, agentId }, waitedMs, recovered }: Task): string {
   // The total makes each wait's result differ, so that patience is not taken for a loop.
   const waited = waitedMs >= 1000 ? `, after ${Math.floor(waitedMs / 1000)} s of waiting` : ''
   if (status === 'running') return `${id} is still running${waited}. You will be told when it ends`
-  if (status === 'lost') return `${id} was lost when the engine stopped. Its outcome is unknown`
+  const advice = agentId ? `. Agent with resume: "${id}" has it go on where it was` : ''
+  if (status === 'lost')
+    return `${id} was lost when the engine stopped. Its outcome is unknown${advice}`
   const ending = exitCode === undefined ? status : `${status}, exit code ${exitCode}`
   return `${id} ${ending}${recovered ? ', before this session was reopened. Unread output was not kept' : ''}`
 }

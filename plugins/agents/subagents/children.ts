@@ -19,9 +19,11 @@ export interface Limits {
   readonly maxMessages: number
 }
 
+/** With the main agent, so that a reload of this plugin takes none that runs for ended. */
+const atWork = (): { runs: readonly Run[] } => ({ runs: [] })
+
 /** The sub-agents of one session. */
 export class Children implements AgentMessages {
-  #runs: readonly Run[] = []
   #counted: { readonly userSeq?: number; readonly counter: MessageCounter } | undefined
   readonly #main: Agent
   readonly #limits: Limits
@@ -94,7 +96,9 @@ export class Children implements AgentMessages {
     start: (member: Member) => Promise<Output>,
   ): Promise<Output> {
     for (let run = this.#runOf(name); run; run = this.#runOf(name)) {
-      if (run.phase !== 'ending') {
+      // So that messages keep their order.
+      await abortable(run.begun, context.signal)
+      if (run.phase !== 'ending' && run === this.#runOf(name)) {
         const fate = await this.send(name, text, context)
         return { ...textOutput('ok', `It is still at work. ${fate}`), details: { name } }
       }
@@ -136,6 +140,14 @@ export class Children implements AgentMessages {
       run?.task?.write(`${call.name} ${head(JSON.stringify(call.input), 200)}\n`)
     else if (event.result.status === 'ok')
       this.#counted?.counter.worked(run?.member.name ?? event.agentId, call)
+  }
+
+  get #runs(): readonly Run[] {
+    return this.#main.state(atWork).runs
+  }
+
+  set #runs(runs: readonly Run[]) {
+    this.#main.state(atWork).runs = runs
   }
 
   #runOf(name: string): Run | undefined {

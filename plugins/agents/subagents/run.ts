@@ -47,6 +47,9 @@ export class Run {
   readonly tasks: TasksService | undefined
   /** Resolves once it is gone, and its place is free. */
   readonly done: Promise<void>
+  /** Resolves once it has its prompt, or is gone. */
+  readonly begun: Promise<void>
+  #hasBegun: () => void = () => {}
   /** Frees its place. */
   release: () => void = () => {}
   readonly #context: ToolContext
@@ -62,6 +65,10 @@ export class Run {
     this.#context = context
     this.done = new Promise(resolve => {
       this.release = () => resolve(onRelease(this))
+    })
+    this.begun = new Promise(resolve => {
+      this.#hasBegun = resolve
+      void this.done.then(resolve)
     })
   }
 
@@ -103,12 +110,14 @@ export class Run {
   async #work(child: Subagent, job: Job): Promise<Output> {
     const { call, signal } = this.#context
     const [{ name, description }, { agentType }, { task }] = [this.member, job, this]
+    const { worktree } = child.traits
     const facts = {
       callId: call.id,
       name,
       description,
       agentType,
       ...(task && { taskId: task.id }),
+      ...(worktree && { cwd: worktree.root }),
     }
     // Listed before its first event, whose listener may ask for the list.
     this.info = { agentId: child.id, ...facts }
@@ -153,6 +162,7 @@ export class Run {
       agent.main.append({ type: 'subagent.recorded', member: this.member }),
       past && post(agent.main, member.name, prompt),
     ])
+    this.#hasBegun()
     const workspace = services.optional(Workspace)
     const status =
       workspace &&

@@ -25,7 +25,10 @@ const schemaWith = (more: JsonObject): JsonObject => ({
   properties: {
     description: { type: 'string', minLength: 1, description: 'A few words, for the user' },
     prompt: { type: 'string', minLength: 1 },
-    resume: { type: 'string', description: "An earlier one's description, to send it prompt" },
+    resume: {
+      type: 'string',
+      description: "An earlier one's description: it gets prompt and goes on",
+    },
     subagent_type: { type: 'string' },
     model: { type: 'string', description: '"quick" for simple work' },
     isolation: { enum: ['worktree'] },

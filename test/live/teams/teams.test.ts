@@ -128,6 +128,7 @@ test('three agents change one repository, one is killed and resumed, and no task
     0,
     'All pass.',
   ])
+  expect(second.stderr).toContain(`[${interrupted}] Write test/sum.test.js`)
   expect(histories.main).toContain('status=\\"lost\\"')
   expect(histories[interrupted].match(/"name":"Edit"/g)).toHaveLength(1)
   expect(begun.sort()).toEqual(Object.keys(work).sort())

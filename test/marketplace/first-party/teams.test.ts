@@ -225,3 +225,55 @@ test('the status line has room for every agent', () => {
   expect(statusOf(list, agents)).toMatch(/^0\/9 done( · \d+…: x+…){9}$/)
   expect(statusOf(list, agents).length).toBeLessThanOrEqual(200)
 })
+
+test.each([1, 2, 3, 4])(
+  'whatever agents do, they come to rest and no task is completed twice (seed %i)',
+  async seed => {
+    let state = seed * 7919
+    const pick = list => {
+      state = (state * 48271) % 2147483647
+      return list[state % list.length]
+    }
+    const [names, ids] = [
+      ['ann', 'bob', 'cy'],
+      ['a', 'b', 'c', 'd'],
+    ]
+    const steps = more =>
+      Array.from({ length: 12 }, () =>
+        pick([
+          claim(),
+          claim(),
+          claim(pick(ids)),
+          batch(...ids.map(id => update(id, 'completed'))),
+          wait,
+          send(pick([...names, 'main', 'all']), 'Hi'),
+          'Done.',
+          ...more,
+        ]),
+      )
+    const stop = () => call('TaskStop', { task_id: `task-${pick([1, 2, 3])}` })
+    const { session, events, ofType } = await settled({
+      main: [
+        create(task('a'), task('b'), task('c', 'a'), task('d', 'b', 'c')),
+        batch(...names.map(member)),
+        ...steps([
+          stop(),
+          call('Agent', { description: 'More', resume: pick(names), prompt: 'On' }),
+        ]),
+      ],
+      ...Object.fromEntries(names.map(name => [name, steps([])])),
+    })
+    while (ofType('subagent.ended').length < ofType('subagent.started').length)
+      await nextEvent(session, 'subagent.ended')
+    const nameOf = id => ofType('subagent.started').find(each => each.agentId === id)?.name ?? id
+    for (const { id, owner } of await session.call('team.tasks')) {
+      const holders = ofType('tool.ended')
+        .filter(({ result }) => result.content[0].text.startsWith(`You hold "${id}":`))
+        .map(({ agentId }) => nameOf(agentId))
+      expect(holders.filter(name => name !== owner)).toEqual([])
+    }
+    expect(
+      events.filter(({ status, code }) => status === 'failed' || code === 'observer_failed'),
+    ).toEqual([])
+  },
+)

@@ -1,5 +1,6 @@
 import { historyProblem, textOf } from 'taploop'
-import { batch, call, nextEvent } from 'taploop/testing'
+import { ModelError } from 'taploop/plugins'
+import { batch, call, nextEvent, resultsOf } from 'taploop/testing'
 import { expect, test } from 'vitest'
 import { deferred, tempFolder } from '../../../support/fixtures.ts'
 import { delegate, explore, team } from './setup.ts'
@@ -150,6 +151,24 @@ test('a compaction names it, a rewind takes its later runs back, and a clear for
   await session.send('/clear')
   await session.send('Four')
   expect(results().at(-1).text).toContain('It has: none.')
+})
+
+test('it can recall a result of an earlier run, and a summary leaves it its latest message', async () => {
+  const overflow = () => {
+    throw new ModelError('context_overflow', 'Too long.')
+  }
+  const long = { ...call('Glob', { pattern: '*' }), text: 'Thinking aloud. '.repeat(5000) }
+  const recall = ({ messages }) => call('Recall', { id: resultsOf({ messages })[0].callId })
+  const { session, requests } = await team(
+    {
+      main: [delegate('job'), resume('Do job', 'Now the docs')],
+      job: [call('Bash', { command: 'echo $((6 * 7))' }), 'First.', recall, long, long, overflow],
+    },
+    { permissions: { mode: 'bypass' } },
+  )
+  await session.send('Go')
+  expect(textOf(resultsOf(requests.job[3])[1])).toContain('42')
+  expect(sent(requests.job.at(-1))).toMatch(/A summary.*Now the docs/)
 })
 
 test('an interrupt stops one that has gone on', async () => {

@@ -1,5 +1,6 @@
 import { join } from 'node:path'
 import { textOf } from 'taploop'
+import { agentNameOf } from 'taploop/kit'
 import { call, collectEvents, resultsOf, scriptedModel } from 'taploop/testing'
 import { defaultPlugins } from '../../../../plugins/preset.ts'
 import { testEngine } from '../../../support/fixtures.ts'
@@ -22,7 +23,7 @@ export async function team(scripts, options = {}, { plugins = [], ...opened } = 
   const played = new Map()
   const model = scriptedModel((request, agent) => {
     if (request.purpose !== 'step') return 'A summary.'
-    const key = agent.traits.agentName ?? agent.id
+    const key = agentNameOf(agent)
     if (!played.has(key)) {
       const name = agent.id === 'main' ? 'main' : textOf(request.messages[0])
       played.set(key, { name, steps: [...(scripts[name] ?? [])] })
