@@ -3,9 +3,9 @@ import { createEngine } from 'taploop'
 import { defaultPlugins } from 'taploop/plugins'
 import { mainModel } from '../model/work.mjs'
 
-export async function start(job, options) {
+export async function start(job, { plugins: more = [], ...options } = {}) {
   const plugins = defaultPlugins({ home: job.home, models: { main: mainModel(job) }, ...options })
-  const engine = await createEngine({ plugins })
+  const engine = await createEngine({ plugins: [...plugins, ...more] })
   return {
     async open(options, onDelta) {
       const session = await engine.openSession(options)

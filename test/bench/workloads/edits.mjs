@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict'
 import { readFileSync, writeFileSync } from 'node:fs'
-import { besidePi, cheaperThanPi } from '../harness/scaling.mjs'
+import { besidePi, cheaperThanPi, linear } from '../harness/scaling.mjs'
 import { times } from '../model/work.mjs'
 
 const steps = 150
@@ -13,7 +13,10 @@ export default {
   caseTitle: 'File, KB',
   cases: [100, 1000],
   columns: { cpuMs: 'CPU ms a step', wallMs: 'ms a step', peakMb: 'Peak MB' },
-  targets: [cheaperThanPi('CPU a step at 100 KB', 'cpuMs', 100, 2, 4)],
+  targets: [
+    cheaperThanPi('CPU a step at 100 KB', 'cpuMs', 100, 2, 4),
+    linear('CPU a KB', 'kbUs', [100, 1000]),
+  ],
   scripts: {
     open: (_step, tools) => ({ ...tools.read('large.ts'), expect: ['setting1 = '] }),
     edit: (step, tools) => ({
@@ -32,6 +35,11 @@ export default {
     await engine.close()
     for (let step = 1; step <= steps; step++) lines[edited(step) - 1] = lineOf(edited(step), step)
     assert(readFileSync('large.ts', 'utf8') === lines.join(''), 'The file is not as it should be.')
-    return { cpuMs: cpuMs / steps, wallMs: wallMs / steps, peakMb: peakMb() }
+    return {
+      kbUs: (cpuMs * 1000) / steps / size,
+      cpuMs: cpuMs / steps,
+      wallMs: wallMs / steps,
+      peakMb: peakMb(),
+    }
   },
 }

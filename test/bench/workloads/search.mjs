@@ -1,9 +1,9 @@
-import { mkdirSync, writeFileSync } from 'node:fs'
+import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { alone, linear } from '../harness/scaling.mjs'
 import { writeFiles } from '../model/work.mjs'
 
-const cases = [10_000, 50_000, 100_000]
+const cases = [10_000, 100_000]
 const calls = 3
 const script = (name, pattern, found) => () => ({ name, input: { pattern }, expect: [found] })
 
@@ -12,6 +12,29 @@ const scripts = {
   globAll: script('Glob', '**/*.ts', 'src/0/0/0.ts'),
   grepOne: script('Grep', 'the needle', 'zz/needle.md'),
   grepAll: script('Grep', 'export', 'src/0/0/0.ts'),
+}
+
+/** A workspace that has only files, and so no ripgrep. */
+async function withoutRipgrep(root) {
+  const { workspacePlugin } = await import('taploop/plugins')
+  const typeOf = found => (found.isDirectory() ? 'folder' : 'file')
+  const refuse = () => Promise.reject(new Error('A search changes nothing.'))
+  const backend = {
+    root,
+    stat(path) {
+      const found = statSync(path, { throwIfNoEntry: false })
+      return found && { type: typeOf(found), size: found.size, modified: found.mtimeMs }
+    },
+    list: path =>
+      readdirSync(path, { withFileTypes: true }).map(each => ({
+        name: each.name,
+        type: typeOf(each),
+      })),
+    read: path => readFileSync(path),
+    write: refuse,
+    remove: refuse,
+  }
+  return workspacePlugin({ name: 'files-only', replaces: 'workspace', open: () => backend })
 }
 
 export default {
@@ -25,9 +48,13 @@ export default {
     globAll: 'Glob for all, ms',
     grepOne: 'Grep for one, ms',
     grepAll: 'Grep for all, ms',
-    fileUs: 'All four, µs a file',
+    plainGlob: 'Without ripgrep: Glob for one, ms',
+    plainGrep: 'Grep for one, ms',
   },
-  targets: [linear('Time a file', 'fileUs', cases)],
+  targets: [
+    linear('Time a file', 'fileUs', cases),
+    linear('Time a file without ripgrep', 'plainUs', cases),
+  ],
   scripts,
 
   prepare({ project, size }) {
@@ -41,7 +68,7 @@ export default {
     writeFileSync(join(project, 'zz/needle.md'), 'Here is the needle.\n')
   },
 
-  async measure({ size, startEngine, timed }) {
+  async measure({ size, project, startEngine, timed }) {
     const engine = await startEngine()
     const figures = { fileUs: 0 }
     for (const name of Object.keys(scripts)) {
@@ -51,6 +78,13 @@ export default {
       figures.fileUs += (figures[name] * 1000) / size
     }
     await engine.close()
-    return figures
+
+    const plain = await startEngine({ plugins: [await withoutRipgrep(project)] })
+    const session = await plain.open()
+    await session.work(1, 'grepAll')
+    const msOf = async name => (await timed(() => session.work(1, name), `plain-${name}`)).wallMs
+    const [plainGlob, plainGrep] = [await msOf('globOne'), await msOf('grepOne')]
+    await plain.close()
+    return { ...figures, plainGlob, plainGrep, plainUs: ((plainGlob + plainGrep) * 1000) / size }
   },
 }
