@@ -1,4 +1,5 @@
 import { isUnreachable, yieldThread } from 'taploop/kit'
+import { bufferOf, isUtf16 } from 'taploop/kit/tools'
 import { orSkip } from './list-files.ts'
 import { aroundMatches, preview } from './long-lines.ts'
 import { compileRegex, type Matches, type Regex } from './match-lines.ts'
@@ -18,6 +19,7 @@ const readAtOnce = 25
 const smallFileBytes = 1_000_000
 /** ripgrep takes a file for binary at the first block of this size that has a NUL. */
 const blockBytes = 65_536
+const utf8 = new TextDecoder()
 
 /** The hits that ripgrep would print, for a workspace without it. No hidden file is ever read. */
 export async function* grepFiles(
@@ -34,31 +36,40 @@ export async function* grepFiles(
       return undefined
     })
 
+  async function* hitsIn(texts: ReadonlyMap<string, string>): AsyncGenerator<Hit> {
+    const most = mode === 'files_with_matches' ? 1 : Infinity
+    const all = await match([...texts.values()], most, mode === 'content')
+    for (const [path, text] of texts) {
+      const found = all.shift()
+      if (!found?.count) continue
+      if (mode !== 'content') yield { path, rest: String(found.count) }
+      else
+        for (const rest of numbered(await linesOf(text), found, before, after)) yield { path, rest }
+    }
+  }
+
   for await (const files of walk(search, query))
     while (files.length > 0) {
       const paths = files.splice(0, readAtOnce).map(({ path }) => path)
       const small = await Promise.all(paths.map(readSmall))
+      const texts = new Map<string, string>()
       for (const [index, path] of paths.entries()) {
         const bytes = small[index] ?? (await orSkip(search, workspace.read(path, maxFileBytes)))
-        const text = textOf(bytes ?? new Uint8Array(), path === query.root)
-        const most = mode === 'files_with_matches' ? 1 : Infinity
-        const found = await match(text, most, mode === 'content')
-        if (found.count === 0) continue
-        if (mode !== 'content') yield { path, rest: String(found.count) }
-        else
-          for (const rest of numbered(await linesOf(text), found, before, after))
-            yield { path, rest }
+        await yieldThread()
+        texts.set(path, textOf(bytes ?? new Uint8Array(), path === query.root))
+        if (small[index] && index + 1 < paths.length) continue
+        yield* hitsIn(texts)
+        texts.clear()
       }
     }
 }
 
 /** A binary file is searched only if it was asked for by name. */
 function textOf(bytes: Uint8Array, isNamed: boolean): string {
-  const mark = Buffer.from(bytes.subarray(0, 2)).toString('hex')
-  if (mark === 'fffe' || mark === 'feff')
-    return new TextDecoder(mark === 'fffe' ? 'utf-16le' : 'utf-16be').decode(bytes)
+  if (isUtf16(bufferOf(bytes)))
+    return new TextDecoder(bytes[0] === 0xff ? 'utf-16le' : 'utf-16be').decode(bytes)
   const nul = isNamed ? -1 : bytes.indexOf(0)
-  return new TextDecoder().decode(nul < 0 ? bytes : bytes.subarray(0, nul - (nul % blockBytes)))
+  return utf8.decode(nul < 0 ? bytes : bytes.subarray(0, nul - (nul % blockBytes)))
 }
 
 async function linesOf(text: string): Promise<string[]> {

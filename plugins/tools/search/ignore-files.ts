@@ -1,9 +1,12 @@
 import { dirname, join } from 'node:path'
+import { setTimeout as sleep } from 'node:timers/promises'
 import type { WorkspaceService } from 'taploop/kit'
 import { excludeFile } from 'taploop/kit/tools'
 
 /** The first decides over the others. */
 const ignoreFiles = ['.rgignore', '.ignore', '.gitignore']
+/** After so many folders, the look for an endless ignore file pauses for this long. */
+const [nearFolders, patienceMs] = [50, 5000]
 
 /**
  * An ignore file for a search of `root` that is a pipe or a device, on which ripgrep waits for ever.
@@ -21,7 +24,9 @@ export async function endlessIgnoreFile(
     if (found) return found
   }
   const folders = [real]
-  for (const folder of folders) {
+  for (const [index, folder] of folders.entries()) {
+    // A large tree explains the silence by itself, and this walk costs more than ripgrep's.
+    if (index === nearFolders) await sleep(patienceMs, undefined, { signal })
     const names = await workspace.list(folder).catch(() => [])
     const found = await endlessIn(workspace, folder, names)
     if (found) return found

@@ -22,8 +22,8 @@ export interface Matches {
   readonly starts: ReadonlyMap<number, readonly number[]>
 }
 
-/** Finds up to `most` matches in a text. `starts` are looked for only if the lines are `shown`. */
-export type Matcher = (text: string, most: number, shown: boolean) => Promise<Matches>
+/** Finds up to `most` matches in each text. `starts` are looked for only if the lines are `shown`. */
+export type Matcher = (texts: readonly string[], most: number, shown: boolean) => Promise<Matches[]>
 
 interface Job {
   readonly source: string
@@ -91,23 +91,26 @@ export async function compileRegex(
   let regex = compile(source)
   const fixed = { source, flags, multiline, native: nativeOf(pattern, ignoreCase), maxColumns }
 
-  return async (text, most, shown) => {
-    const job = { ...fixed, text, most, maxStarts: shown ? maxStarts : 0 }
-    const steps = (multiline ? acrossLines : byLine)(job, regex)
-    for (;;) {
+  return async (texts, most, shown) => {
+    const jobs = texts.map(text => ({ ...fixed, text, most, maxStarts: shown ? maxStarts : 0 }))
+    const found: Matches[] = []
+    // The texts share their time limits, since each limit starts a thread.
+    function* rest(): Generator<void, void> {
+      for (const job of jobs.slice(found.length))
+        found.push(yield* (multiline ? acrossLines : byLine)(job, regex))
+    }
+    for (let steps = rest(); found.length < jobs.length; ) {
       await yieldThread()
       signal.throwIfAborted()
-      const step = withTimeLimit(
-        inlineMs,
-        () => advance(steps, sliceMs),
-        () => undefined,
-      )
-      if (step?.done) return step.value
-      if (!step) break
+      const slice = (): unknown => advance(steps, sliceMs)
+      if (withTimeLimit(inlineMs, slice, () => undefined)) continue
+      // It was stopped in mid-match, with its caches in any state.
+      regex = compile(source)
+      const slow = jobs[found.length]
+      if (slow) found.push(await matchInThread(slow, signal))
+      steps = rest()
     }
-    // It was stopped in mid-match, with its caches in any state.
-    regex = compile(source)
-    return matchInThread(job, signal)
+    return found
   }
 }
 
@@ -152,7 +155,7 @@ function matchAll(job: Job, { default: { RE2JS } }: { default: typeof Re2 }): Ma
   return advance(steps, Number.POSITIVE_INFINITY).value as Matches
 }
 
-function advance(steps: Steps, ms: number): IteratorResult<void, Matches> {
+function advance<Value>(steps: Generator<void, Value>, ms: number): IteratorResult<void, Value> {
   const end = performance.now() + ms
   let step = steps.next()
   while (!step.done && performance.now() < end) step = steps.next()
