@@ -28,7 +28,7 @@ import {
   planOf,
   type Step,
 } from './plan.ts'
-import { forgetRead, type ReadHash, recordRead } from './read-hashes.ts'
+import { forgetRead, lastRead, type ReadHash, recordRead } from './read-hashes.ts'
 import { fileServices } from './services.ts'
 import { withSimilarNames } from './similar-names.ts'
 
@@ -51,8 +51,14 @@ const maxParts = 500
 /** With JSON's escapes, this still fits a view. */
 const maxViewChars = 100_000
 
-/** What the gate was told, by the call's frozen input. A failure here is the call's result. */
-const previews = (): WeakMap<JsonObject, Promise<Plan>> => new WeakMap()
+/** What the gate was told of a call. A failure of the plan is the call's result. */
+interface Preview {
+  readonly plan: Promise<Plan>
+  readonly operations: Promise<Operation[]>
+}
+
+/** By the call's frozen input. */
+const previews = (): WeakMap<JsonObject, Preview> => new WeakMap()
 
 /** Adds to a changer what every write needs: a preview, the lock, and the check of its approval. */
 export function changeTool<Input extends JsonObject>(changer: Changer<Input>): Tool<Input> {
@@ -131,12 +137,24 @@ function diffName(path: string, root: string): string {
   return /^[ab]\//.test(name) ? `./${name}` : name
 }
 
+function operationsOf(name: string, job: Job): Promise<Operation[]> {
+  const { input, agent } = job
+  const known = agent.state(previews).get(input)
+  if (known) return known.operations
+  const plan = planOf(job)
+  const operations = plannedOperations(name, job, plan)
+  agent.state(previews).set(input, { plan, operations })
+  return operations
+}
+
 /** Nothing is allowed yet, so this never throws: a failure waits in the preview for `run`. */
-async function operationsOf(name: string, job: Job): Promise<Operation[]> {
+async function plannedOperations(
+  name: string,
+  job: Job,
+  preview: Promise<Plan>,
+): Promise<Operation[]> {
   const { input, steps, agent } = job
   const { workspace, permissions } = fileServices.of(agent)
-  const preview = agent.state(previews).get(input) ?? planOf(job)
-  agent.state(previews).set(input, preview)
   const plan = await preview.catch(() => undefined)
   const paths = [...new Set(steps.map(({ path }) => path))]
   const readUnasked = await permissions.visible(
@@ -164,7 +182,7 @@ async function run(
   detailsOf: (files: Written[]) => JsonObject,
 ): Promise<Output> {
   const { input, agent } = job
-  const preview = agent.state(previews).get(input)
+  const preview = agent.state(previews).get(input)?.plan
   agent.state(previews).delete(input)
   const { files } = await commit(job, preview).catch(async error => {
     const needed = job.steps.filter(({ reads }) => reads).map(({ path }) => path)
@@ -180,11 +198,18 @@ async function run(
   return { ...textOutput('ok', summaries.join('\n')), details: detailsOf(written) }
 }
 
+/** Edits of files that were seen only in part. Until the next read, the history tells no more. */
+const editedInPart = new WeakSet<ReadHash>()
+
 /** An edit shows the agent nothing of the rest, so it must not clear the way for a Write. */
 function noteWritten(file: FilePlan, after: Buffer, agent: ActiveAgent): ReadHash | undefined {
   const { realPath, found, reads, changes } = file
   if (changes.some(({ isCopy }) => isCopy)) return undefined
   if (reads && found?.knowledge !== 'current') return undefined
   if (!reads) return recordRead(agent, realPath, after, 'written')
-  return recordRead(agent, realPath, after, found?.firstUnseen() ? 'edited' : 'edited-whole')
+  const last = lastRead(agent, realPath)
+  const isPart = (last && editedInPart.has(last)) || found?.firstUnseen()
+  const seen = recordRead(agent, realPath, after, isPart ? 'edited' : 'edited-whole')
+  if (isPart) editedInPart.add(seen)
+  return seen
 }

@@ -48,6 +48,11 @@ export function recordRead(
   return seen
 }
 
+/** What the agent last read or wrote of a file. */
+export function lastRead(agent: Agent, realPath: string): ReadHash | undefined {
+  return agent.state(versions).get(realPath)
+}
+
 /** The file is unread from now on, and a change to it is no news to tell. */
 export function forgetRead(agent: Agent, realPath: string): void {
   agent.state(sources).delete(realPath)

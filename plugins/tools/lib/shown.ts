@@ -20,7 +20,7 @@ interface Piece {
 export function lineLabel({ line, column }: Position): string {
   return column === 1 ? `${line}\t` : `${line}:${column}\t`
 }
-const label = /^(\d+)(?::(\d+))?\t/
+const labelledRows = /(?:^|\n)(\d+)(?::(\d+))?\t([^\n]*)/g
 
 /** How `Read` ends a line that goes on at `column`. */
 export function lineCutMark(column: number): string {
@@ -67,13 +67,12 @@ export function firstUnseen(file: string, texts: readonly string[]): Position | 
 
 function piecesIn(texts: readonly string[]): Map<number, Piece[]> {
   const pieces = new Map<number, Piece[]>()
-  for (const row of texts.flatMap(text => text.split('\n'))) {
-    const [lead, line, column = 1] = label.exec(row) ?? []
-    if (!lead) continue
-    const ofLine = pieces.get(Number(line)) ?? []
-    ofLine.push({ start: Number(column) - 1, text: row.slice(lead.length) })
-    pieces.set(Number(line), ofLine)
-  }
+  for (const shown of texts.filter(text => text.includes('\t')))
+    for (const row of shown.matchAll(labelledRows)) {
+      const line = Number(row[1])
+      const piece = { start: Number(row[2] ?? 1) - 1, text: row[3] ?? '' }
+      if (!pieces.get(line)?.push(piece)) pieces.set(line, [piece])
+    }
   return pieces
 }
 
@@ -82,7 +81,7 @@ function shownLength(line: string, pieces: readonly Piece[]): number {
   let length = 0
   for (const { start, text } of pieces.toSorted((a, b) => a.start - b.start)) {
     if (start > length) break
-    let end = start
+    let end = line.startsWith(text, start) ? start + text.length : start
     while (end < line.length && line[end] === text[end - start]) end++
     length = Math.max(length, end)
   }

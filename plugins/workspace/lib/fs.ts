@@ -158,7 +158,7 @@ export function openToSync(
       chmod: async mode => fchmodSync(fd, mode),
       chown: async (uid, gid) => fchownSync(fd, uid, gid),
       close: async () => closeSync(fd),
-      sync: () => promisify(fsync)(fd),
+      sync: () => new Promise((done, fail) => fsync(fd, error => (error ? fail(error) : done()))),
       writeFile: async data =>
         data.length > smallBytes ? promisify(writeFile)(fd, data) : writeFileSync(fd, data),
     }
