@@ -12,7 +12,7 @@ declare module 'taploop' {
     'checkpoint.turn': { readonly id: string; readonly root: string }
     /**
      * Bytes, deflated and in base64. Stored once, before the first state that names them. With `base`,
-     * they are a delta of the earlier contents with that SHA-256.
+     * they are a delta of the earlier contents with that SHA-256, deflated unless it is short.
      */
     'checkpoint.content': { readonly sha256: string; readonly data: string; readonly base?: string }
     /** The same for a blob of the store, which holds these contents, each deflated, in a row. */

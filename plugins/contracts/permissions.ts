@@ -134,6 +134,8 @@ export interface Findings {
   readonly reveals: 'names' | 'contents'
   /** Judge what is in `root` as part of the workspace, as for the top of its repository. */
   readonly asWorkspace?: boolean
+  /** The paths are known to hold no link, so none is looked for. */
+  readonly areReal?: boolean
 }
 
 /** What a confined command may do with a path. */

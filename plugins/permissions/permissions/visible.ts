@@ -1,18 +1,19 @@
 import { join } from 'node:path'
-import { type Examined, type Findings, type Ruling, yieldThread } from 'taploop/kit'
+import { type Examined, type Findings, mapYielding, type Ruling, yieldThread } from 'taploop/kit'
 import { below } from 'taploop/kit/permissions'
 import type { Judgement } from './judgement.ts'
 import type { Located } from './places.ts'
 
 /** The findings that are not denied and, for contents, would not ask on their own account. */
 export async function visiblePaths(
-  { paths, root, reveals, asWorkspace }: Findings,
+  { paths, root, reveals, asWorkspace, areReal }: Findings,
   judgement: Judgement,
   approved: readonly Ruling[],
 ): Promise<string[]> {
   const { places } = judgement.policy
   let files: readonly Located[]
-  if (reveals === 'contents') files = await places.follow(paths)
+  if (areReal) files = await mapYielding(paths, path => places.at(path, path))
+  else if (reveals === 'contents') files = await places.follow(paths)
   else {
     // The name of a link tells nothing of its target, so only the root's own link counts.
     const realRoot = await places.realPath(root)

@@ -58,17 +58,16 @@ export class Baseline {
 
   /**
    * Catches up with the workspace, or with `only` that path. With `forCommand`, it gives what has
-   * changed. Without, the changes are somebody else's, and an interrupt ends it.
+   * changed. Without, the changes are somebody else's, and an interrupt ends it. `isQuick` trusts
+   * the watches on folders.
    */
   async update(
     agent: ActiveAgent,
-    forCommand: boolean,
-    only?: string,
+    { forCommand, isQuick, only }: { forCommand: boolean; isQuick: boolean; only?: string },
   ): Promise<{ found: Found[]; incomplete: boolean }> {
     const since = this.#time
     if (only === undefined) this.#time = Date.now()
-    // A watch misses what only programs do, such as a write by memory map.
-    const { differences, incomplete } = await this.tree.scan(!forCommand, only)
+    const { differences, incomplete } = await this.tree.scan(isQuick, only)
     const found: Found[] = []
     if (this.tree.isFull && !forCommand) return { found, incomplete }
 
@@ -76,7 +75,9 @@ export class Baseline {
       [before, after].some(entry => entry && typeOf(entry) === 'file'),
     )
     const paths = files.map(({ path }) => path)
-    const hidden = await hiddenAmong(this.#setup, paths, this.#setup.workspace.root, agent)
+    const hidden = await hiddenAmong(this.#setup, paths, this.#setup.workspace.root, agent, {
+      areReal: true,
+    })
     const origins = new Map<string, Difference>()
     for (const each of files) if (each.before) origins.set(identityOf(each.before), each)
 

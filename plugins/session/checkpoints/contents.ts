@@ -3,7 +3,7 @@ import { promisify } from 'node:util'
 import { deflate, deflateSync, inflate } from 'node:zlib'
 import { type Agent, type Entry, TaploopError } from 'taploop'
 import { type BlobStore, type FileState, yieldThread } from 'taploop/kit'
-import { sha256Of } from 'taploop/kit/tools'
+import { bufferOf, sha256Of } from 'taploop/kit/tools'
 import { ifPossible, runSyncYielding } from 'taploop/kit/workspace'
 import { applyDelta, deltaOf } from './delta.ts'
 
@@ -13,6 +13,8 @@ const maxLoggedBytes = 16 * 1024
 const blobBytes = 4 * 1024 * 1024
 /** Reading contents applies each delta since they were last stored whole. */
 const maxDeltas = 200
+/** A delta up to this size is not deflated. It starts with `[`, as nothing deflated does. */
+const maxPlainBytes = 1024
 
 /** The state of a file with these bytes. */
 export function stateOf(bytes: Buffer): { readonly type: 'file'; readonly id: string } {
@@ -108,7 +110,8 @@ export class Contents {
     const depth = this.#stored.get(base)?.depth ?? maxDeltas
     const delta = before?.bytes && depth < maxDeltas ? await deltaOf(before.bytes, bytes) : bytes
     const isDelta = delta.length < bytes.length / 2
-    const packed = await pack(isDelta ? delta : bytes)
+    const isPlain = isDelta && delta.length <= maxPlainBytes
+    const packed = isPlain ? delta : await pack(isDelta ? delta : bytes)
     if (this.room - packed.length < spare) return noRoom
     this.#note(state.id, packed.length, isDelta ? base : undefined)
     this.#waiting.set(state.id, packed)
@@ -210,7 +213,7 @@ export class Contents {
       const { place, base, depth = 0 } = this.#stored.get(id) ?? {}
       const hasBase = base === undefined || this.#stored.get(base)?.depth === depth - 1
       const packed = place && hasBase && (await packedAt(place))
-      const bytes = packed && (await promisify(inflate)(packed).catch(() => undefined))
+      const bytes = packed && (await unpack(bufferOf(packed)).catch(() => undefined))
       if (!bytes || base === undefined) return bytes || id
       const old = await bytesOf(base)
       await yieldThread()
@@ -246,11 +249,14 @@ export class Contents {
   }
 }
 
-/** The quickest level takes a third of the time of the usual one, and a fifth more room. */
+/** At the quickest level, since a change waits for it. */
 function pack(bytes: Buffer): Promise<Buffer> {
-  if (bytes.length > maxLoggedBytes)
-    return promisify(deflate)(bytes, { level: 1, chunkSize: Math.min(bytes.length, blobBytes) })
-  // zlib clears its tables each time, which for a few bytes is most of the work.
-  const options = { memLevel: bytes.length < 1024 ? 2 : 6, chunkSize: bytes.length + 64 }
-  return runSyncYielding(() => deflateSync(bytes, options))
+  const options = { level: 1, chunkSize: Math.min(bytes.length + 64, blobBytes) }
+  return bytes.length > maxLoggedBytes
+    ? promisify(deflate)(bytes, options)
+    : runSyncYielding(() => deflateSync(bytes, options))
+}
+
+async function unpack(packed: Buffer): Promise<Buffer> {
+  return packed.toString('latin1', 0, 1) === '[' ? packed : promisify(inflate)(packed)
 }

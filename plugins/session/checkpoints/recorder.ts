@@ -122,7 +122,7 @@ async function targetsOf(
     const info = path && (await setup.workspace.stat(path).catch(() => undefined))
     if (!path || (info && info.type === 'other') || targets.has(path)) continue
     const via = named === path ? undefined : named
-    const secret = await isHidden(setup, via ? [path, via] : [path], agent)
+    const secret = await isHidden(setup, via ? [path, via] : [path], agent, { areReal: !via })
     targets.set(path, { path, via, secret })
     for (const folder of info || !setup.workspace.disk ? [] : upTo(dirname(path), '')) {
       if (await setup.workspace.stat(folder).catch(() => true)) break

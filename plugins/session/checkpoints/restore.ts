@@ -49,7 +49,9 @@ export function restore(
     if (restoration.what === 'files' && steps.length === 0) return { ...outcome, status: 'done' }
 
     const writeFiles = await prepareSteps(setup, steps, agent)
-    const denied = await hiddenAmong(setup, paths, setup.workspace.root, agent, 'names')
+    const denied = await hiddenAmong(setup, paths, setup.workspace.root, agent, {
+      reveals: 'names',
+    })
     agent.signal.throwIfAborted()
     await writeFiles()
     if (restoration.what !== 'files')

@@ -13,12 +13,13 @@ export async function hiddenAmong(
   paths: readonly string[],
   root: string,
   agent: ActiveAgent,
-  reveals: Findings['reveals'] = 'contents',
+  { reveals = 'contents', areReal }: Partial<Pick<Findings, 'reveals' | 'areReal'>> = {},
 ): Promise<Set<string>> {
+  if (paths.length === 0) return new Set()
   // A call of its own, since leave to read a secret once is no leave to store it.
   const call = { id: 'checkpoint', name: 'Read', input: { file_path: root } }
   const visible = await optional(Permissions)?.visible(
-    { paths, root, reveals, asWorkspace: true },
+    { paths, root, reveals, asWorkspace: true, areReal },
     { call, agent, signal: agent.signal },
   )
   const hidden = new Set(paths)
@@ -32,8 +33,9 @@ export async function isHidden(
   setup: Setup,
   paths: readonly [real: string, ...string[]],
   agent: ActiveAgent,
+  terms?: Pick<Findings, 'areReal'>,
 ): Promise<boolean> {
-  return (await hiddenAmong(setup, paths, dirname(paths[0]), agent)).size > 0
+  return (await hiddenAmong(setup, paths, dirname(paths[0]), agent, terms)).size > 0
 }
 
 /** Whether a file is a secret by what it holds. */

@@ -146,7 +146,7 @@ export class Tree {
     }
     for (const [name, { folder: inner }] of folder.entries) {
       if (!inner) continue
-      const next = join(path, name)
+      const next = path.endsWith(sep) ? path + name : path + sep + name
       if (only === undefined || liesIn(only, next) || liesIn(next, only))
         await this.#visit(next, inner, folder.ignores, scan, only)
     }

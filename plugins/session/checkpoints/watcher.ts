@@ -151,6 +151,14 @@ export class Watcher {
     return inOrder(this.#setup, () => this.catchUp().finally(release))
   }
 
+  /** A watch misses what an unknown program may do: a write by memory map, or by a link outside. */
+  #trustsWatches(): boolean {
+    const { root } = this.#setup.workspace
+    const isKnown = ({ spelledOut, written }: WritingCommand): boolean =>
+      spelledOut && written.every(path => liesIn(root, path))
+    return this.#tasks.size === 0 && [...this.#calls.keys()].every(isKnown)
+  }
+
   /** A job that a line leaves behind may write after the last look. */
   #sawAll({ startsJob }: WritingCommand): boolean {
     return this.isComplete && !startsJob
@@ -188,7 +196,8 @@ export class Watcher {
     try {
       this.#baseline ??= await this.#newBaseline()
       const { copies, tree } = this.#baseline
-      const { found, incomplete } = await this.#baseline.update(agent, isBusy, only)
+      const terms = { forCommand: isBusy, isQuick: this.#trustsWatches(), only }
+      const { found, incomplete } = await this.#baseline.update(agent, terms)
       if (tree.isFull && !isBusy) {
         this.#pausedUntil = Date.now() + idleMs
         throw new Error(`it has over ${limits.maxWatchedFiles} files and folders (maxWatchedFiles)`)
