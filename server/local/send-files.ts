@@ -9,7 +9,7 @@ import {
 } from 'node:fs'
 import { open } from 'node:fs/promises'
 import { join } from 'node:path'
-import { parseStored, replaceFileSync, storedText } from 'taploop/kit/workspace'
+import { parseStored, writeStored } from 'taploop/kit/workspace'
 import { syncFolder } from 'taploop/plugins'
 import type { SendResult } from '../types.ts'
 import { keyOf, markerOf } from './markers.ts'
@@ -49,8 +49,7 @@ export class SendFiles {
 
   /** Resolves once no crash or power cut would let a repeat run. */
   async start(requestId: string): Promise<void> {
-    if (sizeOf(this.#index) === 0)
-      replaceFileSync(this.#index, storedText(format, {}).trimEnd(), 0o600)
+    if (sizeOf(this.#index) === 0) await writeStored(this.#index, format, {})
     this.#note(requestId, 'started')
     try {
       const file = await open(this.#index, 'a')
