@@ -1,7 +1,7 @@
 import { createHash, randomBytes } from 'node:crypto'
 import { existsSync } from 'node:fs'
 import {
-  cp,
+  copyFile,
   lstat,
   mkdir,
   readdir,
@@ -132,7 +132,7 @@ export class Place {
   /** A folder that is there already may be in use, so it is repaired file by file. */
   async #bringIn(staged: string, folder: string): Promise<void> {
     const copy = this.#spareName()
-    await cp(staged, copy, { recursive: true, verbatimSymlinks: true })
+    await copyAll(staged, copy)
     if (!(await lstat(folder).catch(() => undefined))?.isDirectory()) {
       await rm(folder, { force: true })
       return rename(copy, folder)
@@ -193,6 +193,19 @@ function applied(lock: Lock, { name, after }: Pending): Lock {
   if (after) next.set(name, after)
   else next.delete(name)
   return next
+}
+
+/** Node's `cp` makes five calls for each file, one after another, and so takes seconds. */
+async function copyAll(from: string, to: string): Promise<void> {
+  await mkdir(to)
+  const copies = (await readdir(from, { withFileTypes: true })).map(async entry => {
+    const [source, copy] = [join(from, entry.name), join(to, entry.name)]
+    if (entry.isSymbolicLink()) return symlink(await readlink(source), copy)
+    return entry.isDirectory() ? copyAll(source, copy) : copyFile(source, copy)
+  })
+  // After a failure, none may still be writing when the copy is deleted.
+  await Promise.allSettled(copies)
+  await Promise.all(copies)
 }
 
 /** Makes `to` hold just what `from` does. No file of both is missing at any moment. */

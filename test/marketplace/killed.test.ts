@@ -15,7 +15,7 @@ vi.mock('node:fs/promises', async original => {
     name,
     (...args) => real[name](...args).finally(() => watch.written(args.join())),
   ]
-  const writers = ['cp', 'mkdir', 'rename', 'rm', 'symlink', 'writeFile']
+  const writers = ['copyFile', 'mkdir', 'rename', 'rm', 'symlink', 'writeFile']
   return { ...real, ...Object.fromEntries(writers.map(watched)) }
 })
 
