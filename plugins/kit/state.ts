@@ -132,10 +132,11 @@ function foldedState<Value>(definition: StateDefinition<Value>): State<Value> {
   const follow = (entry: Entry, agent: Agent): void => take(entry, versionsOf(agent))
 
   async function replay({ entries }: StoredLog, main: Agent): Promise<void> {
+    const state = versionsOf(main)
     let count = 0
     for (const entry of entries) {
       if (++count % 5000 === 0) await yieldThread()
-      if (entry.agentId === main.id) take(entry, versionsOf(main))
+      if (entry.agentId === main.id) take(entry, state)
     }
   }
 

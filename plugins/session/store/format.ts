@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer'
 import { closeSync, constants, openSync, readSync, statSync } from 'node:fs'
 import { type Entry, TaploopError } from 'taploop'
 import { checkRegular, runSyncYielding, smallBytes } from 'taploop/kit/workspace'
@@ -43,8 +44,6 @@ export interface LogFile {
   readonly positions: readonly Position[]
 }
 
-const decoder = new TextDecoder('utf-8', { fatal: true })
-
 export function headerLine({ id, cwd }: Header): string {
   return `${JSON.stringify({ format, version, id, cwd })}\n`
 }
@@ -75,8 +74,10 @@ export async function readLog(
     const terminated = line.at(-1) === 0x0a
     let value: Record<string, unknown> | null | undefined
     try {
-      const text = decoder.decode(line)
-      value = text.trim() === '' ? undefined : JSON.parse(text)
+      if (!isUtf8(line)) throw new SyntaxError()
+      // This takes off a byte order mark too.
+      const text = line.toString().trimStart()
+      value = text === '' ? undefined : JSON.parse(text)
     } catch {
       if (!terminated) return false
       throw damaged('it is not JSON')
