@@ -22,7 +22,7 @@ function verify({ tenant, id, events }) {
   assert.deepEqual(numbers, times(events.length, Number), 'Events are missing or out of order.')
   assert.deepEqual(markersIn(JSON.stringify(events)), [markerOf(tenant)], 'Tenants have crossed.')
   const text = events.map(event => (event.type === 'text.delta' ? event.text : '')).join('')
-  assert.equal(text, turnTextOf(tenant, id).repeat(2))
+  assert.equal(text, turnTextOf(tenant, id, 'flood') + turnTextOf(tenant, id, 'paced'))
   const isFault = ({ type, level, result }) =>
     (type === 'diagnostic' && level === 'error') || (result && result.status !== 'ok')
   assert.deepEqual(events.filter(isFault), [])

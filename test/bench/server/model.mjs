@@ -31,7 +31,7 @@ export async function startModel(sessions) {
     if (step > 1) assert(body.includes(`${markerOf(tenant)}file-${step - 1}`), 'A read failed.')
 
     const json = JSON.stringify({ file_path: `${name}-${step}.txt` })
-    const call = step <= steps && { id: `call_${tag}_${step}`, name: 'Read', json }
+    const call = step <= steps[name] && { id: `call_${tag}_${step}`, name: 'Read', json }
     const deltas = replyOf(tenant, session, step)
     const frames = protocols.anthropic.frames({ tag, deltas, call, tokens: body.length >> 2 })
     if (step === 1) await gather(turns[name], name === 'paced' ? deltasPerReply * paceMs : 0)
@@ -65,7 +65,7 @@ export async function startModel(sessions) {
     pacedFrom: turns.paced.promise,
     verify() {
       assert.deepEqual(faults, [])
-      const expected = Array(2 * sessions).fill(steps + 1)
+      const expected = Object.values(steps).flatMap(count => Array(sessions).fill(count + 1))
       assert.deepEqual([...asked.values()], expected, 'A request was repeated, or left out.')
     },
     close() {

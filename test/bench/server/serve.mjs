@@ -25,7 +25,7 @@ async function addTenant(name, { home, modelUrl }) {
   const root = join(home, 'roots', name)
   mkdirSync(root, { recursive: true })
   for (const turn of ['flood', 'paced'])
-    for (let step = 1; step <= steps; step++) {
+    for (let step = 1; step <= steps[turn]; step++) {
       const lines = [`${markerOf(name)}file-${step}`, ...linesOf(step)]
       writeFileSync(join(root, `${turn}-${step}.txt`), lines.join('\n'))
     }

@@ -2,7 +2,8 @@
 import { deltasOf, times } from '../model/work.mjs'
 
 export const sessionsPerTenant = 10
-export const steps = 5
+/** The calls of each turn. */
+export const steps = { flood: 5, paced: 1 }
 
 /** The time between two deltas of a reply in the paced turn. */
 export const paceMs = 200
@@ -17,8 +18,8 @@ export const promptOf = (tenant, session, turn) => `${markerOf(tenant)} Task ${t
 export const replyOf = (tenant, session, step) =>
   deltasOf(step).map(delta => `${markerOf(tenant)}${session}:${delta}`)
 
-export const turnTextOf = (tenant, session) =>
-  times(steps + 1, step => replyOf(tenant, session, step).join('')).join('')
+export const turnTextOf = (tenant, session, turn) =>
+  times(steps[turn] + 1, step => replyOf(tenant, session, step).join('')).join('')
 
 /** Milliseconds on the machine's monotonic clock, which all its processes share. */
 export const now = () => Number(process.hrtime.bigint()) / 1e6

@@ -4,9 +4,10 @@ import { alone } from '../harness/scaling.mjs'
 import { deltasPerReply, mainModel, times, writeFiles } from '../model/work.mjs'
 
 const reads = 5
-const rounds = 15
+const rounds = 11
 const atOnce = 20
-const restS = 6
+const longTurns = 100
+const restS = 4
 
 export default {
   ...alone,
@@ -15,10 +16,10 @@ export default {
     `machine and with no sandbox. The model answers at once, in ${deltasPerReply} deltas. A short turn is one reply, and`,
     `a long one has ${reads} calls of Read first. "Added" is the median of ${rounds} turns, as a client sees them, less`,
     'that of `taploop serve` with files; "unloaded" is a short turn of a session that is not in memory.',
-    `Costs are for each long turn while ${atOnce} run at once, and for each session that then rests in memory.`,
+    `Costs are for each of ${longTurns} long turns while ${atOnce} run at once, and for each session, with or without one, that then rests in memory.`,
   ].join(' '),
   caseTitle: 'Sessions',
-  cases: [200],
+  cases: [500],
   columns: {
     aloneShortMs: 'One process: short turn, ms',
     aloneLongMs: 'One process: long turn, ms',
@@ -89,7 +90,7 @@ async function turn(session, files) {
 /** The two take turns, so that both meet the same noise. The first rounds only warm up. */
 async function latency(clients) {
   const taken = clients.map(() => [])
-  for (let round = -5; round < rounds; round++)
+  for (let round = -3; round < rounds; round++)
     for (const [index, client] of clients.entries()) {
       const session = await client.openSession({ history: false })
       await turn(session, 0)
@@ -145,18 +146,20 @@ async function costs({ postgres, temporal }, daemons, client, size) {
   const sessions = []
   const open = async () => sessions.push(await client.openSession({ history: false }))
   const loading = await during(() => eachOf(times(size, Number), open))
-  const working = await during(() => eachOf(sessions, session => turn(session, reads)))
+  const working = await during(() =>
+    eachOf(sessions.slice(0, longTurns), session => turn(session, reads)),
+  )
   const resting = await during(() => sleep(restS * 1000))
   const rate = (span, name) => span[name] / span.s
   const atRest = name => (rate(resting, name) - rate(empty, name)) / size
   // What the sessions would have cost by only being there is not their turns'.
-  const perTurn = name => (working[name] - rate(resting, name) * working.s) / size
+  const perTurn = name => (working[name] - rate(resting, name) * working.s) / longTurns
   return {
     workerTurnMs: perTurn('worker'),
     frontTurnMs: perTurn('front'),
     postgresTurnMs: perTurn('postgres'),
-    turnCommits: working.commits / size,
-    turnKb: working.kb / size,
+    turnCommits: working.commits / longTurns,
+    turnKb: working.kb / longTurns,
     temporalLoadMs:
       (loading.temporal - ((rate(empty, 'temporal') + rate(resting, 'temporal')) / 2) * loading.s) /
       size,

@@ -16,8 +16,8 @@ export default {
   ...alone,
   about: [
     `Tenants of ${sessionsPerTenant} sessions share a server process, over one connection each.`,
-    `All sessions at once take a turn of ${steps} steps from a model that answers at once (flood),`,
-    `then one from a model that streams a delta every ${paceMs} ms (paced). Latency is from the`,
+    `All sessions at once take a turn of ${steps.flood} steps from a model that answers at once (flood),`,
+    `then one of ${steps.paced} from a model that streams a delta every ${paceMs} ms (paced). Latency is from the`,
     "engine's emit to the client's listener, so it includes the journal. The model and the clients",
     'run on the same cores. Only `sandboxed`, over WebSocket, has the sandbox.',
   ].join(' '),
