@@ -10,7 +10,6 @@ import {
 import { open } from 'node:fs/promises'
 import { join } from 'node:path'
 import { parseStored, writeStored } from 'taploop/kit/workspace'
-import { syncFolder } from 'taploop/plugins'
 import type { SendResult } from '../types.ts'
 import { keyOf, markerOf } from './markers.ts'
 
@@ -28,7 +27,6 @@ export class SendFiles {
   readonly #folder: string
   readonly #index: string
   readonly #results: string
-  #isNameSynced = false
 
   constructor(folder: string) {
     this.#folder = folder
@@ -54,8 +52,6 @@ export class SendFiles {
     try {
       const file = await open(this.#index, 'a')
       await file.datasync().finally(() => file.close())
-      if (!this.#isNameSynced) await syncFolder(this.#folder)
-      this.#isNameSynced = true
     } catch (error) {
       this.withdraw(requestId)
       throw error

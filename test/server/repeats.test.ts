@@ -1,8 +1,8 @@
-import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs'
-import { open } from 'node:fs/promises'
+import { readdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { tenantHome } from 'taploop/server'
 import { expect, onTestFinished, test, vi } from 'vitest'
+import { watchDisk } from '../support/disk.ts'
 import { startServer } from '../support/server.ts'
 import { eventually, outcomeOf, withSession } from './wire.ts'
 
@@ -35,25 +35,12 @@ test.skipIf(process.platform === 'win32')(
   async () => {
     const it = await startServer()
     const client = await withSession(it)
-    const file = await open(import.meta.filename)
-    await file.close()
-    const handles = Object.getPrototypeOf(file)
+    const disk = await watchDisk()
     const path = join(folderOf(it), 'sends.jsonl')
-    const synced = { name: false, sends: 0 }
-    for (const method of ['sync', 'datasync']) {
-      const real = handles[method]
-      const spy = vi.spyOn(handles, method).mockImplementation(async function () {
-        const { ino } = await this.stat()
-        const text = existsSync(path) && readFileSync(path, 'utf8')
-        await real.call(this)
-        if (text && ino === statSync(folderOf(it)).ino) synced.name = true
-        if (text && ino === statSync(path).ino) synced.sends = text.split('started').length - 1
-      })
-      onTestFinished(() => spy.mockRestore())
-    }
-    for (const sends of [1, 2]) {
-      it.alice.model.add(() => JSON.stringify(synced))
-      expect(JSON.parse((await client.send('one', 'Hi')).text)).toEqual({ name: true, sends })
+    const sends = () => readFileSync(path, 'utf8').split('started').length - 1
+    for (const count of [1, 2]) {
+      it.alice.model.add(() => `${sends()} ${disk.holds(path)} ${disk.holds(folderOf(it))}`)
+      expect(await client.send('one', 'Hi')).toMatchObject({ text: `${count} true true` })
     }
   },
 )
