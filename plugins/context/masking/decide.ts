@@ -8,12 +8,6 @@ import type { View } from './view.ts'
 /** A pass also costs the model its recent reasoning, so passes are rare even where they are free. */
 const least = { tokens: 5000, stepsBetween: 10 }
 
-/**
- * Nobody knows how many steps will follow, so the steps that have gone by stand for them: a pass is
- * due once keeping the old calls has cost this many times what writing the cache again will.
- */
-const margin = 2
-
 const backlogs = new WeakMap<View, Backlog>()
 
 /** The calls to leave out before this step. Mostly none. */
@@ -43,7 +37,9 @@ export async function dueCalls(
   const keeping =
     read * old.reduce((sum, { tokens, step }) => sum + tokens * (lastOld - step + 1), 0)
   const rewriting = (write - read) * (backlog.cachedTokens - freed)
-  return keeping > margin * rewriting ? old : []
+  // Nobody knows how many steps will follow, so those that have gone by stand for them. For steady
+  // work, the bill is lowest with a pass each time that the two costs meet.
+  return keeping > rewriting ? old : []
 }
 
 function isTooSoon({ messages }: ActiveAgent, { latest }: View): boolean {

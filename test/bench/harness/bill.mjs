@@ -1,18 +1,15 @@
-// Prices the input of a series of requests in Anthropic's protocol, at four bytes a token.
+// Counts the input of a series of requests in Anthropic's protocol, at four bytes a token.
 import { hash } from 'node:crypto'
-
-/** US dollars for a million tokens. */
-export const price = { input: 3, output: 15, cacheRead: 0.3, cacheWrite: 3.75 }
 
 const lifetimeMs = 5 * 60_000
 const lookBack = 20
 
-/** The input bill in two ways. What is not read from the cache is written to it. */
+/** The input of some requests, counted in two ways. What is not read from the cache is written. */
 export class Bill {
   /** A request reads what it shares with the one before it. */
-  byPrefix = 0
+  byPrefix = { read: 0, written: 0 }
   /** Anthropic's rule: it reads what was written at a marker, from up to 20 blocks before its own. */
-  byMarkers = 0
+  byMarkers = { read: 0, written: 0 }
   /** How many requests did not extend the one before them. */
   rewrites = 0
   #last = { blocks: [], time: 0 }
@@ -22,14 +19,15 @@ export class Bill {
   add(body, time = 0) {
     const blocks = blocksOf(body, this.#last.blocks)
     const isFresh = used => time - used <= lifetimeMs
-    const costFrom = hit => {
+    const count = (tokens, hit) => {
       const [read, all] = [blocks[hit]?.end ?? 0, blocks.at(-1).end]
-      return (read * price.cacheRead + (all - read) * price.cacheWrite) / 4e6
+      tokens.read += read / 4
+      tokens.written += (all - read) / 4
     }
 
     const shared = blocks.findLastIndex(({ key }, at) => key === this.#last.blocks[at]?.key)
     if (shared < this.#last.blocks.length - 1) this.rewrites++
-    this.byPrefix += costFrom(isFresh(this.#last.time) ? shared : -1)
+    count(this.byPrefix, isFresh(this.#last.time) ? shared : -1)
     this.#last = { blocks, time }
 
     const markers = blocks.flatMap(({ marked }, at) => (marked ? at : []))
@@ -37,7 +35,7 @@ export class Bill {
       ({ key }, at) =>
         isFresh(this.#cached.get(key)) && markers.some(mark => mark >= at && mark - at < lookBack),
     )
-    this.byMarkers += costFrom(hit)
+    count(this.byMarkers, hit)
     // A marker before the hit renews an entry, and makes none.
     for (const at of markers)
       if (at >= hit || isFresh(this.#cached.get(blocks[at].key)))

@@ -60,13 +60,13 @@ const renamed = {
 }
 
 /**
- * Each recording of pi below a folder, as `{ name, events }`. An event is `{ time, user }` or
+ * Each recording of pi below a folder, as a list of events. An event is `{ time, user }` or
  * `{ time, reply }`, whose calls each have their `output`. One that never ran is left out.
  */
 export function readConversations(folder) {
   const conversations = namesIn(folder)
-    .map(name => ({ name, events: eventsOf(entriesOf(join(folder, name))) }))
-    .filter(({ events }) => events.some(({ reply }) => reply))
+    .map(name => eventsOf(entriesOf(join(folder, name))))
+    .filter(events => events.some(({ reply }) => reply))
   if (conversations.length === 0) throw new Error(`${folder} has no .jsonl file of pi.`)
   return conversations
 }

@@ -1,12 +1,17 @@
 import assert from 'node:assert/strict'
 import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { Bill, price } from '../harness/bill.mjs'
+import { Bill } from '../harness/bill.mjs'
 import { readConversations } from '../harness/recordings.mjs'
 import { alone } from '../harness/scaling.mjs'
 import { linesOf, times } from '../model/work.mjs'
 
 const cases = ['recordings', '250 reads']
+
+/** What a read from the cache costs, as a share of plain input, at today's models. */
+const readPrices = { tenth: 0.1, twentieth: 0.05, fortieth: 0.025 }
+const priceWith = cacheRead => ({ input: 1, output: 5, cacheRead, cacheWrite: 1.25 })
+const costOf = ({ read, written }, price) => read * price.cacheRead + written * price.cacheWrite
 
 export default {
   ...alone,
@@ -17,48 +22,40 @@ export default {
   cases,
   columns: {
     requests: 'Requests',
-    passes: 'Passes',
-    whole: 'Keeping everything, $',
-    masked: 'With masking, $',
-    share: 'Share',
-    worst: 'In the worst session',
-    byMarkers: "The same, by Anthropic's markers",
+    passes: 'Passes, at 1/10',
+    tenth: 'Share, if a cached token costs 1/10',
+    twentieth: '1/20',
+    fortieth: '1/40',
+    worst: "The worst session at 1/10 or 1/20, by Anthropic's markers",
   },
   targets: cases.map(work => ({
-    text: `of the bill, ${work}`,
-    value: ({ own }) => Math.max(own('worst', work), own('byMarkers', work)),
+    text: `of the bill at 1/10 and 1/20, ${work}`,
+    value: ({ own }) => Math.max(...['tenth', 'twentieth', 'worst'].map(each => own(each, work))),
     must: 0.5,
   })),
 
   async measure({ recordings, size, project }) {
     const sessions = size === 'recordings' ? readConversations(recordings) : [reads(project)]
-    const rows = []
-    for (const { name, events } of sessions) {
-      const whole = await replay(events, project, { masking: false })
-      const masked = await replay(events, project, {})
-      assert.equal(whole.bill.rewrites, 0)
-      assert.equal(masked.bill.rewrites, masked.passes, 'Only a pass may change a prefix.')
-      const share = way => masked.bill[way] / whole.bill[way]
-      rows.push({
-        requests: masked.requests,
-        passes: masked.passes,
-        whole: whole.bill.byPrefix,
-        masked: masked.bill.byPrefix,
-        worst: share('byPrefix'),
-        byMarkers: share('byMarkers'),
-      })
-      console.error(name, JSON.stringify(rows.at(-1)))
+    const wholes = []
+    for (const events of sessions) wholes.push(await replay(events, project, { masking: false }))
+    const figures = { requests: sum(wholes, ({ requests }) => requests), worst: 0 }
+    for (const [name, cacheRead] of Object.entries(readPrices)) {
+      const price = priceWith(cacheRead)
+      const masked = []
+      for (const events of sessions) masked.push(await replay(events, project, { price }))
+      const total = runs => sum(runs, ({ bill }) => costOf(bill.byPrefix, price))
+      figures[name] = total(masked) / total(wholes)
+      figures.passes ??= sum(masked, ({ passes }) => passes)
+      for (const [at, { bill }] of name === 'fortieth' ? [] : masked.entries()) {
+        const share = costOf(bill.byMarkers, price) / costOf(wholes[at].bill.byMarkers, price)
+        figures.worst = Math.max(figures.worst, share)
+      }
     }
-    const all = figure => rows.map(row => row[figure])
-    const sum = figure => all(figure).reduce((total, each) => total + each)
-    return {
-      ...Object.fromEntries(['requests', 'passes', 'whole', 'masked'].map(key => [key, sum(key)])),
-      share: sum('masked') / sum('whole'),
-      worst: Math.max(...all('worst')),
-      byMarkers: Math.max(...all('byMarkers')),
-    }
+    return figures
   },
 }
+
+const sum = (items, measure) => items.reduce((total, item) => total + measure(item), 0)
 
 /** Steps that each really read 6 KB, ten seconds apart. */
 function reads(project) {
@@ -68,11 +65,11 @@ function reads(project) {
     const calls = [{ id: `toolu_${step}`, name: 'Read', input: { file_path: path } }]
     return { time: step * 10_000, reply: { calls } }
   })
-  return { name: 'reads', events: [{ time: 0, user: 'Read the files.' }, ...steps] }
+  return [{ time: 0, user: 'Read the files.' }, ...steps]
 }
 
 /** Plays a conversation through the default plugins and the real adapter, on its own clock. */
-async function replay(events, cwd, options) {
+async function replay(events, cwd, { price, masking }) {
   const { createEngine, definePlugin } = await import('taploop')
   const { allowAll, defaultPlugins } = await import('taploop/plugins')
   const { resultsOf, scriptedServer } = await import('taploop/testing')
@@ -88,6 +85,8 @@ async function replay(events, cwd, options) {
 
   const server = await scriptedServer(request => {
     figures.requests++
+    // Together they would take a gigabyte.
+    server.requests.length = 0
     figures.bill.add(request.body, now)
     // The recorded user interrupted here.
     return left[0]?.reply ? next().reply : 'Stopped.'
@@ -117,7 +116,7 @@ async function replay(events, cwd, options) {
     models: { main },
     permissions: false,
     budget: { repeats: false },
-    ...options,
+    masking,
   })
   const engine = await createEngine({ plugins: [...defaults, allowAll(), recorded] })
   const session = await engine.openSession({ cwd })
@@ -126,6 +125,7 @@ async function replay(events, cwd, options) {
     const { status, error } = await session.send(`> ${left[0].reply ? 'Go on.' : next().user}`)
     assert.equal(status, 'done', error?.message)
   }
+  assert.equal(figures.bill.rewrites, figures.passes, 'Only a pass may change a prefix.')
   const results = resultsOf(session)
   assert.equal(results.length, calls.length)
   for (const { callId, status, content } of results)

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { callsOf } from 'taploop'
+import { callsOf, textOf } from 'taploop'
 import { Tools } from 'taploop/plugins'
 import { expect, test } from 'vitest'
 import { tapping, tempFolder } from '../../../support/fixtures.ts'
@@ -96,11 +96,16 @@ test('a file that the user has mentioned since it was read stays read', async ()
   expect(state.sent('w')).toContain('Replaced')
 })
 
-test('an agent without Recall is not masked, and one that loses it gets everything again', async () => {
-  const without = await eager({}, { preset: { recall: false } })
-  await without.work(pass())
-  expect(without.maskings()).toEqual([])
+test.each([{ recall: false }, { permissions: { deny: ['Recall'] } }])(
+  'with %j, nothing is masked',
+  async preset => {
+    const state = await eager({}, { preset })
+    await state.work(pass())
+    expect(state.maskings()).toEqual([])
+  },
+)
 
+test('an agent that loses Recall gets everything again', async () => {
   let hidden = false
   const hide = {
     name: 'hide',
@@ -115,7 +120,7 @@ test('an agent without Recall is not masked, and one that loses it gets everythi
   expect(state.sent('c0')).toBe(state.stored('c0'))
 })
 
-test('a sub-agent is masked by itself, and can recall', async () => {
+test('a sub-agent is masked by itself, and can recall, also when it is resumed', async () => {
   const state = await eager({})
   const agent = named('a', 'Agent', { description: 'Look', prompt: 'Look around.' })
   await state.work(agent, pass(), named('back', 'Recall', { id: 'c0' }), 'Found.')
@@ -123,4 +128,11 @@ test('a sub-agent is masked by itself, and can recall', async () => {
   const last = state.answered.at(-2).raw.toString()
   expect(last).toContain('Output left out')
   expect(last).toContain('out-0. abc')
+
+  const resume = named('b', 'Agent', { description: 'Look', prompt: 'More.', resume: 'Look' })
+  await state.work(resume, named('later', 'Recall', { id: 'c0' }), 'Found.')
+  const { messages } = state.requests.at(-2)
+  const texts = messages.flatMap(({ results = [] }) => results.map(textOf))
+  expect(texts[0]).toBe(lineOf('c0'))
+  expect(texts.at(-1)).toContain('out-0. abc')
 })

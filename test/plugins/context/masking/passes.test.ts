@@ -6,7 +6,7 @@ import { fills, lineOf, masked, price } from './setup.ts'
 describe.each(providers)('with %s', provider => {
   test('old results leave in rare passes, and each other request extends the one before', async () => {
     const state = await masked({ provider })
-    await state.work(fills(0, 60, 1000).map(step => ({ ...step, reasoning: 'Hm.' })))
+    await state.work(fills(0, 45, 1000).map(step => ({ ...step, reasoning: 'Hm.' })))
 
     expect(state.server.refusals).toEqual([])
     expect(state.maskings()).toHaveLength(2)
@@ -23,11 +23,11 @@ describe.each(providers)('with %s', provider => {
 
 test('after a pass, Anthropic reads the part that has not changed from its cache', async () => {
   const state = await masked()
-  await state.work(fills(0, 80, 600))
+  await state.work(fills(0, 60, 600))
   const bill = new Bill()
   for (const { body } of state.answered) bill.add(body)
   expect(bill.rewrites).toBeGreaterThan(2)
-  expect(bill.byMarkers / bill.byPrefix).toBeLessThan(1.005)
+  expect(bill.byMarkers.written / bill.byPrefix.written).toBeLessThan(1.02)
 })
 
 test('a top-level cache marker of the user still leaves at most four', async () => {
@@ -46,9 +46,9 @@ async function passesAt(model) {
 }
 
 test('the prices decide when a pass comes', async () => {
-  const [usual] = await passesAt({})
-  expect(await passesAt({ price: undefined })).toEqual([usual])
-  expect((await passesAt({ price: { ...price, cacheWrite: 6 } }))[0]).toBeGreaterThan(usual)
+  const usual = await passesAt({})
+  expect(await passesAt({ price: undefined })).toEqual(usual)
+  expect((await passesAt({ price: { ...price, cacheWrite: 6 } }))[0]).toBeGreaterThan(usual[0])
   expect(await passesAt({ price: { ...price, cacheRead: 0 } })).toEqual([])
   expect(await passesAt({ price: { input: 0, output: 5 } })).toEqual([])
 })
