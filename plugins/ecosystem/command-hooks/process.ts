@@ -10,8 +10,9 @@ export interface Exit {
   readonly stderr: string
 }
 
-/** `cwd` is where it starts, if not in its project. */
-type Hook = CommandProgram & Pick<Source, 'variables'> & { readonly cwd?: string }
+/** `cwd` is where it starts, if not in its project. With `isIsolated`, that is an agent's work tree. */
+type Hook = CommandProgram &
+  Pick<Source, 'variables'> & { readonly cwd?: string; readonly isIsolated?: boolean }
 
 /** The folder that a hook runs in. */
 export function folderOf(
@@ -63,14 +64,15 @@ async function launchOf(
   }
 }
 
-/** A bundle's hook works on the project, so its own files must be named by their whole paths. */
+/** A hook that starts away from its own files, as a bundle's does, needs their whole paths. */
 async function wordsOf(
-  { command, args, variables: { CLAUDE_PLUGIN_ROOT } }: Hook,
+  { command, args, isIsolated, cwd, variables: { CLAUDE_PLUGIN_ROOT } }: Hook,
   workspace: WorkspaceService,
-  cwd: string,
+  project: string,
 ): Promise<string[]> {
   const words = [command, ...(args ?? [])]
-  if (!CLAUDE_PLUGIN_ROOT) return words
-  const folders = { workspace, cwd, own: { CLAUDE_PLUGIN_ROOT } }
+  if (!CLAUDE_PLUGIN_ROOT && !isIsolated) return words
+  const own = { CLAUDE_PLUGIN_ROOT, CLAUDE_PROJECT_DIR: isIsolated ? project : undefined }
+  const folders = { workspace, cwd: (isIsolated && cwd) || project, own }
   return args ? argsWithOwnFiles(words, folders) : [await lineWithOwnFiles(command, folders)]
 }

@@ -5,6 +5,7 @@ import {
   appendNote,
   type HookEvent,
   Permissions,
+  rebased,
   Tools,
   Workspace,
   withDeadline,
@@ -14,7 +15,7 @@ import { answerOf, joined } from './answer.ts'
 import { EnvFiles } from './env-file.ts'
 import { labelOf } from './handler.ts'
 import { post } from './http.ts'
-import { runProcess } from './process.ts'
+import { folderOf, runProcess } from './process.ts'
 import type { Registry } from './registry.ts'
 import { Transcripts } from './transcript.ts'
 import {
@@ -84,7 +85,7 @@ export class Runner {
     return {
       session_id: session.id,
       transcript_path: '',
-      cwd: (await currentFolder(use(Tools), agent)) ?? use(Workspace).root,
+      cwd: (await currentFolder(use(Tools), agent)) ?? traits.worktree?.root ?? use(Workspace).root,
       permission_mode: modeNames[optional(Permissions)?.modes?.current ?? 'bypass'],
       ...(parentId && { agent_id: id, agent_type: traits.agentType ?? '' }),
     }
@@ -191,11 +192,16 @@ export class Runner {
     if (hook.type === 'http')
       return answerOf(event, await inTime(until => post(context, hook, input, until)))
 
+    const { worktree } = agent.traits
+    const place = worktree && {
+      cwd: rebased(folderOf(hook, context.use(Workspace)), worktree.project, worktree.top),
+      isIsolated: true,
+    }
     const run = async (path?: string): Promise<Answer> => {
       const variables = { ...hook.variables, ...(path && { CLAUDE_ENV_FILE: path }) }
       return answerOf(
         event,
-        await runProcess(context, { ...hook, variables }, input, seconds, signal),
+        await runProcess(context, { ...hook, ...place, variables }, input, seconds, signal),
       )
     }
     if (event !== 'SessionStart' && event !== 'CwdChanged') return run()

@@ -52,8 +52,8 @@ export const neverFired: Readonly<Record<string, string>> = {
   ElicitationResult: "A person's answers to an MCP server are not shown to hooks",
   MessageDisplay: 'Each client draws replies by itself',
   TeammateIdle: 'Taploop has no agent teams. Use SubagentStop',
-  WorktreeCreate: 'Taploop makes no worktrees',
-  WorktreeRemove: 'Taploop makes no worktrees',
+  WorktreeCreate: 'Taploop makes its work trees itself. Use SubagentStart',
+  WorktreeRemove: 'Taploop removes its work trees itself. Use SubagentStop',
   DirectoryAdded: 'A session has one folder',
 }
 
