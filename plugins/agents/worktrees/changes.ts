@@ -80,8 +80,8 @@ export async function workOf(
   }
 }
 
-/** Forgets the merges of each file that is again as it was before them, as after a rewind. */
-export async function withoutUndone(trees: Trees, tree: Tree): Promise<Tree> {
+/** Forgets the merges of each file that is again as it was before them, as after `git restore`. */
+async function withoutUndone(trees: Trees, tree: Tree): Promise<Tree> {
   const undone = new Set<string>()
   const merged: Tree['merged'][number][] = []
   for (const each of tree.merged) {

@@ -23,7 +23,7 @@ export const worktreesCommand: Command = {
     }
     return session.use(async trees => {
       await session.idleTree(trees, name, agent)
-      await trees.remove(name)
+      await trees.remove({ name })
       return `Discarded ${name}.`
     })
   },

@@ -49,4 +49,7 @@ function isolate(traits: Traits, start: SubagentStart): Promise<Traits> | undefi
 function restore({ entries }: StoredLog, main: Agent): void {
   for (const entry of entries)
     if (entry.type === 'worktree.assigned') treesOf(main).assigned.set(entry.key, entry.name)
+    else if (entry.type === 'worktree.merged') treesOf(main).merged.add(entry.name)
+    else if (entry.type === 'checkpoint.turn')
+      sessions.of(main).used?.turns.set(entry.id, entry.time)
 }

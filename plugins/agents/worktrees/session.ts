@@ -15,11 +15,12 @@ import {
   idleAgent,
   inOrder,
   Permissions,
+  type RewindOutcome,
   type SubagentStart,
   withDeadline,
 } from 'taploop/kit'
 import { fileServices } from 'taploop/kit/tools'
-import { isEmpty, isUnresolved, type Work, withoutUndone, workOf } from './changes.ts'
+import { isEmpty, isUnresolved, type Work, workOf } from './changes.ts'
 import { type Tree, Trees } from './trees.ts'
 import { instructionsFor, outcomeOf, summaryOf } from './wording.ts'
 
@@ -27,6 +28,8 @@ declare module 'taploop' {
   interface Entries {
     /** The sub-agent with this key works in the work tree of this name. */
     'worktree.assigned': { readonly key: string; readonly name: string }
+    /** This session has merged from the work tree of this name. */
+    'worktree.merged': { readonly name: string }
   }
 }
 
@@ -54,7 +57,9 @@ export class SessionTrees {
   /** The trees in which a turn runs, by name. */
   readonly #working = new Map<string, () => boolean>()
   /** The trees that have been merged here. */
-  readonly #merged = new Set<string>()
+  readonly merged = new Set<string>()
+  /** When the main agent's turns began, by their ids, since it first had to do with a tree. */
+  readonly turns = new Map<string, number>()
   readonly #context: SessionContext
   readonly #home: string | undefined
   #trees: Trees | undefined
@@ -65,13 +70,19 @@ export class SessionTrees {
     const { hooks, optional } = context
     optional(Agents)?.hooks?.afterEnd.tap('outcome', (output, agent) => this.#ended(output, agent))
     hooks.turn.tap('working', (next, agent) => {
+      if (!agent.parentId) this.turns.set(agent.turnId, Date.now())
       const name = agent.traits.worktree?.name
       if (name) this.#working.set(name, () => !agent.signal.aborted)
       return next
     })
-    // A rewind is a turn. Later edits must not hide that it took a merge back.
-    hooks.idle.tap('undone', agent => {
-      if (!agent.parentId && this.#merged.size > 0) this.#noticeUndone().catch(() => {})
+    hooks.event.tap('rewound', event => {
+      if (event.type !== 'checkpoint.restored' || this.merged.size === 0) return
+      this.#unmerge(event.id, event.files).catch(error =>
+        this.#warn(
+          'worktree_failed',
+          `Merged work may be missing from its tree. Undo the rewind to get it back. ${messageOf(error)}`,
+        ),
+      )
     })
     hooks.close.tap('tidy', () =>
       withDeadline(closeMs, new Error(), new AbortController().signal, () => this.#tidy()).catch(
@@ -97,7 +108,8 @@ export class SessionTrees {
       signal.throwIfAborted()
       const name = this.assigned.get(key) ?? nameFor(description, `${session.id} ${key}`)
       const old = await trees.find(name)
-      const isThere = old && !isEmpty(await workOf(trees, old, signal))
+      const work = old && (await workOf(trees, old, signal))
+      const isThere = work && !isEmpty(work)
       if (!isThere && gate.modes?.current === 'plan')
         throw new TaploopError(
           'worktree_unavailable',
@@ -108,8 +120,10 @@ export class SessionTrees {
       // A secret that git does not track is not copied.
       const keeps = (paths: string[]) =>
         gate.visible({ paths, root: trees.project, reveals: 'contents', asWorkspace: true }, start)
-      if (old && !isThere) await trees.remove(name)
-      if (!isThere) await trees.make({ name, description, session: session.id }, keeps, signal)
+      const usedBy = session.id
+      if (work && !isThere) await trees.remove(work.tree)
+      if (isThere) await trees.save({ ...work.tree, usedBy })
+      else await trees.make({ name, description, session: usedBy, usedBy }, keeps, signal)
       const worktree = trees.placeOf(name)
       const told = instructionsFor(worktree)
       const prompt = traits.prompt?.includes(told)
@@ -195,7 +209,8 @@ export class SessionTrees {
   async recordMerge(trees: Trees, name: string, merged: Tree['merged']): Promise<void> {
     const tree = await trees.find(name)
     if (tree) await trees.save({ ...tree, merged: [...tree.merged, ...merged] })
-    this.#merged.add(name)
+    if (!this.merged.has(name)) await this.#context.agent.append({ type: 'worktree.merged', name })
+    this.merged.add(name)
   }
 
   #ended(output: Output, { traits: { worktree } }: Agent): Promise<Output> | undefined {
@@ -206,7 +221,8 @@ export class SessionTrees {
       const tree = await trees.find(name)
       if (!tree) throw new TaploopError('unknown_worktree', `Its work tree ${top} is gone.`)
       const work = await workOf(trees, tree)
-      if (isEmpty(work) && work.tree.merged.length === 0) await trees.remove(name)
+      if (isEmpty(work) && work.tree.merged.length === 0) await trees.remove({ name })
+      else await trees.save({ ...work.tree, usedBy: undefined })
       const text = outcomeOf(worktree, await this.shown(trees, work))
       const details = {
         ...output.details,
@@ -216,32 +232,46 @@ export class SessionTrees {
     })
   }
 
-  #noticeUndone(): Promise<void> {
+  /** Forgets the merges that a rewind has taken back, so that their trees have them to give again. */
+  #unmerge(checkpoint: string, files: RewindOutcome['files']): Promise<void> {
+    const since = this.turns.get(checkpoint) ?? 0
+    const restored = new Set(files.map(({ path }) => path))
     return this.use(async trees => {
-      for (const name of this.#merged) {
-        const tree = await trees.find(name)
-        if (tree) await withoutUndone(trees, tree)
+      for (const name of await trees.list()) {
+        const tree = await trees.stored(name).catch(() => undefined)
+        if (!tree) continue
+        const merged = tree.merged.filter(
+          ({ path, time }) => time < since || !restored.has(join(trees.project, path)),
+        )
+        if (merged.length === tree.merged.length) continue
+        if (!(await trees.find(name))) await trees.remake(tree)
+        await trees.save({ ...tree, merged })
+        this.merged.add(name)
       }
     })
   }
 
+  #warn(code: string, message: string): void {
+    this.#context.agent.emit({ type: 'diagnostic', level: 'warning', code, message })
+  }
+
   /** Removes the trees that hold nothing unmerged, and tells of the others. */
   async #tidy(): Promise<void> {
-    const { session, agent } = this.#context
-    if (this.assigned.size === 0 && this.#merged.size === 0) return
+    const { session } = this.#context
+    if (this.assigned.size === 0 && this.merged.size === 0) return
     await this.use(async trees => {
-      for (const name of new Set([...this.assigned.values(), ...this.#merged])) {
+      for (const name of new Set([...this.assigned.values(), ...this.merged])) {
         const tree = await trees.find(name).catch(() => undefined)
-        // Another session's agent may yet go on in its tree.
-        if (tree?.session !== session.id || this.#working.get(name)?.()) continue
+        if (!tree || (tree.usedBy ?? session.id) !== session.id || this.#working.get(name)?.())
+          continue
         const work = await workOf(trees, tree)
         if (isEmpty(work) && !(await isUnresolved(trees, work.tree))) {
-          await trees.remove(name)
+          await trees.remove(work.tree)
           continue
         }
+        if (tree.usedBy) await trees.save({ ...work.tree, usedBy: undefined })
         const why = isEmpty(work) ? 'its conflicts are not resolved' : summaryOf(work)
-        const message = `The work tree ${name} is kept: ${why}. See /worktrees.`
-        agent.emit({ type: 'diagnostic', level: 'warning', code: 'worktree_kept', message })
+        this.#warn('worktree_kept', `The work tree ${name} is kept: ${why}. See /worktrees.`)
       }
     })
   }

@@ -80,7 +80,8 @@ export const mergeTool: Tool<Input> = {
       const text = await session.use(async trees => {
         const merged = plan.files.map(file => {
           const { path, base: from, theirs: to, ours } = file
-          return { path, from, to, ...(plan.writes.includes(file) && { replaced: ours.version }) }
+          const replaced = plan.writes.includes(file) ? ours.version : undefined
+          return { path, from, to, replaced, time: Date.now() }
         })
         await session.recordMerge(trees, name, merged)
         await removeEmptied(trees, plan)

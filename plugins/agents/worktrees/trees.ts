@@ -21,6 +21,8 @@ export interface Merged {
   readonly to: Version
   /** The project's version that it replaced, if any. Should that come back, it was taken back. */
   readonly replaced?: Version
+  /** In epoch milliseconds. */
+  readonly time: number
 }
 
 /** What is stored of a work tree, beside it. */
@@ -30,6 +32,8 @@ export interface Tree {
   readonly description: string
   readonly project: string
   readonly session: string
+  /** The session whose agent has started in it, and not yet ended. */
+  readonly usedBy?: string
   /** The id of the project's files as they were when it was made. */
   readonly base: string
   /** By path, oldest first. */
@@ -45,15 +49,14 @@ const treeSchema = objectSchema(
       description: text,
       project: text,
       session: text,
+      usedBy: text,
       base: text,
     },
     merged: {
       type: 'array',
       items: objectSchema(
-        { path: text, from: text, to: text, replaced: text },
-        'path',
-        'from',
-        'to',
+        { path: text, from: text, to: text, replaced: text, time: { type: 'number' } },
+        ...['path', 'from', 'to', 'time'],
       ),
     },
   },
@@ -63,28 +66,64 @@ const treeSchema = objectSchema(
 const survey = String.raw`printf '%s\0' "$(cd "$(g rev-parse --git-common-dir)" && { pwd -W 2>/dev/null || pwd -P; })" \
   "$(g rev-parse --show-object-format)" "$(g check-ignore . || :)"`
 
-/** The tree has the project's commit, and its files as they are. The index is kept for its times. */
-const make = String.raw`commit=$(g rev-parse -q --verify 'HEAD^{commit}' ||
+/** An empty tree at the project's commit. */
+const add = `commit=$(g rev-parse -q --verify 'HEAD^{commit}' ||
   g -c user.name=Taploop -c user.email=taploop@localhost commit-tree --no-gpg-sign -m Empty "$(g mktree </dev/null)")
 mkdir -p -m 700 "$(dirname "$tree")"
 g worktree add -q -f -f --detach --no-checkout --lock --reason 'An agent works here. See /worktrees in Taploop.' "$tree" "$commit" </dev/null
-own read-tree HEAD
+own read-tree HEAD`
+
+/**
+ * The project's files as they are. What the commit lacks is packed, since git may prune it.
+ * The index is kept for its times.
+ */
+const make = String.raw`${add}
 rm -rf "$state"
-mkdir -p "$state/objects/info" "$3"
+mkdir -p "$state/objects/info" "$state/objects/pack" "$3"
 printf '%s\n' "$2/objects" > "$state/objects/info/alternates"
 begin "$1"
 submodule() { [[ $1 == */ ]] || mkdir -p "$tree/$1"; }
 { g ls-files -z; cat; } | files submodule | raw update-index -z --add --replace --stdin
-raw write-tree
+base=$(raw write-tree)
+printf '%s\n' "$base" "^$commit^{tree}" |
+  raw pack-objects -q --revs --window=0 "$state/objects/pack/pack" >/dev/null
+echo "$base"
 cd "$tree"
 raw checkout-index -a -u -f
 cp -p "$temp/index" "$state/index"`
 
-/** The record goes first, so that half a tree is never taken for work that deletes files. */
-const remove = `rm -f "$state/tree.json"
-[[ -d $tree ]] && chmod -R u+w "$tree" || :
-rm -rf "$tree" "$state"
-g worktree remove -f -f "$tree" 2>/dev/null || :`
+/** A removed tree's first files, with the versions on its input. Its record is saved last. */
+const remake = `rm "$state/tree.json"
+${add}
+begin "$1"
+raw read-tree "$2"
+cp "$temp/index" "$state/index"
+raw update-index -z --index-info
+cd "$tree"
+raw checkout-index -a -f`
+
+/**
+ * The files go by one move, so that half a tree is never taken for work that deletes files.
+ * With `$1`, the state stays for 30 days, in which a rewind may call for the tree again.
+ */
+const remove = `erase() { chmod -R u+w "$1" 2>/dev/null || :; rm -rf "$1"; }
+mkdir -p "$state"
+[[ ! -e $tree ]] || mv "$tree" "$(mktemp -d "$state/gone.XXXXXX")"
+g worktree remove -f -f "$tree" 2>/dev/null || :
+[[ -n $1 ]] || rm -f "$state/tree.json"
+for each in "$state"/gone.* "$state/index"; do erase "$each"; done
+[[ -n $1 ]] || erase "$state"
+find "$(dirname "$tree")" -mindepth 1 -maxdepth 1 -name '*.state' -mtime +29 | while IFS= read -r old; do
+  [[ -e \${old%.state} ]] || erase "$old"
+done`
+
+/** Points a tree at its repository in `$2`, unless `$1` is still one of that repository's folders. */
+const relink = String.raw`[[ $(g worktree list --porcelain) != *"worktree $1"$'\n'* ]] || exit 0
+rm -f "$tree/.git"
+printf 'gitdir: %s\n' "$2/worktrees/$3" > "$tree/.git"
+printf '%s\n' "$tree/.git" > "$2/worktrees/$3/gitdir"
+printf '%s\n' "$2/objects" > "$state/objects/info/alternates"
+echo moved`
 
 /** More are an install that is not ignored, or a whole home folder. */
 const maxUntracked = 20_000
@@ -148,7 +187,7 @@ export class Trees {
 
   /** `keeps` picks, among the files that git neither tracks nor ignores, those to take along. */
   async make(
-    facts: Pick<Tree, 'name' | 'description' | 'session'>,
+    facts: Pick<Tree, 'name' | 'description' | 'session' | 'usedBy'>,
     keeps: (paths: string[]) => Promise<readonly string[]>,
     signal: AbortSignal,
   ): Promise<void> {
@@ -174,6 +213,8 @@ export class Trees {
         .join(''),
       'latin1',
     )
+    if (await this.workspace.stat(this.#recordOf(name)))
+      await this.run('mv "$state" "$tree-$1.state"', name, { args: [Date.now().toString(36)] })
     try {
       const base = await this.run(make, name, {
         args: [this.format, this.#common, root],
@@ -182,28 +223,41 @@ export class Trees {
       })
       await this.save({ version: 1, ...facts, project, base: base.toString().trim(), merged: [] })
     } catch (error) {
-      await this.remove(name).catch(() => {})
+      await this.remove({ name }).catch(() => {})
       throw error
     }
   }
 
+  /** Brings back the files of a removed tree, as they were when it was last merged. */
+  async remake({ name, base, merged }: Tree): Promise<void> {
+    const lines = merged.map(({ path, to }) => `${to || `0 ${base}`}\t${path}\0`)
+    await this.run(remake, name, { args: [this.format, base], input: Buffer.from(lines.join('')) })
+  }
+
   /** This repository's tree of that name, if it is still there. */
   async find(name: string): Promise<Tree | undefined> {
-    const { workspace } = this
-    if (!/^[a-z\d-]+$/.test(name)) return undefined
+    const isThere = /^[a-z\d-]+$/.test(name) && (await this.workspace.stat(this.placeOf(name).top))
+    return isThere ? this.stored(name) : undefined
+  }
+
+  /** The same, also if it was merged and removed. */
+  async stored(name: string): Promise<Tree | undefined> {
+    const { workspace, project } = this
     const file = this.#recordOf(name)
-    if (!(await workspace.stat(file)) || !(await workspace.stat(this.placeOf(name).top)))
-      return undefined
+    if (!(await workspace.stat(file))) return undefined
     try {
-      const tree: Tree = JSON.parse(
+      const found: Tree = JSON.parse(
         new TextDecoder().decode(await workspace.read(file, 50_000_000)),
       )
-      if (tree?.project !== this.project) return undefined
+      const hasMoved = found?.project !== project
+      if (hasMoved && !(await this.#relinked(name, found.project))) return undefined
+      const tree = { ...found, name, project }
       const problem =
         schemaProblem(treeSchema, tree) ??
         (/^[\da-f]+$/.test(tree.base) ? undefined : '"base" is no id')
       if (problem) throw new Error(problem)
-      return { ...tree, name }
+      if (hasMoved) await this.save(tree)
+      return tree
     } catch (error) {
       throw new TaploopError(
         'worktree_failed',
@@ -212,20 +266,29 @@ export class Trees {
     }
   }
 
-  /** The names that may be of its trees. The folder holds other repositories' too. */
+  /** Takes a tree over if this repository has moved here from `old`. */
+  async #relinked(name: string, old: string): Promise<boolean> {
+    const { workspace } = this
+    if (!(await workspace.stat(join(this.#common, 'worktrees', name)))) return false
+    if (await workspace.stat(join(old, '.git'))) return false
+    return (await this.run(relink, name, { args: [old, this.#common, name] })).length > 0
+  }
+
+  /** The names that may be of its trees, removed ones too. The folder holds other repositories'. */
   async list(): Promise<string[]> {
     const names = (await this.workspace.stat(this.#folder))
       ? await this.workspace.list(this.#folder)
       : []
-    return names.filter(name => !name.endsWith('.state')).sort()
+    return names.flatMap(name => /^([a-z\d-]+)\.state$/.exec(name)?.[1] ?? []).sort()
   }
 
   save(tree: Tree): Promise<void> {
     return this.workspace.write(this.#recordOf(tree.name), Buffer.from(JSON.stringify(tree)))
   }
 
-  async remove(name: string): Promise<void> {
-    await this.run(remove, name)
+  /** What was `merged` from it can be brought back. */
+  async remove({ name, merged = [] }: Pick<Tree, 'name'> & Partial<Tree>): Promise<void> {
+    await this.run(remove, name, { args: merged.length > 0 ? ['keep'] : [] })
   }
 
   #recordOf(name: string): string {

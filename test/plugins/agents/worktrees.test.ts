@@ -1,5 +1,14 @@
-import { existsSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs'
-import { join } from 'node:path'
+import {
+  existsSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  utimesSync,
+  writeFileSync,
+} from 'node:fs'
+import { dirname, join } from 'node:path'
 import { batch, call } from 'taploop/testing'
 import { describe, expect, test } from 'vitest'
 import { deferred, never, tempFolder } from '../../support/fixtures.ts'
@@ -57,12 +66,13 @@ describe.each([
 ])('with trees %s', (_, where) => {
   test('agents write one file at once, and both changes are merged', async () => {
     const meet = meeting(2, bash('pwd'))
+    const options = where()
     const t = await isolating(
       {
         a: [meet, edit('list.txt', 'one', 'ONE'), call('Grep', { pattern: 'ONE' })],
         b: [meet, edit('list.txt', 'seven', 'SEVEN'), put('src/new/b.ts'), bash('rm src/a.ts')],
       },
-      { ...where(), permissions: { mode: 'accept-edits' } },
+      { ...options, permissions: { mode: 'accept-edits' } },
     )
     await t.say(batch(isolated('a'), isolated('b')))
     expect(t.results('a').map(({ text }) => text)).toEqual([
@@ -83,11 +93,13 @@ describe.each([
     expect((await t.merge('a')).text).toBe('Nothing is left to merge.')
     const top = t.topOf('a')
     await t.session.close()
-    expect([treesIn(t.cwd), existsSync(top), existsSync(`${top}.state`)]).toEqual([
-      [],
-      false,
-      false,
-    ])
+    expect([treesIn(t.cwd), existsSync(top)]).toEqual([[], false])
+
+    // What is kept for a rewind goes after 30 days, with the next tree that is removed.
+    utimesSync(`${top}.state`, 0, 0)
+    const later = await isolating({}, { ...options, cwd: t.cwd })
+    await later.say(isolated('nothing'))
+    expect(readdirSync(dirname(top))).toEqual([expect.stringMatching(/^do-b-\w+\.state$/)])
   })
 
   test('rules, secrets and protected names hold in a tree, for its agent and for the main one', async () => {
@@ -301,7 +313,7 @@ test('a tree is not merged while its agent works, and outlives an interrupt and 
     put('b.ts'),
     () => {
       reached.resolve()
-      return never
+      return never()
     },
   ]
   const first = await isolating({ job }, { home })
@@ -407,4 +419,124 @@ test('an agent goes on in its tree, and from the project as it is once its work 
   t.save('list.txt', 'later\n')
   expect((await goOn()).text).toContain('nothing to merge')
   expect(t.results('job').at(-1).text).toContain('later\nnew\n')
+})
+
+describe('a rewind leaves the work to be merged again', () => {
+  const rewind = async ({ session }, at) => {
+    const { id } = (await session.call('checkpoint.list')).at(at)
+    expect(await session.call('checkpoint.rewind', { id })).toMatchObject({ status: 'done' })
+  }
+  const two = edit('list.txt', 'two', 'TWO')
+  const merged = lines.replace('two', 'TWO')
+
+  test('of two trees that changed one file', async () => {
+    const t = await isolating({ a: [two], b: [edit('list.txt', 'six', 'SIX')] })
+    await t.say(batch(isolated('a'), isolated('b')))
+    await t.merge('a')
+    await t.merge('b')
+    await rewind(t, -2)
+    await t.merge('b')
+    expect(t.read('list.txt')).toBe(lines.replace('six', 'SIX'))
+    await t.session.close()
+    expect(treesIn(t.cwd)).toEqual([t.topOf('a')])
+  })
+
+  test('after its tree was removed, also once that session is gone', async () => {
+    const home = tempFolder()
+    const first = await isolating({ job: [two, put('b.ts'), bash('rm src/a.ts')] }, { home })
+    const { cwd } = first
+    await first.say(isolated('job'))
+    await first.merge('job')
+    await first.engine.close()
+    expect(treesIn(cwd)).toEqual([])
+
+    const resumed = await isolating({}, { home, cwd, opened: { id: first.session.id } })
+    await rewind(resumed, -1)
+    resumed.save('list.txt', `${lines}eight\n`)
+    await resumed.engine.close()
+    rmSync(join(home, 'sessions'), { recursive: true })
+
+    const t = await isolating({}, { home, cwd })
+    await t.merge('job')
+    expect([t.read('list.txt'), t.read('b.ts')]).toEqual([`${merged}eight\n`, 'new\n'])
+    await t.session.close()
+    expect([treesIn(cwd), existsSync(join(cwd, 'src/a.ts'))]).toEqual([[], false])
+  })
+
+  test('after its agent went on in a fresh tree', async () => {
+    const t = await isolating({ job: [two, 'One.', 'Two.'] })
+    await t.say(isolated('job'))
+    await t.merge('job')
+    await t.say(call('Agent', { description: 'More', resume: 'Do job', prompt: 'Go on' }))
+    await rewind(t, -2)
+    expect((await t.session.send('/worktrees')).text).toContain('1 file is not merged')
+    await t.merge('job')
+    expect(t.read('list.txt')).toBe(merged)
+  })
+
+  test('but not if it takes back only a later edit', async () => {
+    const t = await isolating({ job: [two] })
+    await t.say(isolated('job'))
+    t.save('list.txt', `${lines}eight\n`)
+    await t.merge('job')
+    await t.say(bash('echo nine >> list.txt'))
+    await rewind(t, -1)
+    await t.session.close()
+    expect(treesIn(t.cwd)).toEqual([])
+  })
+})
+
+test.each([
+  ['a home', () => ({ home: tempFolder() })],
+  ['no home', () => ({})],
+])('work is merged after the project was moved and git pruned it, with %s', async (_, where) => {
+  const [options, cwd] = [where(), repository()]
+  writeFileSync(join(cwd, 'list.txt'), `${lines}eight\n`)
+  git(cwd, 'add', 'list.txt')
+  const first = await isolating({ job: [edit('list.txt', 'two', 'TWO')] }, { ...options, cwd })
+  await first.say(isolated('job'))
+  const name = first.nameOf('job')
+  await first.engine.close()
+  first.save('list.txt', `${lines}eight\nnine\n`)
+  git(cwd, 'commit', '-qam', 'Second')
+  git(cwd, 'prune')
+  renameSync(cwd, `${cwd}-moved`)
+
+  const other = await isolating({}, options)
+  expect((await other.session.send('/worktrees')).text).toContain('no work trees')
+  const t = await isolating({}, { ...options, cwd: `${cwd}-moved` })
+  expect((await t.say(call('Merge', { worktree: name }))).text).toBe('Merged:\nchanged "list.txt"')
+  expect(t.read('list.txt')).toBe(`${lines.replace('two', 'TWO')}eight\nnine\n`)
+  await t.session.close()
+  expect(treesIn(t.cwd)).toEqual([])
+})
+
+test("a closing session leaves another's tree in which an agent has gone on", async () => {
+  const reached = deferred()
+  const wait = () => {
+    reached.resolve()
+    return never()
+  }
+  const first = await isolating({ job: [put('b.ts'), wait] })
+  await first.say(isolated('job', { run_in_background: true }))
+  await reached.promise
+  const t = await isolating({}, { cwd: first.cwd })
+  await t.merge('job')
+  await t.session.close()
+  expect(treesIn(t.cwd)).toHaveLength(1)
+})
+
+test("command hooks run in the agent's tree, with the project's own scripts", async () => {
+  const cwd = repository({ '.gitignore': 'local/\n', 'local/tidy.sh': 'echo tidy >> list.txt' })
+  const hooks = {
+    PostToolUse: [{ matcher: 'Edit', hooks: [{ type: 'command', command: 'sh local/tidy.sh' }] }],
+  }
+  const t = await isolating(
+    { job: [edit('list.txt', 'two', 'TWO')] },
+    { cwd, 'command-hooks': { hooks } },
+  )
+  await t.say(isolated('job'))
+  expect(t.read('list.txt')).toBe(lines)
+  await t.merge('job')
+  expect(t.read('list.txt')).toBe(`${lines.replace('two', 'TWO')}tidy\n`)
 })
