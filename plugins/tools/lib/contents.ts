@@ -23,11 +23,6 @@ export async function statFile(
   throw new TaploopError('not_a_file', `${path} is ${what}.`)
 }
 
-/** Whether a file's time surely lies before a moment. Some file systems count only seconds. */
-export function isEarlier(fileTime: number, moment: number): boolean {
-  return fileTime < moment - (fileTime % 1000 === 0 ? 2000 : 20)
-}
-
 /** The error for a file that is not there. */
 export function missing(path: string): TaploopError {
   return new TaploopError('file_not_found', `${path} does not exist. Look for it with Glob.`)

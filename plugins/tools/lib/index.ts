@@ -1,11 +1,11 @@
 // `taploop/kit/tools`: what the file tools share. Unstable: it may change in any release.
+export { isEarlier } from 'taploop/kit/workspace'
 export { type BatchChanger, batchTool, type Changer, changeTool, stepOf } from './change.ts'
 export { commandStarts } from './command-starts.ts'
 export {
   bufferOf,
   filePath,
   isBinary,
-  isEarlier,
   isUtf16,
   maxFileBytes,
   missing,

@@ -69,7 +69,8 @@ const shell = oneLine(String.raw`
       builtin local IFS=$'\n' __taploop __taploop_fields || builtin return;
       __taploop_fields=("J$!");
       for __taploop in $(builtin compgen -e); do
-        __taploop_fields+=("V$__taploop=${'$'}{!__taploop}");
+        [[ $__taploop == *[![:alnum:]_]* || $__taploop == [0-9]* ]] ||
+          __taploop_fields+=("V$__taploop=${'$'}{!__taploop}");
       done;
       builtin printf '\0%s' "${'$'}{__taploop_fields[@]}" E;
     } >&${reportTo};

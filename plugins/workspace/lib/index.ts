@@ -34,6 +34,7 @@ export {
   unlessMissing,
 } from './errors.ts'
 export { type FileLockOptions, withFileLock } from './file-lock.ts'
+export { isEarlier } from './file-time.ts'
 export { localFiles, rootOf } from './files.ts'
 export * as fs from './fs.ts'
 export { Launcher } from './launcher.ts'

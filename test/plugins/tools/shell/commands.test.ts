@@ -53,6 +53,11 @@ describe('a command', () => {
     })
   })
 
+  test("keeps its exit code if a library's messages get into the list of variables", async () => {
+    const { printed } = await openShell({ env: { LD_DEBUG: 'libs', LD_DEBUG_OUTPUT: '/no/where' } })
+    expect(await printed('echo ran')).toContain('ran')
+  })
+
   test('may be longer than the system allows an argument to be', async () => {
     const { printed, root } = await openShell()
     const body = 'é \\ "line" $x\n'.repeat(15_000)
