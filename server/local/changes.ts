@@ -13,6 +13,7 @@ const canWait: readonly Name[] = [
   'compaction',
   'cron',
   'instructions',
+  'masking',
   'mentions',
   'queue',
   'retry',

@@ -1,6 +1,6 @@
 import { configurable, Models, setHistoryView, Tools } from 'taploop/kit'
 import { records, setups } from './state.ts'
-import { markCachePoints, maskRequest } from './step.ts'
+import { markCachePoints, maskRequest, releaseMasked } from './step.ts'
 import { maskedHistory } from './view.ts'
 
 /** Options of `masking`. */
@@ -20,6 +20,7 @@ export const masking = configurable<MaskingOptions>({
       const { hooks, agent, optional } = context
       setups.set(agent, { keepSteps, optional })
       setHistoryView(context, maskedHistory)
+      hooks.beforeStep.tap({ name: 'release', stage: 'last' }, releaseMasked)
       // Only the final prompt says which model it is for, and whether that has `Recall`.
       hooks.request.tap({ name: 'mask', stage: 'verify' }, maskRequest)
       hooks.model.tap({ name: 'cache-points', stage: 'outgoing' }, markCachePoints)

@@ -33,15 +33,20 @@ export interface Passes {
   readonly all: readonly MaskingPass[]
   /** The last of them, unless a splice has since moved the messages that it counted. */
   readonly latest: MaskingPass | undefined
+  /** The tokens that they have left out since the last splice, which the history still holds. */
+  readonly held: number
 }
 
 /** Leaves out what a rewind or a clear has taken back. */
 export function passesIn(changes: readonly Entry[]): Passes {
   const standing = withoutRewound(changes)
   const cleared = standing.findLastIndex(each => each.type === 'splice' && each.reason === 'clear')
-  const last = standing.at(-1)
+  const after = (at: number): MaskingPass[] =>
+    standing.slice(at + 1).filter(entry => entry.type === 'masking')
+  const recent = after(standing.findLastIndex(({ type }) => type === 'splice'))
   return {
-    all: standing.slice(cleared + 1).filter(entry => entry.type === 'masking'),
-    latest: last?.type === 'masking' ? last : undefined,
+    all: after(cleared),
+    latest: recent.at(-1),
+    held: recent.reduce((sum, pass) => sum + pass.before - pass.after, 0),
   }
 }

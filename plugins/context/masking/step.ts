@@ -1,5 +1,11 @@
 import type { ActiveAgent, Prompt } from 'taploop'
-import { fixedTokens, type ModelHandler, messagesTokens, promptTokens } from 'taploop/kit'
+import {
+  fixedTokens,
+  type ModelHandler,
+  messagesTokens,
+  promptTokens,
+  stepFollows,
+} from 'taploop/kit'
 import type { Candidate } from './backlog.ts'
 import { dueCalls } from './decide.ts'
 import { records, setups } from './state.ts'
@@ -39,6 +45,19 @@ async function recordPass(
     before,
     after: Math.round(before * Math.max(0, 1 - share)),
   })
+}
+
+/** About a full window. Compaction comes far later with masking, and no longer bounds the memory. */
+const maxHeldTokens = 1_000_000
+
+/** Takes what is masked out of the history too, once that is a lot. What is sent stays the same. */
+export function releaseMasked(agent: ActiveAgent): Promise<void> | undefined {
+  if (records.of(agent).changes.length === 0 || agent.state(own).cannotRecall) return undefined
+  const view = viewOf(agent)
+  if (view.held < maxHeldTokens || !stepFollows(agent)) return undefined
+  const messages = view.of(agent.messages)
+  const splice = { start: 0, end: messages.length, messages, reason: 'masking' }
+  return agent.append({ type: 'splice', ...splice }).then(() => {})
 }
 
 /** Wraps `model`: has the provider keep the part that the next pass will leave as it is. */

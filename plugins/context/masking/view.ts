@@ -7,6 +7,7 @@ import { passesIn, records } from './state.ts'
 export class View {
   readonly changes: readonly Entry[]
   readonly latest: MaskingPass | undefined
+  readonly held: number
   /** The last results that each of the last two passes changed. Nothing before them changes again. */
   readonly ends: readonly Message[]
   /** The index of the first message that a later pass may change. */
@@ -16,9 +17,10 @@ export class View {
   readonly #masked = new WeakMap<Message, Message>()
 
   constructor(changes: readonly Entry[], history: readonly Message[]) {
-    const { all, latest } = passesIn(changes)
+    const { all, latest, held } = passesIn(changes)
     this.changes = changes
     this.latest = latest
+    this.held = held
     this.#mask = all.length > 0 ? new Mask(all) : undefined
     const ends = all.slice(-2).map(pass => endOf(pass, history))
     this.ends = this.of(ends.flatMap(at => history[at] ?? []))

@@ -2,7 +2,7 @@ import { inputTokens, promptTokens } from 'taploop/kit'
 import { expect, test } from 'vitest'
 import { tapping } from '../../../support/fixtures.ts'
 import { prefixOf, user } from '../compaction/setup.ts'
-import { fills, lineOf, masked } from './setup.ts'
+import { fills, lineOf, masked, named } from './setup.ts'
 
 const model = { promptCache: false }
 
@@ -79,4 +79,22 @@ test('/compact starts from the size that is sent', async () => {
   await state.send('/compact')
   expect(state.passes()[0].before).toBe(context.tokens)
   expect(state.summaries[0].raw.toString()).not.toContain('out-0.')
+})
+
+test('a million masked tokens leave the history too, and the next request still extends', async () => {
+  const preset = { masking: { keepSteps: 2 }, files: {} }
+  const state = await masked({ model, preset, window: 10_000_000 })
+  const batch = { calls: fills(0, 45, 24_000).flatMap(({ calls }) => calls) }
+  const write = id => named(id, 'Write', { file_path: 'a.txt', content: id })
+  await state.work(batch, fills(45, 1, 1), write('first'))
+  expect(state.sent('c0')).toBe(lineOf('c0'))
+  expect(state.stored('c0')).toContain('out-0.')
+
+  const before = prefixOf(state.answered.at(-1))
+  await state.work(named('back', 'Recall', { id: 'c0' }), write('second'))
+  expect(state.sent('second')).toContain('Replaced')
+  expect(state.stored('c0')).toBe(lineOf('c0'))
+  expect(state.entries.filter(({ type }) => type === 'splice')).toHaveLength(1)
+  expect(prefixOf(state.answered.at(-1)).startsWith(before)).toBe(true)
+  expect(state.sent('back')).toContain('out-0.')
 })
