@@ -55,22 +55,25 @@ export async function unifiedDiff(
 export function abridged(diff: string, limit = maxChars): string {
   const short = clip(diff, limit)
   if (short === diff) return diff
-  const [added, removed] = (['added', 'removed'] as const).map(
-    kind => count(kind, diff) - count(kind, short),
-  )
-  const note = `\\ Left out: +${added} -${removed}`
+  const [all, kept] = [changedLines(diff), changedLines(short)]
+  const note = `\\ Left out: +${all.added - kept.added} -${all.removed - kept.removed}`
   return short.replace(/^\[… \d+ characters left out …\]$(?!\n\\ Left out)/m, `$&\n${note}`)
 }
 
-const counted = {
-  added: /^(?:\+(?!\+\+ )|\\ Left out: \+(\d+))/gm,
-  removed: /^(?:-(?!-- )|\\ Left out: \S+ -(\d+))/gm,
-}
-
-function count(kind: keyof typeof counted, diff: string): number {
-  let sum = 0
-  for (const [, lines = 1] of diff.matchAll(counted[kind])) sum += Number(lines)
-  return sum
+/** With those that a note says were left out. It makes nothing for a line, as there may be millions. */
+function changedLines(diff: string): { added: number; removed: number } {
+  let [added, removed] = [0, 0]
+  for (let at = 0; at < diff.length; at = diff.indexOf('\n', at) + 1 || diff.length) {
+    const sign = diff[at]
+    const isHeader = diff[at + 1] === sign && diff[at + 2] === sign && diff[at + 3] === ' '
+    if (sign === '+' && !isHeader) added++
+    if (sign === '-' && !isHeader) removed++
+  }
+  for (const [, more, fewer] of diff.matchAll(/\n\\ Left out: \+(\d+) -(\d+)/g)) {
+    added += Number(more)
+    removed += Number(fewer)
+  }
+  return { added, removed }
 }
 
 function diffOf(job: DiffJob, { default: library }: { default: typeof Diff }): string {
@@ -108,10 +111,18 @@ function changedRange(old: Buffer, next: Buffer): Range {
   return { skipped, old: old.subarray(start, end), next: next.subarray(start, end + growth) }
 }
 
-/** How many line feeds the bytes hold. */
+/** How many line feeds the bytes hold. It looks at four bytes at a time. */
 export function newlinesIn(bytes: Buffer): number {
+  const words = new DataView(bytes.buffer, bytes.byteOffset, bytes.length)
   let count = 0
-  for (let index = 0; index < bytes.length; index++) if (bytes[index] === 10) count++
+  let index = 0
+  for (const last = bytes.length - 4; index <= last; index += 4) {
+    const word = words.getInt32(index, true) ^ 0x0a0a0a0a
+    // Sets the top bit of each byte that is now 0, and then adds those bits up.
+    const found = ~(((word & 0x7f7f7f7f) + 0x7f7f7f7f) | word | 0x7f7f7f7f)
+    count += Math.imul(found >>> 7, 0x01010101) >>> 24
+  }
+  for (; index < bytes.length; index++) if (bytes[index] === 10) count++
   return count
 }
 

@@ -30,6 +30,8 @@ interface Job {
   readonly flags: number
   readonly multiline: boolean | undefined
   readonly native: RegExp | undefined
+  /** Every match starts with this. */
+  readonly lead: string
   readonly text: string
   readonly most: number
   readonly maxColumns: number
@@ -89,7 +91,15 @@ export async function compileRegex(
   // First as it was written, so that an error quotes that.
   if (!/\\[uU]/.test(pattern)) compile(pattern)
   let regex = compile(source)
-  const fixed = { source, flags, multiline, native: nativeOf(pattern, ignoreCase), maxColumns }
+  const lead = ignoreCase ? '' : leadOf(pattern)
+  const fixed = {
+    source,
+    flags,
+    multiline,
+    native: nativeOf(pattern, ignoreCase),
+    lead,
+    maxColumns,
+  }
 
   return async (texts, most, shown) => {
     const jobs = texts.map(text => ({ ...fixed, text, most, maxStarts: shown ? maxStarts : 0 }))
@@ -112,6 +122,12 @@ export async function compileRegex(
     }
     return found
   }
+}
+
+/** The plain characters at the start of a pattern, which are far quicker to look for than it is. */
+function leadOf(pattern: string): string {
+  if (pattern.includes('|')) return ''
+  return /^(?:\^|\\b)?([\w ,:;=<>'"/@#-]{1,64})(?![*?{+(\\])/.exec(pattern)?.[1] ?? ''
 }
 
 /** RE2 takes linear time, but a long pattern on a very long line can still take too much of it. */
@@ -162,14 +178,19 @@ function advance<Value>(steps: Generator<void, Value>, ms: number): IteratorResu
   return step
 }
 
-function* byLine({ text, native, most, maxColumns, maxStarts }: Job, regex: Re2.RE2JS): Steps {
+function* byLine(
+  { text, native, lead, most, maxColumns, maxStarts }: Job,
+  regex: Re2.RE2JS,
+): Steps {
   const lines: number[] = []
   const starts = new Map<number, number[]>()
+  if (!text.includes(lead)) return { lines, count: 0, starts }
   for (let [number, begin] = [0, 0]; begin < text.length && lines.length < most; number++) {
     yield
     const end = text.indexOf('\n', begin)
     const line = text.slice(begin, end < 0 ? undefined : end - (text[end - 1] === '\r' ? 1 : 0))
     begin = end < 0 ? text.length : end + 1
+    if (!line.includes(lead)) continue
     if (!(native && /\P{ASCII}/u.test(line) ? native : regex).test(line)) continue
     lines.push(number)
     if (line.length <= maxColumns) continue

@@ -103,6 +103,29 @@ describe('Edit', () => {
     await fc.assert(property, { seed: 34, numRuns: 200 })
   })
 
+  it('finds a match of many lines anywhere in a long file, and tells its line', async () => {
+    const { edit, save, onDisk } = await project()
+    const line = fc.tuple(
+      fc.constantFrom('', '', '}', '  same', 'é'.repeat(40)),
+      fc.constantFrom('\n', '\r\n'),
+    )
+    const lines = maxLength =>
+      fc.array(line, { maxLength, size: 'max' }).map(all => all.flat().join(''))
+    const property = fc.asyncProperty(
+      lines(60),
+      lines(6),
+      lines(6),
+      lines(60),
+      async (a, b, c, d) => {
+        save('f', `${a}${b}X${c}${d}`)
+        const { text } = await edit('f', `${b}X${c}`, `${b}Y${c}`)
+        expect(text).toContain(`at line ${a.split('\n').length}.`)
+        expect(onDisk('f')).toBe(`${a}${b}Y${c}${d}`)
+      },
+    )
+    await fc.assert(property, { seed: 25, numRuns: 100 })
+  })
+
   it('leaves every byte outside the match alone', async () => {
     const { edit, save, onDisk } = await project()
     const of = (...units) => fc.string({ unit: fc.constantFrom(...units), maxLength: 8 })

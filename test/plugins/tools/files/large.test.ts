@@ -1,5 +1,6 @@
 import { applyPatch } from 'diff'
-import { isIgnored, parseRules, unifiedDiff } from 'taploop/kit/tools'
+import fc from 'fast-check'
+import { isIgnored, newlinesIn, parseRules, unifiedDiff } from 'taploop/kit/tools'
 import { expect, test } from 'vitest'
 import { project } from '../harness.ts'
 import { patchOf } from './batches.ts'
@@ -45,4 +46,24 @@ test('the patterns of an ignore file are counted once expanded', async () => {
   const rules = await parseRules('a{1..100}\r\n'.repeat(100))
   expect(await isIgnored([{ folder: '/p', rank: 0, rules }], '/p', 'a7', false)).toBe(true)
   expect(await parseRules('a{1..100}\n'.repeat(101))).toBeUndefined()
+})
+
+test('line feeds are counted at any offset, among any bytes', () => {
+  const bytes = fc.array(fc.constantFrom(10, 11, 0, 9, 0x8a, 0x80, 0xff), { maxLength: 40 })
+  const property = fc.property(bytes, fc.nat(5), (all, from) => {
+    const expected = all.slice(from).filter(byte => byte === 10).length
+    expect(newlinesIn(Buffer.from(all).subarray(from))).toBe(expected)
+  })
+  fc.assert(property, { seed: 25, numRuns: 500 })
+})
+
+test('a diff that is cut short counts the lines that went', async () => {
+  const diff = await unifiedDiff(
+    'f',
+    Buffer.from('a\n'.repeat(90_000)),
+    Buffer.from('b\n'.repeat(50_000)),
+  )
+  const [, added, removed] = diff.match(/^\\ Left out: \+(\d+) -(\d+)$/m).map(Number)
+  const shown = pattern => diff.match(pattern).length
+  expect([added + shown(/^\+(?!\+)/gm), removed + shown(/^-(?!-)/gm)]).toEqual([50_000, 90_000])
 })

@@ -76,9 +76,8 @@ test('regexes find the same lines', async () => {
   }
   const patterns =
     String.raw`foo ^$ \w+\s=\s\d+ \d\sx\sy [\w]{3}\s[=\d] a\$$ \bfoo\b \b(één|caf)\b \u00e9 \u{e9}n
-    (?i)ÉÉN \p{Lu} [[:upper:]] ^\S+$ [^\x00-\x7f]n (?P<x>bar)|last$ \{$ \<bar\> x* \b{start}bar\b{end} 12\r`.split(
-      /\s+/,
-    )
+    (?i)ÉÉN \p{Lu} [[:upper:]] ^\S+$ [^\x00-\x7f]n (?P<x>bar)|last$ \{$ \<bar\> x* \b{start}bar\b{end} 12\r
+    fooq? lasq*t ^fooq{0} fooq|last baz?r fo+ last\b`.split(/\s+/)
   const across = String.raw`\{.*?\} foo \{\s+return bar.*last ^$ 12$`.split(' ')
   const inputs = [
     ...patterns.map(pattern => ({ pattern })),
