@@ -25,7 +25,8 @@ export async function visiblePaths(
 
   const shown: string[] = []
   for (const file of files) {
-    await yieldThread()
+    const turn = yieldThread()
+    if (turn) await turn
     const adopted = asWorkspace && file.place === 'outside' && below(root, file.realPath)
     const operation: Examined<'read'> = {
       kind: 'read',

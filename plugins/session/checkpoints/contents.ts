@@ -122,6 +122,7 @@ export class Contents {
 
   /** Resolves once all that was added is stored. */
   async flush(): Promise<void> {
+    if (this.#waiting.size === 0) return
     const { main, sessionId } = this.#home
     const waiting = [...this.#waiting].map(([sha256, packed]) => {
       return { sha256, packed, base: this.#stored.get(sha256)?.base }

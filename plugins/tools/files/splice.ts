@@ -54,7 +54,8 @@ export async function replace(
   ]
   const size = job.raw.length + job.old.length + job.next.length
   // Only many matches make it more than one pass over its input.
-  const quickSize = job.all ? undefined : smallBytes
+  const mostMatches = job.all ? job.raw.length / job.old.length : 1
+  const quickSize = mostMatches * (job.next.length + 16) <= 2 * smallBytes ? smallBytes : undefined
   const { lines, result, ...found } = await runBounded(replaced, job, {
     size,
     quickSize,

@@ -157,8 +157,9 @@ async function plannedOperations(
   const { workspace, permissions } = fileServices.of(agent)
   const plan = await preview.catch(() => undefined)
   const paths = [...new Set(steps.map(({ path }) => path))]
+  const areReal = paths.every(path => plan?.snapshots.get(path)?.realPath === path)
   const readUnasked = await permissions.visible(
-    { paths, root: workspace.root, reveals: 'contents' },
+    { paths, root: workspace.root, reveals: 'contents', areReal },
     { call: { id: 'preview', name, input }, agent, signal: agent.signal },
   )
   return paths.flatMap(path => {

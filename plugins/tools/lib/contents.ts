@@ -39,14 +39,17 @@ export function sharedEnds(one: Buffer, other: Buffer): { prefix: number; suffix
   const isSame = (from: number, otherFrom: number, size: number): boolean =>
     one.compare(other, otherFrom, otherFrom + size, from, from + size) === 0
   let [prefix, suffix] = [0, 0]
-  // Each step is tried once, so a long run takes a few native comparisons.
+  // Each size is tried once, so a long run takes a few native comparisons.
   const longest = 2 ** (31 - Math.clz32(shortest || 1))
-  for (let size = longest; size >= 1; size /= 2)
+  for (let size = longest; size >= 512; size /= 2)
     if (prefix + size <= shortest && isSame(prefix, prefix, size)) prefix += size
-  for (let size = longest; size >= 1; size /= 2) {
+  while (prefix < shortest && one[prefix] === other[prefix]) prefix++
+  for (let size = longest; size >= 512; size /= 2) {
     const end = suffix + size
     if (prefix + end <= shortest && isSame(one.length - end, other.length - end, size)) suffix = end
   }
+  const [last, otherLast] = [one.length - 1, other.length - 1]
+  while (prefix + suffix < shortest && one[last - suffix] === other[otherLast - suffix]) suffix++
   return { prefix, suffix }
 }
 

@@ -41,11 +41,12 @@ export async function unifiedDiff(
     context,
   }
   library ??= {
-    loaded: [{ default: await import('diff') }],
+    loaded: [{ default: await import('diff/lib/patch/create.js') }],
     libraries: [pathToFileURL(createRequire(import.meta.url).resolve('diff')).href],
   }
   const size = range.old.length + range.next.length
-  const isQuick = size <= smallBytes && newlinesIn(range.old) + newlinesIn(range.next) <= quickLines
+  const isQuick =
+    size <= smallBytes && (!before || newlinesIn(range.old) + newlinesIn(range.next) <= quickLines)
   const helpers = [wholeHunk, side, newlinesIn]
   const quickSize = isQuick ? size : undefined
   return abridged(await runBounded(diffOf, job, { ...library, size, quickSize, helpers }))
@@ -85,7 +86,7 @@ function diffOf(job: DiffJob, { default: library }: { default: typeof Diff }): s
   // Diffing is quadratic at worst.
   const effort = { context: job.context, maxEditLength: 1000, timeout: 500 }
   const shortest =
-    old.length + next.length <= 2_000_000
+    old.length + next.length <= 2_000_000 && (old.length > 0 || next.length === 0)
       ? library.structuredPatch('', '', `${old}`, `${next}`, '', '', effort)
       : undefined
   const hunks = (shortest?.hunks ?? [wholeHunk(old, next)]).map(hunk => ({

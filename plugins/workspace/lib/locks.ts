@@ -10,7 +10,9 @@ export async function exclusively<Value>(path: string, work: () => Promise<Value
 /** A write gives a file a new inode unless it has hard links, so only those go by inode. */
 async function keyOf(path: string): Promise<string> {
   const real = await realPath(path)
-  const stats = await statIfPresent(real, true).catch(() => undefined)
-  if (stats && stats.nlink > 1) return `${stats.dev}:${stats.ino}`
+  const { nlink = 1 } = (await statIfPresent(real).catch(() => undefined)) ?? {}
+  // Only a bigint holds every inode number.
+  const stats = nlink > 1 && (await statIfPresent(real, true).catch(() => undefined))
+  if (stats) return `${stats.dev}:${stats.ino}`
   return process.platform === 'linux' ? real : real.normalize().toLowerCase()
 }

@@ -35,11 +35,14 @@ export async function removeStaleTempFiles(folder: string, staleMs?: number): Pr
     const isLive = isOwnerRunning(owner) ?? Date.now() - stats.mtimeMs < (staleMs ?? abandonedMs)
     if (stats.isFile() && !isLive) await unlink(join(folder, name))
   }
-  const { dev, ino } = (await statIfPresent(folder, true).catch(() => undefined)) ?? {}
-  const key = `${dev}:${ino}`
-  if (staleMs === undefined && listedLately.has(key)) return
+  async function keyOf(): Promise<string> {
+    const { dev, ino } = (await statIfPresent(folder, true).catch(() => undefined)) ?? {}
+    return `${dev}:${ino}`
+  }
+  if (staleMs === undefined && listedLately.size > 0 && listedLately.has(await keyOf())) return
   const names = await listFolder(folder).catch(() => [])
   if (names.length > fewNames) {
+    const key = await keyOf()
     listedLately.add(key)
     setTimeout(() => listedLately.delete(key), abandonedMs).unref()
   }
