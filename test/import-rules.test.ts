@@ -52,6 +52,9 @@ const parts = [
   ['kernel', [], ['tapable']],
   ['plugins/contracts', [], []],
   ['plugins/kit', ['plugins/contracts'], installed],
+  // Only for the types of their events.
+  ['plugins/models/anthropic', [], ['@anthropic-ai/sdk']],
+  ['plugins/models/openai', [], ['openai']],
   ['plugins/models/lib', [], [...installed, '@earendil-works/pi-ai']],
   ['plugins/*/*', [], installed],
   ['plugins', ['plugins'], []],
