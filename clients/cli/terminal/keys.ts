@@ -40,12 +40,13 @@ export function route(chat: Chat, key: string, hintBefore: string): void {
   const isEmpty = composer.text === ''
   const isCompleting = composer.field.isShowingAutocomplete()
   const isBusy = state.turn !== undefined || dialog !== undefined || state.sending.length > 0
+  const hasAgents = state.agents.length > 0
   const waiting = state.queued?.at(-1)
   dialog?.disturb()
 
   if (is('ctrl+c') && hintBefore.startsWith(quitHint)) chat.host.quit(isBusy ? 130 : 0)
   else if (is('ctrl+c')) {
-    if (isBusy) chat.attempt(session.interrupt())
+    if (isBusy || (hasAgents && isEmpty)) chat.attempt(session.interrupt())
     else composer.field.setText('')
     const warning = leavingStops(state)
     if (isBusy || isEmpty) chat.hint = warning ? `${quitHint} ${warning}.` : quitHint
@@ -68,7 +69,7 @@ export function route(chat: Chat, key: string, hintBefore: string): void {
     // It may be meant for the request, and be nothing for the model to see.
     chat.hint = 'That came too early to count. Clear it to answer, or press Enter to send it.'
   } else if (is('escape') && !isCompleting) {
-    if (isBusy) chat.attempt(session.interrupt())
+    if (isBusy || hasAgents) chat.attempt(session.interrupt())
   } else if (is('ctrl+d') && isEmpty) chat.attempt(quit(chat))
   else if (is('ctrl+b') && isEmpty && waitsForCommand(state))
     chat.attempt(session.call('shell.background'))

@@ -66,6 +66,7 @@ export function activityRows(state: Conversation, since: number, width: number):
     ...(waitsForCommand(state) ? [dim('  Ctrl-B moves it to the background')] : []),
     ...todoRows(state.todos),
     ...few(background),
+    ...(!turn && agents.length > 0 ? [dim('  Esc stops the sub-agents')] : []),
     ...few(waiting),
   ]
   return rows.length === 0 ? [] : ['', ...rows.map(row => cut(row, width))]

@@ -1,6 +1,6 @@
 import type { SessionState } from 'taploop/server'
 import type { Chat } from './chat.ts'
-import { renew } from './feed.ts'
+import { listOf, renew } from './feed.ts'
 import { tell } from './posts.ts'
 import type { Input } from './state.ts'
 
@@ -21,8 +21,9 @@ const commands: Readonly<Record<string, (chat: Chat) => Promise<void> | void>> =
   async '/stop'(chat) {
     const { busy, id } = await open(chat)
     const isAsking = chat.state.asks.length > 0
+    const wasRunning = busy || isAsking || (await listOf(chat, 'subagent.list')).length > 0
     await chat.request('interrupt', { sessionId: id })
-    if (!busy && !isAsking) tell(chat, 'Nothing is running.')
+    if (!wasRunning) tell(chat, 'Nothing is running.')
   },
 
   async '/new'(chat) {

@@ -84,7 +84,8 @@ async function skipAhead(chat: Chat): Promise<void> {
   for (const event of waiting) apply(chat, event)
 }
 
-function listOf<Name extends ListAction>(
+/** What an action lists, or nothing if its plugin is off. */
+export function listOf<Name extends ListAction>(
   chat: Chat,
   action: Name,
 ): Promise<readonly ItemOf<Name>[]> {

@@ -61,7 +61,7 @@ export const wait: Tool = {
   description:
     'Waits for a message from another agent. For the main agent, also until a sub-agent ends. Use it in place of polling.',
   inputSchema: { type: 'object', properties: {}, additionalProperties: false },
-  display: { kind: 'think' },
+  display: { kind: 'think', subject: () => 'for the other agents' },
   operations: () => [],
   async run(_input, { agent }) {
     const team = teams.of(agent)

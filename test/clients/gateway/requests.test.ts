@@ -147,6 +147,17 @@ test('the details of a tool with no display are listed', async () => {
   expect(await chat.shown('ann', 'state  open')).toMatchObject({ title: '▸ Plain', code: true })
 })
 
+test('/stop stops a sub-agent that works while the main agent is idle', async () => {
+  const task = call('Agent', { description: 'Dig', prompt: 'Dig.', run_in_background: true })
+  const step = (_request, { parentId }) => (parentId ? new Promise(() => {}) : 'Started.')
+  const { chat } = await startGateway({ script: [task, step, step] })
+  await chat.say('ann', 'dig')
+  await chat.shown('ann', 'Started.')
+  await chat.say('ann', '/stop')
+  await chat.shown('ann', 'task-1 stopped')
+  expect(chat.textsIn('ann').join()).not.toContain('Nothing is running')
+})
+
 test("a sub-agent's request says that it is one", async () => {
   const task = call('Agent', { description: 'Look', prompt: 'Look.' })
   const script = [task, call('Confirm', { message: 'Sure?' })]

@@ -129,6 +129,16 @@ test('the mode and the model are switched by key and by picker', async () => {
   expect(t.model.requests).toEqual([])
 })
 
+test('Esc stops a sub-agent that works while the main agent is idle', async () => {
+  const agent = call('Agent', { description: 'Dig', prompt: 'Dig.', run_in_background: true })
+  const step = (_request, { parentId }) => (parentId ? new Promise(() => {}) : 'Started.')
+  const t = await chatting([agent, step, step])
+  t.type('Go\r')
+  await t.sees('Esc stops the sub-agents')
+  t.type('\x1b')
+  await t.printed('task-1 stopped')
+})
+
 test('a background task is listed, read and stopped', async () => {
   const task = call('Bash', { command: 'echo "up $((1 + 1))"; sleep 600', run_in_background: true })
   const t = await chatting([task, 'Started.', 'Gone.'], {
