@@ -38,6 +38,7 @@ test("every default plugin can be ejected, as can sandbox, cron and the catalogu
     'cron',
     'audit-log',
     'opentelemetry',
+    'recall-embeddings',
     'redact-secrets',
     'ssh-workspace',
     'teams',

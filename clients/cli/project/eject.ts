@@ -46,7 +46,8 @@ function misuse(problem: string): TaploopError {
 export function ejectedFiles({ name: id, folder, factory }: FirstPartyPlugin): Files<string> {
   // A package of the catalogue is replaced by one of its name, which also gets its options.
   const name = factory ? `my-${id}` : id
-  const source = [...filesIn(folder)].filter(([path]) => path !== 'package.json')
+  const files = filesIn(folder)
+  const source = [...files].filter(([path]) => path !== 'package.json')
   const template = JSON.parse(templateFiles('plugin', { name, id }).get('package.json') as string)
   const { dependencies, devDependencies } = importedPackages(source.map(([, text]) => text))
   const manifest = {
@@ -54,7 +55,10 @@ export function ejectedFiles({ name: id, folder, factory }: FirstPartyPlugin): F
     description: `A copy of Taploop's plugin ${id}.`,
     ...(factory && { exports: './index.ts', files: ['index.ts', 'src'] }),
     ...(factory && { taploop: { replaces: [id] } }),
-    dependencies,
+    dependencies: {
+      ...dependencies,
+      ...JSON.parse(files.get('package.json') ?? '{}').dependencies,
+    },
     devDependencies: { ...template.devDependencies, ...devDependencies },
   }
   return new Map([

@@ -14,6 +14,9 @@ interface Database {
 const maxMatches = 15_000
 const maxWords = 32
 
+/** A call often only names what its result or the user's request tells. */
+const weights = { user: 1.3, note: 1, reply: 1, call: 0.85, result: 1 }
+
 /** They are searched only in a query that has no others. */
 const stopWords =
   /^(a|about|after|all|also|an|and|any|are|as|at|be|been|before|but|by|can|could|did|do|does|for|from|had|has|have|how|i|if|in|into|is|it|its|me|my|no|not|of|on|or|our|s|should|so|than|that|the|their|them|then|there|these|they|this|to|was|we|were|what|when|where|which|while|who|why|will|with|would|you|your)$/
@@ -31,7 +34,8 @@ export async function wordIndex(): Promise<PassageIndex> {
 class WordIndex implements PassageIndex {
   bytes = 0
   readonly #database: Database
-  #count = 0
+  /** By position. */
+  readonly #weights: number[] = []
 
   constructor(database: Database) {
     this.#database = database
@@ -41,7 +45,10 @@ class WordIndex implements PassageIndex {
   }
 
   add(passages: readonly Passage[]): void {
-    const rows = passages.map(({ text, source }) => [this.#count++, spaced(text), spaced(source)])
+    const rows = passages.map(({ text, source, kind }) => {
+      const position = this.#weights.push(weights[kind]) - 1
+      return [position, spaced(text), spaced(source)]
+    })
     const places = rows.map(() => '(?, ?, ?)').join()
     this.#database.run(`insert into passages(rowid, text, source) values ${places}`, rows.flat())
     this.bytes = this.#number(
@@ -65,7 +72,7 @@ class WordIndex implements PassageIndex {
 
     const common = distinct.filter(word => !rare.includes(word)).slice(0, 4)
     const found = new Set(hits.map(({ position }) => position))
-    const latest = await this.#best(common, limit, this.#count - maxMatches)
+    const latest = await this.#best(common, limit, this.#weights.length - maxMatches)
     const rest = latest.filter(({ position }) => !found.has(position))
     return [...hits, ...rest.map(hit => ({ ...hit, score: 0 }))].slice(0, limit)
   }
@@ -93,10 +100,14 @@ class WordIndex implements PassageIndex {
   async #best(terms: readonly string[], limit: number, from = 0): Promise<PassageHit[]> {
     if (terms.length === 0) return []
     await yieldThread()
-    return this.#database.all<PassageHit>(
+    const hits = this.#database.all<PassageHit>(
       'select rowid as position, -bm25(passages, 1, 0.5) as score from passages(?) where rowid >= ? order by score desc, rowid desc limit ?',
-      [terms.join(' OR '), from, limit],
+      [terms.join(' OR '), from, limit + 100],
     )
+    return hits
+      .map(({ position, score }) => ({ position, score: score * (this.#weights[position] ?? 1) }))
+      .sort((a, b) => b.score - a.score)
+      .slice(0, limit)
   }
 
   #number(sql: string, ...values: (string | number)[]): number {

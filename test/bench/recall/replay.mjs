@@ -1,6 +1,7 @@
 // A recording of pi as a stored session, which the real engine resumes and is asked to search.
 import assert from 'node:assert/strict'
 import { readFileSync } from 'node:fs'
+import { join } from 'node:path'
 
 const names = { bash: 'Bash', read: 'Read', edit: 'Edit', write: 'Write' }
 const fields = { path: 'file_path', oldText: 'old_string', newText: 'new_string' }
@@ -33,7 +34,9 @@ export function draftsOf(path, tag = '') {
 }
 
 /** Stores these entries, all replaced by a compaction, and resumes that session with a way to call `Recall`. */
-export async function resumed(drafts, { home, project, plugins = [] }) {
+export async function resumed(drafts, { home: parent, project, plugins = [] }) {
+  // The harness checks the logs in the home itself against what its own model was asked.
+  const home = join(parent, 'recorded')
   const { createEngine, textOf } = await import('taploop')
   const { defaultPlugins, fileStore } = await import('taploop/plugins')
   const { call, resultsOf, scriptedModel } = await import('taploop/testing')
@@ -55,6 +58,8 @@ export async function resumed(drafts, { home, project, plugins = [] }) {
   const model = scriptedModel()
   const engine = await createEngine({ plugins: [...defaultPlugins({ home }), model, ...plugins] })
   const session = await engine.openSession({ id, cwd: project })
+  const failures = []
+  session.on(({ code, message }) => code === 'embeddings_failed' && failures.push(message))
   return {
     close: () => engine.close(),
     /** The passages that a query gives, the best first. */
@@ -63,6 +68,7 @@ export async function resumed(drafts, { home, project, plugins = [] }) {
       await session.send('Go on.')
       const result = resultsOf(session).at(-1)
       assert.equal(result.status, 'ok', textOf(result))
+      assert.deepEqual(failures, [])
       return textOf(result).split('\n<passage id="').slice(1)
     },
   }

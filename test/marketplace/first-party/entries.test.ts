@@ -15,6 +15,7 @@ const kinds = {
   'code-review': 'skill',
   documentation: 'skill',
   opentelemetry: 'plugin',
+  'recall-embeddings': 'plugin',
   'redact-secrets': 'plugin',
   review: 'bundle',
   'security-review': 'skill',
@@ -38,13 +39,13 @@ async function installed(names, steps, { files, options, ...settings } = {}) {
   return { session, cwd, home, model, sent, events: collectEvents(session) }
 }
 
-test('each entry is a whole package with no dependencies, and bundled code has its notices', async () => {
+test('each entry is a whole package, only one has dependencies, and bundled code has its notices', async () => {
   expect(readdirSync(built).sort()).toEqual(Object.keys(kinds))
   for (const [name, kind] of Object.entries(kinds)) {
     const contents = await inspect(folderOf(name))
     expect(contents).toMatchObject({ name, kind, problems: [], unused: [] })
     expect(contents.version).toMatch(/^1\.\d+\.\d+$/)
-    expect(contents.dependencies).toEqual({})
+    if (name !== 'recall-embeddings') expect(contents.dependencies).toEqual({})
     expect(contents.description).not.toBe('')
     expect(contents.keywords).not.toEqual([])
   }

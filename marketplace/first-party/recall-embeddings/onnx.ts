@@ -1,0 +1,48 @@
+import { createRequire } from 'node:module'
+
+/** Gives a text's vector, of length 1. */
+export type Embed = (text: string) => Promise<Float32Array>
+
+// The parts of the libraries that are used. Their own types are not there when Taploop is built.
+interface Tokenizers {
+  Tokenizer: new (json: object, config: object) => { encode(text: string): { ids: number[] } }
+}
+interface Runtime {
+  Tensor: new (type: 'int64', data: BigInt64Array, dimensions: number[]) => object
+  InferenceSession: { create(model: Uint8Array, options: object): Promise<InferenceSession> }
+}
+interface InferenceSession {
+  readonly inputNames: readonly string[]
+  run(inputs: object): Promise<{ readonly last_hidden_state: { readonly data: Float32Array } }>
+}
+
+/** As long as the texts that the default model was trained on. */
+const maxTokens = 256
+
+/** Loads a sentence encoder, whose vector is the mean of those of a text's tokens. */
+export async function loadEncoder(read: (file: string) => Promise<Buffer>): Promise<Embed> {
+  const require = createRequire(import.meta.url)
+  const { Tokenizer }: Tokenizers = require('@huggingface/tokenizers')
+  const { InferenceSession, Tensor }: Runtime = require('onnxruntime-node')
+  const json = async (file: string) => JSON.parse(new TextDecoder().decode(await read(file)))
+  const tokenizer = new Tokenizer(await json('tokenizer.json'), await json('tokenizer_config.json'))
+  // Further threads would spin on cores that commands and other sessions need.
+  const options = { intraOpNumThreads: 1 }
+  const session = await InferenceSession.create(await read('onnx/model_quantized.onnx'), options)
+
+  return async text => {
+    const { ids } = tokenizer.encode(text)
+    // The last token marks the end, and stays.
+    ids.splice(maxTokens - 1, ids.length - maxTokens)
+    const inputs = session.inputNames.map(name => {
+      const values = name === 'input_ids' ? ids : ids.map(() => Number(name === 'attention_mask'))
+      return [name, new Tensor('int64', BigInt64Array.from(values, BigInt), [1, ids.length])]
+    })
+    const { data } = (await session.run(Object.fromEntries(inputs))).last_hidden_state
+    const sum = new Float32Array(data.length / ids.length)
+    for (let at = 0; at < data.length; at++)
+      sum[at % sum.length] = (sum[at % sum.length] as number) + (data[at] as number)
+    const length = Math.hypot(...sum)
+    return sum.map(value => value / length)
+  }
+}
