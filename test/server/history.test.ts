@@ -110,3 +110,18 @@ test("a stream's first frames are small, so that a link that soon breaks gets ah
   expect(sizes[0]).toBeLessThan(600)
   expect(sizes.length).toBeLessThan(20)
 })
+
+test("Recall's index gives way at historyBytes, and holds nothing of another tenant", async () => {
+  const { it, reads, client } = await withFiles()
+  const search = call('Recall', { query: 'marmot' })
+  const found = ({ model }) => model.requests.at(-1).messages.at(-1).results[0].content[0].text
+  it.alice.model.add(reads[0], search, search, 'Done.')
+  expect(await client.send('one', 'A marmot')).toMatchObject({ status: 'done' })
+  expect(found(it.alice)).toContain('A marmot')
+
+  const bob = await connect(it, it.bob.key)
+  await bob.request('openSession', { id: 'one' })
+  it.bob.model.add(search, 'Done.')
+  await bob.send('one', 'Go')
+  expect(found(it.bob)).toMatch(/^Nothing earlier/)
+})

@@ -1,10 +1,12 @@
-import { type ActiveAgent, type Call, type Services, textOf } from 'taploop'
+import { type ActiveAgent, type Call, type JsonObject, type Services, textOf } from 'taploop'
 import {
   isCall,
   type Operation,
   Permissions,
+  type Tool,
   Tools,
   Workspace,
+  type WorkspaceService,
   workspaceOf,
   yieldThread,
 } from 'taploop/kit'
@@ -31,10 +33,18 @@ export function judge(services: Services, agent: ActiveAgent): MayShow {
 async function isDenied(past: PastCall, services: Services, agent: ActiveAgent): Promise<boolean> {
   const gate = services.optional(Permissions)
   if (!gate) return false
-  const { id, name, input } = past
-  const context = { call: { id, name, input }, agent, signal: agent.signal }
+  const { id, name } = past
+  if (isCall(past, 'McpCall')) {
+    const inner = { ...past, name: past.input.name, input: past.input.input ?? {} }
+    if (await isDenied(inner, services, agent)) return true
+  }
   try {
-    const operations = await operationsOf(past, services, agent)
+    const tool = services.use(Tools).get(name, agent)
+    const shared = services.optional(Workspace)
+    const logged = shared && loggedOperations(past, tool, workspaceOf(shared, agent))
+    const input = logged || !tool ? past.input : await prepared(past.input, tool, agent)
+    const operations = logged ?? (await tool?.operations?.(input, agent)) ?? []
+    const context = { call: { id, name, input }, agent, signal: agent.signal }
     if (gate.denies) return await gate.denies(operations, context)
     for (const operation of operations) if (!(await gate.allows(operation, context))) return true
     return false
@@ -44,33 +54,35 @@ async function isDenied(past: PastCall, services: Services, agent: ActiveAgent):
   }
 }
 
+/** That a call could not run again, as when its kind of sub-agent is gone, is no denial. */
+async function prepared(given: JsonObject, tool: Tool, agent: ActiveAgent): Promise<JsonObject> {
+  try {
+    const input = (await tool.validate?.(given)) ?? given
+    return (await tool.prepare?.(input, agent)) ?? input
+  } catch {
+    return given
+  }
+}
+
 /**
  * A tool says what a call would do now, from the shell's present folder and to the files as they
  * are. So for commands and files, what the call did then is read from the log.
  */
-async function operationsOf(
+function loggedOperations(
   past: PastCall,
-  { use, optional }: Services,
-  agent: ActiveAgent,
-): Promise<readonly Operation[]> {
-  const tool = use(Tools).get(past.name, agent)
-  const shared = optional(Workspace)
-  const workspace = shared && workspaceOf(shared, agent)
+  tool: Tool | undefined,
+  workspace: WorkspaceService,
+): readonly Operation[] | undefined {
   const call: Call = past
-  if (workspace) {
-    const cwd = past.folder ?? workspace.root
-    if (isCall(call, 'Bash')) return [{ kind: 'shell', command: call.input.command, cwd }]
-    // After a `cd`, a relative path may start at either.
-    const resolve = (path: string) => [workspace.resolve(path, cwd), workspace.resolve(path)]
-    const paths = [...new Set(pathsOf(past, tool?.parts?.(past.input)).flatMap(resolve))]
-    const changes = isCall(call, 'Edit', 'Write', 'NotebookEdit', 'MultiEdit', 'apply_patch')
-    const kinds = changes ? (['read', 'edit'] as const) : (['read'] as const)
-    const onFiles = paths.flatMap(path => kinds.map(kind => ({ kind, path })))
-    if (changes || isCall(call, 'Read', 'Grep', 'Glob', 'Merge')) return onFiles
-  }
-  if (!tool?.operations) return []
-  const input = (await tool.validate?.(past.input)) ?? past.input
-  return tool.operations((await tool.prepare?.(input, agent)) ?? input, agent)
+  const cwd = past.folder ?? workspace.root
+  if (isCall(call, 'Bash')) return [{ kind: 'shell', command: call.input.command, cwd }]
+  const changes = isCall(call, 'Edit', 'Write', 'NotebookEdit', 'MultiEdit', 'apply_patch')
+  if (!changes && !isCall(call, 'Read', 'Grep', 'Glob', 'Merge')) return undefined
+  // After a `cd`, a relative path may start at either.
+  const resolve = (path: string) => [workspace.resolve(path, cwd), workspace.resolve(path)]
+  const paths = new Set(pathsOf(past, tool?.parts?.(past.input)).flatMap(resolve))
+  const kinds = changes ? (['read', 'edit'] as const) : (['read'] as const)
+  return [...paths].flatMap(path => kinds.map(kind => ({ kind, path })))
 }
 
 function pathsOf(past: PastCall, parts: readonly Pick<Call, 'input'>[] = []): string[] {
@@ -79,17 +91,20 @@ function pathsOf(past: PastCall, parts: readonly Pick<Call, 'input'>[] = []): st
   const isSearch = past.name === 'Grep' || past.name === 'Glob'
   const searched = isSearch ? [past.input.path || '.'] : []
   const found = isSearch && result && status === 'ok' ? textOf(result).split('\n') : []
-  const all = [...named, ...used, ...searched, ...found.flatMap(pathsInLine)]
+  const shown = found.flatMap(line => pathsInLine(line, past.input.output_mode === 'content'))
+  const all = [...named, ...used, ...searched, ...shown]
   return [...new Set(all)].filter(path => typeof path === 'string')
 }
 
 /** A search shows `path`, `path:count`, `path:7:match` or `path-8-context`, and may quote the path. */
-function pathsInLine(line: string): string[] {
+function pathsInLine(line: string, hasLines: boolean): string[] {
   const quoted = /^"(?:[^"\\]|\\.)*"/.exec(line)?.[0]
   if (quoted) return [JSON.parse(quoted)]
-  const upToColon = /^.*?:\d+(?::|$)/.exec(line)?.[0] ?? line
-  const ends = [...upToColon.matchAll(/:\d+(?::|$)|-\d+(?=-)/g)].map(({ index }) => index)
-  return [...ends, line.length].map(end => line.slice(0, end)).filter(isPlausible)
+  if (!hasLines) return [line, line.replace(/:\d+$/, '')].filter(isPlausible)
+  // A name may itself hold `-8-`, so each place where it could end counts.
+  const upToColon = /^.*?:\d+:/.exec(line)?.[0] ?? line
+  const ends = [...upToColon.matchAll(/:\d+:|-\d+(?=-)/g)]
+  return ends.map(({ index }) => line.slice(0, index)).filter(isPlausible)
 }
 
 const isPlausible = (path: string): boolean =>

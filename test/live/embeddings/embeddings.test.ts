@@ -33,7 +33,7 @@ test('once installed, the real model finds what words do not, also in a resumed 
   }
   async function run(calls) {
     const server = await testServer([...calls, 'Done.'])
-    const flags = ['--session', 'one']
+    const flags = ['--session', 'one', '--context-window', '200000']
     const printed = await command(
       'run',
       ...modelFlags(server),

@@ -96,6 +96,7 @@ describe.each([
       ['mcp__all__echo', { message: 'hi' }, 'Echo: hi'],
       ['WebFetch', { url: site.url }, '# Café'],
       ['Dice', {}, 'rolled 4'],
+      ['Recall', { query: 'paper' }, 'On paper'],
     ]
     const model = await testServer([...steps.map(([name, input]) => call(name, input)), 'Done.'])
     const options = {

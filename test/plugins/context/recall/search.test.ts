@@ -1,6 +1,7 @@
 import fc from 'fast-check'
 import { textOf } from 'taploop'
 import { addRedactor, Ranker, Residency, SessionResidency } from 'taploop/kit'
+import { toolPlugin } from 'taploop/plugins'
 import { call, resultsOf } from 'taploop/testing'
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { spansOf } from '../../../../plugins/context/recall/passages.ts'
@@ -65,6 +66,7 @@ describe('what has since been denied', () => {
     [`Read(${file})`, cd, ['Read', { file_path: 'a-1-b.txt' }], ['Bash', { command: 'cd ..' }]],
     [`Read(${file})`, cd, ['Bash', { command: 'cat a-1-b.txt; cd ..' }]],
     [`Read(${file})`, ['Grep', { pattern: 'm.rmot', output_mode: 'content' }]],
+    [`Read(${file})`, cd, ['Grep', { pattern: 'm.rmot', output_mode: 'content' }]],
     ['Bash(echo:*)', ['Bash', { command: 'echo marmot' }]],
     ['Read(c.txt)', ['Write', { file_path: 'c.txt', content: 'marmot' }]],
     [
@@ -102,6 +104,24 @@ describe('what has since been denied', () => {
     expect((await recall({ id })).text).toBe(nothing)
   })
 
+  test('stays out if it came by way of McpCall, and a call that cannot be repeated does not', async () => {
+    let isGone = false
+    const tool = (name, run, more) =>
+      toolPlugin({ name, description: '.', inputSchema: { type: 'object' }, run, ...more })
+    const prepare = input => (isGone ? Promise.reject(new Error('Gone.')) : input)
+    const { run, find, deny } = await recalling({}, {}, [
+      tool('mcp__zoo__get', () => 'marmot'),
+      tool('McpCall', ({ name }, { agent }) => agent.run({ name, input: {} })),
+      tool('Once', () => 'quokka', { prepare, operations: () => [] }),
+    ])
+    await run('McpCall', { name: 'mcp__zoo__get' })
+    await run('Once', {})
+    isGone = true
+    expect(idsIn(await find('marmot quokka'))).toHaveLength(2)
+    deny('mcp__zoo')
+    expect(await find('marmot')).toBe(nothing)
+  })
+
   test('does not crowd out what is allowed', async () => {
     const { run, find, deny, say } = await recalling({ a: filler(1900, 'marmot marmot marmot') })
     await say(`One marmot. ${filler(20)}`)
@@ -134,7 +154,7 @@ test('a redactor that comes later hides its secret, even from being a hit', asyn
   expect((await recall({ id })).text).toContain('password [gone]')
 })
 
-test('each session and each agent has only its own past', async () => {
+test('each session and each agent has only its own past, with that of its earlier runs', async () => {
   const { say, model, session, engine, cwd, find } = await recalling()
   await say('marmot')
   const task = call('Agent', { description: 'Look', prompt: 'Think of a quokka' })
@@ -144,6 +164,10 @@ test('each session and each agent has only its own past', async () => {
   const ofSubagent = textOf(model.requests.at(-2).messages.at(-1).results[0])
   expect([ofSubagent.includes('quokka'), ofSubagent.includes('marmot')]).toEqual([true, false])
   expect(idsIn(await find('quokka'))).toHaveLength(1)
+  model.add(call('Agent', { description: 'Look', prompt: 'Go on', resume: 'look' }))
+  model.add(call('Recall', { query: 'quokka' }), 'Over.', 'Done.')
+  await session.send('Go')
+  expect(textOf(model.requests.at(-2).messages.at(-1).results[0])).toContain('Think of a quokka')
   const other = await engine.openSession({ cwd })
   model.add(search, 'Done.')
   await other.send('Go')
