@@ -266,13 +266,14 @@ export class SessionTrees {
           continue
         const work = await workOf(trees, tree)
         if (isEmpty(work) && !(await isUnresolved(trees, work.tree))) {
-          await trees.remove(work.tree)
+          await trees.remove(work.tree, { sweeps: false })
           continue
         }
         if (tree.usedBy) await trees.save({ ...work.tree, usedBy: undefined })
         const why = isEmpty(work) ? 'its conflicts are not resolved' : summaryOf(work)
         this.#warn('worktree_kept', `The work tree ${name} is kept: ${why}. See /worktrees.`)
       }
+      await trees.sweep()
     })
   }
 }

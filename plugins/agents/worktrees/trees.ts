@@ -73,10 +73,12 @@ mkdir -p -m 700 "$(dirname "$tree")"
 g worktree add -q -f -f --detach --no-checkout --lock --reason 'An agent works here. See /worktrees in Taploop.' "$tree" "$commit" </dev/null
 own read-tree HEAD`
 
-/**
- * The project's files as they are. What the commit lacks is packed, since git may prune it.
- * The index is kept for its times.
- */
+/** The index is kept for its times. */
+const checkOut = `cd "$tree"
+raw checkout-index -a -u -f
+cp -p "$temp/index" "$state/index"`
+
+/** The project's files as they are. What the commit lacks is packed, since git may prune it. */
 const make = String.raw`${add}
 rm -rf "$state"
 mkdir -p "$state/objects/info" "$state/objects/pack" "$3"
@@ -88,33 +90,26 @@ base=$(raw write-tree)
 printf '%s\n' "$base" "^$commit^{tree}" |
   raw pack-objects -q --revs --window=0 "$state/objects/pack/pack" >/dev/null
 echo "$base"
-cd "$tree"
-raw checkout-index -a -u -f
-cp -p "$temp/index" "$state/index"`
+${checkOut}`
 
 /** A removed tree's first files, with the versions on its input. Its record is saved last. */
 const remake = `rm "$state/tree.json"
 ${add}
 begin "$1"
 raw read-tree "$2"
-cp "$temp/index" "$state/index"
 raw update-index -z --index-info
-cd "$tree"
-raw checkout-index -a -f`
+${checkOut}`
 
-/**
- * The files go by one move, so that half a tree is never taken for work that deletes files.
- * With `$1`, the state stays for 30 days, in which a rewind may call for the tree again.
- */
-const remove = `erase() { chmod -R u+w "$1" 2>/dev/null || :; rm -rf "$1"; }
-mkdir -p "$state"
-[[ ! -e $tree ]] || mv "$tree" "$(mktemp -d "$state/gone.XXXXXX")"
+/** By one move, so that half a tree is never taken for work that deletes files. `$1` keeps its state. */
+const remove = `gone=$(mktemp -d "$tree.gone.XXXXXX")
+[[ ! -e $tree ]] || mv "$tree" "$gone"
 g worktree remove -f -f "$tree" 2>/dev/null || :
-[[ -n $1 ]] || rm -f "$state/tree.json"
-for each in "$state"/gone.* "$state/index"; do erase "$each"; done
-[[ -n $1 ]] || erase "$state"
-find "$(dirname "$tree")" -mindepth 1 -maxdepth 1 -name '*.state' -mtime +29 | while IFS= read -r old; do
-  [[ -e \${old%.state} ]] || erase "$old"
+if [[ -n $1 ]]; then rm -f "$state/index"; elif [[ -e $state ]]; then mv "$state" "$gone"; fi`
+
+/** Also ends what an earlier sweep had no time for. A rewind may call for a state for 30 days. */
+const sweep = `cd "$1"
+{ find . -maxdepth 1 -name '*.state' -mtime +29; printf '%s\\n' ./*.gone.??????; } | while IFS= read -r old; do
+  [[ $old == *.state && -e \${old%.state} ]] || rm -rf "$old" || { chmod -R u+w "$old"; rm -rf "$old"; }
 done`
 
 /** Points a tree at its repository in `$2`, unless `$1` is still one of that repository's folders. */
@@ -231,7 +226,11 @@ export class Trees {
   /** Brings back the files of a removed tree, as they were when it was last merged. */
   async remake({ name, base, merged }: Tree): Promise<void> {
     const lines = merged.map(({ path, to }) => `${to || `0 ${base}`}\t${path}\0`)
-    await this.run(remake, name, { args: [this.format, base], input: Buffer.from(lines.join('')) })
+    const input = Buffer.from(lines.join(''))
+    await this.run(remake, name, { args: [this.format, base], input }).catch(async error => {
+      await this.remove({ name })
+      throw error
+    })
   }
 
   /** This repository's tree of that name, if it is still there. */
@@ -287,8 +286,17 @@ export class Trees {
   }
 
   /** What was `merged` from it can be brought back. */
-  async remove({ name, merged = [] }: Pick<Tree, 'name'> & Partial<Tree>): Promise<void> {
+  async remove(
+    { name, merged = [] }: Pick<Tree, 'name'> & Partial<Tree>,
+    { sweeps = true } = {},
+  ): Promise<void> {
     await this.run(remove, name, { args: merged.length > 0 ? ['keep'] : [] })
+    if (sweeps) await this.sweep()
+  }
+
+  /** Deletes the files of removed trees, which is the slow part. What it cannot, the next one tries. */
+  async sweep(): Promise<void> {
+    await this.run(sweep, '', { args: [this.#folder] }).catch(() => {})
   }
 
   #recordOf(name: string): string {

@@ -1,5 +1,6 @@
 import {
   existsSync,
+  mkdirSync,
   readdirSync,
   readFileSync,
   renameSync,
@@ -95,7 +96,8 @@ describe.each([
     await t.session.close()
     expect([treesIn(t.cwd), existsSync(top)]).toEqual([[], false])
 
-    // What is kept for a rewind goes after 30 days, with the next tree that is removed.
+    // What is kept for a rewind goes after 30 days, as does what a close had no time to delete.
+    mkdirSync(`${top}.gone.abcdef/src`, { recursive: true })
     utimesSync(`${top}.state`, 0, 0)
     const later = await isolating({}, { ...options, cwd: t.cwd })
     await later.say(isolated('nothing'))
