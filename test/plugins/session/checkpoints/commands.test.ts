@@ -97,6 +97,18 @@ describe('a hard link', () => {
     expect([treeOf(cwd), treeOf(outside)]).toEqual(before)
   })
 
+  test.each(['cp b TWIN', "sh -c 'cat b >TWIN'"])(
+    'outside shows what %s writes, though no watch does',
+    async line => {
+      const { turn, rewind, cwd, onDisk } = await project({ 'd/a': 'old', b: 'new' })
+      const twin = join(tempFolder(), 'twin')
+      await turn('One', bash('touch one'))
+      sh(cwd, `ln d/a ${twin}`)
+      await rewind(await turn('Two', bash(line.replace('TWIN', twin))), { force: true })
+      expect(onDisk('d/a')).toBe('old')
+    },
+  )
+
   test('that was there before stays one', async () => {
     const { turn, rewind, cwd, at, onDisk } = await project(files)
     sh(cwd, 'ln a.go twin')
