@@ -75,20 +75,23 @@ export class SessionTrees {
       if (name) this.#working.set(name, () => !agent.signal.aborted)
       return next
     })
+    let unmerging: Promise<void> | undefined
     hooks.event.tap('rewound', event => {
       if (event.type !== 'checkpoint.restored' || this.merged.size === 0) return
-      this.#unmerge(event.id, event.files).catch(error =>
+      unmerging = this.#unmerge(event.id, event.files).catch(error =>
         this.#warn(
           'worktree_failed',
           `Merged work may be missing from its tree. Undo the rewind to get it back. ${messageOf(error)}`,
         ),
       )
     })
-    hooks.close.tap('tidy', () =>
-      withDeadline(closeMs, new Error(), new AbortController().signal, () => this.#tidy()).catch(
-        () => {},
-      ),
-    )
+    hooks.close.tap('tidy', async () => {
+      // A tree that is coming back gets all the time that it needs.
+      await unmerging
+      await withDeadline(closeMs, new Error(), new AbortController().signal, () =>
+        this.#tidy(),
+      ).catch(() => {})
+    })
   }
 
   /** Runs `work` after all earlier work on this session's trees. */
