@@ -136,8 +136,10 @@ async function* chunksBy(
   read: (size: number) => Promise<Uint8Array>,
   expected: number,
 ): AsyncIterable<Uint8Array> {
-  let chunk = await read(expected || chunkBytes)
-  for (; chunk.length > 0; chunk = await read(chunkBytes)) yield chunk
+  // After what is expected, a small read shows whether there is more.
+  const sizes = expected > 0 ? [expected, 1024] : []
+  const next = (): Promise<Uint8Array> => read(sizes.shift() ?? chunkBytes)
+  for (let chunk = await next(); chunk.length > 0; chunk = await next()) yield chunk
 }
 
 /** A new file or a folder that is open only to be put on disk. */

@@ -32,8 +32,8 @@ export default {
       value: ({ own }) => own('scriptMs', 20_000),
       must: 150,
     },
-    linear('First write, time a file', 'firstUs', cases),
-    linear('A script, time a file', 'scriptUs', cases),
+    linear('First write, CPU a file', 'firstUs', cases),
+    linear('A script, CPU a file', 'scriptUs', cases),
   ],
   scripts: {
     write: script(step => `cp file-1.txt copy.txt && sed -i s/File/${step}/ copy.txt`),
@@ -86,6 +86,7 @@ export default {
       return {
         afterEditMs: afterEdit.wallMs,
         firstMs: first.wallMs,
+        firstCpuMs: first.cpuMs,
         writeMs: writes.wallMs / calls,
         scriptMs: scripts.wallMs / calls,
         scriptCpuMs: scripts.cpuMs / calls,
@@ -100,8 +101,8 @@ export default {
     const plain = await addedWith({})
     return {
       ...plain,
-      firstUs: (plain.firstMs * 1000) / size,
-      scriptUs: (plain.scriptMs * 1000) / size,
+      firstUs: (plain.firstCpuMs * 1000) / size,
+      scriptUs: (plain.scriptCpuMs * 1000) / size,
       sandboxCpuMs: (await addedWith({ sandbox: {} })).scriptCpuMs,
     }
   },

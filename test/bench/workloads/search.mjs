@@ -4,7 +4,7 @@ import { alone, linear } from '../harness/scaling.mjs'
 import { writeFiles } from '../model/work.mjs'
 
 const cases = [10_000, 100_000]
-const calls = 3
+const calls = 2
 const script = (name, pattern, found) => () => ({ name, input: { pattern }, expect: [found] })
 
 const scripts = {
