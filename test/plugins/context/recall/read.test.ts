@@ -1,4 +1,6 @@
+import { join } from 'node:path'
 import { expect, test } from 'vitest'
+import { tempFolder } from '../../../support/fixtures.ts'
 import { recalling } from './setup.ts'
 
 const unknown = { status: 'error', text: expect.stringContaining('Nothing that you can recall') }
@@ -38,4 +40,17 @@ test('a long result comes in pages that join up, and an image comes with it', as
   expect((await recall({ id, offset: 1e6 })).text).toMatch(/is past its \d+ characters/)
   const image = await run('Read', { file_path: 'b.png' })
   expect((await recall({ id: image.id })).content).toEqual(image.content)
+})
+
+test.each([{}, { store: false }])('the past outlasts a change of plugins: %o', async options => {
+  const folder = tempFolder({ 'recall.mjs': "export { recall as default } from 'taploop/plugins'" })
+  const loaded = { ...options, recall: false, loader: { plugins: [join(folder, 'recall.mjs')] } }
+  const { run, find, say, session } = await recalling({ 'a.txt': 'marmot' }, loaded)
+  await run('Read', { file_path: 'a.txt' })
+  expect(await find('marmot')).toContain('Read a.txt')
+  await session.call('plugin.disable', { name: 'recall' })
+  await say('quokka')
+  await session.call('plugin.enable', { name: 'recall' })
+  expect(await find('marmot')).toContain('Read a.txt')
+  expect(await find('quokka')).toContain('From the user')
 })
