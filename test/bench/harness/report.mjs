@@ -21,7 +21,7 @@ export function heading(engines, profile) {
 
 /** One workload's method and figures. `brief` leaves out each cell's least and most. */
 export function tablesOf({ name, workload, rows, samples }, { brief = false } = {}) {
-  const { about, caseTitle, columns } = workload
+  const { about, caseTitle, columns, labelOf = size => size.toLocaleString('en') } = workload
   const cell = ({ engine, size, samples }, figure) => {
     const values = samples.map(sample => sample[figure])
     const spread = `(${show(Math.min(...values))}–${show(Math.max(...values))})`
@@ -37,7 +37,7 @@ export function tablesOf({ name, workload, rows, samples }, { brief = false } = 
   }
   const several = new Set(rows.map(row => row.engine)).size > 1
   const body = rows.map(row => [
-    ...(caseTitle ? [row.size.toLocaleString('en')] : []),
+    ...(caseTitle ? [labelOf(row.size)] : []),
     ...(several ? [row.engine.id] : []),
     ...Object.keys(columns).map(figure => cell(row, figure)),
   ])

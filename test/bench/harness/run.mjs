@@ -2,6 +2,7 @@
 //   about      What is measured, for the report.
 //   engines    Names of the engines that run it. Default: all.
 //   cases      Sizes or variants, and `caseTitle`, the heading of their column. Default: one.
+//   labelOf    A case's words in that column. Default: the case itself.
 //   samples    Default: 3.
 //   columns    The figures to show, each with its heading.
 //   targets    See report.mjs.

@@ -36,6 +36,7 @@ for (const name of allRows) {
   if (lack) console.warn(`The row ${name} is NOT run: ${leftOut.set(name, lack).get(name)}`)
 }
 export const rowNames = allRows.filter(name => !leftOut.has(name))
+export const aboutRow = name => rows.get(name).about
 export const clusterRowNames = rowNames.filter(name => !rows.get(name).single)
 
 /**

@@ -1,5 +1,5 @@
 import { alone } from '../harness/scaling.mjs'
-import { rowNames, runRow } from '../neighbours/harness.mjs'
+import { aboutRow, rowNames, runRow } from '../neighbours/harness.mjs'
 
 /** The target for each of these rows. */
 export const targetsOf = names =>
@@ -17,6 +17,7 @@ export default {
   ].join(' '),
   caseTitle: 'The noisy tenant',
   cases: rowNames,
+  labelOf: aboutRow,
   samples: 1,
   columns: {
     requestMs: "Quiet tenant's worst request, ms",
