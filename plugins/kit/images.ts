@@ -2,6 +2,7 @@ import { imageMeta } from 'image-meta'
 import { type Agent, type ImagePart, type Message, messageOf, TaploopError } from 'taploop'
 import { inOrder } from './in-order.ts'
 import { scaleImage } from './scale-image.ts'
+import { sentMessages } from './sent-messages.ts'
 
 const mediaTypes: Readonly<Record<string, string>> = {
   png: 'image/png',
@@ -111,13 +112,13 @@ async function scaled(image: Checked, { main, signal }: ImageReader): Promise<Ui
   })
 }
 
-/** Those of the history, and of the batch that is running. */
+/** Those that are still sent, and of the batch that is running. */
 function earlierImages(agent: Agent): ImagePart[] {
   const batch = agent.state(batchImages)
   const last = agent.messages.at(-1)
   if (batch.after !== last || last?.role !== 'assistant') batch.images = []
   batch.after = last
-  return [...imagesIn(agent.messages), ...batch.images]
+  return [...imagesIn(sentMessages(agent)), ...batch.images]
 }
 
 /** A half-written file has a good header, and no provider can decode it. */
@@ -157,7 +158,8 @@ function checkRoom(images: readonly ImagePart[]): void {
     )
 }
 
-function imagesIn(messages: readonly Message[]): ImagePart[] {
+/** The images in messages and their results. */
+export function imagesIn(messages: readonly Message[]): ImagePart[] {
   return messages
     .flatMap(message => {
       if (message.role === 'tool') return message.results.flatMap(result => result.content)

@@ -56,7 +56,8 @@ export function addPromptSection(hooks: Hooks, section: PromptSection): void {
     const fixed = textsOf(section, agent)?.fixed
     return fixed ? { ...prompt, system: [...prompt.system, fixed] } : prompt
   })
-  hooks.restore.tap(name, async agent => {
+  hooks.restore.tap(name, async (agent, { reason }) => {
+    if (reason === 'masking') return
     const texts = textsOf(section, agent)
     if (texts && texts.latest !== texts.fixed) await tell(section, agent, texts.latest)
   })

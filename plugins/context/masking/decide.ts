@@ -1,12 +1,14 @@
 import type { ActiveAgent, Prompt } from 'taploop'
-import { Models, promptTokens } from 'taploop/kit'
+import { fixedTokens, type ModelInfo, Models, promptTokens } from 'taploop/kit'
 import { Backlog, type Candidate } from './backlog.ts'
-import { cacheLifetimeMs, ratesOf } from './prices.ts'
+import { cacheLifetimeMs, ratesOf, rewritesAll } from './prices.ts'
 import { records, setups } from './state.ts'
 import type { View } from './view.ts'
 
 /** A pass also costs the model its recent reasoning, so passes are rare even where they are free. */
 const least = { tokens: 5000, stepsBetween: 10 }
+
+export const keptSteps = { usual: 10, few: 6 }
 
 const backlogs = new WeakMap<View, Backlog>()
 
@@ -24,7 +26,7 @@ export async function dueCalls(
   const backlog = backlogs.get(view) ?? new Backlog(view.start)
   backlogs.set(view, backlog)
   backlog.update(agent)
-  const lastOld = backlog.steps - keepSteps
+  const lastOld = backlog.steps - (keepSteps ?? stepsToKeep(model))
   const old = backlog.candidates.filter(({ step }) => step <= lastOld)
   const freed = old.reduce((sum, { tokens }) => sum + tokens, 0)
   if (freed < least.tokens) return []
@@ -36,10 +38,20 @@ export async function dueCalls(
   const { read, write } = ratesOf(model, price, price?.above ? promptTokens(prompt) : 0)
   const keeping =
     read * old.reduce((sum, { tokens, step }) => sum + tokens * (lastOld - step + 1), 0)
-  const rewriting = (write - read) * (backlog.cachedTokens - freed)
+  const unchanged = rewritesAll(model, price) ? view.unchangedTokens + fixedTokens(prompt) : 0
+  const rewriting = (write - read) * (unchanged + backlog.cachedTokens - freed)
   // Nobody knows how many steps will follow, so those that have gone by stand for them. For steady
   // work, the bill is lowest with a pass each time that the two costs meet.
   return keeping > rewriting ? old : []
+}
+
+/**
+ * Each pass has the kept steps written again. Where that costs very many reads, passes are far
+ * apart, so that with fewer kept the model still sees about as many steps on average.
+ */
+function stepsToKeep(model: ModelInfo | undefined): number {
+  const { read, write } = ratesOf(model, model?.price, 0)
+  return write > 30 * read ? keptSteps.few : keptSteps.usual
 }
 
 function isTooSoon({ messages }: ActiveAgent, { latest }: View): boolean {

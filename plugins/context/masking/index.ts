@@ -5,7 +5,7 @@ import { maskedHistory } from './view.ts'
 
 /** Options of `masking`. */
 export interface MaskingOptions {
-  /** How many of the latest steps always stay whole. Default: 10. */
+  /** How many of the latest steps always stay whole. Default: 10, or 6 if the cache is very cheap to read. */
   readonly keepSteps?: number
 }
 
@@ -13,7 +13,7 @@ export interface MaskingOptions {
 export const masking = configurable<MaskingOptions>({
   name: 'masking',
   properties: { keepSteps: { type: 'integer', minimum: 1 } },
-  create: ({ keepSteps = 10 }) => ({
+  create: ({ keepSteps }) => ({
     uses: [Tools, Models],
     state: [records],
     apply(context) {

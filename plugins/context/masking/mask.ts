@@ -3,12 +3,17 @@ import { longFieldsOf, type MaskingPass } from 'taploop/kit'
 
 /** Turns messages into what is sent after some passes. One with nothing to lose stays itself. */
 export class Mask {
-  readonly #results: ReadonlySet<string>
-  readonly #inputs: ReadonlySet<string>
+  readonly #results = new Set<string>()
+  readonly #inputs = new Set<string>()
+  /** One pass deals with all calls of a step, so a message that has changed is final. */
+  readonly #changed = new WeakMap<Message, Message>()
 
-  constructor(passes: readonly Pick<MaskingPass, 'results' | 'inputs'>[]) {
-    this.#results = new Set(passes.flatMap(({ results }) => results))
-    this.#inputs = new Set(passes.flatMap(({ inputs }) => inputs))
+  add(passes: readonly MaskingPass[]): this {
+    for (const { results, inputs } of passes) {
+      for (const id of results) this.#results.add(id)
+      for (const id of inputs) this.#inputs.add(id)
+    }
+    return this
   }
 
   /** Whether anything of this call is left out. */
@@ -17,6 +22,12 @@ export class Mask {
   }
 
   apply(message: Message): Message {
+    const masked = this.#changed.get(message) ?? this.#message(message)
+    if (masked !== message && Object.isFrozen(message)) this.#changed.set(message, masked)
+    return masked
+  }
+
+  #message(message: Message): Message {
     if (message.role === 'tool') {
       if (!message.results.some(({ callId }) => this.covers(callId))) return message
       return Object.freeze({ ...message, results: message.results.map(each => this.#result(each)) })

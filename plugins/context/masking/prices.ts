@@ -1,5 +1,5 @@
 import type { ModelInfo, Price } from 'taploop/kit'
-import { takesCacheControl } from 'taploop/kit/models'
+import { marksCachePoints, takesCacheControl } from 'taploop/kit/models'
 
 /** What a token of a prompt costs, in any one unit. */
 export interface Rates {
@@ -29,6 +29,15 @@ export function ratesOf(
   return isUncached
     ? { read: input, write: input }
     : { read: cacheRead, write: Math.max(cacheWrite, input) }
+}
+
+/**
+ * Whether a pass has the whole prompt written again. A provider that charges for a write keeps only
+ * what ends at a marker, where others keep every prefix.
+ */
+export function rewritesAll(model: ModelInfo | undefined, price: Price | undefined): boolean {
+  if (!model || marksCachePoints(model)) return false
+  return takesCacheControl(model) || (price?.cacheWrite ?? 0) > (price?.input ?? 0)
 }
 
 /** How long a prompt stays in the cache unused. Where the request does not say, an hour is assumed. */

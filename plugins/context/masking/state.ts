@@ -3,7 +3,7 @@ import { defineSessionValue, defineState, type MaskingPass, withoutRewound } fro
 
 /** What all agents of a session share. */
 export const setups = defineSessionValue<{
-  readonly keepSteps: number
+  readonly keepSteps: number | undefined
   readonly optional: Services['optional']
 }>()
 

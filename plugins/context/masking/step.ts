@@ -7,7 +7,7 @@ import {
   stepFollows,
 } from 'taploop/kit'
 import type { Candidate } from './backlog.ts'
-import { dueCalls } from './decide.ts'
+import { dueCalls, keptSteps } from './decide.ts'
 import { records, setups } from './state.ts'
 import { own, viewOf } from './view.ts'
 
@@ -26,7 +26,7 @@ export async function maskRequest(prompt: Prompt, agent: ActiveAgent): Promise<P
 }
 
 const isShort = (agent: ActiveAgent): boolean =>
-  agent.messages.length <= setups.of(agent).keepSteps * 2
+  agent.messages.length <= (setups.of(agent).keepSteps ?? keptSteps.few) * 2
 
 async function recordPass(
   agent: ActiveAgent,
@@ -48,13 +48,14 @@ async function recordPass(
 }
 
 /** About a full window. Compaction comes far later with masking, and no longer bounds the memory. */
-const maxHeldTokens = 1_000_000
+const maxHeld = { tokens: 1_000_000, imageBytes: 24_000_000 }
 
 /** Takes what is masked out of the history too, once that is a lot. What is sent stays the same. */
 export function releaseMasked(agent: ActiveAgent): Promise<void> | undefined {
   if (records.of(agent).changes.length === 0 || agent.state(own).cannotRecall) return undefined
   const view = viewOf(agent)
-  if (view.held < maxHeldTokens || !stepFollows(agent)) return undefined
+  const isFull = view.held >= maxHeld.tokens || view.heldImageBytes >= maxHeld.imageBytes
+  if (!isFull || !stepFollows(agent)) return undefined
   const messages = view.of(agent.messages)
   const splice = { start: 0, end: messages.length, messages, reason: 'masking' }
   return agent.append({ type: 'splice', ...splice }).then(() => {})

@@ -8,7 +8,7 @@ import {
   TaploopError,
   type TurnResult,
 } from 'taploop'
-import { admitImage, type ImageReader, inOrder } from 'taploop/kit'
+import { admitImage, type ImageReader, inOrder, sentMessages } from 'taploop/kit'
 
 /** Checks the images in what is sent by their bytes, before they can reach a queue or the history. */
 export class ImageCheck {
@@ -55,7 +55,7 @@ async function admitted(
     }
     // The agent as it would be with this input, apart from the state of a batch that may be running.
     const messages = [
-      ...main.messages,
+      ...sentMessages(main),
       { role: 'user', content: [...waiting(), ...content] } as const,
     ]
     const ahead: ImageReader = { ...main, messages, signal, state: create => create() }

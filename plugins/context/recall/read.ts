@@ -1,5 +1,12 @@
-import { type ActiveAgent, type Output, TaploopError, textOf } from 'taploop'
-import { head, longFieldsOf, redact, tail } from 'taploop/kit'
+import {
+  type ActiveAgent,
+  type Content,
+  messageOf,
+  type Output,
+  TaploopError,
+  textOf,
+} from 'taploop'
+import { fitImage, head, longFieldsOf, redact, tail } from 'taploop/kit'
 import { shownOf } from './passages.ts'
 import type { Item, PastCall } from './past.ts'
 import { introOf } from './wording.ts'
@@ -27,6 +34,24 @@ export function passagePage(
   const start = offset ?? Math.max(0, Math.min(at, text.length) - charsBefore)
   const length = offset === undefined ? charsBefore + charsFrom : pageChars
   return page(item, text, { start, length, intro: `[${introOf(item.kind, source)}]\n` })
+}
+
+/** An image that comes back must have room like a new one, or every later request would fail. */
+export async function withAdmittedImages(output: Output, agent: ActiveAgent): Promise<Output> {
+  const content: Content[] = []
+  for (const part of output.content) {
+    if (part.type !== 'image') {
+      content.push(part)
+      continue
+    }
+    const { image, note } = await fitImage(Buffer.from(part.data, 'base64'), agent).catch(error => {
+      agent.signal.throwIfAborted()
+      return { image: undefined, note: `[An image was left out. ${messageOf(error)}]` }
+    })
+    if (image) content.push(image)
+    if (note) content.push({ type: 'text', text: note })
+  }
+  return { ...output, content }
 }
 
 interface Range {

@@ -3,7 +3,7 @@ import { objectSchema, type Tool } from 'taploop/kit'
 import { judge, type MayShow } from './denials.ts'
 import { type Memory, memories } from './memory.ts'
 import { shownOf } from './passages.ts'
-import { passagePage, resultPage } from './read.ts'
+import { passagePage, resultPage, withAdmittedImages } from './read.ts'
 import type { Found } from './search.ts'
 import { listOf } from './wording.ts'
 
@@ -30,10 +30,11 @@ export const recallTool: Tool<Input> = {
   readOnly: true,
   display: { kind: 'search', subject: ({ query, id }) => query || id || '' },
   operations: () => [],
-  run(input, { agent }) {
+  async run(input, { agent }) {
     const session = memories.of(agent)
     const mayShow = judge(session.context, agent)
-    return session.use(agent, memory => answer(input, { agent, memory, mayShow }))
+    const output = await session.use(agent, memory => answer(input, { agent, memory, mayShow }))
+    return withAdmittedImages(output, agent)
   },
 }
 

@@ -29,6 +29,12 @@ export function takesCacheControl(settings: ModelSettings): boolean {
   return protocolOf(settings.provider) === 'anthropic' || quirksOf(settings).cacheControl === true
 }
 
+/** Whether a model's adapter puts markers at `cachePoints`. Other gateways may refuse them there. */
+export function marksCachePoints(settings: ModelSettings): boolean {
+  if (protocolOf(settings.provider) === 'anthropic') return true
+  return vendorOf(settings) === 'openrouter' && takesCacheControl(settings)
+}
+
 /** The field that asks such a server to cache a prompt. */
 export function cacheMarker({ promptCache }: ModelSettings): JsonObject {
   return { cache_control: { type: 'ephemeral', ...(promptCache === '1h' && { ttl: '1h' }) } }

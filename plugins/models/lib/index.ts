@@ -13,7 +13,13 @@ export {
 } from './error.ts'
 export { type Assembler, clientFor, openaiEvent } from './exchange.ts'
 export { refusalError } from './failures.ts'
-export { asksSearch, cacheMarker, hasWebSearch, takesCacheControl } from './features.ts'
+export {
+  asksSearch,
+  cacheMarker,
+  hasWebSearch,
+  marksCachePoints,
+  takesCacheControl,
+} from './features.ts'
 export { lostNumber, mergeFields, parseJson, toJson } from './json.ts'
 export { knownModels } from './known-models.ts'
 export { countOf, lookUp } from './lookup.ts'

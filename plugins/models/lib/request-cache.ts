@@ -14,11 +14,13 @@ export class RequestCache {
     const cached = this.#messages
     const most = Math.min(cached.length, messages.length)
     let kept = 0
-    while (
-      kept < most &&
-      (cached[kept] === messages[kept] || isDeepStrictEqual(cached[kept], messages[kept]))
-    )
-      kept++
+    for (; kept < most; kept++) {
+      const message = messages[kept] as Message
+      if (cached[kept] === message) continue
+      if (!isDeepStrictEqual(cached[kept], message)) break
+      // A copy that has taken a message's place is compared once.
+      if (Object.isFrozen(message)) cached[kept] = message
+    }
     // One that a plugin made is not frozen, and may be changed in place.
     const added = messages
       .slice(kept)

@@ -15,6 +15,7 @@ import {
   fieldsFor,
   hashedId,
   hasText,
+  marksCachePoints,
   mergeFields,
   outputLimit,
   portableId,
@@ -90,7 +91,7 @@ export function chatFormat(dialect: Dialect): WireFormat {
 
 /** The body of a request. Without a limit on output, the server's own applies. */
 export function bodyOf(
-  { head, bytes }: Encoded,
+  encoded: Encoded,
   prompt: ModelRequest,
   endpoint: Endpoint,
   dialect: Dialect,
@@ -107,7 +108,33 @@ export function bodyOf(
     },
     prompt,
   )
-  return [head, bytes, end]
+  const points =
+    promptCache && prompt.cachePoints && marksCachePoints(endpoint) ? prompt.cachePoints : []
+  return [encoded.head, ...withMarkers(encoded, points, endpoint), end]
+}
+
+/** The turns, with a marker on the last part of each that holds one of these messages. */
+function withMarkers(
+  { bytes, turns }: Encoded,
+  points: readonly number[],
+  endpoint: Endpoint,
+): Buffer[] {
+  const indexes = new Set(points.map(at => turns.findIndex(({ next }) => next > at)))
+  const chunks: Buffer[] = []
+  let done = 0
+  // Four are allowed, and the top-level one counts.
+  for (const index of [...indexes].sort((a, b) => a - b).slice(-3)) {
+    const turn = turns[index]
+    if (!turn || turn.isReply) continue
+    const start = (turns[index - 1]?.end ?? -1) + 1
+    const messages = JSON.parse(`[${bytes.toString('utf8', start, turn.end)}]`)
+    const last = messages.at(-1)
+    if (typeof last.content === 'string') last.content = [{ type: 'text', text: last.content }]
+    Object.assign(last.content.at(-1), cacheMarker(endpoint))
+    chunks.push(bytes.subarray(done, start), Buffer.from(toJson(messages).slice(1, -1)))
+    done = turn.end
+  }
+  return [...chunks, bytes.subarray(done)]
 }
 
 /** llama.cpp unrolls a bound into rules of a grammar, and refuses a grammar with too many. */

@@ -29,8 +29,9 @@ export default {
     worst: "The worst session at 1/10 or 1/20, by Anthropic's markers",
   },
   targets: cases.map(work => ({
-    text: `of the bill at 1/10 and 1/20, ${work}`,
-    value: ({ own }) => Math.max(...['tenth', 'twentieth', 'worst'].map(each => own(each, work))),
+    text: `of the bill at each price, ${work}`,
+    value: ({ own }) =>
+      Math.max(...[...Object.keys(readPrices), 'worst'].map(each => own(each, work))),
     must: 0.5,
   })),
 

@@ -1,8 +1,10 @@
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { callsOf, textOf } from 'taploop'
+import { imagesIn } from 'taploop/kit'
 import { Tools } from 'taploop/plugins'
 import { expect, test } from 'vitest'
+import { png } from '../../../support/documents.ts'
 import { tapping, tempFolder } from '../../../support/fixtures.ts'
 import { fills, lineOf, masked, named } from './setup.ts'
 
@@ -86,6 +88,42 @@ test.each([false, true])(
     expect(readFileSync(join(state.cwd, 'gone'), 'utf8')).toBe(long('gone'))
   },
 )
+
+test('Edit works after a masked Read or Write, and does not clear the way for a Write', async () => {
+  const state = await eager({ a: long('old') })
+  await state.work(read('r', 'a'), write('w', 'b', long('typed')), pass())
+  await state.work(edit('ea', 'a', 'old 199'), edit('eb', 'b', 'typed 199'), write('over', 'a'))
+  for (const id of ['ea', 'eb']) expect(state.sent(id)).toMatch(/^Edited .* at line 200.$/)
+  expect(state.sent('over')).toContain('Read it before you replace it')
+})
+
+const shots = (name, count) => ({
+  calls: Array.from({ length: count }, (_, at) => read(`${name}${at}`, 'a.png').calls[0]),
+})
+
+test('masked images leave room for new ones, and one that is recalled needs room', async () => {
+  const state = await eager({ 'a.png': png() })
+  const sentImages = () => imagesIn(state.requests.at(-1).messages).length
+  await state.work(shots('old', 100), fills(0, 3, 1))
+  expect(sentImages()).toBe(0)
+  await state.send([{ type: 'image', mediaType: 'image/png', data: png().toString('base64') }])
+  await state.work(named('back', 'Recall', { id: 'old0' }), shots('new', 98))
+  expect(sentImages()).toBe(100)
+  await state.work(named('more', 'Recall', { id: 'old1' }))
+  expect(sentImages()).toBe(100)
+  expect(state.sent('more')).toContain('at most 100 images')
+})
+
+test('24 MB of masked images leave the history, and no reminder is added', async () => {
+  const padded = Buffer.concat([png(), Buffer.alloc(2_000_000)])
+  const state = await eager({ 'a.png': padded }, { preset: { masking: { keepSteps: 1 } } })
+  const todos = [{ id: '1', content: 'Look at each', status: 'pending' }]
+  await state.work(named('t', 'TodoWrite', { todos }), shots('a', 5), fills(0, 9, 1))
+  expect(imagesIn(state.session.messages)).toHaveLength(5)
+  await state.work(shots('b', 5), fills(9, 3, 1))
+  expect(imagesIn(state.session.messages)).toHaveLength(0)
+  expect(state.last().split('Look at each')).toHaveLength(2)
+})
 
 test('a file that the user has mentioned since it was read stays read', async () => {
   const state = await eager({ 'a.txt': long('old') })
