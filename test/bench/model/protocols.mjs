@@ -1,7 +1,7 @@
 // For each protocol: the frames of a reply, and where a request has its prompt and its history.
 import { model } from './work.mjs'
 
-const named = event => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`
+export const named = event => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`
 const textOf = content =>
   typeof content === 'string' ? content : (content ?? []).map(part => part.text ?? '').join('')
 const textsOf = (messages, ...roles) =>

@@ -1,9 +1,12 @@
 import assert from 'node:assert/strict'
+import { once } from 'node:events'
 import { writeFileSync } from 'node:fs'
+import { createServer } from 'node:http'
 import { join } from 'node:path'
 import { Bill } from '../harness/bill.mjs'
 import { readConversations } from '../harness/recordings.mjs'
 import { alone } from '../harness/scaling.mjs'
+import { named } from '../model/protocols.mjs'
 import { linesOf, times } from '../model/work.mjs'
 
 const cases = ['recordings', '250 reads']
@@ -69,11 +72,48 @@ function reads(project) {
   return [{ time: 0, user: 'Read the files.' }, ...steps]
 }
 
+/** Anthropic's protocol with no checks. Those of `scriptedServer` would take most of the time. */
+async function serve(answer) {
+  const server = createServer({ keepAliveTimeout: 0 }, async (request, response) => {
+    const raw = Buffer.concat(await request.toArray())
+    const { reasoning, text, calls = [] } = answer(JSON.parse(raw))
+    const blocks = [
+      reasoning && [
+        { type: 'thinking', thinking: '' },
+        { type: 'thinking_delta', thinking: reasoning },
+        { type: 'signature_delta', signature: 's'.repeat(50) },
+      ],
+      text && [
+        { type: 'text', text: '' },
+        { type: 'text_delta', text },
+      ],
+      ...calls.map(({ id, name, input }) => [
+        { type: 'tool_use', id, name, input: {} },
+        { type: 'input_json_delta', partial_json: JSON.stringify(input) },
+      ]),
+    ].filter(Boolean)
+    const usage = { input_tokens: Math.ceil(raw.length / 4), output_tokens: 1 }
+    const events = [
+      { type: 'message_start', message: { role: 'assistant', content: [], usage } },
+      ...blocks.flatMap(([content_block, ...deltas], index) => [
+        { type: 'content_block_start', index, content_block },
+        ...deltas.map(delta => ({ type: 'content_block_delta', index, delta })),
+        { type: 'content_block_stop', index },
+      ]),
+      { type: 'message_delta', delta: { stop_reason: calls[0] ? 'tool_use' : 'end_turn' }, usage },
+      { type: 'message_stop' },
+    ]
+    response.writeHead(200, { 'content-type': 'text/event-stream' }).end(events.map(named).join(''))
+  })
+  await once(server.listen(0, '127.0.0.1'), 'listening')
+  return server
+}
+
 /** Plays a conversation through the default plugins and the real adapter, on its own clock. */
 async function replay(events, cwd, { price, masking }) {
   const { createEngine, definePlugin } = await import('taploop')
   const { allowAll, defaultPlugins } = await import('taploop/plugins')
-  const { resultsOf, scriptedServer } = await import('taploop/testing')
+  const { resultsOf } = await import('taploop/testing')
   const figures = { bill: new Bill(), requests: 0, passes: 0 }
   const left = [...events]
   let now = left[0].time
@@ -84,13 +124,11 @@ async function replay(events, cwd, { price, masking }) {
     return left.shift()
   }
 
-  const server = await scriptedServer(request => {
+  const server = await serve(body => {
     figures.requests++
-    // Together they would take a gigabyte.
-    server.requests.length = 0
-    figures.bill.add(request.body, now)
+    figures.bill.add(body, now)
     // The recorded user interrupted here.
-    return left[0]?.reply ? next().reply : 'Stopped.'
+    return left[0]?.reply ? next().reply : { text: 'Stopped.' }
   })
   const calls = events.flatMap(({ reply }) => reply?.calls ?? [])
   const outputs = new Map(calls.map(({ id, output }) => [id, output]))
@@ -108,7 +146,7 @@ async function replay(events, cwd, { price, masking }) {
     provider: 'anthropic',
     model: 'claude-sonnet-5-6',
     apiKey: 'dummy',
-    baseUrl: server.baseUrls.anthropic,
+    baseUrl: `http://127.0.0.1:${server.address().port}`,
     contextWindow: 1_000_000,
     price,
   }
@@ -133,7 +171,7 @@ async function replay(events, cwd, { price, masking }) {
     if (outputs.get(callId)) assert.deepEqual({ status, content }, outputs.get(callId))
     else assert.equal(status, 'ok')
   await engine.close()
-  await server.close()
+  server.close().closeAllConnections()
   Date.now = realNow
   return figures
 }
