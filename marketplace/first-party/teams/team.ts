@@ -6,6 +6,7 @@ import {
   isCall,
   redact,
   type UiService,
+  wake,
 } from 'taploop/kit'
 import { type Actor, type TaskList, type TeamTask, taskList } from './tasks.ts'
 import { type WaitOutcome, Waits } from './waits.ts'
@@ -162,7 +163,7 @@ export class Team {
   #wakeMain(): void {
     if (!this.#news.message || this.#isHeld || this.messages.unread(this.#main) === 0) return
     // Its first step takes the message in.
-    void this.#main.claim(() => {
+    wake(this.#main, () => {
       this.#news.message = false
     })
   }

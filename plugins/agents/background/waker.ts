@@ -1,5 +1,5 @@
 import type { Agent, Entry, Reply, SessionEvent, StoredLog } from 'taploop'
-import { defineSessionValue, isRewind } from 'taploop/kit'
+import { defineSessionValue, isRewind, wake } from 'taploop/kit'
 import { type Limits, TaskRegistry } from './registry.ts'
 import type { Task } from './task.ts'
 
@@ -48,7 +48,7 @@ export class Waker {
   /** Starts a turn, which takes the notices in at its first step, if a limit leaves room for one. */
   wake(): void {
     if (this.due)
-      void this.#main.claim(() => {
+      wake(this.#main, () => {
         this.#asksModel = true
       })
     this.#check()

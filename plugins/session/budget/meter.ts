@@ -1,10 +1,10 @@
 import type { ActiveAgent, Agent, Ending, SessionEvent } from 'taploop'
-import type { Amounts, Charge, Limits } from 'taploop/kit'
+import { type Amounts, type Charge, isWoken, type Limits } from 'taploop/kit'
 import { addCharge, amountsOf, ledger, noCharges, type Tally } from './ledger.ts'
 import { reached, type Scope } from './limits.ts'
 import { Stopwatch } from './stopwatch.ts'
 
-/** What the limits of a turn apply to: that turn, and the turns of sub-agents that start in it. */
+/** What the limits of a turn apply to: that turn, its sub-agents, and the turns that they wake. */
 interface Account {
   tally: Tally
   /** Its requests under way. */
@@ -17,7 +17,8 @@ interface Account {
 
 interface Turn {
   readonly agent: ActiveAgent
-  readonly account: Account
+  account: Account
+  hasStepped?: boolean
 }
 
 const longestTimer = 2 ** 31 - 1
@@ -27,6 +28,8 @@ export class Meter {
   readonly limits: Readonly<Record<Scope, Limits>>
   readonly #main: Agent
   #turns: readonly Turn[] = []
+  /** That of the main agent's last step. */
+  #lastAccount: Account | undefined
   /** The ids of what waits for a person. */
   #waits: readonly string[] = []
   /** The session's requests under way. */
@@ -73,12 +76,16 @@ export class Meter {
 
   /** Throws, having ended the turn, if there is no room for a step. */
   beforeStep(agent: ActiveAgent): void {
-    const { account } = this.#turnOf(agent)
+    const turn = this.#turnOf(agent)
+    if (isWoken(agent)) turn.account = this.#lastAccount ?? turn.account
+    const { account, hasStepped } = turn
+    if (!agent.parentId) this.#lastAccount = account
+    turn.hasStepped = true
     account.command = false
     account.excused = false
     const last = agent.messages.at(-1)
     // Only waiting input has kept the turn going, and that can have a turn of its own.
-    const answered = account.tally.steps > 0 && last?.role === 'assistant' && last.stop === 'end'
+    const answered = hasStepped && last?.role === 'assistant' && last.stop === 'end'
     if (answered && this.#limitFor(account)) {
       agent.end({ status: 'done' })
       agent.signal.throwIfAborted()

@@ -203,6 +203,35 @@ test('an interrupt, a budget and a rule cover the whole team', async () => {
   expect(endings(t)).toEqual(['interrupted', 'interrupted'])
 })
 
+test.each([
+  ['an end', () => []],
+  ['a message', n => [send('main', `News ${n}`), () => new Promise(() => {})]],
+])("turns that %s wakes share the budget of the user's turn", async (_how, script) => {
+  const names = Array.from({ length: 20 }, (_, n) => `helper ${n}`)
+  // Each acts once the main agent is idle, which then starts the next.
+  const acts = n => {
+    const [first = 'Done.', ...rest] = script(n)
+    const idle = async () => {
+      while (t.session.busy) await nextEvent(t.session, 'turn.ended')
+    }
+    return [() => idle().then(() => first), ...rest]
+  }
+  const t = await open(
+    {
+      main: names.flatMap(name => [member(name), 'Started.']),
+      ...Object.fromEntries(names.map((name, n) => [name, acts(n)])),
+    },
+    { budget: { turn: { steps: 12 } } },
+  )
+  await t.session.send('Go')
+  await t.session.call('task.settle')
+  const turns = t.ofType('turn.ended').filter(({ agentId }) => agentId === 'main')
+  expect(turns.length).toBeGreaterThan(2)
+  expect(turns.at(-1).error.code).toBe('step_limit')
+  expect(t.model.requests).toHaveLength(12)
+  expect((await t.session.send('Go on')).status).toBe('done')
+})
+
 test('a task that builds on unmerged work is left to the agent that has that work', () => {
   const running = new Set(['ann', 'bob'])
   const list = [
