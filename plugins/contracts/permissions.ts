@@ -85,6 +85,8 @@ export interface ApprovalRequest {
   /** 0 at first, and 1 after an update. An answer names the one that the person saw. */
   readonly revision: number
   readonly agentId: string
+  /** The name of the sub-agent that asks. */
+  readonly agentName?: string
   readonly call: Call
   /** In an event: how to word the call. It never takes the place of the input, which is what runs. */
   readonly display?: CallDisplay

@@ -30,7 +30,7 @@ function Activity({ state }: { readonly state: Conversation }) {
         <div key={agentId} class="tl-agent">
           <Icon name="spin" label="Sub-agent at work" />
           <b class="tl-cut">{escapeControls(description)}</b>
-          <small>{counted(calls, 'call')}</small>
+          {calls > 0 && <small>{counted(calls, 'call')}</small>}
           {activity && <code class="tl-cut">{escapeControls(activity)}</code>}
         </div>
       ))}

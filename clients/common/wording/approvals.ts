@@ -93,7 +93,7 @@ export function describeApproval(
   cwd: string | undefined,
   spell = escapeInvisible,
 ): ApprovalText {
-  const { agentId, call, asks, warning, decisions } = request
+  const { agentId, agentName, call, asks, warning, decisions } = request
   const line = (text: string): string => spell(text, 'line')
   const quotes = quotesOf(request, cwd).map(({ title, texts }) => ({
     title: line(title),
@@ -119,8 +119,9 @@ export function describeApproval(
       : describeGrant(grant, spell),
   )
   const says = typeof description === 'string' ? startOf(description) : ''
+  const asker = agentName ? line(`The sub-agent ${agentName} asks`) : 'A sub-agent asks'
   return {
-    asker: agentId === 'main' ? undefined : 'A sub-agent asks',
+    asker: agentId === 'main' ? undefined : asker,
     purpose: says ? line(`The agent says: ${says}`) : undefined,
     quotes,
     files: [...files.values()],

@@ -37,8 +37,9 @@ export function approvalCard(request: ApprovalRequest): Card {
   const warned = warning ? [`Warning: ${truncate(warning, 400)}`] : []
   // A grant that there is no room to spell out is not offered.
   const mayLast = always !== '' && [...warned, always].join('\n').length < maxNote
+  const whose = asker ? `, for ${oneLine(request.agentName ?? 'a sub-agent', 40)}` : ''
   return {
-    title: `Allow ${oneLine(request.call.name, 50)}${asker ? ', for a sub-agent' : ''}?`,
+    title: `Allow ${oneLine(request.call.name, 50)}${whose}?`,
     text: subjectLines(described).join('\n'),
     code: true,
     note: truncate([...warned, ...(mayLast ? [always] : []), ...reasons].join('\n'), maxNote),

@@ -58,8 +58,9 @@ export class Approvals {
     const { signal } = agent
     signal.throwIfAborted()
     const id = randomUUID()
+    const { agentName } = agent.traits
     const first = requestFor(
-      { id, revision: 0, agentId: agent.id, call: question.call, mode: question.mode },
+      { id, revision: 0, agentId: agent.id, agentName, call: question.call, mode: question.mode },
       question.asks,
       this.#limit,
     )
@@ -171,7 +172,14 @@ function grantsOf(asks: readonly Ruling[]): Grant[] {
 }
 
 function requestFor(
-  { id, revision, agentId, call, mode }: Omit<ApprovalRequest, 'asks' | 'grants' | 'decisions'>,
+  {
+    id,
+    revision,
+    agentId,
+    agentName,
+    call,
+    mode,
+  }: Omit<ApprovalRequest, 'asks' | 'grants' | 'decisions'>,
   asks: readonly Ruling[],
   limit: AccessLimitService,
 ): ApprovalRequest {
@@ -182,6 +190,7 @@ function requestFor(
     id,
     revision,
     agentId,
+    ...(agentName && { agentName }),
     call,
     asks,
     ...(warning && { warning }),
