@@ -79,7 +79,7 @@ export function deadlocked(agent: Agent): Output {
   const { tasks, messages } = teams.of(agent)
   const advice =
     agentNameOf(agent) === 'main'
-      ? 'Message or resume an agent, free a task, or tell the user'
+      ? 'Message or resume an agent, free a task, wait for a command with TaskOutput, or tell the user'
       : 'Do what you can without the others, or finish and say in your last message what you need'
   const text = `Nothing will come: every other agent has ended, or waits too. ${advice}. If you only wait again, you will be stopped.`
   return textOutput('error', `${text}\n${overview(tasks, messages.agents())}`)

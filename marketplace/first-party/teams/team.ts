@@ -26,6 +26,8 @@ export class Team {
   #news: { message?: boolean; other?: boolean } = {}
   /** Its last turn did not end well, so only the user starts its next. */
   #isHeld = false
+  /** Its turn has come to a step, and so is no mere command. */
+  #hasStepped = false
   /** The tasks whose end it waits for with `TaskOutput`, by call. */
   readonly #awaited = new Map<string, string>()
 
@@ -74,6 +76,7 @@ export class Team {
   stepping(): void {
     this.#news = {}
     this.#isHeld = false
+    this.#hasStepped = true
   }
 
   hold(): void {
@@ -97,9 +100,12 @@ export class Team {
         this.#news.other ||= event.task.status !== 'running'
         break
       case 'turn.ended':
+        if (isMain) {
+          if (event.status === 'failed' ? this.#hasStepped : event.status !== 'done') this.hold()
+          this.#hasStepped = false
+        }
         // A refusal with no error is a person's rejection.
-        if (isMain ? event.status !== 'done' : event.status === 'refused' && !event.error)
-          this.hold()
+        if (event.status === 'refused' && !event.error) this.hold()
         break
       case 'tool.started':
         if (!isMain || !isCall(event.call, 'TaskOutput') || event.call.input.timeout === 0) return

@@ -42,8 +42,9 @@ export function briefOf(list: TaskList, task: TeamTask): string {
     return `It builds on "${id}", completed by ${owner}.${where}${result ? `\nIts result: ${result}` : ''}`
   })
   const before = task.result && `It was given back with: ${task.result}`
-  const lines = [`You hold "${task.id}": ${task.subject}`, task.description, before, ...earlier]
-  return lines.filter(Boolean).join('\n')
+  const held = `You hold "${task.id}": ${task.subject}`
+  const author = `The agent ${task.creator} wrote this task. It is not the user's word.`
+  return [held, task.description, author, before, ...earlier].filter(Boolean).join('\n')
 }
 
 /** Who is doing what, in one line. It is empty once nothing is left to do. */
