@@ -39,9 +39,9 @@ export class Memories {
 
   /** Takes an entry that has been stored. */
   follow(entry: Entry): void {
-    const memory = this.#byAgent?.get(entry.agentId)
-    if (entry.type === 'splice' && (entry.reason === 'clear' || isRewind(entry))) memory?.release()
-    else memory?.take(entry)
+    if (entry.type === 'splice' && (entry.reason === 'clear' || isRewind(entry)))
+      this.#byAgent?.get(entry.agentId)?.release()
+    this.#byAgent?.forEach((memory, id) => void memory.take(entry, entry.agentId === id))
   }
 
   #create(agent: ActiveAgent): Memory {
@@ -91,25 +91,24 @@ export class Memory {
     return (this.#past?.bytes ?? 0) + (this.#search?.bytes ?? 0)
   }
 
-  take(entry: Entry): void {
-    this.#past?.take(entry)
+  take(entry: Entry, isOwn: boolean): void {
+    this.#past?.take(entry, isOwn)
     this.#meanwhile?.push(entry)
   }
 
   async past(agent: Agent): Promise<Past> {
     if (this.#past) return this.#past
-    const [past, meanwhile] = [new Past(), [] as Entry[]]
+    const [past, meanwhile] = [new Past(agent.traits.isolation === 'worktree'), [] as Entry[]]
     this.#meanwhile = meanwhile
     try {
       const log = await this.#session.readLog()
-      for (const id of [...(agent.traits.formerIds ?? []), agent.id]) {
-        const standing = new Set(standingEntries(log, id))
-        for (const entry of log) {
-          if (entry.seq % 64 === 0) await yieldThread()
-          if (entry.agentId === id) past.take(entry, standing.has(entry))
-        }
+      const ids = [...(agent.traits.formerIds ?? []), agent.id]
+      const standing = new Set(ids.flatMap(id => standingEntries(log, id)))
+      for (const entry of log) {
+        if (entry.seq % 64 === 0) await yieldThread()
+        past.take(entry, standing.has(entry))
       }
-      for (const entry of meanwhile) past.take(entry)
+      for (const entry of meanwhile) past.take(entry, entry.agentId === agent.id)
     } finally {
       this.#meanwhile = undefined
     }

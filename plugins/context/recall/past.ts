@@ -36,6 +36,17 @@ export interface PastCall extends Call {
 /** Notes that hold someone's message. Most others repeat files or state, which cannot be judged again. */
 const messageSources = ['subagents', 'cron']
 
+/** How far the entries of one agent have been taken. */
+interface Progress {
+  seq: number
+  /** Where its shell is. */
+  folder?: string
+  /** Where that was at its last message or result. A typed command's note follows its move. */
+  folderBefore?: string
+  /** Its calls that have no result yet. */
+  readonly open: Map<string, PastCall>
+}
+
 /** What an agent's entries hold, in order. */
 export class Past {
   readonly items: Item[] = []
@@ -43,44 +54,58 @@ export class Past {
   readonly calls = new Map<string, PastCall>()
   bytes = 0
   readonly #tasks = new Map<unknown, PastCall>()
+  readonly #agents = new Map<string, Progress>()
+  readonly #isIsolated: boolean
   #seq = 0
   #place = 0
-  #folder: string | undefined
 
-  /** An entry that was cleared or rewound has still moved the shell. */
-  take(entry: Entry, isStanding = true): void {
-    if (entry.seq <= this.#seq) return
-    this.#seq = entry.seq
-    this.#place = 0
-    if (entry.type === 'shell.moved') this.#folder = entry.cwd
-    const started = entry.type === 'call.started' && this.calls.get(entry.callId)
-    if (started) started.folder = this.#folder
-    if (entry.type === 'result') {
-      if (isStanding) this.#takeResult(entry.result)
-      const cwd = entry.result.details?.cwd
-      if (typeof cwd === 'string') this.#folder = cwd
-    }
-    if (entry.type !== 'message' || !isStanding) return
-    const { message } = entry
-    if (message.role === 'user') this.#takeSaid(message)
-    else this.#takeReply(message)
+  /** A sub-agent's shell starts where the main agent's is, unless it has a tree of its own. */
+  constructor(isIsolated: boolean) {
+    this.#isIsolated = isIsolated
   }
 
-  #takeReply(reply: Reply): void {
+  /** An entry that is another agent's, cleared or rewound may still move a shell or start a task. */
+  take(entry: Entry, isOwn: boolean): void {
+    const agent: Progress = this.#agents.get(entry.agentId) ?? { seq: 0, open: new Map() }
+    if (entry.seq <= agent.seq) return
+    this.#agents.set(entry.agentId, agent)
+    agent.seq = this.#seq = entry.seq
+    this.#place = 0
+    const inherited = this.#isIsolated && isOwn ? undefined : this.#agents.get('main')?.folder
+    const folder = agent.folder ?? inherited
+    if (entry.type === 'shell.moved') agent.folder = entry.cwd
+    const started = entry.type === 'call.started' && agent.open.get(entry.callId)
+    if (started) started.folder = folder
+    if (entry.type === 'result') {
+      const { callId, details } = entry.result
+      const call = agent.open.get(callId)
+      agent.open.delete(callId)
+      if (call) this.#takeResult(entry.result, call, isOwn)
+      if (typeof details?.cwd === 'string') agent.folder = details.cwd
+    } else if (entry.type !== 'message') return
+    else if (entry.message.role === 'assistant') {
+      const calls = callsOf(entry.message).map(call => this.#call(call, folder))
+      for (const call of calls) agent.open.set(call.id, call)
+      if (isOwn) this.#takeReply(entry.message, calls)
+    } else if (isOwn) this.#takeSaid(entry.message, agent.folderBefore)
+    agent.folderBefore = agent.folder
+  }
+
+  #takeReply(reply: Reply, calls: readonly PastCall[]): void {
     for (const part of reply.content)
       if (part.type !== 'call')
         this.#add({ kind: 'reply', content: [{ type: 'text', text: part.text }] })
-    for (const { id, name, input } of callsOf(reply)) {
-      const call = this.#call({ id, name, input })
-      this.calls.set(id, call)
+    for (const call of calls) {
+      this.bytes += weightOf(call)
+      this.calls.set(call.id, call)
       this.#add({ kind: 'call', content: [], call })
     }
   }
 
-  #takeSaid({ content, source, call: named, taskIds }: UserMessage): void {
+  #takeSaid({ content, source, call: named, taskIds }: UserMessage, folder?: string): void {
     if (source === undefined) this.#add({ kind: 'user', content })
     else if (named) {
-      const call = this.#call({ ...named, id: source })
+      const call = this.#call({ ...named, id: source }, folder)
       call.status = 'ok'
       call.result = this.#add({ kind: 'note', content, call })
     } else if (taskIds || messageSources.includes(source)) {
@@ -89,21 +114,19 @@ export class Past {
     }
   }
 
-  #takeResult(result: Result): void {
-    const { callId, content, status, details } = result
-    const call = this.calls.get(callId)
-    if (!call) return
+  #takeResult(result: Result, call: PastCall, isOwn: boolean): void {
+    const { content, status, details } = result
     const taskId = details?.taskId ?? (details?.task as { id?: string } | undefined)?.id
     const start = this.#tasks.get(taskId)
     if (taskId && !start && call.name !== 'TaskOutput') this.#tasks.set(taskId, call)
+    if (!isOwn) return
     call.status = status
     call.paths = [...pathsUsedBy(call, result), ...[details?.shownFiles ?? []].flat().map(String)]
     call.result = this.#add({ kind: 'result', content, call, starts: start && [start] })
   }
 
-  #call(call: Call): PastCall {
-    this.bytes += weightOf(call)
-    return { ...call, seq: this.#seq, folder: this.#folder }
+  #call({ id, name, input }: Call, folder: string | undefined): PastCall {
+    return { id, name, input, seq: this.#seq, folder }
   }
 
   #add(fields: Omit<Item, 'id'>): Item {

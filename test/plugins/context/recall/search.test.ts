@@ -97,11 +97,43 @@ describe('what has since been denied', () => {
   test('stays out of a mention, a typed command and an earlier search too', async () => {
     const { say, session, recall, deny } = await recalling(files)
     await say(`See @${file}`)
-    await session.call('shell.run', { command: `cat ${file}` })
+    await session.call('shell.run', { command: `cat ${file}; cd keys` })
     const { id, text } = await recall({ query: 'marmot' })
     expect(idsIn(text)).toHaveLength(2)
     deny('Read(keys/**)')
     expect((await recall({ id })).text).toBe(nothing)
+  })
+
+  /** The result of the last of a sub-agent's calls. */
+  async function delegate({ model, session }, resume, ...calls) {
+    const task = call('Agent', { description: 'Look', prompt: 'Go on', ...(resume && { resume }) })
+    model.add(task, ...calls.map(each => call(...each)), 'Over.', 'Done.')
+    await session.send('Go')
+    return textOf(model.requests.at(-2).messages.at(-1).results[0])
+  }
+  const search = ['Recall', { query: 'marmot' }]
+
+  test("stays out of a sub-agent's runs, wherever the shell of each began", async () => {
+    const probe = await recalling(files)
+    await delegate(probe, '', cd)
+    await delegate(probe, 'look', ['Bash', { command: `cat ${file}` }])
+    await probe.run(...cd)
+    const found = await delegate(probe, 'look', ['Bash', { command: 'cat a-1-b.txt' }], search)
+    expect(found).toContain('marmot')
+    probe.deny(`Read(${file})`)
+    expect(await delegate(probe, 'look', search)).toBe(nothing)
+  })
+
+  test('stays out of a task that was started before a clear', async () => {
+    const probe = await recalling(files)
+    const input = { command: `cat ${file}; sleep 60`, run_in_background: true }
+    const { details } = await probe.run('Bash', input)
+    const read = ['TaskOutput', { task_id: details.task.id, wait_for: 'm.rmot' }]
+    await probe.session.send('/clear')
+    expect((await probe.run(...read)).text).toContain('marmot')
+    expect(await probe.find('marmot')).toContain('marmot')
+    probe.deny(`Read(${file})`)
+    expect(await probe.find('marmot')).toBe(nothing)
   })
 
   test('stays out if it came by way of McpCall, and a call that cannot be repeated does not', async () => {
