@@ -14,8 +14,10 @@ interface Database {
 const maxMatches = 15_000
 const maxWords = 32
 
-/** A call often only names what its result or the user's request tells. */
-const weights = { user: 1.3, note: 1, reply: 1, call: 0.85, result: 1 }
+/** What was said is asked about most. A call often only names what its result tells. */
+const weights = { user: 1.6, note: 1, reply: 1.2, call: 0.8, result: 1 }
+/** Work on a subject takes several steps, so a hit gains this share of the best that is this near. */
+const [nearbyShare, nearbyPassages] = [0.3, 8]
 
 /** They are searched only in a query that has no others. */
 const stopWords =
@@ -102,10 +104,16 @@ class WordIndex implements PassageIndex {
     await yieldThread()
     const hits = this.#database.all<PassageHit>(
       'select rowid as position, -bm25(passages, 1, 0.5) as score from passages(?) where rowid >= ? order by score desc, rowid desc limit ?',
-      [terms.join(' OR '), from, limit + 100],
+      [terms.join(' OR '), from, limit + 300],
     )
+    const scores = new Map(hits.map(({ position, score }) => [position, score]))
     return hits
-      .map(({ position, score }) => ({ position, score: score * (this.#weights[position] ?? 1) }))
+      .map(({ position, score }) => {
+        let nearby = 0
+        for (let by = 1; by <= nearbyPassages; by++)
+          nearby = Math.max(nearby, scores.get(position - by) ?? 0, scores.get(position + by) ?? 0)
+        return { position, score: (score + nearbyShare * nearby) * (this.#weights[position] ?? 1) }
+      })
       .sort((a, b) => b.score - a.score)
       .slice(0, limit)
   }

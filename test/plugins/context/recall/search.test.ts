@@ -279,6 +279,11 @@ describe('ranking by words', () => {
     expect(await (await indexOf(['something else', text]))(query)).toEqual([text])
   })
 
+  test('of two equal hits, the one amid work on the subject comes first', async () => {
+    const texts = ['the theme file', 'port one', ...filler(20).split('\n'), 'port two']
+    expect(await (await indexOf(texts))('theme port')).toEqual([texts[0], 'port one', 'port two'])
+  })
+
   test('a word that is everywhere still finds the latest, after a rare one', async () => {
     const search = await indexOf([
       'rare',
