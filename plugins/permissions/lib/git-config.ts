@@ -34,6 +34,8 @@ const harmlessValue = /^(git-lfs (clean|smudge|filter-process)[\w %-]*|false)$/
 /** These name a program for fetching, which any command may do in a partial clone. */
 const transportKey = /\.(sshcommand|uploadpack|gitproxy|askpass|helper|vcs)$|^(protocol|url)\./
 const partialKey = /\.(promisor|partialclone(filter)?)$/
+/** A sparse index leaves its submodules to objects, which can be replaced. */
+const readsMore = /^(include|index\.sparse|core\.sparsecheckout)/i
 
 /** What `withRepository` has been told, by the signal of the turn that it is in. */
 const surveyed = new WeakMap<
@@ -111,7 +113,7 @@ function isThere(path: string, workspace: WorkspaceService): Promise<boolean> {
 interface Surveyed extends Repository {
   /** Where the one hook that `status` and `diff` run would be. */
   readonly hook?: string
-  /** The files outside it that settings come from. Absent if one includes another. */
+  /** The files outside it that settings come from. Absent if other files have a say too. */
   readonly origins?: readonly string[]
 }
 
@@ -144,7 +146,7 @@ async function ownRepository(
       (partial && (transportKey.test(key) || value.includes('::'))),
   )
   const inert = !runs && !(await isThere(hook, workspace))
-  const origins = settings.some(({ text }) => /^include/i.test(text))
+  const origins = settings.some(({ text }) => readsMore.test(text))
     ? undefined
     : settings.flatMap(({ isOwn, origin }) => (isOwn ? [] : origin.replace(/^file:/, '')))
   const isSecret = settings.some(({ text }) => holdsPassword(text))

@@ -1,4 +1,4 @@
-import { appendFileSync, mkdirSync, rmSync, writeFileSync } from 'node:fs'
+import { appendFileSync, existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test, vi } from 'vitest'
 import { repositoryAt } from '../../../plugins/permissions/lib/git-config.ts'
@@ -12,7 +12,10 @@ const token = '[remote "a"]\nurl = https://me:hunter2hunter2@example.test/a\n'
 /** A repository, seen from a folder in it, and a function that says what is found there now. */
 async function opened(home = {}) {
   const HOME = tempFolder(home)
-  const workspace = await openWorkspace({ 'sub/deep/a': '' }, { env: { HOME } })
+  const workspace = await openWorkspace(
+    { 'sub/deep/a': '' },
+    { env: { HOME, PATH: `${HOME}/bin:/usr/bin:/bin` } },
+  )
   const { root } = workspace
   git(root, 'init')
   git(root, 'add', '.')
@@ -22,7 +25,12 @@ async function opened(home = {}) {
     const found = await repositoryAt(`${root}/sub/deep`, workspace, new AbortController().signal)
     return { ...found, asked: spawn.mock.calls.length > 0 }
   }
-  return { root, HOME, look }
+  /** As if all had been written long ago. */
+  function lookLater() {
+    const now = vi.spyOn(Date, 'now').mockReturnValue(Date.now() + 60_000)
+    return look().finally(() => now.mockRestore())
+  }
+  return { root, HOME, look, lookLater }
 }
 
 test.for([
@@ -65,19 +73,38 @@ test.for([
     },
     { secretConfig: expect.any(String) },
   ],
-])('git is asked about a repository once, and again after %s', async ([, change, expected]) => {
-  const made = await opened({ '.gitconfig': '[user]\nname = Me\n' })
-  await vi.waitUntil(async () => !(await made.look()).asked, { timeout: 30_000 })
-  expect(await made.look()).toEqual({ top: made.root, inert: true, asked: false })
-  change(made)
-  expect(await made.look()).toMatchObject({ ...expected, asked: true })
-})
+  [
+    'the arrival of another git, with system settings of its own',
+    ({ HOME }) => {
+      mkdirSync(join(HOME, 'bin'))
+      const script = '#!/bin/sh\nGIT_CONFIG_SYSTEM=$HOME/system exec /usr/bin/git "$@"\n'
+      writeFileSync(join(HOME, 'bin/git'), script, { mode: 0o755 })
+      writeFileSync(join(HOME, 'system'), token)
+    },
+    { secretConfig: expect.any(String) },
+  ],
+])(
+  'git is asked about a repository once, and again after %s',
+  async ([, change, expected], { skip }) => {
+    skip(process.platform !== 'linux' || !existsSync('/usr/bin/git'), "Only Linux's git is cached.")
+    const made = await opened({ '.gitconfig': '[user]\nname = Me\n' })
+    await vi.waitUntil(async () => !(await made.look()).asked, { timeout: 30_000 })
+    expect(await made.look()).toEqual({ top: made.root, inert: true, asked: false })
+    change(made)
+    expect(await made.look()).toMatchObject({ ...expected, asked: true })
+  },
+)
 
 test('a file that settings include is read each time', async () => {
-  const { HOME, look } = await opened({ '.gitconfig': '[include]\npath = more\n' })
-  // As if all had been written long ago.
-  const now = vi.spyOn(Date, 'now').mockReturnValue(Date.now() + 60_000)
-  await look().finally(() => now.mockRestore())
+  const { HOME, look, lookLater } = await opened({ '.gitconfig': '[include]\npath = more\n' })
+  await lookLater()
   writeFileSync(join(HOME, 'more'), token)
   expect(await look()).toMatchObject({ secretConfig: expect.any(String) })
+})
+
+test('a sparse checkout, whose index does not list every submodule, is asked each time', async () => {
+  const { root, lookLater } = await opened()
+  git(root, 'config', 'core.sparseCheckout', 'true')
+  await lookLater()
+  expect(await lookLater()).toMatchObject({ inert: true, asked: true })
 })
