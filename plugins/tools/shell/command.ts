@@ -1,5 +1,12 @@
-import { type Agent, abortable } from 'taploop'
-import type { ConfinedProcess, Launch, Process, TextStream, WorkspaceService } from 'taploop/kit'
+import { abortable } from 'taploop'
+import type {
+  ConfinedProcess,
+  Launch,
+  Process,
+  TextStream,
+  ToolContext,
+  WorkspaceService,
+} from 'taploop/kit'
 import { escapeFilter } from 'taploop/kit'
 import { Decoding, type Printer } from './decoding.ts'
 import { Excerpt } from './excerpt.ts'
@@ -60,21 +67,33 @@ const drainMs = 300
 export async function startCommand(
   workspace: WorkspaceService,
   spec: CommandSpec,
-  agent: Agent,
+  { agent, signal }: ToolContext,
 ): Promise<RunningCommand> {
   const { command, cwd, env: base, added, changes, encoding, maxOutputChars, redaction } = spec
   const env = { ...shellEnvironment(base), ...added }
-  const input = inputOf(command, changes)
   // Anything but this machine's own workspace may have a say in each program that starts.
-  const reuses = workspace.local === true && !spec.confine && !spec.keepsInput
+  const reuses =
+    workspace.local === true && process.platform !== 'win32' && !spec.confine && !spec.keepsInput
+  const input = Buffer.concat([Buffer.from(reuses ? `${cwd}\0` : ''), inputOf(command, changes)])
   let frame = reuses ? await takeFrame(env, agent) : undefined
+  if (frame && signal.aborted) dismiss(frame)
+  signal.throwIfAborted()
   let confined: ConfinedProcess | undefined
   if (frame) {
-    frame.process.stdin?.write(Buffer.concat([Buffer.from(`${cwd}\0`), input, frame.again]))
+    frame.process.stdin?.write(Buffer.concat([input, frame.again]))
   } else {
-    const invoked = invocation(spec.keepsInput)
+    const invoked = invocation(spec.keepsInput, reuses)
     const keepsInput = spec.keepsInput || reuses
-    const launch = { program: 'bash', args: invoked.args, cwd, env, input, keepsInput } as const
+    // A kept frame must stand in no folder that a command may remove or unmount.
+    const from = reuses ? '/' : cwd
+    const launch = {
+      program: 'bash',
+      args: invoked.args,
+      cwd: from,
+      env,
+      input,
+      keepsInput,
+    } as const
     confined = await spec.confine?.(launch)
     frame = frameOf(confined ?? (await workspace.spawn(launch)), invoked, env)
     if (reuses && frame.process.count) frame.process.stdin?.write(frame.again)

@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs'
 import { isDeepStrictEqual } from 'node:util'
 import { type Agent, abortable } from 'taploop'
 import type { Process } from 'taploop/kit'
@@ -8,13 +9,23 @@ import { type Invocation, ownProcesses } from './script.ts'
 export interface Frame extends Invocation {
   readonly process: Process
   readonly env: Environment
+  readonly inherited: string
   readonly stdout: MarkedStream
   readonly stderr: MarkedStream
 }
 
 export function frameOf(process: Process, invocation: Invocation, env: Environment): Frame {
   const [stdout, stderr] = [new MarkedStream(process.stdout), new MarkedStream(process.stderr)]
-  return { ...invocation, process, env, stdout, stderr }
+  return { ...invocation, process, env, inherited: inherited(), stdout, stderr }
+}
+
+/** The engine's umask, user and groups, where Linux tells. To ask Node for the umask changes it. */
+function inherited(): string {
+  try {
+    return String(readFileSync('/proc/self/status', 'latin1').match(/^(Umask|[UG]id|Groups):.*/gm))
+  } catch {
+    return ''
+  }
 }
 
 /**
@@ -64,11 +75,12 @@ export function keepFrame(frame: Frame, agent: Agent): () => boolean {
   return giveUp
 }
 
-/** The agent's kept frame, if it has these variables and holds nothing of a command. */
+/** The agent's kept frame, if a new one would start the same, and it holds nothing of a command. */
 export async function takeFrame(env: Environment, agent: Agent): Promise<Frame | undefined> {
   const waiting = agent.state(spare).take()
   if (!waiting) return undefined
-  waiting.isTaken = isDeepStrictEqual(env, waiting.frame.env)
+  waiting.isTaken =
+    isDeepStrictEqual(env, waiting.frame.env) && inherited() === waiting.frame.inherited
   waiting.isTaken &&= await abortable(waiting.isReady, over, patienceMs).catch(() => false)
   if (waiting.isTaken) return waiting.frame
   discard(waiting)

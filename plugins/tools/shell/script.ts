@@ -29,11 +29,11 @@ const functions = `
 `
 
 /**
- * A shell that is started ahead of its command says when it is ready, and is then told its folder.
- * From there on it is as if it had just started in that folder.
+ * A shell of a frame that may be kept is told its folder, and is then as if it had just started there.
+ * All but the first start ahead of their command, and say when they are ready.
  */
 const ahead = String.raw`
-  printf '\035%s\037' "$2";
+  [[ $2 == first ]] || printf '\035%s\037' "$2";
   LC_ALL=C IFS= read -r -d '' __taploop || exit;
   cd -P -- "$__taploop" || exit 126;
   unset -v OLDPWD;
@@ -122,10 +122,11 @@ export interface Invocation {
 /** How many processes there are while a shell waits: the frame, `run`, the shell and `cat`. */
 export const ownProcesses = 4
 
-export function invocation(interactive: boolean): Invocation {
+export function invocation(interactive: boolean, reuses: boolean): Invocation {
   const id = randomUUID()
+  const flags = [interactive ? 'open' : '', reuses ? 'first' : '']
   return {
-    args: ['--noprofile', '--norc', '-c', frame, 'bash', shell, id, interactive ? 'open' : ''],
+    args: ['--noprofile', '--norc', '-c', frame, 'bash', shell, id, ...flags],
     // With control characters that the arguments lack, so that the output of `ps` holds no mark.
     endMark: Buffer.from(`\x1e${id}\x1f`),
     again: Buffer.from(`${id}\n`),
@@ -133,7 +134,7 @@ export function invocation(interactive: boolean): Invocation {
   }
 }
 
-/** What a shell reads. One that was started ahead must first be given its folder. */
+/** What a shell reads. One of a frame that may be kept must first be given its folder. */
 export function inputOf(command: string, changes: readonly Buffer[]): Buffer {
   const fields = [...changes, Buffer.alloc(0), Buffer.from(command)]
   return Buffer.concat(fields.flatMap(field => [field, Buffer.of(0)]))

@@ -144,7 +144,7 @@ export function bashTool(settings: BashSettings, hasTasks: boolean): Tool<BashIn
             keepsInput: input.interactive === true,
             redaction: variables.redacting(redactStream(agent.main)),
           },
-          agent,
+          context,
         )
       if (tasks && input.run_in_background)
         return startTask(

@@ -1,7 +1,8 @@
 import { existsSync, mkdirSync, readFileSync, renameSync } from 'node:fs'
 import { join } from 'node:path'
 import { textOf } from 'taploop'
-import { Shell } from 'taploop/plugins'
+import { Spare } from 'taploop/kit/workspace'
+import { Shell, Workspace } from 'taploop/plugins'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { processTable } from '../../../../plugins/workspace/lib/process-table.ts'
 import { isAlive } from '../../../support/alive.ts'
@@ -13,7 +14,11 @@ const group = 'echo $(ps -o pgid= -p $$)'
 /** Runs `work` in one turn, with a function that runs a command and gives what it printed. */
 async function inOneTurn(work, setup = {}) {
   const contexts = []
-  const plugin = { name: 'user', needs: [Shell], apply: given => void contexts.push(given) }
+  const plugin = {
+    name: 'user',
+    needs: [Shell, Workspace],
+    apply: given => void contexts.push(given),
+  }
   const { root, session } = await openShell({ ...setup, plugins: [plugin] })
   const [context] = contexts
   let done
@@ -32,7 +37,14 @@ async function inOneTurn(work, setup = {}) {
       }
       throw new Error('No shell was started ahead.')
     }
-    done = work({ run, reusedGroup, root, shell: context.use(Shell) })
+    done = work({
+      run,
+      reusedGroup,
+      root,
+      agent,
+      shell: context.use(Shell),
+      workspace: context.use(Workspace),
+    })
     await done.catch(() => {})
     agent.end({ status: 'done' })
   })
@@ -69,6 +81,43 @@ test('it starts in the folder that has that name now, with the variables of now'
     expect(await run('echo ${ADDED-gone}')).toBe('gone')
   }
   await inOneTurn(work, { files: { 'sub/a': '' } })
+})
+
+test('the folder in which the first command ran can be removed without a trace', async () => {
+  await inOneTurn(async ({ run, root }) => {
+    mkdirSync(join(root, 'sub'))
+    // After a job, the next command is a frame's first.
+    await run('cd sub; : &')
+    await run('cd ..; rmdir sub')
+    expect(await run('echo next')).toBe('next')
+  })
+})
+
+test("it has the engine's umask of now", async ({ skip }) => {
+  skip(process.platform !== 'linux', 'Only Linux tells.')
+  await inOneTurn(async ({ run, reusedGroup }) => {
+    await reusedGroup()
+    const before = process.umask(0o057)
+    expect(await run('umask').finally(() => process.umask(before))).toBe('0057')
+  })
+})
+
+test('a command that is interrupted while its shell is awaited never starts', async () => {
+  await inOneTurn(async ({ run, reusedGroup, agent, workspace }) => {
+    await reusedGroup()
+    // The job holds the output, so the next shell is waited for in vain.
+    await run("sh -c 'sleep 99 &'")
+    const spawn = vi.spyOn(workspace, 'spawn')
+    const { take } = Spare.prototype
+    const taking = vi.spyOn(Spare.prototype, 'take').mockImplementation(function () {
+      void agent.interrupt()
+      return take.call(this)
+    })
+    await run(': >ran').catch(() => {})
+    expect(taking).toHaveBeenCalled()
+    taking.mockRestore()
+    expect(spawn).not.toHaveBeenCalled()
+  })
 })
 
 test.for([
