@@ -34,7 +34,7 @@ const functions = `
  */
 const ahead = String.raw`
   [[ $2 == first ]] || printf '\035%s\037' "$2";
-  LC_ALL=C IFS= read -r -d '' __taploop || exit;
+  { LC_ALL=C IFS= read -r -d '' __taploop; } 2>/dev/null || exit;
   cd -P -- "$__taploop" || exit 126;
   unset -v OLDPWD;
   export OLDPWD;

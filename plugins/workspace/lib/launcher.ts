@@ -13,10 +13,11 @@ import type { Program } from './tree.ts'
 /**
  * For bash 3.2. Its input is fields that end with NUL: for each program their number, its folder, its
  * file and its arguments. After a program's output comes a mark, and after its errors two marks with
- * its status between them.
+ * its status between them. A first mark ends what bash itself says as it starts.
  */
 const script = String.raw`${closeInherited}
 exec 3>&2 2>/dev/null
+printf '\036%s\037' "$1" >&3
 while read -r -d '' __taploop_count; do
   __taploop_words=()
   while ((__taploop_count--)); do
@@ -71,11 +72,14 @@ export class Launcher {
 
     const [stdout, stderr] = [new PassThrough(), new PassThrough()]
     let [isOver, isStopped, status] = [false, false, '']
-    const told = forward(shell.stderr, shell.mark, stderr).then(() =>
-      shell.stderr.readTo(shell.mark, bytes => {
-        status += bytes
-      }),
-    )
+    const started = Promise.resolve(kept ?? shell.stderr.readTo(shell.mark, () => {}))
+    const told = started
+      .then(() => forward(shell.stderr, shell.mark, stderr))
+      .then(() =>
+        shell.stderr.readTo(shell.mark, bytes => {
+          status += bytes
+        }),
+      )
     void Promise.all([told, forward(shell.stdout, shell.mark, stdout)]).then(marks => {
       isOver = marks.every(Boolean) && !isStopped
       if (isOver) this.#spare.keep(shell, this.#agent)

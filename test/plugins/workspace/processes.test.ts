@@ -86,6 +86,12 @@ describe('a program that leaves nothing running', () => {
     }
   })
 
+  test("has none of bash's warnings among its errors, where they would fail a search", async () => {
+    const workspace = await openWorkspace({}, { env: { LC_ALL: 'xx_YY.UTF-8' } })
+    const launch = { program: 'ripgrep', args: ['--no-messages', 'x', 'gone'], cwd: '.', ...brief }
+    expect(await workspace.spawn(launch).then(all)).toEqual(['', '', 2])
+  })
+
   test('is refused like any other', async () => {
     const workspace = await openWorkspace()
     await output(workspace, ':', brief)
