@@ -105,10 +105,10 @@ export class SendFiles {
 
 const sizeOf = (path: string): number => statSync(path, { throwIfNoEntry: false })?.size ?? 0
 
-/** Gives nothing for a line that is torn. */
+/** Gives nothing for a line that is torn. A power cut may leave zeros for what came after it. */
 function parsed<Value>(bytes: Buffer): Value | undefined {
   try {
-    return JSON.parse(String(bytes))
+    return JSON.parse(String(bytes.includes(0) ? bytes.subarray(0, bytes.indexOf(0)) : bytes))
   } catch {
     return undefined
   }

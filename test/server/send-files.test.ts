@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto'
-import { readdirSync, statSync, truncateSync, writeFileSync } from 'node:fs'
+import { appendFileSync, readdirSync, statSync, truncateSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { SendFiles } from '../../server/local/send-files.ts'
@@ -35,6 +35,13 @@ test.each([
   files.end('c', { text: 'é c' })
   const found = ['a', 'b', 'c'].map(id => files.find(id))
   expect(found).toEqual([{ text: 'é a' }, 'started', { text: 'é c' }])
+})
+
+test('a send stays started if a power cut leaves zeros in place of the next line', async () => {
+  const folder = await sent()
+  await new SendFiles(folder).start('a')
+  appendFileSync(join(folder, 'sends.jsonl'), Buffer.alloc(50))
+  expect(new SendFiles(folder).find('a')).toBe('started')
 })
 
 test('the sends of an earlier release are found, and those of a later one are refused', async () => {
