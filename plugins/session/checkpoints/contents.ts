@@ -61,6 +61,8 @@ interface Stored {
   readonly base: string | undefined
   /** How many deltas lead to them. */
   readonly depth: number
+  /** Whether all that they are made from is in the store. Not known yet after a resume. */
+  isIntact?: boolean
 }
 
 /** Keeps the bytes of files: in the store or, for those that the agent may not read, in memory. */
@@ -69,6 +71,8 @@ export class Contents {
   room: number
   readonly #home: ContentsHome
   readonly #stored = new Map<string, Stored>()
+  /** Whether each blob that was looked at since a resume is intact. */
+  readonly #checkedBlobs = new Map<string, boolean>()
   /** Deflated, until the next flush. */
   readonly #waiting = new Map<string, Buffer>()
   #waitingBytes = 0
@@ -84,7 +88,8 @@ export class Contents {
   /** Takes note of a stored entry, from before a resume or since. */
   take(entry: Entry): void {
     const note = (sha256: string, size: number, place: Place, base?: string): void => {
-      const stored = this.#stored.get(sha256) ?? this.#note(sha256, size, base)
+      const known = this.#stored.get(sha256)
+      const stored = known && known.base === base ? known : this.#note(sha256, size, base)
       stored.place = place
     }
     if (entry.type === 'checkpoint.content')
@@ -103,17 +108,21 @@ export class Contents {
    */
   async add(bytes: Buffer, spare: number, before?: Snapshot): Promise<FileState> {
     const state = stateOf(bytes)
-    if (this.#stored.has(state.id)) return state
+    if (await this.#isIntact(state.id)) return state
     const noRoom = { ...state, type: 'omitted', why: 'no_room' } as const
     if (this.room <= spare) return noRoom
     const base = before?.state.type === 'file' ? before.state.id : ''
-    const depth = this.#stored.get(base)?.depth ?? maxDeltas
-    const delta = before?.bytes && depth < maxDeltas ? await deltaOf(before.bytes, bytes) : bytes
+    // What was lost is stored whole, since earlier deltas may be of it.
+    const mayBeDelta =
+      !this.#stored.has(state.id) &&
+      (this.#stored.get(base)?.depth ?? maxDeltas) < maxDeltas &&
+      (await this.#isIntact(base))
+    const delta = before?.bytes && mayBeDelta ? await deltaOf(before.bytes, bytes) : bytes
     const isDelta = delta.length < bytes.length / 2
     const isPlain = isDelta && delta.length <= maxPlainBytes
     const packed = isPlain ? delta : await pack(isDelta ? delta : bytes)
     if (this.room - packed.length < spare) return noRoom
-    this.#note(state.id, packed.length, isDelta ? base : undefined)
+    this.#note(state.id, packed.length, isDelta ? base : undefined).isIntact = true
     this.#waiting.set(state.id, packed)
     this.#waitingBytes += packed.length
     if (this.#waitingBytes >= blobBytes) await this.flush()
@@ -211,14 +220,15 @@ export class Contents {
 
     /** Gives the id of what is lost, if anything is. */
     const bytesOf = async (id: string): Promise<Buffer | string> => {
-      const { place, base, depth = 0 } = this.#stored.get(id) ?? {}
-      const hasBase = base === undefined || this.#stored.get(base)?.depth === depth - 1
-      const packed = place && hasBase && (await packedAt(place))
+      const stored = this.#stored.get(id)
+      if (!stored?.place || !this.#hasBase(stored)) return id
+      // The base comes first, so that only one delta at a time is in memory.
+      const old = stored.base === undefined ? undefined : await bytesOf(stored.base)
+      if (typeof old === 'string') return old
+      const packed = await packedAt(stored.place)
       const bytes = packed && (await unpack(bufferOf(packed)).catch(() => undefined))
-      if (!bytes || base === undefined) return bytes || id
-      const old = await bytesOf(base)
       await yieldThread()
-      return typeof old === 'string' ? old : (ifPossible(() => applyDelta(old, bytes)) ?? id)
+      return (old && bytes ? ifPossible(() => applyDelta(old, bytes)) : bytes) ?? id
     }
 
     return async state => {
@@ -233,6 +243,34 @@ export class Contents {
       const message = `The store has lost the ${lost} of the session "${sessionId}", so nothing was changed.`
       throw new TaploopError('log_damaged', message)
     }
+  }
+
+  /** Depths only fall along a chain, so that not even a damaged log makes a circle. */
+  #hasBase({ base, depth }: Stored): boolean {
+    return base === undefined || (this.#stored.get(base)?.depth ?? depth) < depth
+  }
+
+  /** A log may have come without its blobs, and no new checkpoint must rest on those. */
+  async #isIntact(id: string): Promise<boolean> {
+    const stored = this.#stored.get(id)
+    if (!stored) return false
+    const { place, base } = stored
+    stored.isIntact ??=
+      this.#hasBase(stored) &&
+      (base === undefined || (await this.#isIntact(base))) &&
+      (!place || 'seq' in place || (await this.#hasBlob(place.blob)))
+    return stored.isIntact
+  }
+
+  async #hasBlob(name: string): Promise<boolean> {
+    if (!this.#checkedBlobs.has(name)) {
+      const bytes = await this.#home
+        .blobs()
+        ?.get(this.#home.sessionId, name)
+        .catch(() => undefined)
+      this.#checkedBlobs.set(name, bytes !== undefined && sha256Of(bufferOf(bytes)) === name)
+    }
+    return this.#checkedBlobs.get(name) === true
   }
 
   #note(sha256: string, size: number, base: string | undefined): Stored {

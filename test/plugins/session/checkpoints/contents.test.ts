@@ -1,7 +1,8 @@
 import { createHash } from 'node:crypto'
-import { readdirSync, rmSync, statSync } from 'node:fs'
+import { readdirSync, rmSync, statSync, truncateSync, utimesSync } from 'node:fs'
 import { join } from 'node:path'
 import fc from 'fast-check'
+import { fileStore, forkSession } from 'taploop/plugins'
 import { expect, test } from 'vitest'
 import { applyDelta, deltaOf } from '../../../../plugins/session/checkpoints/delta.ts'
 import { tempFolder } from '../../../support/fixtures.ts'
@@ -86,4 +87,58 @@ test('contents whose base is lost are not made up', async () => {
     message: expect.stringContaining('blob'),
   })
   expect(onDisk('a')).toContain('<eight>')
+})
+
+test.each([
+  ['lost', path => rmSync(path)],
+  ['damaged', path => truncateSync(path, 1000)],
+])('a blob that is %s before a resume spoils no later checkpoint', async (_, spoil) => {
+  const preset = { home: tempFolder() }
+  const first = await project({ a: large }, { preset })
+  await first.turn('Go', edit('a', '<7>', '<seven>'))
+  await first.engine.close()
+  const blobs = join(preset.home, 'sessions/one.blobs')
+  for (const name of readdirSync(blobs)) spoil(join(blobs, name))
+
+  const second = await project({}, { preset, cwd: first.cwd })
+  const one = await second.turn('Go', edit('a', '<8>', '<eight>'))
+  const two = await second.turn('Go', edit('a', '<9>', '<nine>'))
+  await second.engine.close()
+  const { rewind, onDisk } = await project({}, { preset, cwd: first.cwd })
+  await rewind(two, { what: 'files' })
+  expect(onDisk('a')).toBe(large.replace('<7>', '<seven>').replace('<8>', '<eight>'))
+  await rewind(one, { what: 'files' })
+  expect(onDisk('a')).toBe(large.replace('<7>', '<seven>'))
+})
+
+test('a fork goes back through more changes than one chain of deltas holds', async () => {
+  const preset = { home: tempFolder() }
+  const first = await project({ a: large }, { preset })
+  const turns = []
+  for (let from = 0; from < 210; from += 70) {
+    const edits = Array.from({ length: 70 }, (_, at) => edit('a', `<${from + at}>`, '<>'))
+    turns.push([first.onDisk('a'), await first.turn('Go', edits)])
+  }
+  await first.engine.close()
+  const store = fileStore(preset.home)
+  await forkSession(store, 'one', { id: 'two' })
+  await store.delete('one')
+  const { rewind, onDisk } = await project({}, { preset, cwd: first.cwd, id: 'two' })
+  for (const [text, id] of turns.reverse()) {
+    await rewind(id, { what: 'files' })
+    expect(onDisk('a')).toBe(text)
+  }
+})
+
+test('a change beside an edit is kept, though the size and the time of the file stay', async () => {
+  const { turn, rewind, onDisk, save, at } = await project({ a: `${large.repeat(3)}one` })
+  await turn('Go', edit('a', '\none', '\ntwo'))
+  const { atimeMs, mtimeMs } = statSync(at('a'))
+  const theirs = `${large}${large}${large.replace('<1999>', '<ours>')}two`
+  save('a', theirs)
+  utimesSync(at('a'), atimeMs / 1000, mtimeMs / 1000)
+  const id = await turn('Go', edit('a', '\ntwo', '\nsix'))
+  expect(onDisk('a')).toBe(theirs.replace(/two$/, 'six'))
+  await rewind(id)
+  expect(onDisk('a')).toBe(theirs)
 })
