@@ -133,8 +133,11 @@ export interface WorkspaceService {
   list(path: string): Promise<string[]>
   /** The same with their types, in any order. A search without ripgrep is faster with it. */
   entries?(path: string): Promise<readonly FolderEntry[]>
-  /** All of a regular file. Refuses a larger one with the code `file_too_large`. */
-  read(path: string, maxBytes: number): Promise<Uint8Array>
+  /**
+   * All of a regular file. Refuses a larger one with the code `file_too_large`. If the file holds
+   * just what is `expected`, it may give that back instead of a copy.
+   */
+  read(path: string, maxBytes: number, expected?: Uint8Array): Promise<Uint8Array>
   /** A regular file of any size, in chunks. */
   stream(path: string): AsyncIterable<Uint8Array>
   /**

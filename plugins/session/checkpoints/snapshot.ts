@@ -2,7 +2,7 @@ import { basename, dirname } from 'node:path'
 import { errorInfo } from 'taploop'
 import type { FileOmission, WorkspaceService } from 'taploop/kit'
 import { folded, slashed } from 'taploop/kit/permissions'
-import { bufferOf } from 'taploop/kit/tools'
+import { readContents } from 'taploop/kit/tools'
 import { type Snapshot, stateOf, withMode } from './contents.ts'
 import type { Setup } from './setup.ts'
 import { typeOf } from './tree.ts'
@@ -28,7 +28,7 @@ export async function takeSnapshot({ workspace, limits }: Setup, path: string): 
     if (info.type !== 'file') return omitted('not_a_file')
     if (info.size > limits.maxFileBytes)
       return omitted('too_large', `${info.size}:${info.modified}`)
-    const bytes = bufferOf(await workspace.read(path, limits.maxFileBytes))
+    const bytes = await readContents(workspace, path, limits.maxFileBytes)
     return { state: withMode(stateOf(bytes), info.mode), bytes }
   } catch (error) {
     return omitted(errorInfo(error).code === 'file_too_large' ? 'too_large' : 'unreadable')

@@ -8,6 +8,7 @@ import {
   knowledgeOf,
   maxFileBytes,
   type ReadHash,
+  readContents,
   watchedReads,
 } from 'taploop/kit/tools'
 
@@ -70,7 +71,7 @@ async function changeOf(
   if (last?.size === info.size && last.modified === info.modified) return undefined
   if (info.size > maxFileBytes) return 'changed'
   const asked = Date.now()
-  const bytes = await workspace.read(seen.realPath, maxFileBytes)
+  const bytes = await readContents(workspace, seen.realPath)
   if (knowledgeOf(agent, seen.realPath, bytes).knowledge === 'stale') return 'changed'
   stamp(seen, info, asked, workspace)
   return undefined

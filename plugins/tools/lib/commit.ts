@@ -1,15 +1,7 @@
 import { messageOf, TaploopError } from 'taploop'
 import type { WorkspaceService } from 'taploop/kit'
-import {
-  alters,
-  type FilePlan,
-  isSame,
-  type Job,
-  type Plan,
-  planOf,
-  renewed,
-  snapshotOf,
-} from './plan.ts'
+import { expectContents, isSame } from './contents.ts'
+import { alters, type FilePlan, type Job, type Plan, planOf, renewed, snapshotOf } from './plan.ts'
 import { fileServices } from './services.ts'
 
 /**
@@ -55,6 +47,7 @@ function put(
   bytes: Buffer | undefined,
   mode: number | undefined,
 ): Promise<void> {
+  if (bytes) expectContents(workspace, bytes)
   return bytes ? workspace.write(path, bytes, mode) : workspace.remove(path)
 }
 

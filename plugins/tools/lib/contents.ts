@@ -53,16 +53,41 @@ export function sharedEnds(one: Buffer, other: Buffer): { prefix: number; suffix
   return { prefix, suffix }
 }
 
-let hashed: { readonly bytes: WeakRef<Buffer>; readonly sha256: string } | undefined
+/** Less than this is as quickly read and hashed again. */
+const reusedBytes = 16_384
+const latest = new WeakMap<WorkspaceService, WeakRef<Buffer>>()
+const hashes = new WeakMap<Buffer, string>()
+
+/** Notes bytes that the workspace's next `readContents` is likely to find. */
+export function expectContents(workspace: WorkspaceService, bytes: Buffer): void {
+  if (bytes.length > reusedBytes) latest.set(workspace, new WeakRef(bytes))
+}
 
 /**
- * The SHA-256 of bytes that nobody will change. One edit reads the same contents several times, and
- * to compare them with the last takes a twentieth of the time.
+ * All of a file as it is now, in bytes that nobody may change. One edit looks at its file five
+ * times, and while that holds the same, each look gets the same `Buffer`.
  */
+export async function readContents(
+  workspace: WorkspaceService,
+  path: string,
+  maxBytes = maxFileBytes,
+): Promise<Buffer> {
+  const expected = latest.get(workspace)?.deref()
+  const bytes = bufferOf(await workspace.read(path, maxBytes, expected))
+  if (expected && isSame(bytes, expected)) return expected
+  expectContents(workspace, bytes)
+  return bytes
+}
+
+/** Compares two contents, either of which may be that of no file. */
+export function isSame(one: Buffer | undefined, other: Buffer | undefined): boolean {
+  return one === other || Boolean(one && other && one.equals(other))
+}
+
+/** The SHA-256 of bytes that nobody will change. */
 export function sha256Of(bytes: Buffer): string {
-  if (hashed?.bytes.deref()?.equals(bytes)) return hashed.sha256
-  const sha256 = createHash('sha256').update(bytes).digest('hex')
-  if (bytes.length > 16_384) hashed = { bytes: new WeakRef(bytes), sha256 }
+  const sha256 = hashes.get(bytes) ?? createHash('sha256').update(bytes).digest('hex')
+  if (bytes.length > reusedBytes) hashes.set(bytes, sha256)
   return sha256
 }
 

@@ -6,9 +6,11 @@ export {
   bufferOf,
   filePath,
   isBinary,
+  isSame,
   isUtf16,
   maxFileBytes,
   missing,
+  readContents,
   sha256Of,
   sharedEnds,
   statFile,
@@ -23,7 +25,7 @@ export {
   withFiles,
 } from './ignore-rules.ts'
 export { resolvePath, workingFolder } from './paths.ts'
-export { type Change, type Found, isSame, type Step } from './plan.ts'
+export type { Change, Found, Step } from './plan.ts'
 export {
   changeLine,
   followEntry,

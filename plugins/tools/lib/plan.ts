@@ -10,7 +10,7 @@ import {
   TaploopError,
 } from 'taploop'
 import { sentMessages, type WorkspaceService, yieldThread } from 'taploop/kit'
-import { bufferOf, maxFileBytes, statFile } from './contents.ts'
+import { isSame, readContents, statFile } from './contents.ts'
 import { unifiedDiff } from './diff.ts'
 import { type Knowledge, knowledgeOf } from './read-hashes.ts'
 import { fileServices } from './services.ts'
@@ -177,11 +177,6 @@ export function alters({ found, after, mode }: FilePlan): boolean {
   return !isSame(found?.bytes, after) || Boolean(after && mode && mode !== found?.mode)
 }
 
-/** Compares two contents, either of which may be that of no file. */
-export function isSame(one: Buffer | undefined, other: Buffer | undefined): boolean {
-  return one && other ? one.equals(other) : one === other
-}
-
 /** A file as it is at this moment. */
 export async function snapshotOf(
   workspace: WorkspaceService,
@@ -190,7 +185,7 @@ export async function snapshotOf(
 ): Promise<Snapshot> {
   const realPath = resolved ?? (await workspace.realPath(path))
   const info = await statFile(workspace, path)
-  const bytes = info && bufferOf(await workspace.read(path, maxFileBytes))
+  const bytes = info && (await readContents(workspace, path))
   return { realPath, bytes, mode: info?.mode }
 }
 

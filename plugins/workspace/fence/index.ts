@@ -62,7 +62,7 @@ function fenced(
     stat: async path => ((await isInside(path)) ? files.stat(path) : undefined),
     list: async path => files.list(await inside(path)),
     entries: entries && (async path => entries(await inside(path))),
-    read: async (path, maxBytes) => files.read(await inside(path), maxBytes),
+    read: async (path, ...terms) => files.read(await inside(path), ...terms),
     async *stream(path) {
       yield* files.stream(await inside(path))
     },

@@ -32,7 +32,8 @@ export function localFiles(root: string, env: Environment): Omit<WorkspaceServic
     absolutePath(path, from === root ? root : resolve(from), root, env.HOME)
   const reading: Pick<WorkspaceService, 'list' | 'read'> = {
     list: async path => listFolder(resolve(path)),
-    read: async (path, maxBytes) => readWhole(resolve(path), maxBytes),
+    read: async (path, maxBytes, expected) =>
+      readWhole(resolve(path), maxBytes, undefined, expected),
   }
   return {
     root,

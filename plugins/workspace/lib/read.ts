@@ -58,9 +58,16 @@ function listSmall(at: string): string[] | undefined {
   }
 }
 
-/** All of a regular file of at most `maxBytes`. */
-export async function readWhole(path: string, maxBytes: number, at = path): Promise<Uint8Array> {
+/** All of a regular file of at most `maxBytes`. Gives `expected` itself if the file holds that. */
+export async function readWhole(
+  path: string,
+  maxBytes: number,
+  at = path,
+  expected?: Uint8Array,
+): Promise<Uint8Array> {
   try {
+    if (expected && expected.length <= maxBytes && isLocal(at) && (await holds(at, expected)))
+      return expected
     const most = Math.min(maxBytes, smallBytes)
     const bytes = isLocal(at) && (await runSyncYielding(() => readSmall(at, most)))
     if (bytes) return bytes
@@ -80,11 +87,36 @@ export async function readIfPresent(
   return (await fileInfo(path)) && readWhole(path, maxBytes)
 }
 
+/** A file without blocks may be made up by a driver, or be waiting in a cloud, and take any time. */
+const isOnDisk = (stats: Stats): boolean => stats.isFile() && stats.blocks > 0
+
+/** Filled and compared in one synchronous call, so all reads share it. */
+let scratch: Buffer | undefined
+
+/** Reads all of a file to compare it, but allocates nothing: the garbage costs more than the read. */
+async function holds(at: string, expected: Uint8Array): Promise<boolean> {
+  const isAsLong = (stats: Stats): boolean => isOnDisk(stats) && stats.size === expected.length
+  if (!isAsLong(statSync(at))) return false
+  const file = openSync(at, readFlags)
+  function holdsPart(from: number): boolean {
+    scratch ??= Buffer.allocUnsafeSlow(smallBytes)
+    const part = scratch.subarray(0, readSync(file, scratch, 0, smallBytes, from))
+    return part.equals(expected.subarray(from, from + smallBytes))
+  }
+  try {
+    let isSame = isAsLong(fstatSync(file))
+    // The last part is short or empty, which shows a file that has grown.
+    for (let from = 0; isSame && from <= expected.length; from += smallBytes)
+      isSame = await runSyncYielding(() => holdsPart(from))
+    return isSame
+  } finally {
+    closeSync(file)
+  }
+}
+
 /** Gives `undefined` for anything but a small regular file that holds as much as it claims. */
 function readSmall(at: string, maxBytes: number): Buffer | undefined {
-  // A file without blocks may be made up by a driver, or be waiting in a cloud, and take any time.
-  const isSmall = (stats: Stats): boolean =>
-    stats.isFile() && stats.size <= maxBytes && stats.blocks > 0
+  const isSmall = (stats: Stats): boolean => isOnDisk(stats) && stats.size <= maxBytes
   if (!isSmall(statSync(at))) return undefined
   const file = openSync(at, readFlags)
   try {

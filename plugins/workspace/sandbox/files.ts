@@ -115,8 +115,8 @@ export function confinedFiles(
       using('list', path, (found, path) =>
         found.real === '/proc' ? [] : listFolder(path, readable(found)),
       ),
-    read: (path, maxBytes) =>
-      using('read', path, (found, path) => readWhole(path, maxBytes, readable(found))),
+    read: (path, maxBytes, expected) =>
+      using('read', path, (found, path) => readWhole(path, maxBytes, readable(found), expected)),
   }
 
   return {

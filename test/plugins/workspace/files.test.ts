@@ -11,6 +11,7 @@ import {
   symlinkSync,
 } from 'node:fs'
 import { join } from 'node:path'
+import { readWhole } from 'taploop/kit/workspace'
 import { describe, expect, test } from 'vitest'
 import { tempFolder } from '../../support/fixtures.ts'
 import { host, openWorkspace, textFrom } from './open.ts'
@@ -175,3 +176,23 @@ describe('remove', () => {
     expect(text(root, 'folder/a')).toBe('a')
   })
 })
+
+test.each([20_000, 256 * 1024, 600_000])(
+  'a read gives expected bytes only if the file holds those %i',
+  async size => {
+    const expected = Buffer.alloc(size, 'ab')
+    const changedAt = at => Buffer.from(expected).fill('x', at, at + 1)
+    const others = [
+      changedAt(0),
+      changedAt(size - 1),
+      expected.subarray(1),
+      Buffer.alloc(size + 1, 'ab'),
+    ]
+    const folder = tempFolder({ same: expected, ...others })
+    const read = (name, most = 1e6) => readWhole(`${folder}/${name}`, most, undefined, expected)
+    expect((await read('same')) === expected).toBe(true)
+    for (const [name, bytes] of others.entries()) expect(bytes.equals(await read(name))).toBe(true)
+    await expect(read('same', size - 1)).rejects.toMatchObject({ code: 'file_too_large' })
+    await expect(read('none')).rejects.toMatchObject({ code: 'file_not_found' })
+  },
+)
