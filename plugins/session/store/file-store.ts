@@ -35,7 +35,7 @@ export function fileStore(home: string, { retry }: { readonly retry?: Retry } = 
   const blobsOf = (id: string): string => pathOf(id, '.blobs')
   const lock = (id: string): Promise<Lock> => Lock.acquire(join(folder, `${id}.lock`), id)
 
-  /** While its lock is held, nobody else can move a log's lines. */
+  /** While its lock is held, no other session can move a log's lines. */
   const opened = new Map<string, FileLog>()
 
   /** Any folder on the way may be new as well, until the first log's name is on disk. */
@@ -81,7 +81,10 @@ export function fileStore(home: string, { retry }: { readonly retry?: Retry } = 
       explained(folder, async () => {
         // One that is before `after`, so that an entry follows it.
         const from = opened.get(id)?.positions.findLast(({ seq }) => seq < after)
-        const { entries } = await load(id, { from, enough: ({ seq }) => seq >= through })
+        const enough: Reading['enough'] = ({ seq }) => seq >= through
+        // An edit by hand may have moved the lines, and only a read from the start can tell damage.
+        const part = from && (await load(id, { from, enough }).catch(() => undefined))
+        const { entries } = part?.entries.length ? part : await load(id, { enough })
         if (entries.length === 0) throw unknownSession(id)
         return entries
       }),

@@ -39,8 +39,9 @@ test('without a home, a session resumes within its engine and in no other', asyn
   expect((await testSession(plugins, { id: 's' })).messages).toEqual([])
 })
 
-test('a range of an open log is read without most of the rest', async () => {
-  const sessions = fileStore(tempFolder())
+test('a range of an open log is read without most of the rest, and after an edit by hand', async () => {
+  const home = tempFolder()
+  const sessions = fileStore(home)
   const log = await sessions.open('s')
   onTestFinished(() => log.close())
   for (let seq = 1; seq <= 100; seq++)
@@ -48,6 +49,13 @@ test('a range of an open log is read without most of the rest', async () => {
   const read = await sessions.read('s', { after: 60, through: 62 })
   expect(read.at(-1).seq).toBe(62)
   expect(read.length).toBeLessThan(10)
+
+  const path = join(home, 'sessions/s.jsonl')
+  for (const removed of [/x{100}/, /x{100}/g]) {
+    writeFileSync(path, readFileSync(path, 'utf8').replace(removed, ''))
+    const again = await sessions.read('s', { after: 60, through: 62 })
+    expect(again.slice(-2).map(({ seq }) => seq)).toEqual([61, 62])
+  }
 })
 
 describe('a title', () => {
