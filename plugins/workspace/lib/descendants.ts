@@ -11,6 +11,9 @@ import {
 /** With so few new processes the system's ids do not go all the way round. */
 const fewForks = 1000
 
+/** The ids of all trees' leaders that are not yet reaped. Only descent leads into their sessions. */
+const leaders = new Set<number | undefined>()
+
 /** Finds what a process has started, and remembers it, since a parent's death hides the descent. */
 export class Descendants {
   readonly #leader: number
@@ -26,6 +29,12 @@ export class Descendants {
     this.#treeId = treeId
     this.#since = rowOf(leader)?.started ?? 0
     this.#moment = { ...currentMoment(), id: leader }
+    leaders.add(leader)
+  }
+
+  /** From now on the leader's id may be anybody's. */
+  reaped(): void {
+    leaders.delete(this.#leader)
   }
 
   /** Tells it that `find` has since seen all that was alive then, so that it can read less. */
@@ -50,7 +59,9 @@ export class Descendants {
     for (const row of rows) {
       const inside = row.group === leader || row.session === leader
       const known = this.#known.get(row.pid) === row.started
-      if (inside || known || (await treeIdOf(row)) === this.#treeId) found.add(row)
+      if (inside || known) found.add(row)
+      // To read the variables of every other tree's processes would cost n² for n trees.
+      else if (!leaders.has(row.session) && (await treeIdOf(row)) === this.#treeId) found.add(row)
     }
     // A set's iterator also visits what is added on the way.
     for (const { pid, started } of found) {

@@ -56,6 +56,7 @@ class PosixTree implements Tree {
     this.#leader = child.pid as number
     this.#control = child.stdio[3] as Duplex
     this.#descendants = new Descendants(this.#leader, id)
+    child.once('exit', () => this.#descendants.reaped())
     this.#supervisorGone = exitOf(child)
 
     // A supervisor that was killed breaks its line; `supervisorGone` tells of that.
