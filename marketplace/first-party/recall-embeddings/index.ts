@@ -2,8 +2,8 @@ import { join } from 'node:path'
 import { messageOf } from 'taploop'
 import { configurable, HostProxy, Ranker } from 'taploop/kit'
 import { modelFile } from './files.ts'
-import { cachedModel } from './model.ts'
-import { type Embed, loadEncoder } from './onnx.ts'
+import { cachedModel, type Model } from './model.ts'
+import { loadEncoder } from './onnx.ts'
 import { FusedIndex } from './ranking.ts'
 
 /** Options of `recall-embeddings`. */
@@ -27,7 +27,7 @@ const text = { type: 'string', minLength: 1 }
 const count = { type: 'integer', minimum: 1 }
 
 /** Has `Recall` rank passages by their meaning as well as by their words. */
-export default configurable<RecallEmbeddingsOptions, Embed>({
+export default configurable<RecallEmbeddingsOptions, Model>({
   name: 'recall-embeddings',
   properties: {
     home: text,
@@ -53,12 +53,12 @@ export default configurable<RecallEmbeddingsOptions, Embed>({
       const read = (file: string) => modelFile(file, origin, closing.signal)
       return cachedModel(() => loadEncoder(read), maxPassages)
     },
-    apply({ provide, agent }, embed) {
+    apply({ provide, agent }, loaded) {
       const onFailure = (error: unknown): void => {
         const message = `Recall went by words alone, since the model ${model} failed: ${messageOf(error)}`
         agent.emit({ type: 'diagnostic', level: 'warning', code: 'embeddings_failed', message })
       }
-      const terms = { embed, maxMs, maxPassages, onFailure }
+      const terms = { model: loaded, maxMs, maxPassages, onFailure }
       provide(Ranker, { createIndex: async byWords => new FusedIndex(await byWords(), terms) })
     },
   }),

@@ -1,25 +1,38 @@
 import { createHash } from 'node:crypto'
-import type { Embed } from './onnx.ts'
+import type { Encode } from './onnx.ts'
+import { direction } from './vectors.ts'
+
+/** Gives vectors of length 1. */
+export interface Model {
+  /** One for a whole text. */
+  embed(text: string): Promise<Float32Array>
+  /** One for each of its tokens. */
+  tokens(text: string): Promise<Float32Array[]>
+}
 
 /** Loads a model on first use, and keeps its latest vectors, since a rewind or a pause drops an index. */
-export function cachedModel(load: () => Promise<Embed>, maxVectors: number): Embed {
+export function cachedModel(load: () => Promise<Encode>, maxVectors: number): Model {
   /** The least recently used come first. */
   const vectors = new Map<string, Float32Array>()
-  let loading: Promise<Embed> | undefined
-  return async given => {
+  let loading: Promise<Encode> | undefined
+  const encode: Encode = async text => {
     loading ??= load().catch(error => {
       loading = undefined
       throw error
     })
-    const embed = await loading
-    const text = asProse(given)
-    const key = createHash('sha256').update(text).digest('base64')
-    const vector = vectors.get(key) ?? (await embed(text))
-    vectors.delete(key)
-    vectors.set(key, vector)
-    const [oldest = ''] = vectors.keys()
-    if (vectors.size > maxVectors) vectors.delete(oldest)
-    return vector
+    return (await loading)(asProse(text))
+  }
+  return {
+    async embed(text) {
+      const key = createHash('sha256').update(asProse(text)).digest('base64')
+      const vector = vectors.get(key) ?? direction(await encode(text))
+      vectors.delete(key)
+      vectors.set(key, vector)
+      const [oldest = ''] = vectors.keys()
+      if (vectors.size > maxVectors) vectors.delete(oldest)
+      return vector
+    },
+    tokens: async text => (await encode(text)).slice(1, -1).map(token => direction([token])),
   }
 }
 

@@ -1,7 +1,7 @@
 import { createRequire } from 'node:module'
 
-/** Gives a text's vector, of length 1. */
-export type Embed = (text: string) => Promise<Float32Array>
+/** Gives a vector for each token of a text, with those that mark its start and its end. */
+export type Encode = (text: string) => Promise<Float32Array[]>
 
 // The parts of the libraries that are used. Their own types are not there when Taploop is built.
 interface Tokenizers {
@@ -19,8 +19,8 @@ interface InferenceSession {
 /** As long as the texts that the default model was trained on. */
 const maxTokens = 256
 
-/** Loads a sentence encoder, whose vector is the mean of those of a text's tokens. */
-export async function loadEncoder(read: (file: string) => Promise<Buffer>): Promise<Embed> {
+/** Loads a sentence encoder. */
+export async function loadEncoder(read: (file: string) => Promise<Buffer>): Promise<Encode> {
   const require = createRequire(import.meta.url)
   const { Tokenizer }: Tokenizers = require('@huggingface/tokenizers')
   const { InferenceSession, Tensor }: Runtime = require('onnxruntime-node')
@@ -39,10 +39,7 @@ export async function loadEncoder(read: (file: string) => Promise<Buffer>): Prom
       return [name, new Tensor('int64', BigInt64Array.from(values, BigInt), [1, ids.length])]
     })
     const { data } = (await session.run(Object.fromEntries(inputs))).last_hidden_state
-    const sum = new Float32Array(data.length / ids.length)
-    for (let at = 0; at < data.length; at++)
-      sum[at % sum.length] = (sum[at % sum.length] as number) + (data[at] as number)
-    const length = Math.hypot(...sum)
-    return sum.map(value => value / length)
+    const size = data.length / ids.length
+    return ids.map((_, at) => data.subarray(at * size, (at + 1) * size))
   }
 }
