@@ -1,5 +1,5 @@
 // The catalogue's package recall-embeddings, with its library and its model, in .cache/.
-import { cpSync, existsSync, mkdirSync, mkdtempSync, rmSync, symlinkSync } from 'node:fs'
+import { cpSync, lstatSync, mkdirSync, mkdtempSync, rmSync, symlinkSync, unlinkSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { pathToFileURL } from 'node:url'
@@ -19,10 +19,10 @@ export async function installEmbeddings() {
   mkdirSync(folder, { recursive: true })
   cpSync(join(root, 'dist/catalogue/recall-embeddings'), folder, { recursive: true })
   const taploop = join(folder, 'node_modules/taploop')
-  if (!existsSync(taploop)) {
-    npm(folder, 'install --ignore-scripts --no-audit --no-fund')
-    symlinkSync(root, taploop, 'junction')
-  }
+  // A cache may come from another checkout.
+  if (lstatSync(taploop, { throwIfNoEntry: false })) unlinkSync(taploop)
+  else npm(folder, 'install --ignore-scripts --no-audit --no-fund')
+  symlinkSync(root, taploop, 'junction')
   const home = mkdtempSync(join(tmpdir(), 'taploop-bench-'))
   const { search, close } = await resumed([], {
     home,
