@@ -219,23 +219,24 @@ export class Contents {
     }
 
     /** Gives the id of what is lost, if anything is. */
-    const bytesOf = async (id: string): Promise<Buffer | string> => {
+    const piecesOf = async (id: string): Promise<Buffer[] | string> => {
       const stored = this.#stored.get(id)
       if (!stored?.place || !this.#hasBase(stored)) return id
-      // The base comes first, so that only one delta at a time is in memory.
-      const old = stored.base === undefined ? undefined : await bytesOf(stored.base)
+      // The base comes first, so that large deltas are not all in memory at once.
+      const old = stored.base === undefined ? undefined : await piecesOf(stored.base)
       if (typeof old === 'string') return old
       const packed = await packedAt(stored.place)
       const bytes = packed && (await unpack(bufferOf(packed)).catch(() => undefined))
       await yieldThread()
-      return (old && bytes ? ifPossible(() => applyDelta(old, bytes)) : bytes) ?? id
+      return (bytes && (old ? ifPossible(() => applyDelta(old, bytes)) : [bytes])) ?? id
     }
 
     return async state => {
       if (state.type !== 'file' && state.type !== 'secret') return undefined
       const secret = this.#secrets.get(state.id)
       if (secret) return secret.bytes
-      const bytes = await bytesOf(state.id)
+      const pieces = await piecesOf(state.id)
+      const bytes = typeof pieces === 'string' ? pieces : Buffer.concat(pieces)
       if (typeof bytes !== 'string' && sha256Of(bytes) === state.id) return bytes
       const id = typeof bytes === 'string' ? bytes : state.id
       const place = this.#stored.get(id)?.place

@@ -1,5 +1,6 @@
 import { yieldThread } from 'taploop/kit'
 import { sharedEnds } from 'taploop/kit/tools'
+import { smallBytes } from 'taploop/kit/workspace'
 
 // A delta is a line of JSON and then new bytes. The line lists the parts of the result in order:
 // `[start, size]` comes from the base, and a number takes so many of the new bytes.
@@ -14,6 +15,7 @@ const anchorShares = [0.5, 0.43, 0.59, 0.31, 0.73]
 const minDivided = 1024
 /** Each level searches the base a few times at most. */
 const maxDepth = 12
+const maxPieces = 1000
 
 /** What makes `next` of `base`. */
 export async function deltaOf(base: Buffer, next: Buffer): Promise<Buffer> {
@@ -61,15 +63,27 @@ async function sharedPlace(
   return undefined
 }
 
-/** What a delta makes of its base. */
-export function applyDelta(base: Buffer, delta: Buffer): Buffer {
+/** What a delta makes of its base. Both are in pieces, so that a chain does not copy a file each time. */
+export function applyDelta(base: readonly Buffer[], delta: Buffer): Buffer[] {
   let used = delta.indexOf(10) + 1
   const parts: Part[] = JSON.parse(delta.toString('latin1', 0, used))
-  return Buffer.concat(
-    parts.map(part => {
-      if (typeof part !== 'number') return base.subarray(part[0], part[0] + part[1])
+  const pieces: Buffer[] = []
+  // Parts come in the order of the base, whose piece at `index` starts at `offset`.
+  let [index, offset] = [0, 0]
+  for (const part of parts) {
+    if (typeof part === 'number') {
+      pieces.push(delta.subarray(used, used + part))
       used += part
-      return delta.subarray(used - part, used)
-    }),
-  )
+      continue
+    }
+    const [start, end] = [part[0], part[0] + part[1]]
+    for (let piece = base[index]; piece && offset < end; piece = base[++index]) {
+      if (offset + piece.length > start)
+        pieces.push(piece.subarray(Math.max(0, start - offset), end - offset))
+      if (offset + piece.length > end) break
+      offset += piece.length
+    }
+  }
+  // A piece keeps all of its delta in memory.
+  return pieces.length > maxPieces || delta.length > smallBytes ? [Buffer.concat(pieces)] : pieces
 }

@@ -42,9 +42,11 @@ test('a delta gives the new contents, however they differ', async () => {
     fc.nat(3000).map(size => 'a'.repeat(size)),
   )
   const contents = fc.array(piece).map(pieces => Buffer.from(pieces.join('')))
-  const property = fc.asyncProperty(contents, contents, async (base, next) =>
-    applyDelta(base, await deltaOf(base, next)).equals(next),
-  )
+  const property = fc.asyncProperty(contents, contents, contents, async (base, next, last) => {
+    const pieces = applyDelta([base], await deltaOf(base, next))
+    const chained = applyDelta(pieces, await deltaOf(next, last))
+    return Buffer.concat(pieces).equals(next) && Buffer.concat(chained).equals(last)
+  })
   await fc.assert(property, { seed: 25, numRuns: 500 })
 })
 
@@ -117,8 +119,9 @@ test('a fork goes back through more changes than one chain of deltas holds', asy
   const turns = []
   for (let from = 0; from < 210; from += 70) {
     const edits = Array.from({ length: 70 }, (_, at) => edit('a', `<${from + at}>`, '<>'))
-    turns.push([first.onDisk('a'), await first.turn('Go', edits)])
+    turns.push([first.onDisk('a'), await first.turn('Go', ...edits)])
   }
+  expect(first.onDisk('a').match(/<>/g)).toHaveLength(210)
   await first.engine.close()
   const store = fileStore(preset.home)
   await forkSession(store, 'one', { id: 'two' })
