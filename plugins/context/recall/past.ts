@@ -5,6 +5,7 @@ import {
   type Entry,
   type Reply,
   type Result,
+  textOf,
   type UserMessage,
 } from 'taploop'
 import { type Passage, pathsUsedBy, weightOf } from 'taploop/kit'
@@ -18,7 +19,7 @@ export interface Item {
   readonly content: readonly Content[]
   /** The call that it is, or that it came of. */
   readonly call?: PastCall
-  /** The calls that started the background tasks whose output it holds. */
+  /** The earlier calls whose output it holds, by way of a background task or a saved file. */
   readonly starts?: readonly PastCall[]
 }
 
@@ -35,6 +36,9 @@ export interface PastCall extends Call {
 
 /** Notes that hold someone's message. Most others repeat files or state, which cannot be judged again. */
 const messageSources = ['subagents', 'cron']
+
+/** The name of a file in which `output-files` has saved long output. */
+const savedName = /\b[0-9a-f]{10}\.txt\b/g
 
 /** How far the entries of one agent have been taken. */
 interface Progress {
@@ -54,6 +58,7 @@ export class Past {
   readonly calls = new Map<string, PastCall>()
   bytes = 0
   readonly #tasks = new Map<unknown, PastCall>()
+  readonly #saved = new Map<string, readonly PastCall[]>()
   readonly #agents = new Map<string, Progress>()
   readonly #isIsolated: boolean
   #seq = 0
@@ -107,7 +112,7 @@ export class Past {
     else if (named) {
       const call = this.#call({ ...named, id: source }, folder)
       call.status = 'ok'
-      call.result = this.#add({ kind: 'note', content, call })
+      call.result = this.#add({ kind: 'note', content, call, starts: this.#trace(call, content) })
     } else if (taskIds || messageSources.includes(source)) {
       const starts = taskIds?.flatMap(id => this.#tasks.get(id) ?? [])
       this.#add({ kind: 'note', content, starts })
@@ -119,10 +124,20 @@ export class Past {
     const taskId = details?.taskId ?? (details?.task as { id?: string } | undefined)?.id
     const start = this.#tasks.get(taskId)
     if (taskId && !start && call.name !== 'TaskOutput') this.#tasks.set(taskId, call)
+    const starts = this.#trace(call, content, start)
     if (!isOwn) return
     call.status = status
     call.paths = [...pathsUsedBy(call, result), ...[details?.shownFiles ?? []].flat().map(String)]
-    call.result = this.#add({ kind: 'result', content, call, starts: start && [start] })
+    call.result = this.#add({ kind: 'result', content, call, starts })
+  }
+
+  /** The earlier calls that this output came of. A saved file comes of the first to name it. */
+  #trace(call: PastCall, content: readonly Content[], task?: PastCall): PastCall[] {
+    const names = `${JSON.stringify(call.input)} ${textOf({ content })}`.match(savedName) ?? []
+    const earlier = names.flatMap(name => this.#saved.get(name) ?? [])
+    const starts = [...new Set(task ? [task, ...earlier] : earlier)]
+    for (const name of names) if (!this.#saved.has(name)) this.#saved.set(name, [...starts, call])
+    return starts
   }
 
   #call({ id, name, input }: Call, folder: string | undefined): PastCall {

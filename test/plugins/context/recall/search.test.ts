@@ -57,7 +57,8 @@ test('what was rewound or cleared does not come back', async () => {
 })
 
 describe('what has since been denied', () => {
-  const files = { 'keys/a-1-b.txt': 'marmot', 'b.txt': 'other' }
+  const long = `${filler(2000)}\nmarmot\n${filler(2000)}`
+  const files = { 'keys/a-1-b.txt': 'marmot', 'b.txt': 'other', long }
   const file = 'keys/a-1-b.txt'
   const cd = ['Bash', { command: 'cd keys' }]
   test.each([
@@ -78,6 +79,11 @@ describe('what has since been denied', () => {
       'Bash(cat:*)',
       ['Bash', { command: `cat ${file}; sleep 60`, run_in_background: true }],
       ['TaskOutput', ({ details }) => ({ task_id: details.task.id, wait_for: 'm.rmot' })],
+    ],
+    [
+      'Read(long)',
+      ['Bash', { command: 'cat long' }],
+      ['Read', ({ text }) => ({ file_path: /are in (.*), lines/.exec(text)[1], offset: 1990 })],
     ],
   ])('by %s stays out, case %#', async (rule, ...calls) => {
     const { run, find, recall, deny, events } = await recalling(files)
