@@ -9,7 +9,8 @@ export async function watchDisk() {
   const handle = await open(process.execPath)
   await handle.close()
   const prototype = Object.getPrototypeOf(handle)
-  const sizes = new Map()
+  const [sizes, ended] = [new Map(), new Map()]
+  let started = 0
   const disk = {
     datasyncs: 0,
     failure: undefined,
@@ -19,7 +20,11 @@ export async function watchDisk() {
     const { ino, size } = fstatSync(fd)
     if (method === 'datasync') disk.datasyncs++
     if (disk.failure?.method === method) throw Object.assign(new Error('EIO'), { code: 'EIO' })
+    const sync = ++started
     await force()
+    // An earlier sync may end after a later one.
+    if (sync < ended.get(ino)) return
+    ended.set(ino, sync)
     sizes.set(ino, size)
   }
   const spies = ['sync', 'datasync'].flatMap(method => {

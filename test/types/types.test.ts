@@ -54,7 +54,10 @@ test('mistakes are errors whose messages name them, and the right forms compile'
 })
 
 const load = path => import(/* @vite-ignore */ `../../${path}`)
-const plugins = await findPlugins(load)
+// A package of the catalogue brings its own types.
+const plugins = (await findPlugins(load)).filter(({ files }) =>
+  files.every(({ path }) => !path.startsWith('marketplace/first-party/')),
+)
 const found = [...(await registrations(plugins, load)).found.values()]
 const actions = found.flatMap(({ actions }) => actions.map(({ name }) => name))
 const tools = [

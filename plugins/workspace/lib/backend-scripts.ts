@@ -5,7 +5,10 @@ import { treeVariable } from './environment.ts'
 /** Prints NUL-ended fields: the kind of system, bash, ripgrep and its version, and the variables. */
 export const surveyScript = String.raw`
 printf '%s\0' "$OSTYPE" "$BASH" "$(type -P rg)" "$(rg --version 2>/dev/null </dev/null)"
-for __taploop in $(compgen -e); do printf '%s=%s\0' "$__taploop" "${'$'}{!__taploop}"; done
+for __taploop in $(compgen -e); do
+  [[ $__taploop == *[![:alnum:]_]* || $__taploop == [0-9]* || ! ${'$'}{!__taploop+set} ]] ||
+    printf '%s=%s\0' "$__taploop" "${'$'}{!__taploop}"
+done
 `
 
 /** Runs its first argument as a script, with no variable or exported function but the marks. */
