@@ -15,7 +15,7 @@ export const used = {
   'permission-shell': 'judgeShell',
   skills: 'demand',
   store: 'headerLine',
-  subagents: 'foreground',
+  subagents: 'outputOf',
   background: 'report',
   anthropic: 'bodyOf',
   compaction: 'summaryPrompt',
