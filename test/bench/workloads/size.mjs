@@ -14,7 +14,11 @@ export default {
     const [copy, user] = [join(home, 'copy'), join(home, 'user')]
     // A copy without scripts, since packing in place would build dist/ again.
     const manifest = { ...manifestOf(root), scripts: {} }
-    for (const name of [...manifest.files, 'README.md', 'LICENSE'])
+    for (const name of [
+      ...manifest.files.filter(name => !name.startsWith('!')),
+      'README.md',
+      'LICENSE',
+    ])
       cpSync(join(root, name), join(copy, name), { recursive: true })
     writeFileSync(join(copy, 'package.json'), JSON.stringify(manifest))
     const tarball = npm(copy, 'pack --silent')
