@@ -46,9 +46,8 @@ export function createAgent(
 
   /** What plugins hold of this agent. With `turn`, it appends and spawns in that turn's name. */
   function handleWith<Extra extends object>(extra: Extra, turn?: Turn): Agent & Extra {
-    const fields: Omit<Handle, 'messages' | 'main' | 'busy'> = {
+    const fields: Omit<Agent, 'messages' | 'main' | 'busy'> = {
       ...identity,
-      [current]: now,
       append(draft) {
         const stored = append(draft, handle, turn)
         // An append that nobody awaits must not bring down a process that serves other tenants.
@@ -65,6 +64,7 @@ export function createAgent(
       interrupt,
       ...extra,
     }
+    Object.defineProperty(fields, current, { value: now })
     const handle = Object.freeze(Object.defineProperties(fields, getters)) as Handle & Extra
     return handle
   }
