@@ -50,7 +50,9 @@ async function play(interruptAt) {
   let counted = 0
   let interrupted
   session.on(event => {
-    if (!event.type.endsWith('.output') && counted++ === interruptAt) {
+    // How many of these come depends on how far the build has got.
+    const varies = event.type.endsWith('.output') || event.type === 'checkpoint.updated'
+    if (!varies && counted++ === interruptAt) {
       left.length = 0
       interrupted = session.interrupt()
     } else if (event.type === 'plan.proposed')
