@@ -28,6 +28,11 @@ export function escapeNoteTags(text: string): string {
   return escaped === text ? text : `${escaped}\n["&lt;" before "note" stands for "<".]`
 }
 
+/** For text inside an element of this name, which must close or imitate neither that nor a note. */
+export function escapeElementTags(name: string, text: string): string {
+  return text.replace(new RegExp(String.raw`<(?=[\s/]{0,40}(note|${name})\b)`, 'gi'), '&lt;')
+}
+
 /** Whether a message is a note from this source, and holds `text` if that is given. */
 export function isNote(message: Message, source: string, text?: string): boolean {
   if (message.role !== 'user' || message.source !== source) return false
@@ -36,7 +41,7 @@ export function isNote(message: Message, source: string, text?: string): boolean
 
 /** The latest note from this source. It is quick enough to ask for before each step. */
 export function lastNote({ messages }: Agent, source: string): Message | undefined {
-  // `findLast` is many times slower on a frozen array.
+  // A plain loop, since with no such note it passes over the whole history.
   for (let at = messages.length - 1; at >= 0; at--)
     if ((messages[at] as UserMessage).source === source) return messages[at]
   return undefined

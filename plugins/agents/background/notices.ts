@@ -1,5 +1,5 @@
 import { type ActiveAgent, type Agent, textOf } from 'taploop'
-import { appendNote, clip, type TaskInfo } from 'taploop/kit'
+import { appendNote, clip, escapeElementTags, type TaskInfo } from 'taploop/kit'
 import type { Task } from './task.ts'
 
 const source = 'background'
@@ -56,7 +56,7 @@ function element(
   body: string | undefined,
 ): string {
   const output = body === undefined ? 'withheld' : undefined
-  const inert = (text: string): string => text.replace(/<(?=[\s/]{0,40}(note|task)\b)/gi, '&lt;')
+  const inert = (text: string): string => escapeElementTags('task', text)
   const attributes = Object.entries({ id, kind, status, exit_code: exitCode, description, output })
     .filter(([, value]) => value !== undefined)
     .map(([name, value]) => `${name}=${inert(JSON.stringify(String(value)))}`)
