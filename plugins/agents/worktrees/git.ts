@@ -9,7 +9,8 @@ import { withoutProjectCode } from 'taploop/kit/workspace'
  * repository that lasts for one script and has no settings, so that it takes files byte for byte
  * and can run no filter. Its objects are kept in a tree's state folder, apart from the user's.
  * `files` passes on the names of files and links that lie behind no link, and gives folders to `$1`.
- * It reads them from a file, since bash reads a pipe byte by byte.
+ * It reads them from a file, since bash reads a pipe byte by byte. `unfiltered` runs `g` or `own`
+ * with every filter turned off.
  */
 const prelude = String.raw`set -eo pipefail
 unset CDPATH GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_COMMON_DIR GIT_OBJECT_DIRECTORY GIT_NAMESPACE
@@ -19,6 +20,13 @@ g() { ${guardedGit} "$@"; }
 own() { g --git-dir="$tree/.git" --work-tree="$tree" "$@"; }
 plain() { GIT_CONFIG_GLOBAL=/dev/null GIT_CONFIG_NOSYSTEM=1 g "$@"; }
 raw() { GIT_OBJECT_DIRECTORY=$state/objects plain --git-dir="$temp" --work-tree=. "$@"; }
+commit() { g -c user.name=Taploop -c user.email=taploop@localhost commit-tree --no-gpg-sign "$@"; }
+unfiltered() {
+  local key off=(-c core.safecrlf=false)
+  "$1" config -z --name-only --list > "$temp/keys-$1"
+  while IFS= read -r -d '' key; do [[ $key != filter.* ]] || off+=("--config-env=$key=NONE"); done < "$temp/keys-$1"
+  NONE= "$1" "${'$'}{off[@]}" "${'$'}{@:2}"
+}
 begin() {
   temp=$(mktemp -d)
   trap 'rm -rf "$temp"' EXIT

@@ -19,6 +19,7 @@ import {
   type SubagentStart,
   withDeadline,
 } from 'taploop/kit'
+import { isSecret } from 'taploop/kit/permissions'
 import { fileServices } from 'taploop/kit/tools'
 import { isEmpty, isUnresolved, type Work, workOf } from './changes.ts'
 import { type Tree, Trees } from './trees.ts'
@@ -54,8 +55,6 @@ const closeMs = 10_000
 export class SessionTrees {
   /** By the key of the sub-agent. */
   readonly assigned = new Map<string, string>()
-  /** The trees in which a turn runs, by name. */
-  readonly #working = new Map<string, () => boolean>()
   /** The trees that have been merged here. */
   readonly merged = new Set<string>()
   /** When the main agent's turns began, by their ids, since it first had to do with a tree. */
@@ -71,8 +70,8 @@ export class SessionTrees {
     optional(Agents)?.hooks?.afterEnd.tap('outcome', (output, agent) => this.#ended(output, agent))
     hooks.turn.tap('working', (next, agent) => {
       if (!agent.parentId) this.turns.set(agent.turnId, Date.now())
-      const name = agent.traits.worktree?.name
-      if (name) this.#working.set(name, () => !agent.signal.aborted)
+      const top = agent.parentId === 'main' && agent.traits.worktree?.top
+      if (top) this.#trees?.holds.extend(top, agent.signal)
       return next
     })
     let unmerging: Promise<void> | undefined
@@ -110,6 +109,7 @@ export class SessionTrees {
     return this.use(async trees => {
       signal.throwIfAborted()
       const name = this.assigned.get(key) ?? nameFor(description, `${session.id} ${key}`)
+      await refuseIfHeld(trees, name)
       const old = await trees.find(name)
       const work = old && (await workOf(trees, old, signal))
       const isThere = work && !isEmpty(work)
@@ -120,14 +120,16 @@ export class SessionTrees {
         )
       if (!this.assigned.has(key)) await main.append({ type: 'worktree.assigned', key, name })
       this.assigned.set(key, name)
-      // A secret that git does not track is not copied.
-      const keeps = (paths: string[]) =>
-        gate.visible({ paths, root: trees.project, reveals: 'contents', asWorkspace: true }, start)
-      const usedBy = session.id
-      if (work && !isThere) await trees.remove(work.tree)
-      if (isThere) await trees.save({ ...work.tree, usedBy })
-      else await trees.make({ name, description, session: usedBy, usedBy }, keeps, signal)
+      // In no mode is an untracked secret copied, since it would be in a commit.
+      const keeps = (all: string[]) => {
+        const paths = all.filter(path => !isSecret(path))
+        const root = trees.project
+        return gate.visible({ paths, root, reveals: 'contents', asWorkspace: true }, start)
+      }
       const worktree = trees.placeOf(name)
+      if (work && !isThere) await trees.remove(work.tree)
+      if (isThere) await trees.holds.take(worktree.top, signal)
+      else await trees.make({ name, description, session: session.id }, keeps, signal)
       const told = instructionsFor(worktree)
       const prompt = traits.prompt?.includes(told)
         ? traits.prompt
@@ -136,7 +138,7 @@ export class SessionTrees {
     })
   }
 
-  /** The tree of this name, in which no agent of this session is at work. */
+  /** The tree of this name, in which no agent is at work. */
   async idleTree(trees: Trees, name: string, agent: ActiveAgent): Promise<Tree> {
     const tree = await trees.find(name)
     if (!tree)
@@ -144,11 +146,7 @@ export class SessionTrees {
         'unknown_worktree',
         `No work tree is named ${JSON.stringify(name)}.\n${await this.listing(trees, agent)}`,
       )
-    if (this.#working.get(name)?.())
-      throw new TaploopError(
-        'worktree_busy',
-        `An agent still works in ${name}. Wait for it to end, or stop it.`,
-      )
+    await refuseIfHeld(trees, name)
     return tree
   }
 
@@ -159,7 +157,7 @@ export class SessionTrees {
       try {
         const tree = await trees.find(name)
         if (!tree) continue
-        const state = this.#working.get(name)?.()
+        const state = (await trees.isHeld(name))
           ? 'an agent works in it'
           : summaryOf(await workOf(trees, tree, agent.signal))
         const whose = tree.session === this.#context.session.id ? '' : ', from another session'
@@ -220,12 +218,11 @@ export class SessionTrees {
     if (!worktree) return undefined
     const { name, top } = worktree
     return this.use(async trees => {
-      this.#working.delete(name)
+      await trees.holds.release(top)
       const tree = await trees.find(name)
       if (!tree) throw new TaploopError('unknown_worktree', `Its work tree ${top} is gone.`)
       const work = await workOf(trees, tree)
       if (isEmpty(work) && work.tree.merged.length === 0) await trees.remove({ name })
-      else await trees.save({ ...work.tree, usedBy: undefined })
       const text = outcomeOf(worktree, await this.shown(trees, work))
       const details = {
         ...output.details,
@@ -248,7 +245,7 @@ export class SessionTrees {
         )
         if (merged.length === tree.merged.length) continue
         if (!(await trees.find(name))) await trees.remake(tree)
-        await trees.save({ ...tree, merged })
+        await trees.save({ ...tree, merged, isUnfinished: undefined })
         this.merged.add(name)
       }
     })
@@ -260,25 +257,33 @@ export class SessionTrees {
 
   /** Removes the trees that hold nothing unmerged, and tells of the others. */
   async #tidy(): Promise<void> {
-    const { session } = this.#context
     if (this.assigned.size === 0 && this.merged.size === 0) return
     await this.use(async trees => {
-      for (const name of new Set([...this.assigned.values(), ...this.merged])) {
+      const own = new Set([...this.assigned.values(), ...this.merged])
+      // The others are looked at for what a crash has left half made.
+      for (const name of new Set([...own, ...(await trees.list())])) {
         const tree = await trees.find(name).catch(() => undefined)
-        if (!tree || (tree.usedBy ?? session.id) !== session.id || this.#working.get(name)?.())
-          continue
+        if (!tree || !own.has(name) || (await trees.isHeld(name))) continue
+        await trees.holds.release(trees.placeOf(name).top)
         const work = await workOf(trees, tree)
         if (isEmpty(work) && !(await isUnresolved(trees, work.tree))) {
           await trees.remove(work.tree, { sweeps: false })
           continue
         }
-        if (tree.usedBy) await trees.save({ ...work.tree, usedBy: undefined })
         const why = isEmpty(work) ? 'its conflicts are not resolved' : summaryOf(work)
         this.#warn('worktree_kept', `The work tree ${name} is kept: ${why}. See /worktrees.`)
       }
       await trees.sweep()
     })
   }
+}
+
+async function refuseIfHeld(trees: Trees, name: string): Promise<void> {
+  if (await trees.isHeld(name))
+    throw new TaploopError(
+      'worktree_busy',
+      `An agent still works in ${name}. Wait for it to end, or stop it in its session.`,
+    )
 }
 
 function nameFor(description: string, seed: string): string {

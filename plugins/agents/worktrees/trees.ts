@@ -10,6 +10,7 @@ import {
 } from 'taploop/kit'
 import { repositoryRoot } from 'taploop/kit/workspace'
 import { fieldsOf, git, type Run } from './git.ts'
+import { Holds } from './holds.ts'
 
 /** A file as git knows it, such as `100644 e69de29…`. Empty where there is none. */
 export type Version = string
@@ -32,10 +33,10 @@ export interface Tree {
   readonly description: string
   readonly project: string
   readonly session: string
-  /** The session whose agent has started in it, and not yet ended. */
-  readonly usedBy?: string
-  /** The id of the project's files as they were when it was made. */
+  /** The id of the project's files as they were when it was made. Empty until then. */
   readonly base: string
+  /** Set while its files are being written. No agent has worked on those. */
+  readonly isUnfinished?: true
   /** By path, oldest first. */
   readonly merged: readonly (Merged & { readonly path: string })[]
 }
@@ -49,8 +50,10 @@ const treeSchema = objectSchema(
       description: text,
       project: text,
       session: text,
+      // No longer written.
       usedBy: text,
       base: text,
+      isUnfinished: { enum: [true] },
     },
     merged: {
       type: 'array',
@@ -66,21 +69,35 @@ const treeSchema = objectSchema(
 const survey = String.raw`printf '%s\0' "$(cd "$(g rev-parse --git-common-dir)" && { pwd -W 2>/dev/null || pwd -P; })" \
   "$(g rev-parse --show-object-format)" "$(g check-ignore . || :)"`
 
+/** Sets aside what a removed tree of this name has left for a rewind. */
+const reserve = `mkdir -p -m 700 "$(dirname "$tree")"
+if [[ -e $state/tree.json ]]; then mv "$state" "$tree-$1.state"; else rm -rf "$state"; fi
+mkdir "$state"`
+
 /** An empty tree at the project's commit. */
-const add = `commit=$(g rev-parse -q --verify 'HEAD^{commit}' ||
-  g -c user.name=Taploop -c user.email=taploop@localhost commit-tree --no-gpg-sign -m Empty "$(g mktree </dev/null)")
-mkdir -p -m 700 "$(dirname "$tree")"
+const add = `commit=$(g rev-parse -q --verify 'HEAD^{commit}' || commit -m Empty "$(g mktree </dev/null)")
 g worktree add -q -f -f --detach --no-checkout --lock --reason 'An agent works here. See /worktrees in Taploop.' "$tree" "$commit" </dev/null
 own read-tree HEAD`
 
-/** The index is kept for its times. */
-const checkOut = `cd "$tree"
+/**
+ * The tree's `HEAD` gets its first files, so that `git reset --hard` there undoes only the agent's
+ * work. A file with a filter, as of LFS, cannot be compared, and goes by the user's index. The
+ * index is kept for its times.
+ */
+const checkOut = `unfiltered g diff-index -z --name-only --ignore-submodules "$commit" -- > "$temp/touched"
+cd "$tree"
 raw checkout-index -a -u -f
+differing() { raw diff-index --cached -z --name-only --ignore-submodules --diff-filter="$1" "$commit" --; }
+differing D | own update-index -z --force-remove --stdin
+{ differing A; cat "$temp/touched"; own ls-files -z ':(attr:!filter)'; } | files : |
+  unfiltered own update-index -z --add --replace --stdin
+first=$(unfiltered own write-tree)
+[[ $first == "$(own rev-parse "$commit^{tree}")" ]] ||
+  own update-ref HEAD "$(cd "$OLDPWD"; commit -p "$commit" -m "The user's uncommitted work" "$first")"
 cp -p "$temp/index" "$state/index"`
 
 /** The project's files as they are. What the commit lacks is packed, since git may prune it. */
 const make = String.raw`${add}
-rm -rf "$state"
 mkdir -p "$state/objects/info" "$state/objects/pack" "$3"
 printf '%s\n' "$2/objects" > "$state/objects/info/alternates"
 begin "$1"
@@ -92,9 +109,8 @@ printf '%s\n' "$base" "^$commit^{tree}" |
 echo "$base"
 ${checkOut}`
 
-/** A removed tree's first files, with the versions on its input. Its record is saved last. */
-const remake = `rm "$state/tree.json"
-${add}
+/** A removed tree's first files, with the versions on its input. */
+const remake = `${add}
 begin "$1"
 raw read-tree "$2"
 raw update-index -z --index-info
@@ -136,6 +152,7 @@ export class Trees {
   readonly project: string
   /** The hash that names its objects. */
   readonly format: string
+  readonly holds: Holds
   readonly #common: string
   readonly #folder: string
 
@@ -149,6 +166,7 @@ export class Trees {
     this.workspace = workspace
     this.project = project
     this.format = format
+    this.holds = new Holds(workspace)
     this.#common = common
     this.#folder = folder
   }
@@ -180,9 +198,12 @@ export class Trees {
     return git(this.workspace, script, { cwd: this.project, tree: this.placeOf(name).top, ...run })
   }
 
-  /** `keeps` picks, among the files that git neither tracks nor ignores, those to take along. */
+  /**
+   * `keeps` picks, among the files that git neither tracks nor ignores, those to take along. The
+   * tree is held until `signal` aborts.
+   */
   async make(
-    facts: Pick<Tree, 'name' | 'description' | 'session' | 'usedBy'>,
+    facts: Pick<Tree, 'name' | 'description' | 'session'>,
     keeps: (paths: string[]) => Promise<readonly string[]>,
     signal: AbortSignal,
   ): Promise<void> {
@@ -208,15 +229,18 @@ export class Trees {
         .join(''),
       'latin1',
     )
-    if (await this.workspace.stat(this.#recordOf(name)))
-      await this.run('mv "$state" "$tree-$1.state"', name, { args: [Date.now().toString(36)] })
+    await this.run(reserve, name, { args: [Date.now().toString(36)] })
+    const tree: Tree = { version: 1, ...facts, project, base: '', merged: [] }
     try {
+      await this.holds.take(top, signal)
+      // First, so that a crash leaves nothing that `find` does not know of.
+      await this.save({ ...tree, isUnfinished: true })
       const base = await this.run(make, name, {
         args: [this.format, this.#common, root],
         input,
         signal,
       })
-      await this.save({ version: 1, ...facts, project, base: base.toString().trim(), merged: [] })
+      await this.save({ ...tree, base: base.toString().trim() })
     } catch (error) {
       await this.remove({ name }).catch(() => {})
       throw error
@@ -224,19 +248,39 @@ export class Trees {
   }
 
   /** Brings back the files of a removed tree, as they were when it was last merged. */
-  async remake({ name, base, merged }: Tree): Promise<void> {
+  async remake(tree: Tree): Promise<void> {
+    const { name, base, merged } = tree
     const lines = merged.map(({ path, to }) => `${to || `0 ${base}`}\t${path}\0`)
     const input = Buffer.from(lines.join(''))
-    await this.run(remake, name, { args: [this.format, base], input }).catch(async error => {
+    const { top } = this.placeOf(name)
+    try {
+      await this.holds.take(top, new AbortController().signal)
+      await this.save({ ...tree, isUnfinished: true })
+      await this.run(remake, name, { args: [this.format, base], input })
+      await this.save({ ...tree, isUnfinished: undefined })
+    } catch (error) {
       await this.remove({ name })
       throw error
-    })
+    } finally {
+      await this.holds.release(top)
+    }
   }
 
-  /** This repository's tree of that name, if it is still there. */
+  /** This repository's tree of that name, if it is still there. One that a crash left half made goes. */
   async find(name: string): Promise<Tree | undefined> {
     const isThere = /^[a-z\d-]+$/.test(name) && (await this.workspace.stat(this.placeOf(name).top))
-    return isThere ? this.stored(name) : undefined
+    if (!isThere) return undefined
+    // Asked first, since a tree is whole before its maker lets go.
+    const isHeld = await this.isHeld(name)
+    const tree = await this.stored(name)
+    if (!tree?.isUnfinished || isHeld) return tree
+    await this.remove(tree)
+    return undefined
+  }
+
+  /** Whether any session is making this tree, or has an agent at work in it. */
+  isHeld(name: string): Promise<boolean> {
+    return this.holds.isHeld(this.placeOf(name).top)
   }
 
   /** The same, also if it was merged and removed. */
@@ -253,7 +297,7 @@ export class Trees {
       const tree = { ...found, name, project }
       const problem =
         schemaProblem(treeSchema, tree) ??
-        (/^[\da-f]+$/.test(tree.base) ? undefined : '"base" is no id')
+        (/^[\da-f]*$/.test(tree.base) ? undefined : '"base" is no id')
       if (problem) throw new Error(problem)
       if (hasMoved) await this.save(tree)
       return tree
@@ -290,6 +334,7 @@ export class Trees {
     { name, merged = [] }: Pick<Tree, 'name'> & Partial<Tree>,
     { sweeps = true } = {},
   ): Promise<void> {
+    await this.holds.release(this.placeOf(name).top)
     await this.run(remove, name, { args: merged.length > 0 ? ['keep'] : [] })
     if (sweeps) await this.sweep()
   }

@@ -20,7 +20,7 @@ export function instructionsFor({ top, project }: AgentWorktree): string {
   return (
     `You work in a git work tree of your own, ${top}: a copy of the project ${project} without the files that git ignores, so dependencies may need installing. ` +
     'Where the task names a path in the project, use the same path in your work tree. Your changes are merged later, and need no commit. ' +
-    "What git shows as changed at the start is the user's work: keep it. Do not use git stash, which all work trees share."
+    'If the user had uncommitted work, it is the last commit here: keep it. Do not use git stash, which all work trees share.'
   )
 }
 

@@ -1,3 +1,5 @@
+import { spawn } from 'node:child_process'
+import { once } from 'node:events'
 import {
   existsSync,
   mkdirSync,
@@ -10,8 +12,9 @@ import {
   writeFileSync,
 } from 'node:fs'
 import { dirname, join } from 'node:path'
+import { ifPossible, ownerTag } from 'taploop/kit/workspace'
 import { batch, call } from 'taploop/testing'
-import { describe, expect, test } from 'vitest'
+import { describe, expect, onTestFinished, test } from 'vitest'
 import { deferred, never, tempFolder } from '../../support/fixtures.ts'
 import { git, project } from '../permissions/gated.ts'
 import { approve, delegate, meeting, team } from './subagents/setup.ts'
@@ -152,7 +155,6 @@ test('it starts from the files as they are, runs nothing of the repository, and 
   const state = () => [
     readFileSync(join(cwd, '.git/index')),
     git(cwd, 'for-each-ref'),
-    git(cwd, 'count-objects'),
     git(cwd, 'symbolic-ref', 'HEAD'),
   ]
   const before = state()
@@ -513,7 +515,7 @@ test.each([
   expect(treesIn(t.cwd)).toEqual([])
 })
 
-test("a closing session leaves another's tree in which an agent has gone on", async () => {
+test('another session neither merges nor discards a tree until its agent has stopped', async () => {
   const reached = deferred()
   const wait = () => {
     reached.resolve()
@@ -523,9 +525,96 @@ test("a closing session leaves another's tree in which an agent has gone on", as
   await first.say(isolated('job', { run_in_background: true }))
   await reached.promise
   const t = await isolating({}, { cwd: first.cwd })
-  await t.merge('job')
-  await t.session.close()
-  expect(treesIn(t.cwd)).toHaveLength(1)
+  expect((await t.merge('job')).text).toContain('still works')
+  expect((await t.session.send(`/worktrees discard ${t.nameOf('job')}`)).error).toMatchObject({
+    code: 'worktree_busy',
+  })
+  expect((await t.session.send('/worktrees')).text).toContain('an agent works in it')
+
+  const hold = `${t.topOf('job')}.state/hold-v1`
+  await first.session.close()
+  expect(existsSync(hold)).toBe(false)
+  const [machine] = ownerTag().split('_')
+  const other = spawn('sleep', ['60'])
+  onTestFinished(() => void other.kill())
+  const heldBy = async (owner, time) => {
+    writeFileSync(hold, `${owner} id ${time}`)
+    return (await t.session.send('/worktrees')).text.includes('an agent works in it')
+  }
+  const started = ifPossible(() => readFileSync(`/proc/${other.pid}/stat`, 'utf8').split(' ')[21])
+  const owner = `${machine}_${other.pid}_${started ?? ''}`
+  expect(await heldBy('elsewhere_1_1', Date.now())).toBe(true)
+  expect(await heldBy('elsewhere_1_1', Date.now() - 31_000)).toBe(false)
+  expect(await heldBy(owner, 0)).toBe(true)
+  other.kill()
+  await once(other, 'exit')
+  expect(await heldBy(owner, Date.now())).toBe(false)
+  expect((await t.merge('job')).status).toBe('ok')
+})
+
+test.each([
+  ['git reset -q --hard', 'git clean -qfd'],
+  ['git checkout -q .', 'git status'],
+  ['git -c user.name=a -c user.email=a@b stash -qu', 'git stash drop'],
+])("an agent's %s undoes only its own work", async (undo, then) => {
+  const cwd = repository({
+    '.gitattributes': '*.big filter=x\n*.bat text eol=crlf\n',
+    ...{ 'gone.md': 'x', 'local.ini': 'a\n', 'run.bat': 'a\r\n', 'was-file': 'x' },
+  })
+  git(cwd, 'config', 'filter.x.clean', 'tr a-z A-Z')
+  git(cwd, 'config', 'filter.x.smudge', 'tr A-Z a-z')
+  for (const name of ['same.big', 'changed.big']) {
+    writeFileSync(join(cwd, name), 'old\n')
+    utimesSync(join(cwd, name), 1, 1)
+  }
+  git(cwd, 'add', '*.big')
+  git(cwd, 'update-index', '--add', '--cacheinfo', `160000,${'1'.repeat(40)},module`)
+  git(cwd, 'commit', '-qm', 'Second')
+  git(cwd, 'update-index', '--skip-worktree', 'local.ini')
+  for (const name of ['gone.md', 'was-file']) rmSync(join(cwd, name))
+  for (const name of ['module', 'was-file']) mkdirSync(join(cwd, name))
+  const mine = ['README.md', 'changed.big', 'local.ini', 'new.big', 'new.md', 'was-file/a']
+  for (const name of mine) writeFileSync(join(cwd, name), 'mine\n')
+  git(cwd, 'add', 'README.md')
+
+  const job = [
+    bash('git show --format= --name-only'),
+    bash(`echo x | tee list.txt README.md changed.big; ${undo}; ${then}; echo more >> README.md`),
+  ]
+  const t = await isolating({ job }, { cwd })
+  await t.say(isolated('job'))
+  expect(t.results('job')[0].text.split('\n').slice(0, -1)).toEqual(
+    [...mine, 'gone.md', 'was-file'].sort(),
+  )
+  expect((await t.merge('job')).text).toBe('Merged:\nchanged "README.md"')
+  expect(t.read('README.md')).toBe('mine\nmore\n')
+})
+
+test('what a crash leaves of a tree that was being made is cleared away', async () => {
+  const cwd = repository()
+  const crashed = join(tempFolder(), 'crashed')
+  // The repository as it is at the moment when the tree's first file is about to be written.
+  const bin = tempFolder()
+  const copying = `case " $* " in *" checkout-index "*) cp -a ${cwd} ${crashed};; esac`
+  writeFileSync(
+    join(bin, 'git'),
+    `#!/bin/sh\n${copying}\nPATH='${process.env.PATH}' exec git "$@"`,
+    {
+      mode: 0o755,
+    },
+  )
+  const workspace = { env: { PATH: `${bin}:${process.env.PATH}` } }
+  const first = await isolating({}, { cwd, workspace })
+  await first.say(isolated('job'))
+  await first.engine.close()
+  rmSync(cwd, { recursive: true })
+  renameSync(crashed, cwd)
+  const [top] = treesIn(cwd)
+  expect(existsSync(top)).toBe(true)
+
+  const t = await isolating({}, { cwd })
+  expect((await t.session.send('/worktrees')).text).toContain('no work trees')
+  expect([treesIn(cwd), readdirSync(dirname(top))]).toEqual([[], []])
 })
 
 test("command hooks run in the agent's tree, with the project's own scripts", async () => {
