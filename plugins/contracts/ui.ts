@@ -31,7 +31,11 @@ export type UiOption<Label extends string = string> = {
 }
 
 /** What a person is asked, as plain JSON. All of its text is plain text, and may be a model's. */
-export type UiRequest = { readonly plugin: string } & (
+export type UiRequest = {
+  readonly plugin: string
+  /** The sub-agent in whose turn it is asked, if that has a name. */
+  readonly agentName?: string
+} & (
   | (UiPrompt & { readonly kind: 'confirm' })
   | (UiPrompt & {
       readonly kind: 'select'

@@ -26,10 +26,11 @@ export interface RequestForm {
   readonly fields: readonly Field[]
 }
 
-/** The title, for a client that has no other place to say that a sub-agent asks. */
+/** The title, for a client that has no other place to say which sub-agent asks. */
 export function titleWithAsker(request: UiRequest & { readonly agentId?: string }): string {
   const { title } = describeRequest(request)
-  return (request.agentId ?? 'main') === 'main' ? title : `${title}, for a sub-agent`
+  const { agentId = 'main', agentName = 'a sub-agent' } = request
+  return agentId === 'main' ? title : `${title}, for ${agentName}`
 }
 
 /** The options of a `confirm`. */

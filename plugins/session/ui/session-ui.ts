@@ -57,7 +57,9 @@ export class SessionUi {
     }
     this.#open = [...this.#open, withdrawal]
     try {
-      return await this.requests.ask(turn ?? this.main, request, withdrawal.signal)
+      const agentName = turn?.traits.agentName
+      const named = agentName ? { ...request, agentName } : request
+      return await this.requests.ask(turn ?? this.main, named, withdrawal.signal)
     } catch (error) {
       if (withdrawal.signal.aborted) return undefined
       throw error

@@ -64,7 +64,7 @@ test("a sub-agent's request reaches the editor", async () => {
   const { session, editor } = await open([agent, call('Confirm', { message: 'Sure?' }), 'a', 'b'])
   editor.answers.push('Yes')
   expect(await session.prompt('go')).toBe('end_turn')
-  expect(editor.asked[0].toolCall.title).toContain('demo asks, for a sub-agent: Sure?')
+  expect(editor.asked[0].toolCall.title).toContain('demo asks, for look: Sure?')
   expect(JSON.stringify(editor.calls())).toContain('Confirmed: true')
 })
 

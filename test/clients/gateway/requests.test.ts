@@ -158,12 +158,12 @@ test('/stop stops a sub-agent that works while the main agent is idle', async ()
   expect(chat.textsIn('ann').join()).not.toContain('Nothing is running')
 })
 
-test("a sub-agent's request says that it is one, and its approval which one", async () => {
+test("a sub-agent's request and approval say which one asks", async () => {
   const task = call('Agent', { description: 'Look', prompt: 'Look.' })
   const write = call('Write', { file_path: 'a.txt', content: 'a' })
   const script = [task, write, call('Confirm', { message: 'Sure?' })]
   const { chat } = await startGateway({ plugins: [demo], script })
   await chat.say('ann', 'look')
   await chat.press('ann', await chat.shown('ann', 'Allow Write, for look?'), 'once')
-  expect((await chat.shown('ann', 'Sure?')).title).toBe('demo asks, for a sub-agent')
+  expect((await chat.shown('ann', 'Sure?')).title).toBe('demo asks, for look')
 })

@@ -121,7 +121,7 @@ test("answers questions, and a sub-agent's approval and request, also after a re
     messages.push(reloaded.agent.pendingInterrupts[0].message.split('\n')[0])
     await reloaded.respond(payload)
   }
-  expect(messages).toEqual(['Question:', 'The sub-agent paint asks', 'demo asks, for a sub-agent:'])
+  expect(messages).toEqual(['Question:', 'The sub-agent paint asks', 'demo asks, for paint:'])
   expect(JSON.stringify(host.model.requests[1].messages.at(-1))).toContain('Blue')
   expect(JSON.stringify(host.model.requests[4].messages)).toContain('Confirmed: true')
   expect([readdirSync(host.cwd), host.model.requests.length]).toEqual([['a'], 6])
