@@ -13,6 +13,10 @@ import type { Examined, Grant, Mode, Verdict } from './permission-layers.ts'
 import type { ToolContext } from './tools.ts'
 
 declare module 'taploop' {
+  interface Entries {
+    /** The files that a command with wildcards is about to read, to judge it again once they are gone. */
+    'permission.expanded': { readonly callId: string; readonly paths: readonly string[] }
+  }
   interface Events {
     /** A call waits for a person, who answers with `approval.respond`. */
     'approval.requested': Omit<ApprovalRequest, 'agentId'>

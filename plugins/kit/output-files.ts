@@ -3,6 +3,8 @@ import { head, tail } from './text.ts'
 
 /** Keeps output that is too long for a result, in files that the agent reads unasked. */
 export interface OutputFiles {
+  /** The folder of the files, once it is made. */
+  readonly path?: string
   /** Gives the path of a file with this text, or nothing if it cannot be kept. Never rejects. */
   save(text: string): Promise<string | undefined>
   /** The folder of those files, for a sandbox to show. It exists from then on. Never rejects. */
@@ -70,6 +72,14 @@ export async function clipToFile(
   const lines = `${lineAt(whole, first.length)}-${lineAt(whole, whole.length - last.length - 1)}`
   const share = dropped > 0 ? `${omitted - dropped} of them` : 'They'
   return first + leftOut(omitted, `. ${share} are in ${path}, lines ${lines}`) + last
+}
+
+/** The files in which `clipToFile` says that the rest of a text is. */
+export function savedFilesIn(text: string): string[] {
+  const lines = text.matchAll(
+    /\[… \d+ characters left out\. [\w ]+? are in (.{1,4096}?), lines \d+-\d+ …]/g,
+  )
+  return [...lines].map(([, path = '']) => path)
 }
 
 function bounded(output: string | PartialText, limit: number): PartialText {

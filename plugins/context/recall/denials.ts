@@ -1,7 +1,16 @@
-import { type ActiveAgent, type Call, type JsonObject, type Services, textOf } from 'taploop'
+import { basename, join } from 'node:path'
+import {
+  type ActiveAgent,
+  type Call,
+  type Denial,
+  type JsonObject,
+  type Services,
+  textOf,
+} from 'taploop'
 import {
   isCall,
   type Operation,
+  outputFilesOf,
   Permissions,
   type Tool,
   Tools,
@@ -10,10 +19,11 @@ import {
   workspaceOf,
   yieldThread,
 } from 'taploop/kit'
+import { memories } from './memory.ts'
 import type { Item, PastCall } from './past.ts'
 
 /** Whether an item may come back. */
-export type MayShow = (item: Item) => Promise<boolean>
+export type MayShow = (item: Pick<Item, 'call' | 'starts'>) => Promise<boolean>
 
 /** For one call of `Recall`: an item stays out if the gate now denies a call that it came of. */
 export function judge(services: Services, agent: ActiveAgent): MayShow {
@@ -27,6 +37,28 @@ export function judge(services: Services, agent: ActiveAgent): MayShow {
     }
     return true
   }
+}
+
+/** A guard: the saved output of a call that is now denied is not read from its file either. */
+export function guardSavedOutput(
+  call: Call,
+  agent: ActiveAgent,
+): Promise<Denial | undefined> | undefined {
+  const folder = outputFilesOf(agent)?.path
+  if (!folder || !isCall(call, 'Read', 'Grep', 'Bash')) return undefined
+  const input = JSON.stringify(call.input)
+  const isAbove = isCall(call, 'Grep') && call.input.path && folder.startsWith(call.input.path)
+  if (!isAbove && !input.includes(basename(folder))) return undefined
+  const session = memories.of(agent)
+  const mayShow = judge(session.context, agent)
+  return session.use(agent, async memory => {
+    const all = [...((await memory.past(agent)).saved.get(folder) ?? [])]
+    const named = all.filter(([name]) => input.includes(name))
+    for (const [name, starts] of named.length > 0 ? named : all)
+      if (!(await mayShow({ starts })))
+        return { deny: `${join(folder, name)} holds the output of a call that is now denied.` }
+    return undefined
+  })
 }
 
 /** A call that cannot be judged is denied, as the gate would have it. */
@@ -75,7 +107,13 @@ function loggedOperations(
 ): readonly Operation[] | undefined {
   const call: Call = past
   const cwd = past.folder ?? workspace.root
-  if (isCall(call, 'Bash')) return [{ kind: 'shell', command: call.input.command, cwd }]
+  if (isCall(call, 'Bash')) {
+    const { command } = call.input
+    // The files that it did not name may be gone by now.
+    const paths = [...(past.expanded ?? []), ...searchedBy(command, past.result)]
+    const reads = paths.map(path => ({ kind: 'read', path: workspace.resolve(path, cwd) }) as const)
+    return [{ kind: 'shell', command, cwd }, ...reads]
+  }
   const changes = isCall(call, 'Edit', 'Write', 'NotebookEdit', 'MultiEdit', 'apply_patch')
   if (!changes && !isCall(call, 'Read', 'Grep', 'Glob', 'Merge')) return undefined
   // After a `cd`, a relative path may start at either.
@@ -94,6 +132,12 @@ function pathsOf(past: PastCall, parts: readonly Pick<Call, 'input'>[] = []): st
   const shown = found.flatMap(line => pathsInLine(line, past.input.output_mode === 'content'))
   const all = [...named, ...used, ...searched, ...shown]
   return [...new Set(all)].filter(path => typeof path === 'string')
+}
+
+/** The files with which a search of folders starts its lines. */
+function searchedBy(command: string, result: Item | undefined): string[] {
+  if (!result || !/\b(rg|git grep)\b|grep\b.* --?[a-z]*r/i.test(command)) return []
+  return [...new Set(textOf(result).match(/^(?!\d+:)[^\s:]+(?=:)/gm))].filter(isPlausible)
 }
 
 /** A search shows `path`, `path:count`, `path:7:match` or `path-8-context`, and may quote the path. */

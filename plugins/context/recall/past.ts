@@ -1,3 +1,4 @@
+import { basename, dirname } from 'node:path'
 import {
   type Call,
   type Content,
@@ -8,7 +9,7 @@ import {
   textOf,
   type UserMessage,
 } from 'taploop'
-import { type Passage, pathsUsedBy, weightOf } from 'taploop/kit'
+import { type Passage, pathsUsedBy, savedFilesIn, weightOf } from 'taploop/kit'
 
 /** One thing that an agent was told, said, called or got back. */
 export interface Item {
@@ -32,13 +33,12 @@ export interface PastCall extends Call {
   status?: Result['status']
   /** The files that its result names. */
   paths?: readonly string[]
+  /** The files that a command's wildcards stood for. */
+  expanded?: readonly string[]
 }
 
 /** Notes that hold someone's message. Most others repeat files or state, which cannot be judged again. */
 const messageSources = ['subagents', 'cron']
-
-/** The name of a file in which `output-files` has saved long output. */
-const savedName = /\b[0-9a-f]{10}\.txt\b/g
 
 /** How far the entries of one agent have been taken. */
 interface Progress {
@@ -47,6 +47,8 @@ interface Progress {
   folder?: string
   /** Where that was at its last message or result. A typed command's note follows its move. */
   folderBefore?: string
+  /** What the wildcards of a typed command stood for, until its note. */
+  expanded?: readonly string[]
   /** Its calls that have no result yet. */
   readonly open: Map<string, PastCall>
 }
@@ -56,9 +58,10 @@ export class Past {
   readonly items: Item[] = []
   readonly byId = new Map<string, Item>()
   readonly calls = new Map<string, PastCall>()
+  /** The calls that each file of saved output came of, by its folder and its name. */
+  readonly saved = new Map<string, Map<string, readonly PastCall[]>>()
   bytes = 0
   readonly #tasks = new Map<unknown, PastCall>()
-  readonly #saved = new Map<string, readonly PastCall[]>()
   readonly #agents = new Map<string, Progress>()
   readonly #isIsolated: boolean
   #seq = 0
@@ -81,6 +84,11 @@ export class Past {
     if (entry.type === 'shell.moved') agent.folder = entry.cwd
     const started = entry.type === 'call.started' && agent.open.get(entry.callId)
     if (started) started.folder = folder
+    if (entry.type === 'permission.expanded') {
+      const owner = agent.open.get(entry.callId) ?? agent
+      owner.expanded = entry.paths
+      this.bytes += weightOf(entry.paths)
+    }
     if (entry.type === 'result') {
       const { callId, details } = entry.result
       const call = agent.open.get(callId)
@@ -92,7 +100,8 @@ export class Past {
       const calls = callsOf(entry.message).map(call => this.#call(call, folder))
       for (const call of calls) agent.open.set(call.id, call)
       if (isOwn) this.#takeReply(entry.message, calls)
-    } else if (isOwn) this.#takeSaid(entry.message, agent.folderBefore)
+    } else if (isOwn) this.#takeSaid(entry.message, agent)
+    agent.expanded = undefined
     agent.folderBefore = agent.folder
   }
 
@@ -107,10 +116,11 @@ export class Past {
     }
   }
 
-  #takeSaid({ content, source, call: named, taskIds }: UserMessage, folder?: string): void {
+  #takeSaid({ content, source, call: named, taskIds }: UserMessage, agent: Progress): void {
     if (source === undefined) this.#add({ kind: 'user', content })
     else if (named) {
-      const call = this.#call({ ...named, id: source }, folder)
+      const call = this.#call({ ...named, id: source }, agent.folderBefore)
+      call.expanded = agent.expanded
       call.status = 'ok'
       call.result = this.#add({ kind: 'note', content, call, starts: this.#trace(call, content) })
     } else if (taskIds || messageSources.includes(source)) {
@@ -133,11 +143,21 @@ export class Past {
 
   /** The earlier calls that this output came of. A saved file comes of the first to name it. */
   #trace(call: PastCall, content: readonly Content[], task?: PastCall): PastCall[] {
-    const names = `${JSON.stringify(call.input)} ${textOf({ content })}`.match(savedName) ?? []
-    const earlier = names.flatMap(name => this.#saved.get(name) ?? [])
-    const starts = [...new Set(task ? [task, ...earlier] : earlier)]
-    for (const name of names) if (!this.#saved.has(name)) this.#saved.set(name, [...starts, call])
-    return starts
+    const text = textOf({ content })
+    const starts = new Set(task && [task])
+    const said =
+      this.saved.size > 0
+        ? `${JSON.stringify([call.input, call.folder, call.expanded])} ${text}`
+        : ''
+    for (const [folder, files] of this.saved)
+      for (const [name, calls] of said.includes(basename(folder)) ? files : [])
+        for (const each of said.includes(name) ? calls : []) starts.add(each)
+    for (const path of savedFilesIn(text)) {
+      const files = this.saved.get(dirname(path)) ?? new Map()
+      if (!files.has(basename(path))) files.set(basename(path), [...starts, call])
+      this.saved.set(dirname(path), files)
+    }
+    return [...starts]
   }
 
   #call({ id, name, input }: Call, folder: string | undefined): PastCall {

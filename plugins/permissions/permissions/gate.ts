@@ -20,6 +20,7 @@ import { type Rule, singleRule } from './rules/parse.ts'
 import type { SessionRules } from './rules/session.ts'
 import { operationRulings, requestRulings, strictestRulings } from './rulings.ts'
 import { askOutside, sandboxWouldSpare } from './sandbox.ts'
+import { expandedReads } from './shell/rulings.ts'
 import { visiblePaths } from './visible.ts'
 import { denied, redirected, rejected, tooLateToAsk, unattended } from './wording.ts'
 
@@ -57,9 +58,12 @@ export class Gate implements PermissionsService {
   async decide(call: Call, agent: ActiveAgent): Promise<Denial | undefined> {
     const advice = new CallAdvice(this.#hooks, call, agent)
     await advice.hear('beforeJudge')
-    return this.#settle(call, agent, advice, wary =>
+    const denial = await this.#settle(call, agent, advice, wary =>
       strictestRulings(this.#policy, call, agent, wary),
     )
+    const paths = !denial && expandedReads.get(call)
+    if (paths) await agent.append({ type: 'permission.expanded', callId: call.id, paths })
+    return denial
   }
 
   request(operation: Operation, context: ToolContext): Promise<Denial | undefined> {

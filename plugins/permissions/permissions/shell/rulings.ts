@@ -1,3 +1,4 @@
+import type { Call } from 'taploop'
 import { clip, type Examined, type Ruling, type ShellOperation, yieldThread } from 'taploop/kit'
 import { isDestructive, parseLine, textOfWords } from 'taploop/kit/permissions'
 import type { Judgement } from '../judgement.ts'
@@ -12,6 +13,9 @@ import { survey } from './survey.ts'
 /** How many of a traversal's withheld files are named. */
 const maxNamed = 20
 const narrow = 'Narrow the command, so that it leaves this file out.'
+
+/** The files that a call's line reads, where it does not name them all. */
+export const expandedReads = new WeakMap<Call, readonly string[]>()
 
 /** Judges a shell line, and with it every read and edit that is found in it. */
 export async function lineRulings(
@@ -33,6 +37,16 @@ export async function lineRulings(
   if (denials.length > 0) return denials
 
   const { parts, found, flags, edits, acting } = await survey(line, shell.cwd, judgement, wary)
+  const words = [
+    ...line.commands.flatMap(({ words }) => words),
+    ...line.redirects.map(({ target }) => target),
+  ]
+  if (words.some(word => word.pattern || word.loop) || line.commands.some(({ source }) => source)) {
+    const read = found.flatMap(({ access }) =>
+      access.type === 'contents' ? [access.at.path, access.at.realPath] : [],
+    )
+    if (read.length > 0) expandedReads.set(judgement.context.call, [...new Set(read)])
+  }
   const operation: Examined<'shell'> = { ...shell, parts, warnings: [...flags] }
   const onLine = await judgement.on(operation)
   const asking = onLine.findLast(({ outcome }) => outcome === 'ask')

@@ -1,3 +1,4 @@
+import { dirname } from 'node:path'
 import fc from 'fast-check'
 import { textOf } from 'taploop'
 import { addRedactor, Ranker, Residency, SessionResidency } from 'taploop/kit'
@@ -68,6 +69,9 @@ describe('what has since been denied', () => {
     [`Read(${file})`, cd, ['Bash', { command: 'cat a-1-b.txt; cd ..' }]],
     [`Read(${file})`, ['Grep', { pattern: 'm.rmot', output_mode: 'content' }]],
     [`Read(${file})`, cd, ['Grep', { pattern: 'm.rmot', output_mode: 'content' }]],
+    ...['cat keys/*.txt', 'for f in */a*; do cat "$f"; done', 'grep -r m.rmot keys'].map(
+      command => [`Read(${file})`, ['Bash', { command }], ['Bash', { command: 'rm -r keys' }]],
+    ),
     ['Bash(echo:*)', ['Bash', { command: 'echo marmot' }]],
     ['Read(c.txt)', ['Write', { file_path: 'c.txt', content: 'marmot' }]],
     [
@@ -104,10 +108,32 @@ describe('what has since been denied', () => {
     const { say, session, recall, deny } = await recalling(files)
     await say(`See @${file}`)
     await session.call('shell.run', { command: `cat ${file}; cd keys` })
+    await session.call('shell.run', { command: 'cat *.txt; rm *.txt' })
     const { id, text } = await recall({ query: 'marmot' })
-    expect(idsIn(text)).toHaveLength(2)
-    deny('Read(keys/**)')
+    expect(idsIn(text)).toHaveLength(3)
+    deny('Read(keys/*.txt)')
     expect((await recall({ id })).text).toBe(nothing)
+  })
+
+  test('is not read from its saved output, while that of other calls is', async () => {
+    const { run, deny } = await recalling({ long, other: `${long}.` })
+    const savedBy = async command =>
+      /are in (.*), lines/.exec((await run('Bash', { command })).text)[1]
+    const [path, other] = [await savedBy('cat long'), await savedBy('cat other')]
+    const statuses = async () => {
+      const results = [
+        await run('Read', { file_path: path, limit: 1 }),
+        await run('Grep', { pattern: 'marmot', path: dirname(path) }),
+        await run('Bash', { command: `grep marmot ${dirname(path)}/*` }),
+        await run('Read', { file_path: other, limit: 1 }),
+      ]
+      return results.map(({ status }) => status)
+    }
+    expect(await statuses()).toEqual(['ok', 'ok', 'ok', 'ok'])
+    const allowAgain = deny('Read(long)')
+    expect(await statuses()).toEqual(['denied', 'denied', 'denied', 'ok'])
+    allowAgain()
+    expect(await statuses()).toEqual(['ok', 'ok', 'ok', 'ok'])
   })
 
   /** The result of the last of a sub-agent's calls. */
