@@ -56,8 +56,7 @@ export function addPromptSection(hooks: Hooks, section: PromptSection): void {
     const fixed = textsOf(section, agent)?.fixed
     return fixed ? { ...prompt, system: [...prompt.system, fixed] } : prompt
   })
-  hooks.restore.tap(name, async (agent, { reason }) => {
-    if (reason === 'masking') return
+  hooks.restore.tap(name, async agent => {
     const texts = textsOf(section, agent)
     if (texts && texts.latest !== texts.fixed) await tell(section, agent, texts.latest)
   })

@@ -25,7 +25,12 @@ export function withoutRewound(entries: readonly Entry[]): Entry[] {
 
 /** One agent's entries that were neither rewound nor cleared. */
 export function standingEntries(log: readonly Entry[], agentId = 'main'): Entry[] {
-  const standing = withoutRewound(log.filter(entry => entry.agentId === agentId))
+  return withoutUndone(log.filter(entry => entry.agentId === agentId))
+}
+
+/** The same for entries of one conversation, which may span several runs of a sub-agent. */
+export function withoutUndone(entries: readonly Entry[]): Entry[] {
+  const standing = withoutRewound(entries)
   const cleared = standing.findLastIndex(each => each.type === 'splice' && each.reason === 'clear')
   return standing.slice(cleared + 1)
 }

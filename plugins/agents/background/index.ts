@@ -71,9 +71,7 @@ export const background = configurable<BackgroundOptions, Limits>({
       hooks.event.tap('hold', event => waker.observe(event))
       // Last, so that waiting input has the next turn.
       hooks.idle.tap({ name: 'wake', stage: 'last' }, () => waker.wake())
-      hooks.restore.tap('running', (agent, { reason }) =>
-        remind(agent.parentId || reason === 'masking' ? [] : registry.running, agent),
-      )
+      hooks.restore.tap('running', agent => remind(agent.parentId ? [] : registry.running, agent))
       // Before the workspace ends the processes, which would pass for failures.
       hooks.close.tap({ name: 'stop', stage: 'first' }, () => waker.close())
     },

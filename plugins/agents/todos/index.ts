@@ -51,6 +51,5 @@ function announce(agent: Agent): void {
 async function follow(agent: Agent, splice: Entries['splice']): Promise<void> {
   if (isRewind(splice) || splice.reason === 'clear') return announce(agent)
   const todos = todoList.of(agent)
-  if (todos.length > 0 && splice.reason !== 'masking')
-    await appendNote(agent, 'todos', `Your todo list:\n${records(todos)}`)
+  if (todos.length > 0) await appendNote(agent, 'todos', `Your todo list:\n${records(todos)}`)
 }

@@ -1,4 +1,4 @@
-import type { ActiveAgent, Agent, Message } from 'taploop'
+import type { ActiveAgent, Agent, Entry, Message } from 'taploop'
 import { type CompactionReport, defineState, type Measured } from 'taploop/kit'
 import { isUsers } from './messages.ts'
 
@@ -82,6 +82,6 @@ export function beginTurn(agent: ActiveAgent): void {
 }
 
 /** Forgets what held only for the history before a splice. */
-export function afterSplice(agent: Agent): void {
-  Object.assign(stateOf(agent), { measured: undefined, draft: undefined })
+export function afterSplice({ type }: Entry, agent: Agent): void {
+  if (type === 'splice') Object.assign(stateOf(agent), { measured: undefined, draft: undefined })
 }

@@ -18,7 +18,7 @@ export const masking = configurable<MaskingOptions>({
     state: [records],
     apply(context) {
       const { hooks, agent, optional } = context
-      setups.set(agent, { keepSteps, optional })
+      setups.set(agent, { keepSteps, optional, hooks })
       setHistoryView(context, maskedHistory)
       hooks.beforeStep.tap({ name: 'release', stage: 'last' }, releaseMasked)
       // Only the final prompt says which model it is for, and whether that has `Recall`.

@@ -1,10 +1,11 @@
-import type { Entry, Services } from 'taploop'
-import { defineSessionValue, defineState, type MaskingPass, withoutRewound } from 'taploop/kit'
+import type { Entry, Hooks, Services } from 'taploop'
+import { defineSessionValue, defineState, type MaskingPass, withoutUndone } from 'taploop/kit'
 
 /** What all agents of a session share. */
 export const setups = defineSessionValue<{
   readonly keepSteps: number | undefined
   readonly optional: Services['optional']
+  readonly hooks: Hooks
 }>()
 
 interface Records {
@@ -39,13 +40,12 @@ export interface Passes {
 
 /** Leaves out what a rewind or a clear has taken back. */
 export function passesIn(changes: readonly Entry[]): Passes {
-  const standing = withoutRewound(changes)
-  const cleared = standing.findLastIndex(each => each.type === 'splice' && each.reason === 'clear')
+  const standing = withoutUndone(changes)
   const after = (at: number): MaskingPass[] =>
     standing.slice(at + 1).filter(entry => entry.type === 'masking')
   const recent = after(standing.findLastIndex(({ type }) => type === 'splice'))
   return {
-    all: after(cleared),
+    all: after(-1),
     latest: recent.at(-1),
     held: recent.reduce((sum, pass) => sum + pass.before - pass.after, 0),
   }

@@ -1,4 +1,4 @@
-import type { ActiveAgent, Prompt } from 'taploop'
+import type { ActiveAgent, Agent, Entries, Hooks, Prompt } from 'taploop'
 import {
   fixedTokens,
   type ModelHandler,
@@ -56,9 +56,25 @@ export function releaseMasked(agent: ActiveAgent): Promise<void> | undefined {
   const view = viewOf(agent)
   const isFull = view.held >= maxHeld.tokens || view.heldImageBytes >= maxHeld.imageBytes
   if (!isFull || !stepFollows(agent)) return undefined
+  const { hooks } = setups.of(agent)
+  if (!intercepted.has(hooks)) skipRestore(hooks)
   const messages = view.of(agent.messages)
   const splice = { start: 0, end: messages.length, messages, reason: 'masking' }
   return agent.append({ type: 'splice', ...splice }).then(() => {})
+}
+
+const intercepted = new WeakSet<Hooks>()
+
+/** The model loses nothing by that splice, so no plugin has anything to tell it again. */
+function skipRestore(hooks: Hooks): void {
+  intercepted.add(hooks)
+  hooks.restore.intercept({
+    register: tap => ({
+      ...tap,
+      fn: (agent: Agent, splice: Entries['splice'], done: () => void) =>
+        splice.reason === 'masking' ? done() : tap.fn(agent, splice, done),
+    }),
+  })
 }
 
 /** Wraps `model`: has the provider keep the part that the next pass will leave as it is. */

@@ -1,12 +1,4 @@
-import {
-  type Agent,
-  type Entries,
-  type Entry,
-  type Message,
-  type Result,
-  type StoredLog,
-  textOf,
-} from 'taploop'
+import { type Agent, type Entry, type Message, type Result, type StoredLog, textOf } from 'taploop'
 import { changedFilesOf, type MaskingPass } from 'taploop/kit'
 import { ifPossible } from 'taploop/kit/workspace'
 import { bufferOf, sha256Of } from './contents.ts'
@@ -146,9 +138,7 @@ function followNote(message: Message, agent: Agent): void {
 }
 
 /** After a splice the contents may be gone from the history, and must be read again. */
-export function forgetReads(agent: Agent, splice?: Entries['splice']): void {
-  // That one changes nothing that the model sees.
-  if (splice?.reason === 'masking') return
+export function forgetReads(agent: Agent): void {
   agent.state(versions).clear()
   agent.state(sources).clear()
 }
@@ -157,7 +147,7 @@ export function forgetReads(agent: Agent, splice?: Entries['splice']): void {
 export function restoreReads({ entries }: StoredLog, agent: Agent): void {
   for (const entry of entries) {
     if (entry.agentId !== agent.id) continue
-    if (entry.type === 'splice') forgetReads(agent, entry)
+    if (entry.type === 'splice' && entry.reason !== 'masking') forgetReads(agent)
     for (const { seen, unseen } of entry.type === 'result' ? filesOf(entry.result) : []) {
       if (unseen) forgetRead(agent, unseen)
       if (seen?.realPath && seen.sha256) agent.state(versions).set(seen.realPath, seen)

@@ -83,7 +83,13 @@ test('/compact starts from the size that is sent', async () => {
 
 test('a million masked tokens leave the history too, and the next request still extends', async () => {
   const preset = { masking: { keepSteps: 2 }, files: {} }
-  const state = await masked({ model, preset, window: 10_000_000 })
+  const restored = []
+  const plugins = [
+    tapping('reminder', hooks =>
+      hooks.restore.tap('remind', (_agent, { reason }) => void restored.push(reason)),
+    ),
+  ]
+  const state = await masked({ model, preset, plugins, window: 10_000_000 })
   const batch = { calls: fills(0, 45, 24_000).flatMap(({ calls }) => calls) }
   const write = id => named(id, 'Write', { file_path: 'a.txt', content: id })
   await state.work(batch, fills(45, 1, 1), write('first'))
@@ -97,4 +103,6 @@ test('a million masked tokens leave the history too, and the next request still 
   expect(state.entries.filter(({ type }) => type === 'splice')).toHaveLength(1)
   expect(prefixOf(state.answered.at(-1)).startsWith(before)).toBe(true)
   expect(state.sent('back')).toContain('out-0.')
+  await state.send('/clear')
+  expect(restored).toEqual(['clear'])
 })
