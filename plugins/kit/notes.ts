@@ -24,13 +24,13 @@ export function appendNote(
 
 /** For a file's text in a note, which must not be able to end it and go on in the user's voice. */
 export function escapeNoteTags(text: string): string {
-  const escaped = text.replace(/<(?=\s*(\/\s*)?note\b)/gi, '&lt;')
+  const escaped = escapeElementTags('note', text)
   return escaped === text ? text : `${escaped}\n["&lt;" before "note" stands for "<".]`
 }
 
 /** For text inside an element of this name, which must close or imitate neither that nor a note. */
 export function escapeElementTags(name: string, text: string): string {
-  return text.replace(new RegExp(String.raw`<(?=[\s/]{0,40}(note|${name})\b)`, 'gi'), '&lt;')
+  return text.replace(new RegExp(String.raw`<(?=[\s/]*(note|${name})\b)`, 'gi'), '&lt;')
 }
 
 /** Whether a message is a note from this source, and holds `text` if that is given. */

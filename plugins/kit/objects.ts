@@ -31,3 +31,14 @@ function isJsonItself(value: unknown): boolean {
   if (typeof value !== 'object') return ['string', 'boolean'].includes(typeof value)
   return value === null || Array.isArray(value) || isPlainObject(value)
 }
+
+/** A copy that can be spread. A spread alone would drop a class's methods, and what is not enumerable. */
+export function boundCopy<Value extends object>(value: Value): Value {
+  const copy = {}
+  for (let from: object | null = value; from; from = Object.getPrototypeOf(from))
+    for (const key of Reflect.ownKeys(from).filter(key => !(key in copy))) {
+      const field: unknown = Reflect.get(value, key)
+      Reflect.set(copy, key, typeof field === 'function' ? field.bind(value) : field)
+    }
+  return copy as Value
+}

@@ -1,6 +1,7 @@
 import { join, sep } from 'node:path'
 import type { Agent } from 'taploop'
 import type { WorkspaceService } from '../contracts/workspace.ts'
+import { boundCopy } from './objects.ts'
 import type { SessionValue } from './state.ts'
 
 /** The name of any folder in which agents' work trees are kept. The gate knows them by it. */
@@ -44,15 +45,4 @@ export function withOwnWorkspace<Value extends { readonly workspace: WorkspaceSe
       return workspace === value.workspace ? value : { ...value, workspace }
     },
   }
-}
-
-/** A spread alone would drop a class's methods, and what is not enumerable. */
-function boundCopy<Value extends object>(value: Value): Value {
-  const copy = {}
-  for (let from: object | null = value; from; from = Object.getPrototypeOf(from))
-    for (const key of Object.getOwnPropertyNames(from).filter(key => !(key in copy))) {
-      const field: unknown = Reflect.get(value, key)
-      Reflect.set(copy, key, typeof field === 'function' ? field.bind(value) : field)
-    }
-  return copy as Value
 }

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util'
 import type { Message, ToolSpec, UserMessage } from 'taploop'
+import { escapeElementTags } from 'taploop/kit'
 
 const source = 'compaction'
 
@@ -25,7 +26,7 @@ const recallHint = ' For a detail that it lacks, search the older messages with 
 
 /** The summary as a note that nothing inside it can close, for an agent with these tools. */
 export function summaryNote(summary: string, tools: readonly ToolSpec[] = []): UserMessage {
-  const inert = summary.replace(/<(?=\s*(?:\/\s*)?(note|summary)\b)/gi, '&lt;')
+  const inert = escapeElementTags('summary', summary)
   const hint = tools.some(({ name }) => name === 'Recall') ? recallHint : ''
   return note(`${summaryLead}${hint}\n\n<summary>\n${inert}\n</summary>`)
 }

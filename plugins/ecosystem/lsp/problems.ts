@@ -1,5 +1,5 @@
 import { relative } from 'node:path'
-import { head, withoutTerminalControls } from 'taploop/kit'
+import { escapeElementTags, head, withoutTerminalControls } from 'taploop/kit'
 import { liesIn } from 'taploop/kit/workspace'
 import type { Problem } from './types.ts'
 
@@ -35,7 +35,7 @@ export function describe(server: string, problems: readonly Problem[], root: str
     const words = `${isWarning(problem) ? 'warning: ' : ''}${head(message, maxMessageChars)}`
     const line = `${place} ${words}${code ? ` (${head(String(code), 60)})` : ''}`
     // A message quotes the file, which must not add a line here or close a note.
-    return withoutTerminalControls(line.replace(/\s+/g, ' ')).replace(/<(?=\/?note\b)/gi, '&lt;')
+    return escapeElementTags('note', withoutTerminalControls(line.replace(/\s+/g, ' ')))
   })
   const more = problems.length > maxListed ? [`And ${problems.length - maxListed} more.`] : []
   return [`New errors from the language server "${server}":`, ...lines, ...more]

@@ -6,7 +6,7 @@ import {
   type Entry,
   type Message,
 } from 'taploop'
-import { appendNote, clip, defineState, isNote, isRewind } from 'taploop/kit'
+import { appendNote, clip, defineState, escapeNoteTags, isNote, isRewind } from 'taploop/kit'
 import { planSession } from './session.ts'
 
 const source = 'plan-mode'
@@ -53,6 +53,5 @@ function presents(message: Message, plan: string): boolean {
 
 /** A model wrote the plan, so nothing in it may close the note. */
 function noteOn(plan: string): string {
-  const inert = plan.replace(/<(?=\s*(\/\s*)?note\b)/gi, '&lt;')
-  return `The user accepted this plan of yours earlier. Some or all of it may be done.\n\n${inert}`
+  return `The user accepted this plan of yours earlier. Some or all of it may be done.\n\n${escapeNoteTags(plan)}`
 }

@@ -9,6 +9,7 @@ import {
 } from 'taploop'
 import type { Tool, ToolDefinition, ToolRegistry } from 'taploop/kit'
 import {
+  boundCopy,
   checkSchema,
   defineTool,
   Permissions,
@@ -45,17 +46,6 @@ function isFor({ traits, parentId }: Agent, { name, variantOf, mainOnly }: Tool)
 
 function refuse(name: string, problem: string): never {
   throw new TaploopError('invalid_tool', `The tool "${name}" ${problem}`)
-}
-
-/** A wrapper spreads its tool, which would drop a class's methods, and with them what permissions judge. */
-function withOwnFields(tool: Tool): Tool {
-  const copy = { ...tool }
-  for (let from = Object.getPrototypeOf(tool); from; from = Object.getPrototypeOf(from))
-    for (const key of Object.getOwnPropertyNames(from).filter(key => !(key in copy))) {
-      const value: unknown = Reflect.get(tool, key)
-      Reflect.set(copy, key, typeof value === 'function' ? value.bind(tool) : value)
-    }
-  return copy
 }
 
 /** Most tools exist once for the engine, and so its sessions share their specs. */
@@ -130,7 +120,8 @@ export class Registry implements ToolRegistry {
   #wrapped(original: Tool, wrappers: readonly Wrapper[]): Tool {
     let tool = original
     for (const { name, change } of wrappers.filter(({ name }) => name === original.name)) {
-      const inner = withOwnFields(tool)
+      // A wrapper spreads it, and must not lose what permissions judge.
+      const inner = boundCopy(tool)
       const given = change({ ...inner, run: async (...args) => outputOf(await inner.run(...args)) })
       if (given?.name !== name) refuse(name, 'must keep its name when it is wrapped.')
       // A check that came with the old schema does not hold for a new one.
