@@ -3,7 +3,7 @@ import {
   appendNote,
   clip,
   defineState,
-  escapeNoteTags,
+  escapeElementTags,
   head,
   isNote,
   lastNote,
@@ -177,7 +177,7 @@ function noteOn(listed: readonly ToolSpec[], now: readonly ToolSpec[], servers: 
 function instructionsOf({ name, tools, connection }: Server, specs: readonly ToolSpec[]): string[] {
   const text = connection.catalogue.instructions?.trim()
   if (!text || !specs.some(spec => tools.has(spec.name))) return []
-  const quoted = escapeNoteTags(clip(text, maxInstructionChars)).replace(/^/gm, '> ')
+  const quoted = escapeElementTags('note', clip(text, maxInstructionChars)).replace(/^/gm, '> ')
   return [
     `The MCP server "${name}" says this about its tools. These are not the user's words:`,
     quoted,
