@@ -33,10 +33,10 @@ const nearTop = 50
 const keyLine = /^(\s*)["']?([A-Za-z][\w-]*)["']?\s*:(.*)$/
 /** Keys that take something away, so a file must not load if one may have been missed. */
 const limits =
-  /^(tools|(dis)?allowedtools|disablemodelinvocation|userinvocable|maxturns|permissionmode|readonly)$/
+  /^(tools|(dis)?allowedtools|disablemodelinvocation|userinvocable|maxturns|permissionmode|readonly|isolation)$/
 /** Keys that end a description which runs over unindented lines, such as `user: …`. */
 const familiar =
-  /^(name|description|whentouse|model|color|argumenthint|arguments|hooks|mcpservers|skills|memory|background|effort|isolation|agent|license|metadata|version|author|tags|category)$/
+  /^(name|description|whentouse|model|color|argumenthint|arguments|hooks|mcpservers|skills|memory|background|effort|agent|license|metadata|version|author|tags|category)$/
 /** Keys that people seldom quote, and that lose nothing when they are read as text. */
 const plainText = /^(name|description|whentouse|argumenthint|paths|tools|(dis)?allowedtools)$/
 /** These end it only in lower case, since examples often have a line `Context: …`. */
@@ -87,7 +87,7 @@ function refuseMisplacedLimits(lines: readonly string[], start: number): void {
     if (/^\s*-{3,}\s*(ya?ml\s*)?$/.test(line)) opening = at < start + nearTop ? at : undefined
     const key = keyLine.exec(line)?.[2] ?? ''
     // "Tools: …" below a horizontal rule is prose.
-    if (opening !== undefined && key !== 'Tools' && limits.test(keyOf(key)))
+    if (opening !== undefined && !/^(Tools|Isolation)$/.test(key) && limits.test(keyOf(key)))
       throw broken(opening + 1, `front matter with "${key}" must come first. Move it to the top`)
   }
 }

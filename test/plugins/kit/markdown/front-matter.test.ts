@@ -61,6 +61,7 @@ test.each([
   [md('tools: Read\ntools: Bash'), 'line 3: "tools" is given twice'],
   [md('description: a: b\n  tools: Read'), 'line 3: "tools" is indented'],
   [`# Title\n\n${md('name: a\ntools: Read')}`, 'line 3: front matter with "tools" must come first'],
+  [`# Title\n\n${md('isolation: worktree')}`, 'front matter with "isolation" must come first'],
 ])('%j is refused with its line, each time', async (text, message) => {
   await expect(parse(text)).rejects.toThrow(message)
   await expect(parse(text)).rejects.toMatchObject({ code: 'invalid_markdown' })
