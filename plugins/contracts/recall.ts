@@ -7,7 +7,7 @@ declare module 'taploop' {
   }
 }
 
-/** A piece of an agent's past, of about 1,000 characters at most. */
+/** A piece of an agent's past, of about 300 characters. */
 export interface Passage {
   readonly text: string
   /** The user's words, a plugin's note, the agent's words, the input of a call, or its result. */
@@ -24,6 +24,9 @@ export interface PassageHit {
   readonly score: number
 }
 
+/** How likely the passage at a position is wanted, whatever its words: log-odds, of about -4 to 4. */
+export type PassagePrior = (position: number) => number
+
 /** One agent's passages. Its calls never overlap, and none follows `close`. */
 export interface PassageIndex {
   /** About how much memory it holds, without the passages' texts. */
@@ -31,7 +34,12 @@ export interface PassageIndex {
   /** Takes a few more. If it throws, the index is closed. */
   add(passages: readonly Passage[]): Awaitable<void>
   /** The best first. Fewer than `limit` means that there are no more. */
-  search(query: string, limit: number, signal: AbortSignal): Awaitable<readonly PassageHit[]>
+  search(
+    query: string,
+    limit: number,
+    signal: AbortSignal,
+    prior: PassagePrior,
+  ): Awaitable<readonly PassageHit[]>
   close(): void
 }
 

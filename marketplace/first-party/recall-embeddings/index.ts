@@ -19,7 +19,7 @@ export interface RecallEmbeddingsOptions {
   readonly hub?: string
   /** How long one search may spend on the vectors of new passages. Default: 20,000. */
   readonly maxMs?: number
-  /** How many of an agent's passages get a vector. Default: 20,000. */
+  /** How many of an agent's passages get vectors. Default: 20,000. */
   readonly maxPassages?: number
 }
 

@@ -1,39 +1,51 @@
 import { createHash } from 'node:crypto'
 import type { Encode } from './onnx.ts'
-import { direction } from './vectors.ts'
+import { pack, type Vectors } from './vectors.ts'
 
-/** Gives vectors of length 1. */
-export interface Model {
-  /** One for a whole text. */
-  embed(text: string): Promise<Float32Array>
-  /** One for each of its tokens. */
-  tokens(text: string): Promise<Float32Array[]>
-}
+/** Gives a vector for each distinct word of a text. */
+export type Model = (text: string) => Promise<Vectors>
+
+/** They tell little, like punctuation, and would take memory and time. */
+const stopWords =
+  /^(a|an|and|are|as|at|be|by|did|do|does|for|from|how|i|in|is|it|me|my|of|on|or|s|that|the|this|to|was|we|what|when|where|which|who|why|with|you|[.,'?])$/u
 
 /** Loads a model on first use, and keeps its latest vectors, since a rewind or a pause drops an index. */
-export function cachedModel(load: () => Promise<Encode>, maxVectors: number): Model {
+export function cachedModel(load: () => Promise<Encode>, maxTexts: number): Model {
   /** The least recently used come first. */
-  const vectors = new Map<string, Float32Array>()
+  const cache = new Map<string, Vectors>()
   let loading: Promise<Encode> | undefined
   const encode: Encode = async text => {
     loading ??= load().catch(error => {
       loading = undefined
       throw error
     })
-    return (await loading)(asProse(text))
+    return (await loading)(text)
   }
-  return {
-    async embed(text) {
-      const key = createHash('sha256').update(asProse(text)).digest('base64')
-      const vector = vectors.get(key) ?? direction(await encode(text))
-      vectors.delete(key)
-      vectors.set(key, vector)
-      const [oldest = ''] = vectors.keys()
-      if (vectors.size > maxVectors) vectors.delete(oldest)
-      return vector
-    },
-    tokens: async text => (await encode(text)).slice(1, -1).map(token => direction([token])),
+  return async text => {
+    const prose = asProse(text)
+    const key = createHash('sha256').update(prose).digest('base64')
+    const vectors = cache.get(key) ?? pack(byWord(await encode(prose)))
+    cache.delete(key)
+    cache.set(key, vectors)
+    const [oldest = ''] = cache.keys()
+    if (cache.size > maxTexts) cache.delete(oldest)
+    return vectors
   }
+}
+
+/** The vectors of each word's tokens. A token that starts with `##` goes on with a word. */
+function byWord(tokens: Awaited<ReturnType<Encode>>): Float32Array[][] {
+  const words = new Map<string, Float32Array[]>()
+  let [word, vectors] = ['', [] as Float32Array[]]
+  for (const [at, { token, vector }] of tokens.entries()) {
+    word += token
+    vectors.push(vector)
+    if (tokens[at + 1]?.token.startsWith('##')) continue
+    if (!stopWords.test(word)) words.set(word, [...(words.get(word) ?? []), ...vectors])
+    word = ''
+    vectors = []
+  }
+  return [...words.values()]
 }
 
 /** The model was trained on prose, and reads only so many tokens, so code loses its symbols. */

@@ -1,11 +1,14 @@
 import { createRequire } from 'node:module'
 
-/** Gives a vector for each token of a text, with those that mark its start and its end. */
-export type Encode = (text: string) => Promise<Float32Array[]>
+/** Gives the tokens of a text, each with a vector for what it means there. */
+export type Encode = (text: string) => Promise<{ token: string; vector: Float32Array }[]>
 
 // The parts of the libraries that are used. Their own types are not there when Taploop is built.
 interface Tokenizers {
-  Tokenizer: new (json: object, config: object) => { encode(text: string): { ids: number[] } }
+  Tokenizer: new (
+    json: object,
+    config: object,
+  ) => { encode(text: string): { ids: number[]; tokens: string[] } }
 }
 interface Runtime {
   Tensor: new (type: 'int64', data: BigInt64Array, dimensions: number[]) => object
@@ -31,7 +34,7 @@ export async function loadEncoder(read: (file: string) => Promise<Buffer>): Prom
   const session = await InferenceSession.create(await read('onnx/model_quantized.onnx'), options)
 
   return async text => {
-    const { ids } = tokenizer.encode(text)
+    const { ids, tokens } = tokenizer.encode(text)
     // The last token marks the end, and stays.
     ids.splice(maxTokens - 1, ids.length - maxTokens)
     const inputs = session.inputNames.map(name => {
@@ -40,6 +43,11 @@ export async function loadEncoder(read: (file: string) => Promise<Buffer>): Prom
     })
     const { data } = (await session.run(Object.fromEntries(inputs))).last_hidden_state
     const size = data.length / ids.length
-    return ids.map((_, at) => data.subarray(at * size, (at + 1) * size))
+    return ids
+      .map((_, at) => ({
+        token: tokens[at] ?? '',
+        vector: data.subarray(at * size, (at + 1) * size),
+      }))
+      .slice(1, -1)
   }
 }

@@ -2,7 +2,7 @@ import { type Agent, type Json, textOf } from 'taploop'
 import { head, redact } from 'taploop/kit'
 import type { Item } from './past.ts'
 
-const passageChars = 1000
+const passageChars = 350
 const sourceChars = 120
 
 /** An item as it may be shown now. */

@@ -2,6 +2,7 @@ import type { ActiveAgent } from 'taploop'
 import { type Passage, type PassageIndex, weightOf, yieldThread } from 'taploop/kit'
 import { type Shown, shownOf, spansOf } from './passages.ts'
 import type { Item, Past } from './past.ts'
+import { priorFor } from './prior.ts'
 
 /** A passage, and where it stands. */
 export interface Found {
@@ -10,15 +11,22 @@ export interface Found {
   readonly shown: Shown
   readonly start: number
   readonly end: number
+  /** In the index, where a passage that comes again has the position of its first time. */
+  readonly position: number
+  /** In the order of all passages. */
+  readonly place: number
   /** The same passage from the same source, at an earlier time. */
   readonly earlier?: Found
 }
 
 /** How many passages are indexed without a pause. */
-const batchSize = 32
+const batchSize = 96
+const maxMatches = 100
 
 /** The passages of an agent's past. One that comes again, as when a file is read twice, is ranked once. */
 export class Search {
+  /** In the order that they came. */
+  readonly passages: Found[] = []
   readonly #past: Past
   readonly #index: PassageIndex
   /** By position in the index, the latest time that each passage came. */
@@ -53,26 +61,27 @@ export class Search {
     if (batch.length > 0) await this.#index.add(batch)
   }
 
-  /** The passages that fit a query and may be shown, the best first, for as long as more are asked for. */
-  async *matches(
+  /** The passages that fit a query and may be shown, the best first. */
+  async matches(
     query: string,
     mayShow: (item: Item) => Promise<boolean>,
     signal: AbortSignal,
-  ): AsyncGenerator<Found> {
-    const seen = new Set<number>()
-    for (
-      let limit = 50, hasMore = true;
-      hasMore && limit < 8 * (this.#found.length + 50);
-      limit *= 8
-    ) {
-      const hits = await this.#index.search(query, limit, signal)
-      hasMore = hits.length >= limit
+  ): Promise<Found[]> {
+    const priorOf = priorFor(query)
+    const prior = (position: number): number => {
+      const { item, shown } = this.#found[position] as Found
+      return priorOf(item.kind, shown.text.length)
+    }
+    const [seen, matches] = [new Set<number>(), [] as Found[]]
+    for (let limit = 2 * maxMatches; ; limit *= 8) {
+      const hits = await this.#index.search(query, limit, signal, prior)
       for (const { position } of hits.filter(hit => !seen.has(hit.position))) {
         seen.add(position)
         let found = this.#found[position]
         while (found && !(await mayShow(found.item))) found = found.earlier
-        if (found) yield found
+        if (found && matches.push(found) === maxMatches) return matches
       }
+      if (hits.length < limit || limit >= this.#found.length) return matches
     }
   }
 
@@ -92,7 +101,9 @@ export class Search {
       const text = shown.text.slice(start, end)
       const position = positions.get(text) ?? this.#found.length
       const earlier = this.#found[position]
-      this.#found[position] = { item, shown, start, end, earlier }
+      const found = { item, shown, start, end, position, place: this.passages.length, earlier }
+      this.#found[position] = found
+      this.passages.push(found)
       this.#bytes += 200
       positions.set(text, position)
       if (!earlier) yield { text, kind: item.kind, source }

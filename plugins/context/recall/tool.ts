@@ -1,6 +1,7 @@
 import { type ActiveAgent, type Output, TaploopError, type ToolInputs, textOutput } from 'taploop'
 import { objectSchema, type Tool } from 'taploop/kit'
 import { judge, type MayShow } from './denials.ts'
+import { excerptsOf } from './excerpts.ts'
 import { type Memory, memories } from './memory.ts'
 import { shownOf } from './passages.ts'
 import { passagePage, resultPage, withAdmittedImages } from './read.ts'
@@ -14,8 +15,6 @@ interface Job {
   readonly memory: Memory
   readonly mayShow: MayShow
 }
-
-const maxPassages = 8
 
 /** The tool `Recall`. */
 export const recallTool: Tool<Input> = {
@@ -69,16 +68,22 @@ async function read(
 
 async function search(query: string, job: Job, isFresh = false): Promise<Output> {
   const { agent, memory, mayShow } = job
-  const found: Found[] = []
-  for await (const each of (await memory.search(agent)).matches(query, mayShow, agent.signal)) {
-    const now = shownOf(each.item, agent)
-    if (now.text === each.shown.text && now.source === each.shown.source) found.push(each)
-    else if (!isFresh) {
-      // The redactors have changed, and even a hit would tell of what they now hide.
-      memory.dropIndex()
-      return search(query, job, true)
+  const index = await memory.search(agent)
+  const matches = await index.matches(query, mayShow, agent.signal)
+  const excerpts: Found[][] = []
+  for (const run of excerptsOf(matches, index.passages)) {
+    const parts: Found[] = []
+    for (const each of run) {
+      if (!(await mayShow(each.item))) continue
+      const now = shownOf(each.item, agent)
+      if (now.text === each.shown.text && now.source === each.shown.source) parts.push(each)
+      else if (!isFresh) {
+        // The redactors have changed, and even a hit would tell of what they now hide.
+        memory.dropIndex()
+        return search(query, job, true)
+      }
     }
-    if (found.length === maxPassages) break
+    if (parts.length > 0) excerpts.push(parts)
   }
-  return textOutput('ok', listOf(found))
+  return textOutput('ok', listOf(excerpts))
 }

@@ -1,6 +1,12 @@
 import { createRequire } from 'node:module'
 import { pathToFileURL } from 'node:url'
-import { type Passage, type PassageHit, type PassageIndex, yieldThread } from 'taploop/kit'
+import {
+  type Passage,
+  type PassageHit,
+  type PassageIndex,
+  type PassagePrior,
+  yieldThread,
+} from 'taploop/kit'
 
 /** The part of node-sqlite3-wasm that is used. */
 interface Database {
@@ -14,8 +20,8 @@ interface Database {
 const maxMatches = 15_000
 const maxWords = 32
 
-/** What was said is asked about most. A call often only names what its result tells. */
-const weights = { user: 1.6, note: 1, reply: 1.2, call: 0.8, result: 1 }
+/** The log-odds that the best match by words adds to its prior. */
+const bestOdds = 9
 /** Work on a subject takes several steps, so a hit gains this share of the best that is this near. */
 const [nearbyShare, nearbyPassages] = [0.3, 8]
 
@@ -36,8 +42,7 @@ export async function wordIndex(): Promise<PassageIndex> {
 class WordIndex implements PassageIndex {
   bytes = 0
   readonly #database: Database
-  /** By position. */
-  readonly #weights: number[] = []
+  #count = 0
 
   constructor(database: Database) {
     this.#database = database
@@ -47,10 +52,7 @@ class WordIndex implements PassageIndex {
   }
 
   add(passages: readonly Passage[]): void {
-    const rows = passages.map(({ text, source, kind }) => {
-      const position = this.#weights.push(weights[kind]) - 1
-      return [position, spaced(text), spaced(source)]
-    })
+    const rows = passages.map(({ text, source }) => [this.#count++, spaced(text), spaced(source)])
     const places = rows.map(() => '(?, ?, ?)').join()
     this.#database.run(`insert into passages(rowid, text, source) values ${places}`, rows.flat())
     this.bytes = this.#number(
@@ -59,22 +61,20 @@ class WordIndex implements PassageIndex {
   }
 
   /** The rarer words decide. Those that are too common to score them all only fill up the list. */
-  async search(query: string, limit: number): Promise<PassageHit[]> {
-    const words = wordsOf(query)
-    const distinct = [...new Set(words)].slice(0, maxWords)
+  async search(
+    query: string,
+    limit: number,
+    _signal: AbortSignal,
+    prior: PassagePrior,
+  ): Promise<PassageHit[]> {
+    const distinct = [...new Set(wordsOf(query))].slice(0, maxWords)
     const rare = await this.#rarest(distinct)
-    const pairs = words.flatMap((word, at) => {
-      const next = words[at + 1] ?? ''
-      return word !== next && rare.includes(word) && rare.includes(next)
-        ? `NEAR(${word} ${next}, 1)`
-        : []
-    })
-    const hits = await this.#best([...rare, ...[...new Set(pairs)].slice(0, maxWords)], limit)
+    const hits = await this.#best(rare, limit, prior)
     if (hits.length === limit || rare.length === distinct.length) return hits
 
     const common = distinct.filter(word => !rare.includes(word)).slice(0, 4)
     const found = new Set(hits.map(({ position }) => position))
-    const latest = await this.#best(common, limit, this.#weights.length - maxMatches)
+    const latest = await this.#best(common, limit, prior, this.#count - maxMatches)
     const rest = latest.filter(({ position }) => !found.has(position))
     return [...hits, ...rest.map(hit => ({ ...hit, score: 0 }))].slice(0, limit)
   }
@@ -99,20 +99,26 @@ class WordIndex implements PassageIndex {
       })
   }
 
-  async #best(terms: readonly string[], limit: number, from = 0): Promise<PassageHit[]> {
+  async #best(
+    terms: readonly string[],
+    limit: number,
+    prior: PassagePrior,
+    from = 0,
+  ): Promise<PassageHit[]> {
     if (terms.length === 0) return []
     await yieldThread()
     const hits = this.#database.all<PassageHit>(
       'select rowid as position, -bm25(passages, 1, 0.5) as score from passages(?) where rowid >= ? order by score desc, rowid desc limit ?',
-      [terms.join(' OR '), from, limit + 300],
+      [terms.join(' OR '), from, limit + 1000],
     )
+    const scale = bestOdds / (hits[0]?.score ?? 1)
     const scores = new Map(hits.map(({ position, score }) => [position, score]))
     return hits
       .map(({ position, score }) => {
         let nearby = 0
         for (let by = 1; by <= nearbyPassages; by++)
           nearby = Math.max(nearby, scores.get(position - by) ?? 0, scores.get(position + by) ?? 0)
-        return { position, score: (score + nearbyShare * nearby) * (this.#weights[position] ?? 1) }
+        return { position, score: scale * (score + nearbyShare * nearby) + prior(position) }
       })
       .sort((a, b) => b.score - a.score)
       .slice(0, limit)

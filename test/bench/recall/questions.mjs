@@ -2,7 +2,7 @@
 //   { "recording": "large-session.jsonl", "question": "…", "reworded": true,
 //     "answers": [{ "line": 34, "start": 12, "end": 80 }] }
 // `reworded` says that the question is in other words than the source's. An answer is a span of 20
-// to 150 characters in `textOf` a line, counted from 1. A passage is right if it holds the text of
+// to 150 characters in `textOf` a line, counted from 1. An excerpt is right if it holds the text of
 // any answer, so a second copy of a file counts, and another part of a long result does not.
 //
 // To write a set, put `"quote": "…"` in the place of each `start` and `end`, and run

@@ -62,14 +62,14 @@ export async function resumed(drafts, { home: parent, project, plugins = [] }) {
   session.on(({ code, message }) => code === 'embeddings_failed' && failures.push(message))
   return {
     close: () => engine.close(),
-    /** The passages that a query gives, the best first. */
+    /** The excerpts that a query gives, the best first. */
     async search(query) {
       model.add(call('Recall', { query }), 'Done.')
       await session.send('Go on.')
       const result = resultsOf(session).at(-1)
       assert.equal(result.status, 'ok', textOf(result))
       assert.deepEqual(failures, [])
-      return textOf(result).split('\n<passage id="').slice(1)
+      return textOf(result).split('\n<excerpt>\n').slice(1)
     },
   }
 }

@@ -9,7 +9,7 @@ const cases = sets.flatMap(set => [`${set} words`, `${set} embeddings`])
 export default {
   ...alone,
   about:
-    'How often `Recall` has the right passage among its first five, in the recorded sessions after a compaction. Each question is the query as it stands. The questions are model-labelled, and the rankers were tuned on the set `tuning` alone.',
+    'How often `Recall` has the answer in one of the five excerpts that it gives, in the recorded sessions after a compaction. Each question is the query as it stands. The questions are model-labelled, and the rankers were tuned on the set `tuning` alone.',
   needsRecordings: true,
   caseTitle: 'Questions and ranker',
   cases,
@@ -18,6 +18,8 @@ export default {
     rate: 'Found, %',
     same: "In the source's words, %",
     reworded: 'In other words, %',
+    chars: 'Characters in the five, mean',
+    mostChars: 'Most',
   },
   targets: cases.map(each => ({
     text: `missed, %, ${each}`,
@@ -31,7 +33,10 @@ export default {
     const { answered } = (await run()).figures
     for (const { isFound, question } of answered) if (!isFound) console.error(`missed: ${question}`)
     const rateOf = list => (100 * list.filter(({ isFound }) => isFound).length) / list.length
+    const sizes = answered.map(({ chars }) => chars)
     return {
+      chars: sizes.reduce((a, b) => a + b) / sizes.length,
+      mostChars: Math.max(...sizes),
       questions: answered.length,
       rate: rateOf(answered),
       same: rateOf(answered.filter(({ reworded }) => !reworded)),
@@ -48,9 +53,9 @@ export default {
       const drafts = draftsOf(join(recordings, name))
       const { search, close } = await resumed([drafts], { home, project, plugins })
       for (const { question, reworded, answers } of questions) {
-        const five = (await search(question)).slice(0, 5).map(squeezed)
-        const isFound = five.some(passage => answers.some(answer => passage.includes(answer)))
-        answered.push({ question, reworded, isFound })
+        const five = (await search(question)).slice(0, 5)
+        const isFound = five.some(text => answers.some(answer => squeezed(text).includes(answer)))
+        answered.push({ question, reworded, isFound, chars: five.join('').length })
       }
       await close()
     }

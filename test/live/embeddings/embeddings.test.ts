@@ -57,7 +57,9 @@ test('once installed, the real model finds what words do not, also in a resumed 
       JSON.stringify({ loader: { options: { 'recall-embeddings': options } } }),
     )
 
-  await run(Object.keys(files).map(file_path => call('Read', { file_path })))
+  // What is near would come in one excerpt, in the order that it was read.
+  const apart = () => call('Bash', { command: 'seq 1000 1500' })
+  await run(Object.keys(files).flatMap(file_path => [call('Read', { file_path }), apart()]))
   const byWords = { best: Array(4).fill(undefined), warnings: [] }
   const byMeaning = { best: Object.values(questions), warnings: [] }
   expect(await ask()).toEqual(byWords)

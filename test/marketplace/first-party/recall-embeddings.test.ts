@@ -1,40 +1,51 @@
-import { expect, test, vi } from 'vitest'
+import { expect, onTestFinished, test, vi } from 'vitest'
 import { cachedModel } from '../../../marketplace/first-party/recall-embeddings/model.ts'
 import { FusedIndex } from '../../../marketplace/first-party/recall-embeddings/ranking.ts'
 import { wordIndex } from '../../../plugins/context/recall/words.ts'
 
 // The real model runs in the live suite `embeddings`.
-const vectorOf = async text => Float32Array.from(/cat|pet/.test(text) ? [1, 0] : [0, 1])
-const encode = text => Promise.all(['start', ...text.split(' '), 'end'].map(vectorOf))
+const subjects = [/cat|pet/, /tax|bill/, /rain|storm/]
+const encode = async text =>
+  text.split(' ').map(token => ({
+    token,
+    vector: Float32Array.from({ length: 48 }, (_, at) => Number(subjects[at % 3].test(token))),
+  }))
 const result = text => ({ text, kind: 'result', source: '' })
 const { signal } = new AbortController()
 
-test('what was said gets its vector first, then the latest, and words still find the rest', async () => {
-  const embed = vi.fn(vectorOf)
-  const model = { embed, tokens: async text => [await vectorOf(text)] }
-  const index = new FusedIndex(await wordIndex(), { model, maxMs: 1e6, maxPassages: 2 })
-  await index.add([{ ...result('my cat'), kind: 'user' }, ...['cat', 'pet', 'tax'].map(result)])
-  const hits = await index.search('pet', 10, signal)
-  expect(hits.map(({ position }) => position)).toEqual([2, 0])
-  expect(embed.mock.calls.flat()).toEqual(['pet', 'my cat', 'tax'])
-  index.close()
+async function indexOf(passages, terms = {}) {
+  const model = cachedModel(async () => encode, 10)
+  const index = new FusedIndex(await wordIndex(), { model, maxMs: 1e6, maxPassages: 999, ...terms })
+  onTestFinished(() => index.close())
+  await index.add(passages)
+  return async (query, prior = () => 0) =>
+    (await index.search(query, 10, signal, prior)).map(({ position }) => position)
+}
+
+test('hits by words get their vectors first, then what was said, then the latest', async () => {
+  const model = vi.fn(cachedModel(async () => encode, 10))
+  const passages = [{ ...result('cat'), kind: 'user' }, ...['pet', 'cat cat', 'tax'].map(result)]
+  expect(await (await indexOf(passages, { model, maxPassages: 3 }))('pet')).toEqual([1, 0])
+  expect(model.mock.calls.flat()).toEqual(['pet', 'pet', 'cat', 'tax'])
 })
 
 test('a passage about much else wins if it has a match for every word of the query', async () => {
-  const model = cachedModel(async () => encode, 10)
-  const index = new FusedIndex(await wordIndex(), { model, maxMs: 1e6, maxPassages: 10 })
-  await index.add([`${'tax '.repeat(80)}cat`, 'tax '.repeat(81)].map(result))
-  const hits = await index.search('pet', 10, signal)
-  expect(hits.map(({ position }) => position)).toEqual([0, 1])
-  expect(hits[0].score - hits[1].score).toBeGreaterThan(1)
-  index.close()
+  const search = await indexOf(['cat', `${'rain '.repeat(60)}cat tax`, 'rain'].map(result))
+  expect(await search('pet bill')).toEqual([1, 0])
+  expect(await search('pet bill', position => (position === 0 ? 4 : 0))).toEqual([0, 1])
+  expect(await search('?')).toEqual([])
+})
+
+test('of two equal hits, the one amid work on the subject comes first', async () => {
+  const search = await indexOf(['cat', ...Array(200).fill('rain'), 'tax', 'cat'].map(result))
+  expect((await search('pet bill')).filter(position => position !== 201)).toEqual([202, 0])
 })
 
 test('a model that failed to load is tried again, and its latest vectors are kept', async () => {
   const embed = vi.fn(encode)
   const load = vi.fn().mockRejectedValueOnce(new Error('offline')).mockResolvedValue(embed)
-  const { embed: cached } = cachedModel(load, 2)
-  await expect(cached('a')).rejects.toThrow('offline')
-  for (const text of ['a', 'b', 'a', 'c', 'a', 'b']) await cached(text)
-  expect([load.mock.calls.length, embed.mock.calls.flat()]).toEqual([2, ['a', 'b', 'c', 'b']])
+  const cached = cachedModel(load, 2)
+  await expect(cached('x')).rejects.toThrow('offline')
+  for (const text of ['x', 'y', 'x', 'z', 'x', 'y']) await cached(text)
+  expect([load.mock.calls.length, embed.mock.calls.flat()]).toEqual([2, ['x', 'y', 'z', 'y']])
 })
