@@ -1,4 +1,5 @@
 import type { AsyncSeriesHook, SyncHook } from 'tapable'
+import { kinds } from './kinds.ts'
 import { rules } from './rules.ts'
 import { type Fn, guarantees, invoke, type Owner, ownedInterceptor, type Tap } from './taps.ts'
 import type { ActiveAgent, Agent } from './types/agent.ts'
@@ -51,7 +52,7 @@ export class Bus {
   list(only?: Name): TapInfo[] {
     return (only ? [only] : names).flatMap(hook =>
       (this.hooks[hook].taps as Tap[])
-        .filter(({ owner }) => owner?.active)
+        .filter(({ owner }) => owner.active && owner.rank >= 0)
         .map(({ owner, name, stage, data }) => ({ hook, plugin: owner.name, name, stage, data })),
     )
   }
@@ -78,7 +79,7 @@ export class Bus {
 }
 
 function create(name: Name): Hook {
-  const hook = new rules[name].kind(rules[name].args as never, name) as Hook
+  const hook = new kinds[rules[name].kind](rules[name].args as never, name) as Hook
   return Object.assign(hook, { interceptors: [interceptors.get(name)] })
 }
 

@@ -1,5 +1,4 @@
 import { isDeepStrictEqual } from 'node:util'
-import * as tapable from 'tapable'
 import { isMessage, isObject, isOutput } from './messages.ts'
 import type { Hooks } from './types/hooks.ts'
 import type { Call } from './types/messages.ts'
@@ -7,13 +6,15 @@ import type { SessionEvent } from './types/records.ts'
 
 /** What the kernel asks of one hook's taps. */
 export interface Rule {
-  readonly kind: new (args: never, name: string) => unknown
+  readonly kind: 'series' | 'bail' | 'waterfall' | 'observer' | 'rewriter' | 'wrapper'
   /** The names of its arguments. */
   readonly args: readonly string[]
   /** The argument whose `signal` is checked before each tap, since tapable cannot cancel. */
   readonly signalAt?: 0 | 1
   /** A tap may wait for a person or a task, so its plugin's removal ends the wait. */
   readonly waitsLong?: boolean
+  /** Its first argument has a `type`, so a tap may ask for only some `types`. */
+  readonly isTyped?: boolean
   /** Turns a tap's answer to its first argument into what tapable should see, or throws. */
   accept?(answer: unknown, given: never, plugin: string): unknown
 }
@@ -80,44 +81,35 @@ export function changedCallProblem(given: Call, passed?: Partial<Call>): string 
   )
 }
 
-/** A waterfall of handlers builds from the inside out, and the first tap belongs outermost. */
-export class Wrapper extends tapable.SyncWaterfallHook<[unknown]> {
-  override compile(options: tapable.CompileOptions<[unknown], unknown>) {
-    return super.compile({ ...options, taps: options.taps.toReversed() })
-  }
-}
-
-const { AsyncSeriesHook: Series, AsyncSeriesBailHook: Bail } = tapable
-const { AsyncSeriesWaterfallHook: Waterfall, SyncHook, SyncWaterfallHook } = tapable
-const wrapper = { kind: Wrapper, args: ['next', 'agent'], signalAt: 1 } as const
+const wrapper = { kind: 'wrapper', args: ['next', 'agent'], signalAt: 1 } as const
 const onCall = { args: ['call', 'agent'], signalAt: 1 } as const
 const onInput = { args: ['input', 'agent'], signalAt: 0 } as const
 
 export const rules: Record<keyof Hooks, Rule> = {
-  open: { kind: Series, args: ['log', 'agent'] },
-  beforeInput: { kind: Series, ...onInput },
-  input: { kind: Bail, ...onInput, accept: answer => (answer ? turnResult(answer) : undefined) },
-  action: { kind: Bail, args: ['name', 'args', 'agent'], waitsLong: true },
+  open: { kind: 'series', args: ['log', 'agent'] },
+  beforeInput: { kind: 'series', ...onInput },
+  input: { kind: 'bail', ...onInput, accept: answer => (answer ? turnResult(answer) : undefined) },
+  action: { kind: 'bail', args: ['name', 'args', 'agent'], waitsLong: true },
   turn: { ...wrapper, signalAt: undefined, accept: turnResult },
-  beforeStep: { kind: Series, args: ['agent'], signalAt: 0 },
+  beforeStep: { kind: 'series', args: ['agent'], signalAt: 0 },
   request: {
-    kind: Waterfall,
+    kind: 'waterfall',
     args: ['prompt', 'agent'],
     signalAt: 1,
     accept: answer => (answer ? checkPrompt(answer) : undefined),
   },
   model: { ...wrapper, accept: reply },
   dispatch: wrapper,
-  prepareCall: { kind: Waterfall, ...onCall, accept: preparedCall },
-  guard: { kind: Bail, ...onCall, accept: denial, waitsLong: true },
+  prepareCall: { kind: 'waterfall', ...onCall, accept: preparedCall },
+  guard: { kind: 'bail', ...onCall, accept: denial, waitsLong: true },
   tool: { ...wrapper, accept: output },
-  appended: { kind: SyncHook, args: ['entry', 'agent'] },
-  record: { kind: Series, args: ['entry'] },
-  restore: { kind: Series, args: ['agent', 'splice'] },
-  stopping: { kind: Bail, args: ['reply', 'agent'], signalAt: 1, accept: v => v || undefined },
-  idle: { kind: SyncHook, args: ['agent', 'result'] },
-  interrupt: { kind: SyncHook, args: ['agent'] },
-  emit: { kind: SyncWaterfallHook, args: ['event'], accept: sameEvent },
-  event: { kind: SyncHook, args: ['event'] },
-  close: { kind: Series, args: ['agent'] },
+  appended: { kind: 'observer', args: ['entry', 'agent'], isTyped: true },
+  record: { kind: 'series', args: ['entry'], isTyped: true },
+  restore: { kind: 'series', args: ['agent', 'splice'] },
+  stopping: { kind: 'bail', args: ['reply', 'agent'], signalAt: 1, accept: v => v || undefined },
+  idle: { kind: 'observer', args: ['agent', 'result'] },
+  interrupt: { kind: 'observer', args: ['agent'] },
+  emit: { kind: 'rewriter', args: ['event'], isTyped: true, accept: sameEvent },
+  event: { kind: 'observer', args: ['event'], isTyped: true },
+  close: { kind: 'series', args: ['agent'] },
 }

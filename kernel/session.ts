@@ -7,7 +7,6 @@ import { send } from './input.ts'
 import { Log } from './log.ts'
 import { applyPlugins, type Composition } from './plugins.ts'
 import { type Runtime, StepLock } from './runtime.ts'
-import { stages } from './stages.ts'
 import { streamTurn } from './stream.ts'
 import type { Fn } from './taps.ts'
 import type { Agent } from './types/agent.ts'
@@ -45,7 +44,8 @@ export function createSession(
   let closed: Promise<void> | undefined
 
   async function open(): Promise<void> {
-    bus.hooks.open.tapPromise({ name: 'kernel', stage: stages.prepare }, async () => {
+    const kernel = { name: 'kernel', rank: -1, active: true, report: events.report }
+    bus.hooksFor(kernel).open.tap({ name: 'kernel', stage: 'prepare' }, async () => {
       signal.throwIfAborted()
       await on.loaded()
     })
@@ -92,7 +92,7 @@ export function createSession(
     }
     // tapable would stop at the first tap that fails, so each is given a form that cannot.
     bus.hooks.close.intercept({
-      register: tap => ({ ...tap, type: 'promise', fn: thenFlush(tap.fn as Fn) }),
+      register: tap => ({ ...tap, type: 'promise', fn: thenFlush(tap.fn.bind(tap)) }),
     })
     await bus.run('close', agent).catch(failed)
     if (failures.length > 0) throw failures[0]

@@ -1,7 +1,7 @@
 import { promisify } from 'node:util'
 import type { FullTap, HookInterceptor } from 'tapable'
 import { blame, fail } from './errors.ts'
-import { changedCallProblem, rules, Wrapper } from './rules.ts'
+import { changedCallProblem, rules } from './rules.ts'
 import { stageNumber } from './stages.ts'
 import type { ActiveAgent } from './types/agent.ts'
 import type { PluginInstance } from './types/engine.ts'
@@ -21,35 +21,46 @@ export interface Owner extends PluginInstance {
   report(error: unknown, observed: unknown): void
 }
 
-/** A tap as tapable holds it: `fn` runs `handler`, the plugin's function, under the hook's rule. */
+/** A tap as tapable holds it: its method `fn` runs the plugin's `handler` under the hook's rule. */
 export interface Tap extends FullTap {
   readonly owner: Owner
   readonly handler: Fn
   readonly hook: keyof Hooks
   readonly stage: number
+  readonly types?: readonly string[]
   readonly data?: unknown
 }
 
-type Given = FullTap & { readonly owner?: Owner }
-
-const observers: readonly string[] = ['appended', 'idle', 'interrupt', 'emit', 'event']
+const observes = (hook: string): boolean =>
+  ['observer', 'rewriter'].includes(rules[hook as keyof Hooks]?.kind)
 
 /** The interceptor that puts each plugin's taps of one hook under the kernel's guarantees. */
 export function guarantees(hook: keyof Hooks): HookInterceptor<unknown[], unknown> {
-  const run =
-    rules[hook].kind === Wrapper ? wrapping : observers.includes(hook) ? observing : awaited
-  function register(given: Given): Tap | undefined {
-    const { type: tappedAs, fn, name, stage, owner, ...options } = given
-    if (!owner) return undefined
-    if (typeof fn !== 'function') fail('invalid_tap', 'Tap with a name and a function.')
-    const handler = (tappedAs === 'async' ? promisify(fn) : fn) as Fn
-    const type = run === awaited ? 'async' : 'sync'
-    const tap = Object.assign({ type, fn, name, stage, owner, handler, hook }, options)
-    tap.stage = stageNumber(stage)
-    tap.fn = run.bind(tap as Tap)
+  const { kind, isTyped } = rules[hook]
+  const fn = kind === 'wrapper' ? wrapping : observes(hook) ? observing : awaited
+  const type = fn === awaited ? 'async' : 'sync'
+  function register(given: Tap): Tap {
+    const { name, owner, types } = given
+    if (typeof given.fn !== 'function') fail('invalid_tap', 'Tap with a name and a function.')
+    if (types !== undefined && !(isTyped && Array.isArray(types)))
+      fail('invalid_tap', '"types" is a list, for the hooks appended, record, emit and event.')
+    const handler = (given.type === 'async' ? promisify(given.fn) : given.fn) as Fn
+    const tap = { type, fn, name, stage: stageNumber(given.stage), owner, handler, hook, types }
+    for (const key in given) if (!(key in tap)) Reflect.set(tap, key, given[key as keyof Tap])
     return tap as Tap
   }
   return { name: 'kernel', register: register as never }
+}
+
+/** A copy of a tap whose `fn` can be called by itself, as tapable and interceptors do. */
+export function bound(tap: FullTap): FullTap {
+  return { ...tap, fn: tap.fn.bind(tap) }
+}
+
+/** Whether a tap is to run for this first argument. */
+export function isDue({ owner, hook, types }: Tap, first: unknown): boolean {
+  if (!owner.active && !(owner.opening && hook === 'appended')) return false
+  return !types || types.includes((first as { type: string }).type)
 }
 
 /** Like a tap, an interceptor acts only while its owner is active, and fails in its name. */
@@ -65,7 +76,7 @@ export function ownedInterceptor(given: object, hook: string, owner: Owner): obj
       const returned = owner.active && fn.apply(given, args)
       if (returned instanceof Promise) returned.catch(report)
     } catch (error) {
-      if (hook !== 'close' && !observers.includes(hook)) throw blame(error, owner.name, hook)
+      if (hook !== 'close' && !observes(hook)) throw blame(error, owner.name, hook)
       report(error)
     }
   }
@@ -75,7 +86,7 @@ export function ownedInterceptor(given: object, hook: string, owner: Owner): obj
     if (typeof fn === 'function') owned[key] = run.bind(null, fn as Fn)
   if (!register) return owned
   owned.register = (tap: FullTap): FullTap => {
-    const copy = { ...tap }
+    const copy = bound(tap)
     const changed = register.call(given, copy) ?? copy
     if (changed.type !== tap.type) fail('invalid_tap', `A tap must keep its type, "${tap.type}".`)
     return { ...changed, fn: (...args: unknown[]) => (owner.active ? changed : tap).fn(...args) }
@@ -115,12 +126,12 @@ function failed({ owner, hook }: Tap, error: unknown): never {
   throw blame(error, owner.name, hook)
 }
 
-/** In tapable's callback style, so that a tap with nothing to wait for costs no promise. */
+/** In tapable's callback style, for a hook that is intercepted. */
 function awaited(this: Tap, ...args: unknown[]): void {
   const done = args.pop() as Fn
   let answer: unknown
   try {
-    if (this.owner.active) answer = invoke(this, args)
+    if (isDue(this, args[0])) answer = invoke(this, args)
   } catch (error) {
     return void done(error)
   }
@@ -151,13 +162,12 @@ function wrapping(this: Tap, next: unknown, agent: unknown): unknown {
 
 /** Nothing waits for it, and its failure is only reported. */
 function observing(this: Tap, ...args: unknown[]): unknown {
-  const { owner, hook } = this
-  if (!owner.active && !(owner.opening && hook === 'appended')) return undefined
+  if (!isDue(this, args[0])) return undefined
   try {
     const answer = this.handler(...args)
     if (answer === undefined) return undefined
     if (answer instanceof Promise) answer.catch(reportFailure.bind(this, args[0]))
-    return rules[hook].accept?.(answer, args[0] as never, owner.name)
+    return rules[this.hook].accept?.(answer, args[0] as never, this.owner.name)
   } catch (error) {
     return reportFailure.call(this, args[0], error)
   }

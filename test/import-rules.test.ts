@@ -92,7 +92,7 @@ const listed = edges => edges.map(({ from, to }) => `${from} imports ${to}`)
 
 test('the scan finds static, type and dynamic imports', () => {
   expect(imports).toContainEqual({
-    from: 'kernel/rules.ts',
+    from: 'kernel/kinds.ts',
     to: 'tapable',
     local: false,
     eager: true,

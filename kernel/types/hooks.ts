@@ -30,6 +30,11 @@ export type TapOptions = string | (TapPlace & { readonly name: string })
 /** A tapable hook, as a plugin sees it. Nothing waits for a tap of this kind. */
 export interface SyncHook<Args extends unknown[], Value = unknown> {
   readonly taps: readonly FullTap[]
+  /** Runs only for entries or events of these `types`. */
+  tap<Type extends Args[0] extends { readonly type: infer Types } ? Types : never>(
+    options: TapPlace & { readonly name: string; readonly types: readonly Type[] },
+    fn: (item: Extract<Args[0], { readonly type: Type }>, agent: Args[1]) => Value,
+  ): void
   tap(options: TapOptions, fn: (...args: Args) => Value): void
   intercept(interceptor: HookInterceptor<Args, Value>): void
   withOptions(options: TapPlace): this

@@ -98,3 +98,9 @@ export type SessionEvent = EventDraft & {
   readonly sessionId: string
   readonly agentId: string
 }
+
+/** The events of these types. */
+export type EventOf<Types extends readonly string[]> = Extract<
+  SessionEvent,
+  { type: Types[number] }
+>

@@ -28,11 +28,11 @@ interface SectionTexts {
 const sections = defineState<readonly SectionTexts[]>({
   initial: [],
   scope: 'session',
-  reduce(all, entry) {
-    if (entry.type !== 'prompt.section') return all
-    const { name, text: latest } = entry
-    const { fixed = latest } = all.find(each => each.name === name) ?? {}
-    return all.filter(each => each.name !== name).concat({ name, fixed, latest })
+  reduce: {
+    'prompt.section'(all, { name, text: latest }) {
+      const { fixed = latest } = all.find(each => each.name === name) ?? {}
+      return all.filter(each => each.name !== name).concat({ name, fixed, latest })
+    },
   },
 })
 

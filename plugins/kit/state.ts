@@ -11,12 +11,18 @@ declare module 'taploop' {
   }
 }
 
+/** Gives the value after an entry: a new one, or the very same if nothing changed. */
+type Reducer<Value, Of> = (value: Value, entry: Of) => Value
+type Reducers<Value> = {
+  readonly [Type in Entry['type']]?: Reducer<Value, Extract<Entry, { readonly type: Type }>>
+}
+
 /** How a value follows from the log. */
 export interface StateDefinition<Value> {
   /** The value for an empty log. All agents share it, so nothing may change it. */
   readonly initial: Value
-  /** The value after one of the agent's entries: a new one, or the very same if nothing changed. */
-  reduce(value: Value, entry: Entry): Value
+  /** A function for each type of entry that matters, or one for all of the agent's entries. */
+  readonly reduce: Reducers<Value> | Reducer<Value, Entry>
   /**
    * A `conversation`'s value starts again at `/clear` and goes back with a rewind. A `session`'s
    * does neither. Default: `conversation`.
@@ -66,8 +72,9 @@ function namedState<Value>({ name, ...rest }: NamedStateDefinition<Value>): Name
   if (!name) throw new TaploopError('invalid_state', 'defineState needs a "name" or a "reduce".')
   const state = foldedState<Value>({
     ...rest,
-    reduce: (value, entry) =>
-      entry.type === 'state.set' && entry.name === name ? (entry.value as Value) : value,
+    reduce: {
+      'state.set': (value, entry) => (entry.name === name ? (entry.value as Value) : value),
+    },
   })
   /** The main agents of the sessions that it follows. In any other, a new value would be lost. */
   const followed = new WeakSet<Agent>()
@@ -100,8 +107,16 @@ export function inheritState(agent: Agent, entries: readonly Entry[]): void {
   agent.state(inherited).entries = entries
 }
 
+const unchanged = <Value>(value: Value): Value => value
+
 function foldedState<Value>(definition: StateDefinition<Value>): State<Value> {
-  const { initial, reduce, scope = 'conversation' } = definition
+  const { initial, reduce: given, scope = 'conversation' } = definition
+  const byType = new Map(Object.entries(given) as [Entry['type'], Reducer<Value, Entry>][])
+  const reduce: Reducer<Value, Entry> =
+    typeof given === 'function'
+      ? given
+      : (value, entry) => (byType.get(entry.type) ?? unchanged)(value, entry)
+  const types = typeof given === 'function' ? undefined : ['splice', ...byType.keys()]
   const versions = (): Versions<Value> => ({ seq: 0, value: initial })
 
   function next({ value, earlier }: Versions<Value>, entry: Entry): Value {
@@ -140,11 +155,15 @@ function foldedState<Value>(definition: StateDefinition<Value>): State<Value> {
     }
   }
 
+  const open = (log: StoredLog, main: Agent): Promise<void> | undefined =>
+    log.entries.length > 0 ? replay(log, main) : undefined
+  const place = { name: 'state', stage: 'first', types } as const
+
   return {
     of: agent => versionsOf(agent).value,
     follow(hooks) {
-      hooks.open.tap({ name: 'state', stage: 'prepare' }, replay)
-      hooks.appended.tap({ name: 'state', stage: 'first' }, follow)
+      hooks.open.tap({ name: 'state', stage: 'prepare' }, open)
+      hooks.appended.tap(place, follow)
     },
   }
 }

@@ -4,7 +4,7 @@ import { actions } from './actions.ts'
 import { deliver, remind } from './notices.ts'
 import type { Limits } from './registry.ts'
 import { outputTool, stopTool } from './tools.ts'
-import { Waker, wakers } from './waker.ts'
+import { followed, Waker, wakers } from './waker.ts'
 
 /** Options of `background`. */
 export interface BackgroundOptions {
@@ -68,7 +68,7 @@ export const background = configurable<BackgroundOptions, Limits>({
         return deliver(registry.unreported, agent, maxOutputChars)
       })
       hooks.stopping.tap('go-on', (reply, agent) => !agent.parentId && waker.continuesTurn(reply))
-      hooks.event.tap('hold', event => waker.observe(event))
+      hooks.event.tap({ name: 'hold', types: followed }, event => waker.observe(event))
       // Last, so that waiting input has the next turn.
       hooks.idle.tap({ name: 'wake', stage: 'last' }, () => waker.wake())
       hooks.restore.tap('running', agent => remind(agent.parentId ? [] : registry.running, agent))

@@ -1,10 +1,13 @@
-import type { Agent, Entry, Reply, SessionEvent, StoredLog } from 'taploop'
+import type { Agent, Entry, EventOf, Reply, StoredLog } from 'taploop'
 import { defineSessionValue, isRewind, wake } from 'taploop/kit'
 import { type Limits, TaskRegistry } from './registry.ts'
 import type { Task } from './task.ts'
 
 /** Each session's waker, which has its tasks. */
 export const wakers = defineSessionValue<Waker>()
+
+/** The events that a `Waker` observes. */
+export const followed = ['input.queued', 'input.returned', 'input.delivered', 'turn.ended'] as const
 
 /** Decides when the end of a task may set the main agent to work. */
 export class Waker {
@@ -90,7 +93,7 @@ export class Waker {
     if (entry.type === 'splice' && isRewind(entry) && this.due) this.held = true
   }
 
-  observe(event: SessionEvent): void {
+  observe(event: EventOf<typeof followed>): void {
     if (event.type === 'input.queued') this.#queued = [...this.#queued, event.id]
     if (event.type === 'input.returned') this.#queued = this.#queued.filter(id => id !== event.id)
     if (event.type === 'input.delivered')

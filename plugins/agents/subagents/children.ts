@@ -1,4 +1,4 @@
-import type { Agent, Output, SessionEvent } from 'taploop'
+import type { Agent, EventOf, Output } from 'taploop'
 import { abortable, TaploopError, textOutput } from 'taploop'
 import type {
   AgentMessages,
@@ -21,6 +21,9 @@ export interface Limits {
 
 /** With the main agent, so that a reload of this plugin takes none that runs for ended. */
 const atWork = (): { runs: readonly Run[] } => ({ runs: [] })
+
+/** The events that `Children` observes. */
+export const followed = ['cron.fired', 'tool.started', 'tool.ended'] as const
 
 /** The sub-agents of one session. */
 export class Children implements AgentMessages {
@@ -129,10 +132,12 @@ export class Children implements AgentMessages {
     }
   }
 
-  observe(event: SessionEvent): void {
+  observe(event: EventOf<typeof followed>): void {
     // A schedule speaks for the user who made it.
-    if (event.type === 'cron.fired') this.#counted = undefined
-    if (event.type !== 'tool.started' && event.type !== 'tool.ended') return
+    if (event.type === 'cron.fired') {
+      this.#counted = undefined
+      return
+    }
     const run = this.#runs.find(({ info }) => info?.agentId === event.agentId)
     const { call } = event
     // For those who peek at the task.

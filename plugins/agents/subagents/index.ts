@@ -15,7 +15,7 @@ import {
   Workspace,
 } from 'taploop/kit'
 import { builtIn } from './built-in.ts'
-import { Children } from './children.ts'
+import { Children, followed } from './children.ts'
 import { checkedCopy, Definitions, definitionProblem } from './definitions.ts'
 import { deliver, hearsMore, remind } from './inbox.ts'
 import { records } from './records.ts'
@@ -101,7 +101,7 @@ export const subagents = configurable<
       // Last, so that no message comes between this look and the end of the turn.
       hooks.stopping.tap({ name: 'messages', stage: 'last' }, hearsMore)
       hooks.restore.tap('messages', remind)
-      hooks.event.tap('progress', event => children.observe(event))
+      hooks.event.tap({ name: 'progress', types: followed }, event => children.observe(event))
     },
   }),
 })

@@ -37,27 +37,20 @@ const maxMembers = 500
 /** The conversation's sub-agents and their messages, as the main agent's entries have them. */
 export const records = defineState<Records>({
   initial: { members: [], unread: [] },
-  reduce(value, entry) {
-    const { members, unread } = value
-    switch (entry.type) {
-      case 'subagent.recorded': {
-        const others = members.filter(({ name }) => name !== entry.member.name)
-        return { ...value, members: [...others, entry.member].slice(-maxMembers) }
-      }
-      case 'subagent.sent':
-        return { ...value, unread: [...unread, entry] }
-      case 'subagent.read':
-        return {
-          ...value,
-          unread: unread.filter(({ to, seq }) => to !== entry.to || seq > entry.through),
-        }
-      case 'message': {
-        const isUsers = entry.message.role === 'user' && !entry.message.source
-        return isUsers && members.length > 0 ? { ...value, userSeq: entry.seq } : value
-      }
-      default:
-        return value
-    }
+  reduce: {
+    'subagent.recorded'(value, { member }) {
+      const others = value.members.filter(({ name }) => name !== member.name)
+      return { ...value, members: [...others, member].slice(-maxMembers) }
+    },
+    'subagent.sent': (value, entry) => ({ ...value, unread: [...value.unread, entry] }),
+    'subagent.read': (value, entry) => ({
+      ...value,
+      unread: value.unread.filter(({ to, seq }) => to !== entry.to || seq > entry.through),
+    }),
+    message(value, { message, seq }) {
+      const isUsers = message.role === 'user' && !message.source
+      return isUsers && value.members.length > 0 ? { ...value, userSeq: seq } : value
+    },
   },
 })
 

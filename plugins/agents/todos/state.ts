@@ -3,5 +3,7 @@ import { defineState, type Todo } from 'taploop/kit'
 /** Each agent's own list. */
 export const todoList = defineState<readonly Todo[]>({
   initial: [],
-  reduce: (todos, entry) => (entry.type === 'todos.updated' ? entry.todos : todos),
+  reduce: {
+    'todos.updated': (_, { todos }) => todos,
+  },
 })

@@ -50,13 +50,12 @@ interface Failures {
 export const failures = defineState<Failures>({
   initial: { refusals: 0 },
   scope: 'session',
-  reduce(before, entry) {
-    const { unfinished, refusals } = before
-    if (entry.type === 'compaction.cut') return { unfinished: { soFar: entry.soFar }, refusals }
-    if (entry.type === 'compaction.refused') return { unfinished, refusals: refusals + 1 }
-    if (entry.type === 'splice') return { refusals }
-    const isReply = entry.type === 'message' && entry.message.role === 'assistant'
-    return isReply && refusals > 0 ? { unfinished, refusals: 0 } : before
+  reduce: {
+    'compaction.cut': ({ refusals }, { soFar }) => ({ unfinished: { soFar }, refusals }),
+    'compaction.refused': before => ({ ...before, refusals: before.refusals + 1 }),
+    splice: ({ refusals }) => ({ refusals }),
+    message: (before, { message }) =>
+      message.role === 'assistant' && before.refusals > 0 ? { ...before, refusals: 0 } : before,
   },
 })
 

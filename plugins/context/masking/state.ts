@@ -19,13 +19,14 @@ interface Records {
 export const records = defineState<Records>({
   scope: 'session',
   initial: { changes: [] },
-  reduce(before, entry) {
-    const { changes, repliedAt } = before
-    if (entry.type === 'masking') return { changes: [...changes, entry], repliedAt }
-    if (entry.type === 'splice')
-      return { changes: [...changes, { ...entry, messages: [] }], repliedAt }
-    const isReply = entry.type === 'message' && entry.message.role === 'assistant'
-    return isReply ? { changes, repliedAt: entry.time } : before
+  reduce: {
+    masking: (before, entry) => ({ ...before, changes: [...before.changes, entry] }),
+    splice: (before, entry) => ({
+      ...before,
+      changes: [...before.changes, { ...entry, messages: [] }],
+    }),
+    message: (before, { message, time }) =>
+      message.role === 'assistant' ? { changes: before.changes, repliedAt: time } : before,
   },
 })
 

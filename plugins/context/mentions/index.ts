@@ -32,14 +32,14 @@ export const mentions = configurable<MentionsOptions>({
         images.check(input, main),
       )
       // A message is appended once, however often a resume or a compaction brings it back.
-      hooks.appended.tap('notice', (entry, agent) => {
-        if (entry.type !== 'message' || entry.message.role !== 'user') return
+      hooks.appended.tap({ name: 'notice', types: ['message'] }, (entry, agent) => {
+        if (entry.message.role !== 'user') return
         images.release(entry.message.content)
         if (!agent.parentId && !entry.message.source) agent.state(unread).push(entry.message)
       })
-      hooks.event.tap('returned', event => {
-        if (event.type === 'input.returned') images.release(event.content)
-      })
+      hooks.event.tap({ name: 'returned', types: ['input.returned'] }, ({ content }) =>
+        images.release(content),
+      )
       hooks.idle.tap({ name: 'refused', stage: 'last' }, ({ main }) => {
         if (!main.busy) images.release()
       })

@@ -9,7 +9,9 @@ import { keepNote, type Runner } from './runner.ts'
 /** Each agent's list, to tell which items are new or newly done. */
 export const todoLists = defineState<readonly Todo[]>({
   initial: [],
-  reduce: (list, entry) => (entry.type === 'todos.updated' ? entry.todos : list),
+  reduce: {
+    'todos.updated': (_, { todos }) => todos,
+  },
 })
 
 /** The events that follow from the calls of one reply, once they have all ended. */

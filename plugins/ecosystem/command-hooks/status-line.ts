@@ -13,10 +13,12 @@ const changes = /^(turn\.ended|usage|model\.changed|mode\.changed)$/
 export const totals = defineState({
   scope: 'session',
   initial: { cost: 0, timeMs: 0 },
-  reduce: (sum, entry) =>
-    entry.type === 'budget.used'
-      ? { cost: sum.cost + (entry.charge?.usage.cost ?? 0), timeMs: sum.timeMs + entry.timeMs }
-      : sum,
+  reduce: {
+    'budget.used': (sum, { charge, timeMs }) => ({
+      cost: sum.cost + (charge?.usage.cost ?? 0),
+      timeMs: sum.timeMs + timeMs,
+    }),
+  },
 })
 
 /** A `statusLine`, as settings give it. */

@@ -15,8 +15,8 @@ export function watchFaults(hooks: Hooks): FaultCheck {
   let joined: WeakSet<Found> | undefined
   let known: Map<string, number> | undefined
   let heard: string[] | undefined
-  hooks.event.tap('faults', event => {
-    if (event.type !== 'diagnostic' || !codes.includes(event.code)) return
+  hooks.event.tap({ name: 'faults', types: ['diagnostic'] }, event => {
+    if (!codes.includes(event.code)) return
     known ??= new Map()
     // Servers that are added while a session opens are checked only later.
     if (heard) heard.push(event.message)

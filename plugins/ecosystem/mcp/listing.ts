@@ -31,7 +31,9 @@ export interface Listing {
 export const listedTools = defineState<readonly ToolSpec[] | undefined>({
   scope: 'session',
   initial: undefined,
-  reduce: (tools, entry) => (entry.type === 'mcp.listed' ? entry.tools : tools),
+  reduce: {
+    'mcp.listed': (_, { tools }) => tools,
+  },
 })
 
 interface ListState {

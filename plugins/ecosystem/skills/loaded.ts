@@ -10,10 +10,9 @@ const recognisable = 1000
 /** The latest text of each skill that an agent has loaded since its conversation began, newest first. */
 export const loadedSkills = defineState<readonly LoadedSkill[]>({
   initial: [],
-  reduce: (skills, entry) =>
-    entry.type === 'skill.loaded'
-      ? [entry, ...skills.filter(({ name }) => name !== entry.name)]
-      : skills,
+  reduce: {
+    'skill.loaded': (skills, entry) => [entry, ...skills.filter(({ name }) => name !== entry.name)],
+  },
 })
 
 /** Whether the model can still see this text. */

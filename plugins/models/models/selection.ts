@@ -10,7 +10,9 @@ const modelId = /^(?!.*:\/\/)(?!\.+$)[!-~]{1,200}$/
 export const lastChoice = defineState<Entries['model.chosen'] | undefined>({
   scope: 'session',
   initial: undefined,
-  reduce: (choice, entry) => (entry.type === 'model.chosen' ? entry : choice),
+  reduce: {
+    'model.chosen': (_, entry) => entry,
+  },
 })
 
 export const selections = defineSessionValue<Selection>()

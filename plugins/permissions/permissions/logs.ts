@@ -10,8 +10,9 @@ const logName = /^\w[\w.-]*\.(log|out|err|txt)$/
 export const ownLogs = defineState<ReadonlyMap<string, string>>({
   scope: 'session',
   initial: new Map(),
-  reduce: (logs, entry) =>
-    entry.type === 'output.created' ? new Map(logs).set(entry.path, entry.identity) : logs,
+  reduce: {
+    'output.created': (logs, { path, identity }) => new Map(logs).set(path, identity),
+  },
 })
 
 /** The logs that each call would make, by its latest judgement. */

@@ -18,9 +18,11 @@ export const narrowestFirst: readonly Mode[] = [
 export const chosenModes = defineState<{ readonly last?: Mode; readonly working?: Mode }>({
   scope: 'session',
   initial: {},
-  reduce(chosen, entry) {
-    if (entry.type !== 'mode.chosen') return chosen
-    return { last: entry.mode, working: entry.mode === 'plan' ? chosen.working : entry.mode }
+  reduce: {
+    'mode.chosen': ({ working }, { mode }) => ({
+      last: mode,
+      working: mode === 'plan' ? working : mode,
+    }),
   },
 })
 

@@ -1,11 +1,4 @@
-import {
-  type ActiveAgent,
-  type Agent,
-  callsOf,
-  type Entries,
-  type Entry,
-  type Message,
-} from 'taploop'
+import { type ActiveAgent, type Agent, callsOf, type Entries, type Message } from 'taploop'
 import { appendNote, clip, defineState, escapeNoteTags, isNote, isRewind } from 'taploop/kit'
 import { planSession } from './session.ts'
 
@@ -14,14 +7,17 @@ const source = 'plan-mode'
 /** A tenth of the window, at three characters a token. */
 const charsPerWindowToken = 0.3
 
-const reduce = (plan: string | undefined, entry: Entry): string | undefined =>
-  entry.type === 'plan.kept' ? entry.plan : plan
+const reduce = { 'plan.kept': (_: unknown, { plan }: Entries['plan.kept']) => plan }
 
 /** The accepted plan that the conversation rests on. */
-export const accepted = defineState({ initial: undefined, reduce })
+export const accepted = defineState<string | undefined>({ initial: undefined, reduce })
 
 /** The last plan in the log. It differs only if a clear or a rewind has just taken it back. */
-export const lastKept = defineState({ scope: 'session', initial: undefined, reduce })
+export const lastKept = defineState<string | undefined>({
+  scope: 'session',
+  initial: undefined,
+  reduce,
+})
 
 /** Makes this the accepted plan from here on. */
 export async function keepPlan({ main }: Agent, plan: string | undefined): Promise<void> {

@@ -5,7 +5,7 @@ import { contextCommand } from './context.ts'
 import { guardAgainstLoops } from './guard.ts'
 import { ledger } from './ledger.ts'
 import { limitsSchema, reached, type Scope } from './limits.ts'
-import { Meter } from './meter.ts'
+import { Meter, waits } from './meter.ts'
 import { budgets, measure, usageAction, usageCommand } from './usage.ts'
 
 /** Options of `budget`. */
@@ -57,7 +57,7 @@ export const budget = configurable<BudgetOptions, Record<Scope, Limits>>({
       hooks.request.tap({ name: 'measure', stage: 'last' }, measure)
       // Inside `retry`, so that each attempt is charged to the model that it went to.
       hooks.model.tap({ name: 'charge', stage: 'outgoing' }, chargeRequests)
-      hooks.event.tap('waits', event => meter.observe(event))
+      hooks.event.tap({ name: 'waits', types: waits }, event => meter.observe(event))
       if (repeats) guardAgainstLoops(hooks, repeats)
 
       // For an engine without a queue, where input enters the history before its first step.

@@ -40,17 +40,17 @@ interface Ledger {
 export const ledger = defineState<Ledger>({
   initial: { total: noCharges, byModel: new Map(), timeMs: 0, excused: false },
   scope: 'session',
-  reduce(before, entry) {
-    if (entry.type !== 'budget.used') return before
-    const { charge } = entry
-    const timeMs = before.timeMs + entry.timeMs
-    if (!charge) return { ...before, timeMs }
-    const own = addCharge(before.byModel.get(charge.model) ?? noCharges, charge)
-    return {
-      total: addCharge(before.total, charge),
-      byModel: new Map(before.byModel).set(charge.model, own),
-      timeMs,
-      excused: charge.excused === true,
-    }
+  reduce: {
+    'budget.used'(before, { charge, timeMs: more }) {
+      const timeMs = before.timeMs + more
+      if (!charge) return { ...before, timeMs }
+      const own = addCharge(before.byModel.get(charge.model) ?? noCharges, charge)
+      return {
+        total: addCharge(before.total, charge),
+        byModel: new Map(before.byModel).set(charge.model, own),
+        timeMs,
+        excused: charge.excused === true,
+      }
+    },
   },
 })

@@ -1,4 +1,4 @@
-import type { ActiveAgent, Agent, Ending, SessionEvent } from 'taploop'
+import type { ActiveAgent, Agent, Ending, EventOf } from 'taploop'
 import { type Amounts, type Charge, isWoken, type Limits } from 'taploop/kit'
 import { addCharge, amountsOf, ledger, noCharges, type Tally } from './ledger.ts'
 import { reached, type Scope } from './limits.ts'
@@ -22,6 +22,14 @@ interface Turn {
 }
 
 const longestTimer = 2 ** 31 - 1
+
+/** The events that begin or end a wait for a person. */
+export const waits = [
+  'wait.started',
+  'approval.requested',
+  'wait.ended',
+  'approval.resolved',
+] as const
 
 /** Holds one session's running turns to their limits. */
 export class Meter {
@@ -114,12 +122,10 @@ export class Meter {
   }
 
   /** Notes when something begins or ceases to wait for a person. */
-  observe(event: SessionEvent): void {
+  observe(event: EventOf<typeof waits>): void {
     if (event.type === 'wait.started' || event.type === 'approval.requested')
       this.#waits = [...this.#waits, event.id]
-    else if (event.type === 'wait.ended' || event.type === 'approval.resolved')
-      this.#waits = this.#waits.filter(id => id !== event.id)
-    else return
+    else this.#waits = this.#waits.filter(id => id !== event.id)
     this.#watchTime()
   }
 

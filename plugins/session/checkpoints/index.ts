@@ -1,4 +1,4 @@
-import type { ActiveAgent, SessionEvent } from 'taploop'
+import type { ActiveAgent, EventOf } from 'taploop'
 import {
   Checkpoints,
   configurable,
@@ -19,6 +19,8 @@ import { followTask } from './tasks.ts'
 import { canRestore, caughtUp, prepare, watcherOf } from './watcher.ts'
 
 export type { CheckpointsOptions } from './setup.ts'
+
+const watched = ['turn.ended', 'approval.requested', 'task.updated', 'permission.decided'] as const
 
 /** Records what each turn does to files, so that you can undo changes and rewind. */
 export const checkpoints = configurable<CheckpointsOptions, Limits>({
@@ -68,7 +70,7 @@ export const checkpoints = configurable<CheckpointsOptions, Limits>({
       // Far out, so that what another wrapper does to the file, as a formatter does, counts too.
       hooks.tool.tap({ name: 'record', stage: 'observe' }, recordChanges)
       hooks.beforeStep.tap('prepare', agent => beforeStep(setup, agent))
-      hooks.event.tap('watch', event => observe(setup, event))
+      hooks.event.tap({ name: 'watch', types: watched }, event => observe(setup, event))
       hooks.close.tap('last-look', () => watcherOf(setup)?.close())
     },
   }),
@@ -82,7 +84,7 @@ function beforeStep(setup: Setup, agent: ActiveAgent): void {
   if (last?.gaps.some(({ kind }) => kind === 'command')) prepare(setup, agent)
 }
 
-function observe(setup: Setup, event: SessionEvent): void {
+function observe(setup: Setup, event: EventOf<typeof watched>): void {
   const { stepping } = setup
   if (event.type === 'turn.ended' && event.agentId === setup.main.id) setup.stepping = undefined
   if (event.type === 'approval.requested' && event.call.name === 'Bash' && stepping)

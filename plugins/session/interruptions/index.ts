@@ -2,6 +2,7 @@ import { type Message, textOf } from 'taploop'
 import { appendNote, configurable, head } from 'taploop/kit'
 
 const source = 'interruptions'
+const turnEvents = ['turn.started', 'turn.ended'] as const
 
 const interrupted =
   'The user interrupted this turn. What they asked for is cancelled: do not go on with it unless ' +
@@ -23,8 +24,7 @@ export const interruptions = configurable<Record<never, never>>({
       let last: Message | undefined
       let waiting: Message | undefined
 
-      // Not async, since it sees every delta of a reply.
-      hooks.event.tap({ name: 'interrupted', stage: 'first' }, event => {
+      hooks.event.tap({ name: 'interrupted', stage: 'first', types: turnEvents }, event => {
         if (event.agentId !== main.id) return undefined
         if (event.type === 'turn.started') {
           last = main.messages.at(-1)

@@ -83,8 +83,8 @@ export const queue = configurable<QueueOptions>({
         inputs.canJoin(agent),
       )
       // On the event, which comes before anybody else can start the next turn.
-      hooks.event.tap({ name: 'answer', stage: 'first' }, event => {
-        if (event.type !== 'turn.ended' || event.agentId !== main.id) return
+      hooks.event.tap({ name: 'answer', stage: 'first', types: ['turn.ended'] }, event => {
+        if (event.agentId !== main.id) return
         const { type, seq, sessionId, agentId, turnId, ...result } = event
         inputs.turnEnded(result)
       })

@@ -1,4 +1,3 @@
-import type { Entry } from 'taploop'
 import { defineState, type QueuedInput } from 'taploop/kit'
 
 interface Unsettled {
@@ -12,18 +11,12 @@ interface Unsettled {
 export const unsettledInput = defineState<Unsettled>({
   initial: { queued: [], returned: [] },
   scope: 'session',
-  reduce(state, entry) {
-    const { queued, command } = state
-    if (entry.type === 'input.queued') return { ...state, queued: [...queued, plain(entry)] }
-    if (entry.type === 'input.started') return { ...state, command: plain(entry) }
-    const settled = idsSettledBy(entry)
-    if (settled.length === 0) return state
-    const others = state.returned.filter(id => !settled.includes(id))
-    return {
-      returned: entry.type === 'input.removed' && entry.returned ? [...others, ...settled] : others,
-      queued: queued.filter(({ id }) => !settled.includes(id)),
-      command: command && settled.includes(command.id) ? undefined : command,
-    }
+  reduce: {
+    'input.queued': (state, entry) => ({ ...state, queued: [...state.queued, plain(entry)] }),
+    'input.started': (state, entry) => ({ ...state, command: plain(entry) }),
+    'input.removed': (state, { ids, returned }) => settled(state, ids, returned),
+    message: (state, { message }) =>
+      message.role === 'user' && message.inputIds ? settled(state, message.inputIds) : state,
   },
 })
 
@@ -32,7 +25,12 @@ export function plain({ id, content, options }: QueuedInput): QueuedInput {
   return { id, content, ...(options && { options }) }
 }
 
-function idsSettledBy(entry: Entry): readonly string[] {
-  if (entry.type === 'input.removed') return entry.ids
-  return (entry.type === 'message' && entry.message.role === 'user' && entry.message.inputIds) || []
+function settled(state: Unsettled, ids: readonly string[], isReturned = false): Unsettled {
+  const { queued, command } = state
+  const others = state.returned.filter(id => !ids.includes(id))
+  return {
+    returned: isReturned ? [...others, ...ids] : others,
+    queued: queued.filter(({ id }) => !ids.includes(id)),
+    command: command && ids.includes(command.id) ? undefined : command,
+  }
 }

@@ -56,14 +56,13 @@ interface Logged {
 export const logged = defineState<Logged>({
   scope: 'session',
   initial: { names: [] },
-  reduce(value, entry) {
-    if (entry.type === 'shell.moved') return { ...value, moved: entry, isSpliced: false }
-    if (entry.type === 'splice') return { ...value, isSpliced: true }
-    if (entry.type === 'message' && value.isSpliced && isNote(entry.message, 'shell'))
-      return { ...value, isSpliced: false }
-    if (entry.type === 'shell.confined') return { ...value, confined: true }
-    if (entry.type !== 'shell.exported') return value
-    return { ...value, names: entry.names, stored: entry.stored }
+  reduce: {
+    'shell.moved': (value, moved) => ({ ...value, moved, isSpliced: false }),
+    'shell.confined': value => ({ ...value, confined: true }),
+    'shell.exported': (value, { names, stored }) => ({ ...value, names, stored }),
+    splice: value => ({ ...value, isSpliced: true }),
+    message: (value, { message }) =>
+      value.isSpliced && isNote(message, 'shell') ? { ...value, isSpliced: false } : value,
   },
 })
 

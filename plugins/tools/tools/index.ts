@@ -12,7 +12,7 @@ export interface ToolsOptions {
   readonly maxResultChars?: number
 }
 
-const callEvents = new Set(['approval.requested', 'approval.updated', 'tool.started', 'tool.ended'])
+const callEvents = ['approval.requested', 'approval.updated', 'tool.started', 'tool.ended'] as const
 
 /** Keeps a session's tools: offers them to the model, checks their input, schedules, runs them. */
 export const tools = configurable<ToolsOptions>({
@@ -79,8 +79,7 @@ export const tools = configurable<ToolsOptions>({
         }
       })
 
-      hooks.emit.tap({ name: 'display', stage: 'first' }, event => {
-        if (!callEvents.has(event.type) || !('call' in event)) return undefined
+      hooks.emit.tap({ name: 'display', stage: 'first', types: callEvents }, event => {
         const tool = registry.named(event.call.name)
         const display = tool && callDisplay(tool, event.call)
         return display && { ...event, display }

@@ -93,13 +93,16 @@ export const confinement = configurable<ConfinementOptions, { system?: Promise<S
         spawn: async (launch, context) => (await opened(context.agent)).spawn(launch, context),
       })
       optional(Residency)?.keepWhile(() => sandboxes.some(({ sandbox }) => sandbox?.isRunning()))
-      hooks.event.tap('approved-edits', event => {
-        for (const held of sandboxes) {
-          held.sandbox?.observe(event)
-          if (event.type === 'subagent.ended' && event.agentId === held.id)
-            end(held).catch(() => {})
-        }
-      })
+      hooks.event.tap(
+        { name: 'approved-edits', types: ['permission.decided', 'subagent.ended'] },
+        event => {
+          for (const held of sandboxes) {
+            held.sandbox?.observe(event)
+            if (event.type === 'subagent.ended' && event.agentId === held.id)
+              end(held).catch(() => {})
+          }
+        },
+      )
       // Before other plugins read configuration for the step.
       hooks.beforeStep.tap({ name: 'sweep', stage: 'first' }, () =>
         sandboxes.find(({ id }) => id === agent.id)?.sandbox?.sweep(),

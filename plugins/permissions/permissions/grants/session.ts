@@ -22,10 +22,9 @@ function withRoom(grants: readonly Grant[]): readonly Grant[] {
 export const sessionGrants = defineState<readonly Grant[]>({
   scope: 'session',
   initial: [],
-  reduce(grants, entry) {
-    if (entry.type === 'grant.added') return distinct([...grants, entry.grant])
-    if (entry.type !== 'grant.revoked') return grants
-    return grants.filter(grant => keyOf(grant) !== keyOf(entry.grant))
+  reduce: {
+    'grant.added': (grants, { grant }) => distinct([...grants, grant]),
+    'grant.revoked': (grants, { grant }) => grants.filter(each => keyOf(each) !== keyOf(grant)),
   },
 })
 
