@@ -40,12 +40,13 @@ export function guarantees(hook: keyof Hooks): HookInterceptor<unknown[], unknow
   const fn = kind === 'wrapper' ? wrapping : observes(hook) ? observing : awaited
   const type = fn === awaited ? 'async' : 'sync'
   function register(given: Tap): Tap {
-    const { name, owner, types } = given
+    const { name, stage, owner, types } = given
     if (typeof given.fn !== 'function') fail('invalid_tap', 'Tap with a name and a function.')
     if (types !== undefined && !(isTyped && Array.isArray(types)))
       fail('invalid_tap', '"types" is a list, for the hooks appended, record, emit and event.')
     const handler = (given.type === 'async' ? promisify(given.fn) : given.fn) as Fn
-    const tap = { type, fn, name, stage: stageNumber(given.stage), owner, handler, hook, types }
+    const tap = { type, fn, name, stage, owner, handler, hook, types }
+    tap.stage = stageNumber(stage)
     for (const key in given) if (!(key in tap)) Reflect.set(tap, key, given[key as keyof Tap])
     return tap as Tap
   }

@@ -5,5 +5,11 @@ export function idleAgent({
   agent,
   signal,
 }: Pick<SessionContext, 'agent' | 'signal'>): ActiveAgent {
-  return Object.create(agent, { signal: { value: signal }, turnId: { value: '' } })
+  // A copy, since V8 gives a prototype a shape of its own, which slows all code that meets the agent.
+  const fields = Object.getOwnPropertyDescriptors(agent)
+  return Object.defineProperties({} as ActiveAgent, {
+    ...fields,
+    signal: { value: signal },
+    turnId: { value: '' },
+  })
 }

@@ -39,7 +39,8 @@ function bound<Value>(
 const whole = (checks: readonly (Fits | undefined)[]): checks is Fits[] => checks.every(Boolean)
 
 function oneOrMore(checks: readonly (Fits | undefined)[]): Fits | undefined {
-  return checks.length > 0 && whole(checks) ? value => checks.some(fits => fits(value)) : undefined
+  if (checks.length === 0 || !whole(checks)) return undefined
+  return checks.length > 1 ? value => checks.some(fits => fits(value)) : checks[0]
 }
 
 /** None of these negates, so to doubt a part can never make the whole pass. */
@@ -79,11 +80,12 @@ const keywords: Readonly<Record<string, Keyword>> = {
       : undefined,
   properties(given) {
     if (!isObject(given) || Object.hasOwn(given, '__proto__')) return undefined
-    const checks = Object.entries(given).map(([key, schema]) => {
-      const fits = plainCheck(schema)
-      return fits && only(isObject, value => !has(value, key) || fits(value[key]))
-    })
-    return allOf(checks)
+    const keys = Object.keys(given)
+    const checks = Object.values(given).map(plainCheck)
+    if (!whole(checks)) return undefined
+    return only(isObject, value =>
+      keys.every((key, at) => !has(value, key) || checks[at]?.(value[key])),
+    )
   },
   additionalProperties(given, { properties }) {
     const fits = plainCheck(given)
@@ -95,7 +97,9 @@ const keywords: Readonly<Record<string, Keyword>> = {
 }
 
 function allOf(checks: readonly (Fits | undefined)[]): Fits | undefined {
-  return whole(checks) ? value => checks.every(fits => fits(value)) : undefined
+  if (!whole(checks)) return undefined
+  const needed = checks.filter(fits => fits !== always)
+  return needed.length > 1 ? value => needed.every(fits => fits(value)) : (needed[0] ?? always)
 }
 
 /**

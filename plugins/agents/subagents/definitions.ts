@@ -56,6 +56,8 @@ export function checkedCopy(given: AgentDefinition): AgentDefinition {
   return Object.freeze({ ...copy, ...(readPrompt && { readPrompt }) })
 }
 
+const catalogues = new WeakMap<readonly AgentDefinition[], string>()
+
 /** A session's kinds of sub-agent. */
 export class Definitions implements AgentsService {
   /** Oldest first. The last of a name is in force. */
@@ -103,10 +105,14 @@ export class Definitions implements AgentsService {
 
   /** The kinds, as the main agent is told of them. */
   get catalogue(): string {
+    const known = catalogues.get(this.#all)
+    if (known) return known
     const lines = this.list().map(({ name, readOnly, description }) => {
       const line = head(description.replace(/\s+/g, ' ').trim(), maxDescription)
       return `- ${name}${readOnly ? ' (read-only)' : ''}: ${line}`
     })
-    return ['Sub-agents, by subagent_type', ...lines].join('\n')
+    const text = ['Sub-agents, by subagent_type', ...lines].join('\n')
+    catalogues.set(this.#all, text)
+    return text
   }
 }

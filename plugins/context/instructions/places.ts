@@ -1,7 +1,7 @@
 import { dirname, join } from 'node:path'
 import type { ActiveAgent, Services } from 'taploop'
 import { defineSessionValue, Permissions, type WorkspaceService } from 'taploop/kit'
-import { liesIn, realPath, repositoryRoot, upTo } from 'taploop/kit/workspace'
+import { liesIn, realPath, repositoryRoot, repositoryRootFor, upTo } from 'taploop/kit/workspace'
 import type { Place } from './gather.ts'
 import { homeSource, projectSource } from './sources.ts'
 
@@ -19,7 +19,7 @@ export const setups = defineSessionValue<{
 /** The user's folders, those around the project, and the project's down to the working folder. */
 export async function promptPlaces(agent: ActiveAgent): Promise<Place[]> {
   const { home, userHome, workspace } = setups.of(agent)
-  const top = await topOf(workspace)
+  const top = await topOf(agent)
   const places: Place[] = []
   if (userHome) {
     const source = homeSource(join(userHome, '.claude'), workspace)
@@ -56,8 +56,9 @@ async function placesAround(top: string, userHome: string, agent: ActiveAgent): 
   ]
 }
 
-export async function topOf(workspace: WorkspaceService): Promise<string> {
-  return (await repositoryRoot(workspace)) ?? workspace.root
+export async function topOf(agent: ActiveAgent): Promise<string> {
+  const { workspace } = setups.of(agent)
+  return (await repositoryRootFor(agent, workspace)) ?? workspace.root
 }
 
 /** A folder whose links and imports must stay below `top`. */

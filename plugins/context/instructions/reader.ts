@@ -81,7 +81,7 @@ async function touch(path: string, agent: ActiveAgent): Promise<void> {
   const seen = agent.state(seenPaths)
   const isNew = (each: string): boolean => !seen.has(each) && Boolean(seen.add(each))
   for (const folder of foldersBetween(workspace.root, dirname(path)).filter(isNew)) {
-    const place = projectPlace(folder, await topOf(workspace), agent)
+    const place = projectPlace(folder, await topOf(agent), agent)
     await tell(
       setAsideRules(await gather([place], maxChars, reporter(agent)), folder, agent),
       agent,

@@ -1,3 +1,4 @@
+import type { ActiveAgent } from 'taploop'
 import {
   addPromptSection,
   configurable,
@@ -6,7 +7,7 @@ import {
   type WorkspaceService,
   workspaceOf,
 } from 'taploop/kit'
-import { repositoryRoot } from 'taploop/kit/workspace'
+import { repositoryRootFor } from 'taploop/kit/workspace'
 import { basePrompt } from './prompt.ts'
 import { forgetRepository, tellRepository } from './repository.ts'
 
@@ -40,7 +41,7 @@ export const systemPrompt = configurable<SystemPromptOptions>({
         stage: 'observe',
         read(agent) {
           const workspace = optional(Workspace)
-          return environment(workspace && workspaceOf(workspace, agent))
+          return environment(workspace && workspaceOf(workspace, agent), agent)
         },
       })
       if (!gitStatus) return
@@ -50,10 +51,13 @@ export const systemPrompt = configurable<SystemPromptOptions>({
   }),
 })
 
-async function environment(workspace: WorkspaceService | undefined): Promise<string> {
+async function environment(
+  workspace: WorkspaceService | undefined,
+  agent: ActiveAgent,
+): Promise<string> {
   const lines = ['Environment', `- Date (UTC): ${new Date().toISOString().slice(0, 10)}`]
   if (workspace) {
-    const repository = await repositoryRoot(workspace)
+    const repository = await repositoryRootFor(agent, workspace)
     lines.push(`- Working folder: ${workspace.root}`, `- Git repository: ${repository ?? 'none'}`)
     const { address, platform = address ? undefined : process.platform } = workspace
     if (address) lines.push(`- Location: ${address}, not the user's own machine`)

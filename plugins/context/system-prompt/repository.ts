@@ -12,7 +12,7 @@ import {
   type WorkspaceService,
 } from 'taploop/kit'
 import { gitStatus } from 'taploop/kit/permissions'
-import { repositoryRoot } from 'taploop/kit/workspace'
+import { repositoryRootFor } from 'taploop/kit/workspace'
 
 const source = 'repository'
 
@@ -31,7 +31,7 @@ export async function tellRepository(
   if (agent.parentId || last.turnId === agent.turnId || !stepFollows(agent)) return
   const [workspace, permissions] = [optional(Workspace), optional(Permissions)]
   if (!workspace || !permissions || !canRun(workspace, 'bash')) return
-  const stamp = await headStamp(workspace)
+  const stamp = await headStamp(workspace, agent)
   const status = stamp && stamp !== last.stamp && (await gitStatus(workspace, permissions, agent))
   if (status) {
     const text = redact(agent, `Git, at this point:\n${status}`)
@@ -48,21 +48,18 @@ export function forgetRepository(agent: Agent): void {
 }
 
 /** Changes when the head moves. It spares each turn a run of git. Nothing outside a repository. */
-async function headStamp(workspace: WorkspaceService): Promise<string | undefined> {
-  const top = await repositoryRoot(workspace)
+async function headStamp(
+  workspace: WorkspaceService,
+  agent: ActiveAgent,
+): Promise<string | undefined> {
+  const top = await repositoryRootFor(agent, workspace)
   if (top === undefined) return undefined
   const own = join(top, '.git')
-  const folder = await workspace.read(own, 4096).then(
-    link =>
-      resolve(
-        top,
-        new TextDecoder()
-          .decode(link)
-          .replace(/^gitdir: /, '')
-          .trim(),
-      ),
-    () => own,
-  )
+  // In a linked work tree, it is a file that names the folder.
+  const isLink = (await workspace.stat(own).catch(() => {}))?.type === 'file'
+  const link = isLink && (await workspace.read(own, 4096).catch(() => {}))
+  const named = link && new TextDecoder().decode(link).replace(/^gitdir: /, '')
+  const folder = named ? resolve(top, named.trim()) : own
   const files = ['HEAD', 'logs/HEAD', 'reftable/tables.list'].map(name => join(folder, name))
   return JSON.stringify(await Promise.all(files.map(path => workspace.stat(path).catch(() => {}))))
 }

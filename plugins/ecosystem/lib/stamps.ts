@@ -5,48 +5,50 @@ import { fs, unlessStalled } from 'taploop/kit/workspace'
 
 /** The files that something was made from, as they were just before they were read. */
 export class Stamps {
-  readonly #seen = new Map<string, string | Promise<string | undefined>>()
-  /** The paths on remote mounts that `look` has found changed. */
-  readonly #changedRemote = new Set<string>()
+  readonly #local = new Map<string, string>()
+  /** Those on remote mounts, each with whether the last `look` found it changed. */
+  #remote: Map<string, Remote> | undefined
 
   /** A folder only has to stay there, unless its path ends in a separator: then its names count. */
   add(path: string): void {
-    if (this.#seen.has(path)) return
-    this.#seen.set(path, fs.isLocal(path) ? stampOf(path) : remoteStampOf(path))
+    if (this.#local.has(path) || this.#remote?.has(path)) return
+    if (fs.isLocal(path)) this.#local.set(path, stampOf(path))
+    else this.#remote = (this.#remote ?? new Map()).set(path, { seen: remoteStampOf(path) })
   }
 
   paths(): string[] {
-    return [...this.#seen.keys()]
+    return [...this.#local.keys(), ...(this.#remote?.keys() ?? [])]
   }
 
   /** Whether nothing has changed, as far as that can be told without a `look`. */
   isCurrent(): boolean {
-    const isLocal = [...this.#seen.values()].every(seen => typeof seen === 'string')
-    return isLocal && this.changed().length === 0
+    return !this.#remote && this.changed().length === 0
   }
 
   /** It never waits, so of a path on a remote mount it knows only what the last `look` found. */
   changed(): string[] {
-    return this.paths().filter(path => {
-      const seen = this.#seen.get(path)
-      if (typeof seen !== 'string') return this.#changedRemote.has(path)
-      return !fs.isLocal(path) || stampOf(path) !== seen
-    })
+    const paths: string[] = []
+    for (const [path, seen] of this.#local)
+      if (!fs.isLocal(path) || stampOf(path) !== seen) paths.push(path)
+    for (const [path, { isChanged }] of this.#remote ?? []) if (isChanged) paths.push(path)
+    return paths
   }
 
   /** Looks at the paths on remote mounts. Gives nothing to wait for if there are none. */
   look(): Promise<unknown> | undefined {
-    const looks = [...this.#seen].flatMap(([path, seen]) =>
-      typeof seen === 'string' ? [] : this.#lookAt(path, seen),
-    )
-    return looks.length > 0 ? Promise.all(looks) : undefined
+    return this.#remote && Promise.all([...this.#remote].map(lookAt))
   }
+}
 
-  async #lookAt(path: string, seen: Promise<string | undefined>): Promise<void> {
-    const now = await remoteStampOf(path)
-    if (now === (await seen)) this.#changedRemote.delete(path)
-    else if (now !== undefined) this.#changedRemote.add(path)
-  }
+interface Remote {
+  readonly seen: Promise<string | undefined>
+  isChanged?: boolean
+}
+
+async function lookAt([path, remote]: [string, Remote]): Promise<void> {
+  const now = await remoteStampOf(path)
+  if (now === (await remote.seen)) remote.isChanged = false
+  else if (now !== undefined) remote.isChanged = true
 }
 
 /** A text that differs once one of these paths of a workspace has changed. All are asked at once. */

@@ -80,10 +80,11 @@ export function sendOnce(route: Route, outgoing: Outgoing): Promise<IncomingMess
       else stop(error)
     }
     const timer =
-      connectTimeoutMs &&
-      setTimeout(() => {
-        fail(new Error(`no connection within ${connectTimeoutMs / 1000} s`))
-      }, connectTimeoutMs)
+      connectTimeoutMs && !request.reusedSocket
+        ? setTimeout(() => {
+            fail(new Error(`no connection within ${connectTimeoutMs / 1000} s`))
+          }, connectTimeoutMs)
+        : undefined
 
     signal?.addEventListener('abort', abort)
     request.on('error', fail).once('close', () => {

@@ -35,12 +35,10 @@ export async function withCharge(
   { model, price }: PricedModel,
   close: (charge: Charge | undefined) => void,
 ): Promise<Reply> {
-  /** The output so far, once the server has begun to answer. */
-  let streamed: number | undefined
+  /** The output so far. */
+  const streamed: Delta[] = []
   const onDelta = (delta: Delta): void => {
-    // A tool call's input and hidden thinking show only as progress, with a token at least in each.
-    if (delta.type !== 'reset')
-      streamed = (streamed ?? 0) + ('text' in delta ? textTokens(delta.text) : 1)
+    if (delta.type !== 'reset') streamed.push(delta)
     request.onDelta(delta)
   }
   const chargeOf = (usage: Usage, answered: boolean, estimated?: true): Charge => {
@@ -62,16 +60,21 @@ export async function withCharge(
     const failure = error instanceof ModelError ? error : undefined
     // A prompt is billed once the server has it, though no word of the reply may have come.
     const isBilled =
-      streamed !== undefined ||
+      streamed.length > 0 ||
       (request.signal.aborted && !wasAborted) ||
       failure?.code === 'stream_cut' ||
       failure?.code === 'bad_stream'
     if (failure?.usage) charge = chargeOf(failure.usage, false)
-    else if (isBilled) charge = chargeOf(estimate(request, streamed ?? 0), false, true)
+    else if (isBilled) charge = chargeOf(estimate(request, tokensIn(streamed)), false, true)
     throw error
   } finally {
     close(charge)
   }
+}
+
+/** A tool call's input and hidden thinking show only as progress, with a token at least in each. */
+function tokensIn(deltas: readonly Delta[]): number {
+  return deltas.reduce((sum, delta) => sum + ('text' in delta ? textTokens(delta.text) : 1), 0)
 }
 
 /** What was in the cache at the last reply is taken to be there still. */

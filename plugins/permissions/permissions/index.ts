@@ -23,6 +23,7 @@ import { Grants, sessionGrants } from './grants/session.ts'
 import { grantsInFiles, grantsInMemory } from './grants/store.ts'
 import type { Policy } from './judgement.ts'
 import { ownLogs, recordLogs } from './logs.ts'
+import { forgetMode } from './mode-notes.ts'
 import { chosenModes, exceeds, Modes, narrowestFirst } from './modes.ts'
 import { Places } from './places.ts'
 import { endWithReview } from './reviews.ts'
@@ -165,6 +166,7 @@ export const permissions = configurable<PermissionsOptions, Shared>({
         return modes.tell(caller)
       })
 
+      hooks.restore.tap('mode', forgetMode)
       // Outermost, so that an abandoned review is not retried.
       hooks.model.tap({ name: 'abandon', stage: 'enter' }, endWithReview)
 

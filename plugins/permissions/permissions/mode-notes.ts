@@ -17,15 +17,32 @@ const notes = {
   ],
 } as const
 
+/** The mode that an agent's history is known to agree with. */
+const told = (): { mode?: Mode } => ({})
+
 /**
  * Tells an agent that such a mode has begun or ended. Going by its history makes this hold for a
  * sub-agent, and after a resume or a compaction. Where `isAlwaysConfined`, `sandboxed` is no news.
  */
-export async function tellMode(agent: Agent, mode: Mode, isAlwaysConfined: boolean): Promise<void> {
+export function tellMode(
+  agent: Agent,
+  mode: Mode,
+  isAlwaysConfined: boolean,
+): Promise<void> | undefined {
+  const news = mode === 'sandboxed' && isAlwaysConfined ? 'default' : mode
+  return agent.state(told).mode === news ? undefined : tell(agent, news)
+}
+
+/** After a splice, only the history can say what the agent knows. */
+export function forgetMode(agent: Agent): void {
+  agent.state(told).mode = undefined
+}
+
+async function tell(agent: Agent, mode: Mode): Promise<void> {
   const last = lastNote(agent, source)
   const [begun, ended]: [string[], string[]] = [[], []]
   for (const [name, [on, off]] of Object.entries(notes)) {
-    const holds = name === mode && !(name === 'sandboxed' && isAlwaysConfined)
+    const holds = name === mode
     // By its first words, since a stored note may be worded otherwise.
     const believed = last !== undefined && isNote(last, source, on.split(/[:,]/)[0])
     if (holds && !believed) begun.push(on)
@@ -33,4 +50,5 @@ export async function tellMode(agent: Agent, mode: Mode, isAlwaysConfined: boole
   }
   if (begun.length + ended.length > 0)
     await appendNote(agent, source, [...ended, ...begun].join('\n'))
+  agent.state(told).mode = mode
 }

@@ -158,13 +158,13 @@ export class Modes implements ModeControl {
   }
 
   /** Tells an agent before its step what it must know of the mode. */
-  async tell(agent: Agent): Promise<void> {
+  tell(agent: Agent): Promise<void> | undefined {
     // No note would change anything for it, and that plan mode is over would be false.
-    if (agent.traits.readOnly) return
-    if (!stepFollows(agent)) return
+    if (agent.traits.readOnly || !stepFollows(agent)) return undefined
+    const tell = (): Promise<void> | undefined =>
+      tellMode(agent, this.#current, this.#sandbox.isWorkspace)
     // A session that was only configured to plan must not come back wider either.
-    if (this.#current === 'plan') await this.#store('plan')
-    await tellMode(agent, this.#current, this.#sandbox.isWorkspace)
+    return this.#current === 'plan' ? this.#store('plan').then(tell) : tell()
   }
 
   #refuseDisabled(mode: Mode): void {

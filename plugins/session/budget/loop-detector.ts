@@ -17,7 +17,7 @@ const denialMemory = 4
 
 interface Round {
   readonly print: string
-  readonly denied: ReadonlySet<string>
+  readonly denied: readonly string[]
 }
 
 /** Watches one turn of one agent for steps that lead nowhere. */
@@ -27,7 +27,7 @@ export class LoopDetector {
   readonly #repeats: number
   #rounds: Round[] = []
   /** By the length of a cycle, for how many steps each has equalled the one that far back. */
-  #matches: number[] = []
+  readonly #matches: number[] = []
   #steps = 0
   #stepsUnrun = 0
 
@@ -54,14 +54,16 @@ export class LoopDetector {
   #judge(calls: readonly Call[], results: readonly Result[], ran: boolean): Loop | undefined {
     const prints = results.map((result, index) => fingerprint(calls[index], result))
     const print = prints.toSorted().join()
-    const denied = new Set(prints.filter((_, index) => results[index]?.status === 'denied'))
-    this.#matches = Array.from({ length: longestCycle }, (_, back) =>
-      this.#rounds.at(-1 - back)?.print === print ? (this.#matches[back] ?? 0) + 1 : 0,
-    )
-    this.#rounds = [...this.#rounds.slice(1 - this.#repeats * denialMemory), { print, denied }]
+    const denied = prints.filter((_, index) => results[index]?.status === 'denied')
+    for (let back = 0; back < longestCycle; back++) {
+      const isSame = this.#rounds.at(-1 - back)?.print === print
+      this.#matches[back] = isSame ? (this.#matches[back] ?? 0) + 1 : 0
+    }
+    if (this.#rounds.push({ print, denied }) > this.#repeats * denialMemory) this.#rounds.shift()
     this.#stepsUnrun = ran ? 0 : this.#stepsUnrun + 1
+    if (ran && denied.length === 0 && !this.#matches.some(Boolean)) return undefined
 
-    const denials = [...denied].map(one => this.#rounds.filter(old => old.denied.has(one)).length)
+    const denials = denied.map(one => this.#rounds.filter(old => old.denied.includes(one)).length)
     const counts: (readonly [count: number, what: string])[] = [
       [this.#stepsUnrun, 'steps in a row had only calls that were invalid, cut off or denied'],
       ...denials.map(count => [count, 'steps made the same call, which was denied'] as const),

@@ -2,14 +2,15 @@ import {
   appendFileSync,
   closeSync,
   constants,
+  fdatasync,
   openSync,
   truncateSync,
   writeFileSync,
 } from 'node:fs'
-import { appendFile, open } from 'node:fs/promises'
+import { appendFile } from 'node:fs/promises'
 import { type Entry, messageOf, TaploopError } from 'taploop'
 import { inOrder, type OpenLog } from 'taploop/kit'
-import { runSyncYielding, smallBytes } from 'taploop/kit/workspace'
+import { ifPossible, runSyncYielding, smallBytes } from 'taploop/kit/workspace'
 import { keepTitle } from './file-title.ts'
 import { type Header, headerLine, type LogFile, notePosition, type Position } from './format.ts'
 import type { Lock } from './lock.ts'
@@ -123,13 +124,17 @@ export class FileLog implements OpenLog {
     if (this.#lateFailure) throw this.#lateFailure
     const stored = this.#stored
     if (this.#synced === stored) return
-    const file = await open(this.#path, appending)
-    // The system reports a failed sync once and may drop the data, so a second would only seem to work.
-    const data = file.datasync().catch(error => {
-      this.#lateFailure = error
-      throw error
-    })
-    await Promise.all([data.finally(() => file.close()), this.#syncName?.(this.#path)])
+    // Its own, since the kept one may be closed meanwhile.
+    const file = openSync(this.#path, appending)
+    const data = new Promise<void>((resolve, reject) =>
+      fdatasync(file, error => {
+        // The system reports a failed sync once and may drop the data, so a second would only seem to work.
+        this.#lateFailure ??= error
+        ifPossible(() => closeSync(file))
+        error ? reject(error) : resolve()
+      }),
+    )
+    await Promise.all([data, this.#syncName?.(this.#path)])
     this.#syncName = undefined
     this.#synced = stored
   }

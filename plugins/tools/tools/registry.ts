@@ -70,6 +70,7 @@ export class Registry implements ToolRegistry {
   readonly #gated: boolean
   /** One list per set of traits until the tools change, so an adapter serialises it once. */
   #specs: WeakMap<object, readonly ToolSpec[]> | undefined
+  #sorted: readonly Tool[] | undefined
   #output: ServiceHook<OutputArgs, Output | undefined> | undefined
 
   constructor(gated: boolean) {
@@ -134,7 +135,7 @@ export class Registry implements ToolRegistry {
   #set(name: string, tool: Tool | undefined): void {
     if (tool === undefined || tool === this.#tools.get(name)) this.#changed?.delete(name)
     else this.#changed = (this.#changed ?? new Map()).set(name, tool)
-    this.#specs = undefined
+    this.#specs = this.#sorted = undefined
   }
 
   /** A misspelt name would leave the tool as it is, unnoticed. Each is told once. */
@@ -194,12 +195,11 @@ export class Registry implements ToolRegistry {
     const cached = this.#specs.get(agent.traits)
     // A filter may answer otherwise than it did, as when it reads a plugin's state.
     if (cached && this.#filters.length === 0) return cached
+    this.#sorted ??= [...this.#tools.keys()].sort().map(name => this.named(name) as Tool)
     const specs: ToolSpec[] = []
-    for (const name of [...this.#tools.keys()].sort()) {
-      const tool = this.named(name) as Tool
+    for (const tool of this.#sorted)
       if (isFor(agent, tool) && !this.#filters.some(filter => takes(filter, tool)))
         specs.push(specOf(tool))
-    }
     if (cached?.length === specs.length && specs.every((spec, at) => spec === cached[at]))
       return cached
     this.#specs.set(agent.traits, Object.freeze(specs))

@@ -58,7 +58,7 @@ export {
 } from './read.ts'
 export { type FileProcess, isStall, processOn, unlessStalled } from './remote/file-process.ts'
 export { mountOverlapping, remoteMounts } from './remote/mounts.ts'
-export { projectFolders, repositoryRoot, upTo } from './repository.ts'
+export { projectFolders, repositoryRoot, repositoryRootFor, upTo } from './repository.ts'
 export { runSyncYielding, smallBytes } from './run-sync.ts'
 export { Spare } from './spare.ts'
 export { spillFiles } from './spill-files.ts'

@@ -1,4 +1,5 @@
 import { dirname, join } from 'node:path'
+import type { ActiveAgent } from 'taploop'
 import type { WorkspaceService } from 'taploop/kit'
 import { unlessStalled } from './remote/file-process.ts'
 
@@ -10,6 +11,23 @@ export async function repositoryRoot(
     if (await workspace.stat(join(folder, '.git')).catch(unlessStalled(undefined))) return folder
     if (dirname(folder) === folder) return undefined
   }
+}
+
+const inTurn = new WeakMap<
+  ActiveAgent,
+  { readonly root: string; top: Promise<string | undefined> }
+>()
+
+/** The same as of the start of a turn, which several parts of the prompt ask for. */
+export function repositoryRootFor(
+  agent: ActiveAgent,
+  workspace: Pick<WorkspaceService, 'root' | 'stat'>,
+): Promise<string | undefined> {
+  const known = inTurn.get(agent)
+  if (known?.root === workspace.root) return known.top
+  const top = repositoryRoot(workspace)
+  inTurn.set(agent, { root: workspace.root, top })
+  return top
 }
 
 /** The folders whose configuration counts: each from the top of the repository to the workspace. */
