@@ -13,7 +13,7 @@ function kind(Hook: unknown, loop: Loop, { reversed = false } = {}): Base {
   return class extends (Hook as Base) {
     override compile(options: Options): unknown {
       const taps = (reversed ? options.taps.toReversed() : options.taps.slice()) as Tap[]
-      if (options.interceptors.length > 1)
+      if (options.interceptors.some(each => 'owner' in each))
         return super.compile({ ...options, taps: taps.map(bound) })
       return (...args: unknown[]) => loop(taps, args)
     }

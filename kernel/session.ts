@@ -1,4 +1,6 @@
 import { setMaxListeners } from 'node:events'
+import { promisify } from 'node:util'
+import type { FullTap } from 'tapable'
 import { createAgent } from './agent.ts'
 import { Bus } from './bus.ts'
 import { fail, TaploopError } from './errors.ts'
@@ -8,7 +10,6 @@ import { Log } from './log.ts'
 import { applyPlugins, type Composition } from './plugins.ts'
 import { type Runtime, StepLock } from './runtime.ts'
 import { streamTurn } from './stream.ts'
-import type { Fn } from './taps.ts'
 import type { Agent } from './types/agent.ts'
 import type { Session, SessionInfo } from './types/engine.ts'
 import type { Json } from './types/messages.ts'
@@ -82,18 +83,15 @@ export function createSession(
       abortable(work, signal, timeoutMs).then(() => true, failed)
     // A tap may append, so the log is flushed after each, and thus before the store closes.
     let isStoring = await attempt(log.flush())
-    const thenFlush = (tap: Fn) => async (): Promise<void> => {
-      await attempt(
-        new Promise((resolve, reject) =>
-          tap(agent, (error: unknown) => (error ? reject(error) : resolve(true))),
-        ),
-      )
-      if (isStoring) isStoring = await attempt(log.flush())
-    }
     // tapable would stop at the first tap that fails, so each is given a form that cannot.
-    bus.hooks.close.intercept({
-      register: tap => ({ ...tap, type: 'promise', fn: thenFlush(tap.fn.bind(tap)) }),
-    })
+    function register(tap: FullTap): FullTap {
+      const fn = async (): Promise<void> => {
+        await attempt(promisify(tap.fn.bind(tap))(agent))
+        if (isStoring) isStoring = await attempt(log.flush())
+      }
+      return { ...tap, type: 'promise', fn, handler: fn } as FullTap
+    }
+    bus.hooks.close.intercept({ register })
     await bus.run('close', agent).catch(failed)
     if (failures.length > 0) throw failures[0]
   }

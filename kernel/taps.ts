@@ -97,7 +97,7 @@ export function ownedInterceptor(given: object, hook: string, owner: Owner): obj
 
 /** Runs a tap unless its turn has ended. Gives its checked answer, or a promise of that. */
 export function invoke(tap: Tap, args: readonly unknown[], fn = tap.handler): unknown {
-  const { signalAt, waitsLong } = rules[tap.hook]
+  const { signalAt } = rules[tap.hook]
   if (signalAt !== undefined) (args[signalAt] as ActiveAgent).signal.throwIfAborted()
   let answer: unknown
   try {
@@ -105,10 +105,13 @@ export function invoke(tap: Tap, args: readonly unknown[], fn = tap.handler): un
   } catch (error) {
     failed(tap, error)
   }
-  if (typeof (answer as PromiseLike<unknown>)?.then !== 'function')
-    return checked(tap, answer, args)
-  const [pending, { removal }] = [Promise.resolve(answer), tap.owner]
-  return (waitsLong && removal ? abortable(pending, removal) : pending).then(
+  const isPending = typeof (answer as PromiseLike<unknown>)?.then === 'function'
+  return isPending ? checkedLater(tap, Promise.resolve(answer), args) : checked(tap, answer, args)
+}
+
+function checkedLater(tap: Tap, pending: Promise<unknown>, args: readonly unknown[]): unknown {
+  const removal = rules[tap.hook].waitsLong && tap.owner.removal
+  return (removal ? abortable(pending, removal) : pending).then(
     value => checked(tap, value, args),
     error => failed(tap, error),
   )

@@ -1,12 +1,4 @@
-import {
-  appendFileSync,
-  closeSync,
-  constants,
-  fdatasync,
-  openSync,
-  truncateSync,
-  writeFileSync,
-} from 'node:fs'
+import { closeSync, constants, fdatasync, openSync, truncateSync, writeFileSync } from 'node:fs'
 import { appendFile } from 'node:fs/promises'
 import { type Entry, messageOf, TaploopError } from 'taploop'
 import { inOrder, type OpenLog } from 'taploop/kit'
@@ -81,16 +73,16 @@ export class FileLog implements OpenLog {
 
   async #write(entry: Entry): Promise<void> {
     try {
-      const bytes = Buffer.from(`${this.#lead}${JSON.stringify(entry)}\n`)
+      const line = `${this.#lead}${JSON.stringify(entry)}\n`
+      const size = Buffer.byteLength(line)
       if (this.#lock.isInDoubt) await this.#lock.confirm()
-      if (bytes.length <= smallBytes)
-        await runSyncYielding(() => appendFileSync(this.#ready(), bytes))
+      if (size <= smallBytes) await runSyncYielding(() => writeFileSync(this.#ready(), line))
       else {
         this.#ready()
-        this.#writing = appendFile(this.#path, bytes, { flag: appending })
+        this.#writing = appendFile(this.#path, line, { flag: appending })
         await this.#writing
       }
-      this.#size += bytes.length
+      this.#size += size
     } catch (error) {
       this.#isWhole = false
       this.#letGo()

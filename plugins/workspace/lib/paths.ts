@@ -18,9 +18,10 @@ export function absolutePath(path: string, from: string, root: string, home?: st
   const expanded = expandHome(path, home)
   // Windows itself folds `..` before it follows any link.
   if (windows) return resolve(from, expanded)
-  if (isPlain(expanded)) return expanded
+  const whole = isAbsolute(expanded) ? expanded : `${from}/${expanded}`
+  if (isPlain(whole)) return whole
   let result = '/'
-  for (const name of (isAbsolute(expanded) ? expanded : `${from}/${expanded}`).split('/')) {
+  for (const name of whole.split('/')) {
     if (name === '' || name === '.') continue
     const real = result === '/' || `${root}/`.startsWith(`${result}/`)
     result = real ? join(result, name) : `${result}/${name}`
