@@ -1,3 +1,4 @@
+import fc from 'fast-check'
 import { createEngine, definePlugin, textOf, textOutput } from 'taploop'
 import { liveChange } from 'taploop/plugins'
 import { call, collectEvents, resultsOf, scriptedModel } from 'taploop/testing'
@@ -201,4 +202,83 @@ test('all observers see entries in order, also those appended by an observer', a
   })
   await play(echo)
   expect(seen).toEqual(seen.map((_, index) => index + 1))
+})
+
+test.each([false, true])(
+  'a tap runs only for the types that it asks for (intercepted: %s)',
+  async isIntercepted => {
+    const seen = []
+    const picky = tapping('picky', hooks => {
+      const wanted = {
+        appended: 'result',
+        record: 'call.started',
+        emit: 'tool.ended',
+        event: 'turn.ended',
+      }
+      for (const [hook, type] of Object.entries(wanted)) {
+        if (isIntercepted) hooks[hook].intercept({ register: tap => ({ ...tap }) })
+        hooks[hook].tap(
+          { name: hook, types: [type] },
+          item => void seen.push(`${hook} ${item.type}`),
+        )
+      }
+    })
+    await play(picky)
+    expect(seen).toEqual([
+      'record call.started',
+      'appended result',
+      'emit tool.ended',
+      'event turn.ended',
+    ])
+  },
+)
+
+test.each([
+  ['guard', ['A']],
+  ['event', 'turn.ended'],
+])('"types" on %s as %j is refused', async (hook, types) => {
+  const wrong = tapping('wrong', hooks => hooks[hook].tap({ name: 'wrong', types }, () => {}))
+  await expect(play(wrong)).rejects.toMatchObject({ code: 'invalid_tap', plugin: 'wrong' })
+})
+
+test('taps run the same with and without an interceptor', async () => {
+  const answers = {
+    beforeStep: () => 'ignored',
+    request: (prompt, name) => ({ ...prompt, system: [...prompt.system, name] }),
+    prepareCall: (call, name) => ({ ...call, input: { ...call.input, [name]: true } }),
+    guard: (_call, name) => ({ deny: name }),
+    record: () => 'ignored',
+    close: () => 'ignored',
+  }
+  const hookNames = Object.keys(answers)
+  const tap = fc.record({
+    hook: fc.constantFrom(...hookNames),
+    stage: fc.constantFrom('first', 0, 'last'),
+    isAsync: fc.boolean(),
+    does: fc.constantFrom('pass', 'pass', 'answer', 'answer', 'throw'),
+  })
+  async function trace(taps, isIntercepted) {
+    const seen = []
+    const plugin = tapping('taps', hooks => {
+      for (const hook of isIntercepted ? hookNames : []) hooks[hook].intercept({})
+      for (const [at, { hook, stage, isAsync, does }] of taps.entries()) {
+        function run(first) {
+          seen.push([at, first.system ?? first.input ?? first.type])
+          if (does === 'throw') throw new Error(`tap ${at}`)
+          return does === 'answer' ? answers[hook](first, `tap${at}`) : undefined
+        }
+        hooks[hook].tap({ name: `tap${at}`, stage }, isAsync ? async first => run(first) : run)
+      }
+    })
+    const { session, turn, result } = await play(plugin)
+    const closed = await session.close().catch(error => error.message)
+    return { seen, turn, closed, output: result && textOf(result) }
+  }
+  await fc.assert(
+    fc.asyncProperty(
+      fc.array(tap, { maxLength: 8 }),
+      async taps => void expect(await trace(taps, false)).toEqual(await trace(taps, true)),
+    ),
+    { seed: 1, numRuns: 100 },
+  )
 })

@@ -48,7 +48,7 @@ export const compaction = configurable<CompactionOptions, Settings>({
       hooks.model.tap({ name: 'refusals', stage: 'observe' }, noteRefusals)
       // Outside retries, where the whole prompt is known and an overflow arrives as an error.
       hooks.model.tap({ name: 'fit', stage: 'adapt' }, fitRequests)
-      hooks.appended.tap('remeasure', afterSplice)
+      hooks.appended.tap({ name: 'remeasure', types: ['splice'] }, afterSplice)
       hooks.open.tap('files', restoreFiles)
       hooks.tool.tap({ name: 'files', stage: 'observe' }, trackFiles)
       hooks.restore.tap('files', listFiles)

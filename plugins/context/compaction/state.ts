@@ -81,6 +81,6 @@ export function beginTurn(agent: ActiveAgent): void {
 }
 
 /** Forgets what held only for the history before a splice. */
-export function afterSplice({ type }: Entry, agent: Agent): void {
-  if (type === 'splice') Object.assign(stateOf(agent), { measured: undefined, draft: undefined })
+export function afterSplice(_splice: Entry, agent: Agent): void {
+  Object.assign(stateOf(agent), { measured: undefined, draft: undefined })
 }

@@ -3,30 +3,22 @@ import type { Message } from 'taploop'
 
 /** The messages of a conversation's last request, so that the next need only work on what is new. */
 export class RequestCache {
-  readonly #messages: Message[] = []
-
-  get length(): number {
-    return this.#messages.length
-  }
+  #messages: readonly Message[] = []
 
   /** Takes a request's messages in, and says how many at their start are as they were. */
   advance(messages: readonly Message[]): number {
-    const cached = this.#messages
-    const most = Math.min(cached.length, messages.length)
+    // A copy is also much quicker to read than the history's frozen array.
+    const [cached, next] = [this.#messages, [...messages]]
+    this.#messages = next
     let kept = 0
-    for (; kept < most; kept++) {
-      const message = messages[kept] as Message
-      if (cached[kept] === message) continue
-      if (!isDeepStrictEqual(cached[kept], message)) break
-      // A copy that has taken a message's place is compared once.
-      if (Object.isFrozen(message)) cached[kept] = message
+    for (; kept < cached.length && kept < next.length; kept++) {
+      if (cached[kept] === next[kept]) continue
+      if (!isDeepStrictEqual(cached[kept], next[kept])) break
+      if (!Object.isFrozen(next[kept])) next[kept] = cached[kept] as Message
     }
     // One that a plugin made is not frozen, and may be changed in place.
-    const added = messages
-      .slice(kept)
-      .map(message => (Object.isFrozen(message) ? message : JSON.parse(JSON.stringify(message))))
-    cached.length = kept
-    for (const message of added) cached.push(message)
+    for (let at = kept; at < next.length; at++)
+      if (!Object.isFrozen(next[at])) next[at] = JSON.parse(JSON.stringify(next[at]))
     return kept
   }
 }

@@ -9,7 +9,8 @@ export class Conversation {
   readonly key = {}
   readonly #seen = new RequestCache()
   readonly #dropper = new ContentDropper()
-  #found = nothing()
+  /** What the messages hold, up to and including each. */
+  readonly #found: Found[] = []
 
   /**
    * The messages of the next request, with these drops and those that this model's earlier replies
@@ -20,8 +21,7 @@ export class Conversation {
     drops: readonly Drop[],
     model: ModelSettings,
   ): { readonly messages: readonly Message[]; readonly characters: number } {
-    this.#survey(messages)
-    const { characters, images, drops: earlier } = this.#found
+    const { characters, images, drops: earlier } = this.#survey(messages)
     const matters = earlier || drops.some(drop => images || drop === 'reasoning')
     return {
       messages: matters ? this.#dropper.apply(messages, drops, model) : messages,
@@ -29,22 +29,28 @@ export class Conversation {
     }
   }
 
-  #survey(messages: readonly Message[]): void {
-    const before = this.#seen.length
-    const start = this.#seen.advance(messages) === before ? before : 0
-    if (start === 0) this.#found = nothing()
-    for (const message of messages.slice(start)) {
-      if (message.role === 'assistant' && message.origin?.cuts) this.#found.drops = true
+  #survey(messages: readonly Message[]): Found {
+    this.#found.length = this.#seen.advance(messages)
+    let found = this.#found.at(-1) ?? { characters: 0, images: false, drops: false }
+    for (const message of messages.slice(this.#found.length)) {
+      found = { ...found }
+      if (message.role === 'assistant' && message.origin?.cuts) found.drops = true
       for (const { content } of message.role === 'tool' ? message.results : [message])
         for (const part of content) {
-          if (part.type === 'text') this.#found.characters += part.text.length
-          if (part.type === 'image') this.#found.images = true
+          if (part.type === 'text') found.characters += part.text.length
+          if (part.type === 'image') found.images = true
         }
+      this.#found.push(found)
     }
+    return found
   }
 }
 
-const nothing = () => ({ characters: 0, images: false, drops: false })
+interface Found {
+  characters: number
+  images: boolean
+  drops: boolean
+}
 
 const byTurn = new WeakMap<ActiveAgent, Conversation>()
 const latest = (): { conversation?: WeakRef<Conversation> } => ({})

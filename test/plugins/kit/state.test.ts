@@ -9,7 +9,7 @@ import { defineSessionValue, defineState } from '../../../plugins/kit/state.ts'
 import { arrayStore, testEngine, testSession } from '../../support/fixtures.ts'
 
 const reduce = (sum, entry) => (entry.type === 'added' ? sum + entry.amount : sum)
-const sum = defineState({ initial: 0, reduce })
+const sum = defineState({ initial: 0, reduce: { added: (sum, { amount }) => sum + amount } })
 const total = defineState({ initial: 0, reduce, scope: 'session' })
 
 async function opened(entries) {
