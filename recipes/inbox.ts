@@ -22,6 +22,8 @@ export default configurable<{ home?: string }>({
       async function deliver(): Promise<void> {
         let text = ''
         await context.use(Storage).update<Taken>('taken', taken => {
+          // A session that closed while this waited must leave the text to the next.
+          if (context.signal.aborted) return taken ?? { bytes: 0, hash: '' }
           const data = existsSync(file) ? readFileSync(file) : Buffer.alloc(0)
           const start = taken?.hash === hashOf(data.subarray(0, taken?.bytes)) ? taken.bytes : 0
           text = data.toString('utf8', start).trim()

@@ -29,7 +29,7 @@ const outputSchema = {
 export function outputTool(maxChars: number): Tool<ToolInputs['TaskOutput']> {
   return {
     name: 'TaskOutput',
-    description: 'Waits for a background task to end, and returns its status and new output.',
+    description: 'Waits for a background task to end; gives its status and new output.',
     inputSchema: outputSchema,
     readOnly: true,
     mainOnly: true,

@@ -39,7 +39,7 @@ const schemaWith = (more: JsonObject): JsonObject => ({
 })
 
 const about =
-  'Hands a large, separate task to a sub-agent, and returns only its answer, which the user does not see. ' +
+  'Hands a large, separate task to a sub-agent. Only its answer returns, unseen by the user. ' +
   'It knows nothing of this conversation, so put all it needs in prompt. ' +
   'Read-only or isolated ones called together run side by side.'
 

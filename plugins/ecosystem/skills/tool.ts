@@ -5,7 +5,7 @@ import type { Skill } from './skill.ts'
 const inputSchema = {
   type: 'object',
   properties: {
-    skill: { type: 'string', description: 'Its name, as listed.' },
+    skill: { type: 'string' },
     args: { type: 'string' },
   },
   required: ['skill'],
@@ -20,7 +20,7 @@ export function skillTool(
   const demand = (given: string): Skill => demandSkill(all(), given)
   return {
     name: 'Skill',
-    description: 'Loads the instructions of a listed skill, for you to follow.',
+    description: 'Loads a listed skill, for you to follow.',
     inputSchema,
     staysInContext: true,
     prepare({ skill, args }) {

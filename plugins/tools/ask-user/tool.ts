@@ -35,7 +35,7 @@ export function askTool(ui: UiService): Tool<ToolInputs['AskUserQuestion']> {
     name: 'AskUserQuestion',
     description:
       'Asks the user to decide what you cannot find out yourself. ' +
-      'They can always answer in their own words, so add no "Other" option.',
+      'They can type any answer, so add no "Other" option.',
     inputSchema,
     readOnly: true,
     mainOnly: true,

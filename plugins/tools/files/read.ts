@@ -52,7 +52,7 @@ const inputSchema = {
 export const readTool: Tool<ToolInputs['Read']> = {
   name: 'Read',
   description:
-    'Shows a text file, each line after its number and a tab, the text of a PDF, or a PNG, JPEG, GIF or WebP image.',
+    'Shows a text file, each line after its number and a tab, the text of a PDF, or an image.',
   inputSchema,
   readOnly: true,
   prepare: async (input, agent) => ({

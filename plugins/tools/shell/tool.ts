@@ -35,8 +35,8 @@ const plainSchema = {
   type: 'object',
   properties: {
     command: { type: 'string', minLength: 1, maxLength: 1_000_000 },
-    timeout: { type: 'integer', minimum: 1, description: 'In milliseconds' },
-    description: { type: 'string', description: 'What it does, in a few words, for the user' },
+    timeout: { type: 'integer', minimum: 1, description: 'In ms' },
+    description: { type: 'string', description: 'A few words, for the user' },
     dangerouslyDisableSandbox: {
       type: 'boolean',
       description: 'Only after the sandbox refused it: ask the user to run it outside',
@@ -76,7 +76,7 @@ function operationOf(input: BashInput, agent: Agent): ShellOperation {
 
 function describe({ timeoutMs, maxTimeoutMs }: BashSettings, hasTasks: boolean): string {
   return [
-    'Runs a bash command and returns its output and exit code.',
+    'Runs a bash command.',
     'A cd moves the working folder of all tools. Exported variables carry over; functions and options do not.',
     'There is no terminal, and no start-up file is read.',
     `After ${timeoutMs} ms, or timeout (at most ${maxTimeoutMs}), it is`,

@@ -140,7 +140,7 @@ describe.each([
     expect(JSON.stringify(it.model.requests[1].messages.at(-1))).toContain('Blue')
     for (const name of ['Write', 'taploop.confirm']) {
       expect(it.waiting()).toMatchObject([{ toolName: name }])
-      expect(it.waiting()[0].approval.descriptor.message).toContain('sub-agent')
+      expect(it.waiting()[0].approval.descriptor.message).toContain('paint')
       await it.respond({ approved: true })
     }
     expect([readdirSync(it.cwd), it.text()]).toEqual([['a'], ['Done.']])
