@@ -1,4 +1,11 @@
-import { type ActiveAgent, type Output, TaploopError, type ToolInputs, textOutput } from 'taploop'
+import {
+  type ActiveAgent,
+  type Awaitable,
+  type Output,
+  TaploopError,
+  type ToolInputs,
+  textOutput,
+} from 'taploop'
 import { objectSchema, type Tool } from 'taploop/kit'
 import { judge, type MayShow } from './denials.ts'
 import { excerptsOf } from './excerpts.ts'
@@ -69,21 +76,36 @@ async function read(
 async function search(query: string, job: Job, isFresh = false): Promise<Output> {
   const { agent, memory, mayShow } = job
   const index = await memory.search(agent)
-  const matches = await index.matches(query, mayShow, agent.signal)
-  const excerpts: Found[][] = []
-  for (const run of excerptsOf(matches, index.passages)) {
-    const parts: Found[] = []
-    for (const each of run) {
-      if (!(await mayShow(each.item))) continue
-      const now = shownOf(each.item, agent)
-      if (now.text === each.shown.text && now.source === each.shown.source) parts.push(each)
-      else if (!isFresh) {
-        // The redactors have changed, and even a hit would tell of what they now hide.
-        memory.dropIndex()
-        return search(query, job, true)
-      }
-    }
-    if (parts.length > 0) excerpts.push(parts)
+  const find = async (passes: MayShow): Promise<Found[][]> =>
+    excerptsOf(await index.matches(query, passes, agent.signal), index.passages)
+  const isAllowed = ({ item }: Found): Promise<boolean> => mayShow(item)
+  // The gate takes its time and seldom denies, so at first it judges only what would be shown.
+  const best = await find(async () => true)
+  let excerpts = await filtered(best, isAllowed)
+  if (excerpts.flat().length < best.flat().length)
+    excerpts = await filtered(await find(mayShow), isAllowed)
+
+  const isCurrent = ({ item, shown }: Found): boolean => {
+    const now = shownOf(item, agent)
+    return now.text === shown.text && now.source === shown.source
   }
-  return textOutput('ok', listOf(excerpts))
+  const current = await filtered(excerpts, isCurrent)
+  if (isFresh || current.flat().length === excerpts.flat().length)
+    return textOutput('ok', listOf(current))
+  // The redactors have changed, and even a hit would tell of what they now hide.
+  memory.dropIndex()
+  return search(query, job, true)
+}
+
+async function filtered(
+  excerpts: readonly Found[][],
+  passes: (found: Found) => Awaitable<boolean>,
+): Promise<Found[][]> {
+  const kept: Found[][] = []
+  for (const excerpt of excerpts) {
+    const parts: Found[] = []
+    for (const found of excerpt) if (await passes(found)) parts.push(found)
+    if (parts.length > 0) kept.push(parts)
+  }
+  return kept
 }
