@@ -166,7 +166,7 @@ export const permissions = configurable<PermissionsOptions, Shared>({
         return modes.tell(caller)
       })
 
-      hooks.restore.tap('mode', forgetMode)
+      hooks.appended.tap({ name: 'mode', types: ['splice'] }, forgetMode)
       // Outermost, so that an abandoned review is not retried.
       hooks.model.tap({ name: 'abandon', stage: 'enter' }, endWithReview)
 

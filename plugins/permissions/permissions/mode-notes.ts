@@ -1,4 +1,4 @@
-import type { Agent } from 'taploop'
+import type { Agent, Entry } from 'taploop'
 import { appendNote, isNote, lastNote, type Mode } from 'taploop/kit'
 
 const source = 'permissions'
@@ -34,11 +34,11 @@ export function tellMode(
 }
 
 /** After a splice, only the history can say what the agent knows. */
-export function forgetMode(agent: Agent): void {
+export function forgetMode(_splice: Entry, agent: Agent): void {
   agent.state(told).mode = undefined
 }
 
-async function tell(agent: Agent, mode: Mode): Promise<void> {
+function tell(agent: Agent, mode: Mode): Promise<void> | undefined {
   const last = lastNote(agent, source)
   const [begun, ended]: [string[], string[]] = [[], []]
   for (const [name, [on, off]] of Object.entries(notes)) {
@@ -48,7 +48,8 @@ async function tell(agent: Agent, mode: Mode): Promise<void> {
     if (holds && !believed) begun.push(on)
     if (believed && !holds) ended.push(off)
   }
-  if (begun.length + ended.length > 0)
-    await appendNote(agent, source, [...ended, ...begun].join('\n'))
-  agent.state(told).mode = mode
+  const text = [...ended, ...begun].join('\n')
+  // An append that fails may have changed the history or not, so the next step looks again.
+  agent.state(told).mode = text ? undefined : mode
+  return text ? appendNote(agent, source, text).then(() => {}) : undefined
 }

@@ -1,6 +1,6 @@
 import { textOf } from 'taploop'
 import { expect, test } from 'vitest'
-import { tempFolder } from '../../support/fixtures.ts'
+import { tapping, tempFolder } from '../../support/fixtures.ts'
 import { preset, project } from './gated.ts'
 
 const notes = ({ messages }) => messages.filter(each => each.source === 'permissions').map(textOf)
@@ -45,4 +45,38 @@ test('the model is told once when plan mode begins and ends, and again if it for
   expect(await goIn()).toEqual([on])
   expect(await goIn('default')).toEqual([on, over])
   expect(await goIn('auto')).toEqual([on, over])
+})
+
+test('the model is told that plan mode is over, though the note of its start was stored late', async () => {
+  let isFull = true
+  const disk = tapping('disk', hooks =>
+    hooks.record.tap('disk', ({ message }) => {
+      if (isFull && message?.source === 'permissions') throw new Error('No space left.')
+    }),
+  )
+  const { session, model } = await preset({}, { plugins: [disk] })
+  await session.send('Go.')
+  await session.call('mode.set', { mode: 'plan' })
+  expect((await session.send('Go.')).status).toBe('failed')
+  isFull = false
+  await session.call('mode.set', { mode: 'default' })
+  await session.send('Go.')
+  expect(notes(model.requests.at(-1)).at(-1)).toContain('Plan mode is over')
+})
+
+test("the model is told of plan mode after a splice, though a plugin's restore failed", async () => {
+  const forgetful = tapping('forgetful', hooks => {
+    hooks.restore.tap({ name: 'fails', stage: 'first' }, () => JSON.parse('{'))
+    hooks.beforeStep.tap({ name: 'forget', stage: 'first' }, async agent => {
+      const splice = { type: 'splice', start: 0, end: agent.messages.length - 1, messages: [] }
+      if (splice.end > 0) await agent.append(splice).catch(() => {})
+    })
+  })
+  const { session, model } = await preset(
+    { permissions: { mode: 'plan' } },
+    { plugins: [forgetful] },
+  )
+  await session.send('Go.')
+  await session.send('Go on.')
+  expect(model.requests.map(request => notes(request).length)).toEqual([1, 1])
 })
