@@ -9,7 +9,6 @@ export class RequestCache {
   advance(messages: readonly Message[]): number {
     // A copy is also much quicker to read than the history's frozen array.
     const [cached, next] = [this.#messages, [...messages]]
-    this.#messages = next
     let kept = 0
     for (; kept < cached.length && kept < next.length; kept++) {
       if (cached[kept] === next[kept]) continue
@@ -19,6 +18,7 @@ export class RequestCache {
     // One that a plugin made is not frozen, and may be changed in place.
     for (let at = kept; at < next.length; at++)
       if (!Object.isFrozen(next[at])) next[at] = JSON.parse(JSON.stringify(next[at]))
+    this.#messages = next
     return kept
   }
 }

@@ -61,6 +61,8 @@ export interface Encoded {
 }
 
 interface Head extends Pick<Prompt, 'system' | 'tools'> {
+  /** Its tools as JSON, since a frozen tool's schema can still be changed in place. */
+  readonly toolsJson: string
   readonly bytes: Buffer
   readonly digest: string
 }
@@ -137,7 +139,8 @@ export class Transcript {
     )
     const json = messages.length > 0 ? `${open},` : open
     const digest = digestOf(`${provider} ${bareUrl(baseUrl)} ${json}`)
-    return { system: [...system], tools: [...tools], bytes: Buffer.from(json), digest }
+    const toolsJson = JSON.stringify(tools)
+    return { system: [...system], tools: [...tools], toolsJson, bytes: Buffer.from(json), digest }
   }
 
   #write({ messages, start }: Group, prefix: string, { tools, messages: all }: Prompt): object[] {
@@ -164,13 +167,14 @@ export function outputLimit(prompt: Prompt, { maxOutputTokens }: Endpoint): numb
   return Number.isFinite(limit) ? limit : undefined
 }
 
-/** A tool's definition that is not frozen may have been changed in place. */
-function isCurrent(head: Head | undefined, { system, tools }: Prompt): boolean {
+/** A tool that is not frozen may have been changed in place. Schemas are checked only after input. */
+function isCurrent(head: Head | undefined, { system, tools, messages }: Prompt): boolean {
   return (
     head?.tools.length === tools.length &&
     head.system.length === system.length &&
     head.tools.every((tool, at) => tool === tools[at] && Object.isFrozen(tool)) &&
-    head.system.every((text, at) => text === system[at])
+    head.system.every((text, at) => text === system[at]) &&
+    (messages.at(-1)?.role === 'tool' || head.toolsJson === JSON.stringify(tools))
   )
 }
 

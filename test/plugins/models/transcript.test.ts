@@ -96,3 +96,29 @@ test('the steps of an agent share a conversation, which an idle session does not
   runInNewContext('gc')()
   expect(seen[0].deref()).toBeUndefined()
 })
+
+test("a tool's schema that is changed in place is sent from the next input on", () => {
+  const inputSchema = { type: 'object', description: 'old' }
+  const request = {
+    system: [],
+    tools: Object.freeze([Object.freeze({ name: 'A', description: '', inputSchema })]),
+    messages: [said('user', 'Go.')],
+    conversation: {},
+  }
+  const transcript = new Transcript(endpoint, format)
+  transcript.encode(request)
+  for (const [at, conversation] of [request.conversation, {}].entries()) {
+    inputSchema.description = `new ${at}`
+    expect(`${transcript.encode({ ...request, conversation }).head}`).toContain(`new ${at}`)
+  }
+})
+
+test('a request that cannot be written leaves no trace in the next', () => {
+  const transcript = new Transcript(endpoint, format)
+  const request = { system: [], tools, conversation: {} }
+  const encode = (...messages) => `${transcript.encode({ ...request, messages }).bytes}`
+  const second = Object.freeze(said('user', 'Second.'))
+  encode(said('user', 'First.'))
+  expect(() => encode(second, { ...said('user', 'Odd.'), size: 1n })).toThrow(TypeError)
+  expect(encode(second)).toContain('Second.')
+})
