@@ -1,6 +1,6 @@
 import type { Agent, Entry, Hooks, Json, SessionContext, StoredLog } from 'taploop'
 import { messageOf, TaploopError } from 'taploop'
-import { plainJsonOf } from './objects.ts'
+import { isPlainObject, plainJsonOf } from './objects.ts'
 import { isRewind } from './rewind.ts'
 import { yieldThread } from './scheduler.ts'
 
@@ -58,10 +58,11 @@ interface Versions<Value> {
   earlier?: { readonly seq: number; readonly value: Value }[]
 }
 
+/** Defines state that survives a resume, and follows a clear and a rewind. Change it with `set`. */
+export function defineState<Value>(definition: NamedStateDefinition<Value>): NamedState<Value>
+// Last, since the compiler explains a wrong call by the last overload.
 /** Defines state that survives a resume, and follows a clear and a rewind, by folding the log. */
 export function defineState<Value>(definition: StateDefinition<Value>): State<Value>
-/** Defines such state by a name, with `set` in the place of entries and `reduce`. */
-export function defineState<Value>(definition: NamedStateDefinition<Value>): NamedState<Value>
 export function defineState<Value>(
   definition: StateDefinition<Value> | NamedStateDefinition<Value>,
 ): State<Value> {
@@ -111,6 +112,12 @@ const unchanged = <Value>(value: Value): Value => value
 
 function foldedState<Value>(definition: StateDefinition<Value>): State<Value> {
   const { initial, reduce: given, scope = 'conversation' } = definition
+  const reducers: unknown[] = isPlainObject(given) ? Object.values(given) : [given]
+  if (reducers.some(each => typeof each !== 'function'))
+    throw new TaploopError(
+      'invalid_state',
+      'The "reduce" of defineState must be a function, or an object of functions by type of entry.',
+    )
   const byType = new Map(Object.entries(given) as [Entry['type'], Reducer<Value, Entry>][])
   const reduce: Reducer<Value, Entry> =
     typeof given === 'function'

@@ -141,3 +141,12 @@ test('a plugin that joins live counts what it appends while it opens', async () 
   await plugins.change({ add: [adder] })
   expect(await session.call('sum')).toBe(1)
 })
+
+test.each([[undefined], [null], ['added'], [[reduce]], [{ added: 1 }], [new Map([['a', reduce]])]])(
+  'a "reduce" of %j is refused when the state is defined',
+  reduce => {
+    expect(() => defineState({ initial: 0, reduce })).toThrow(
+      expect.objectContaining({ code: 'invalid_state' }),
+    )
+  },
+)
