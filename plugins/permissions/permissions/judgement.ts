@@ -90,7 +90,7 @@ export class Judgement {
     const { workspace } = places
     const context = { call, agent, session, mode, root: workspace?.root, workspace, grants }
     // Rules name the project's paths, also for an agent in a work tree.
-    const rules = await Rules.compile(policy.rules.all, places.project)
+    const rules = await Rules.compile(policy.rules.all, places.project, agent)
     return new Judgement(
       places === policy.places ? policy : { ...policy, places },
       rules,

@@ -1,7 +1,10 @@
 import { symlinkSync } from 'node:fs'
 import { join } from 'node:path'
+import { defaultPlugins, toolPlugin } from 'taploop/plugins'
+import { call, resultsOf, scriptedModel } from 'taploop/testing'
 import { describe, expect, test } from 'vitest'
 import { permissionLayer } from '../../../plugins/permissions/index.ts'
+import { testSession } from '../../support/fixtures.ts'
 import { declaring, gated, project } from './gated.ts'
 
 describe('path rules', () => {
@@ -35,6 +38,28 @@ describe('path rules', () => {
     expect([await read('vault/a.md'), await read('docs/a.md')]).toEqual(['deny', 'allow'])
     symlinkSync(join(cwd, 'docs'), join(cwd, 'vault'))
     expect(await read('docs/a.md')).toBe('deny')
+  })
+
+  test('a deny rule follows a link that is made between two calls of a turn', async () => {
+    const cwd = project({ 'docs/a.md': 'a' })
+    const read = () => call('Read', { file_path: 'docs/a.md' })
+    const link = {
+      name: 'link',
+      description: 'Links.',
+      inputSchema: { type: 'object' },
+      readOnly: true,
+      run: () => symlinkSync(join(cwd, 'docs'), join(cwd, 'vault')),
+    }
+    const session = await testSession(
+      [
+        ...defaultPlugins({ permissions: { deny: ['Read(./vault/**)'] } }),
+        toolPlugin(link),
+        scriptedModel([read(), call('link'), read(), 'Done.']),
+      ],
+      { cwd },
+    )
+    await session.send('Go')
+    expect(resultsOf(session).map(({ status }) => status)).toEqual(['ok', 'ok', 'denied'])
   })
 
   test('an allow rule needs the exact case, and both a link and its target', async () => {

@@ -1,4 +1,4 @@
-import type { Call } from 'taploop'
+import type { ActiveAgent, Call } from 'taploop'
 import type { AllowRule, Examined, Operation, Outcome, Ruling } from 'taploop/kit'
 import { matchesWildcard } from 'taploop/kit'
 import type { SimpleCommand } from 'taploop/kit/permissions'
@@ -7,7 +7,14 @@ import type { Places } from '../places.ts'
 import { allows, matchesCommand, mightRefuse, refuses } from './commands.ts'
 import { plainText } from './lookalikes.ts'
 import type { Rule } from './parse.ts'
-import { type PathMatcher, type Placed, pathMatcher, place } from './paths.ts'
+import {
+  areUnmoved,
+  type Links,
+  type PathMatcher,
+  type Placed,
+  pathMatcher,
+  place,
+} from './paths.ts'
 import { readingsOf } from './readings.ts'
 
 /** The name under which rules cover a kind of operation, whichever tool performs it. */
@@ -35,7 +42,9 @@ export function rulingBy(rule: Rule, operation?: Examined): Ruling {
   return { outcome, by: 'rule', name: text, reason, ...(operation && { operation }) }
 }
 
-/** A session's rules, compiled for one call. */
+const latest = new WeakMap<ActiveAgent, { rules: readonly Rule[]; links: Links; compiled: Rules }>()
+
+/** A session's rules, compiled by the links as they are at one moment. */
 export class Rules {
   readonly #allowing: readonly Rule[]
   /** Deny rules come first, so the first that matches is the strictest. */
@@ -52,9 +61,16 @@ export class Rules {
     this.#places = places
   }
 
-  static async compile(rules: readonly Rule[], places: Places): Promise<Rules> {
+  /** The last ones of a turn serve again, unless a rule or a link that one names has changed. */
+  static async compile(rules: readonly Rule[], places: Places, agent: ActiveAgent): Promise<Rules> {
+    const last = latest.get(agent)
+    const isSame = last?.rules === rules && last.compiled.#places === places
+    if (isSame && (await areUnmoved(last.links, places))) return last.compiled
     const ofPaths = rules.filter(rule => coversPaths(rule, 'read') || coversPaths(rule, 'edit'))
-    return new Rules(rules, await place(ofPaths, places), places)
+    const links: Links = new Map()
+    const compiled = new Rules(rules, await place(ofPaths, places, links), places)
+    latest.set(agent, { rules, links, compiled })
+    return compiled
   }
 
   /** The strictest rule against a call as a whole: by its tool's name, or a parameter. */

@@ -37,12 +37,27 @@ export function looksAbsolute({ specifier = '', anchor }: Rule, places: Places):
   )
 }
 
-/** Follows the links in path rules as they are now, each once. */
-export async function place(rules: readonly Rule[], places: Places): Promise<Placed[]> {
-  const followed = new Map<string, string>()
+/** Where each path that some rules name was found to lead. */
+export type Links = Map<string, string>
+
+const targetOf = (path: string, places: Places): Promise<string> =>
+  places.realPath(path).catch(() => path)
+
+/** Whether each of these paths still leads where it did. */
+export async function areUnmoved(links: Links, places: Places): Promise<boolean> {
+  for (const [path, target] of links) if ((await targetOf(path, places)) !== target) return false
+  return true
+}
+
+/** Follows the links in path rules as they are now, each once, and notes them in `links`. */
+export async function place(
+  rules: readonly Rule[],
+  places: Places,
+  links: Links,
+): Promise<Placed[]> {
   const real: RealPath = async path => {
-    const target = followed.get(path) ?? (await places.realPath(path).catch(() => path))
-    followed.set(path, target)
+    const target = links.get(path) ?? (await targetOf(path, places))
+    links.set(path, target)
     return target
   }
   const placed: Placed[] = []
