@@ -91,10 +91,11 @@ export async function gather(
   return files
 }
 
-/** It gives copies, since a slice would keep the whole text in memory. */
+/** Of a long text it gives copies, since a slice would keep the whole text in memory. */
 function contentOf(whole: string, maxChars: number): { text: string; imported: string[] } {
   const text = whole.replaceAll('\r\n', '\n').trim()
-  const imported = [...importsIn(text)].slice(0, maxImports + 1)
+  const imported = text.includes('@') ? [...importsIn(text)].slice(0, maxImports + 1) : []
+  if (whole.length <= maxChars) return { text, imported }
   return structuredClone({ text: head(text, maxChars + 2), imported })
 }
 
@@ -106,7 +107,7 @@ function importsIn(markdown: string): Set<string> {
     const marker = /^\s*(`{3,}|~{3,})/.exec(line)?.[1]
     if (fence === undefined) fence = marker
     else if (marker?.startsWith(fence)) fence = undefined
-    if (fence !== undefined) continue
+    if (fence !== undefined || !line.includes('@')) continue
     const prose = line.replace(/`[^`]*`/g, '')
     for (const [path] of prose.matchAll(/(?<=(?:^|\s)@)\S{0,255}[^\s.,;:!?)]/g)) paths.add(path)
   }

@@ -24,6 +24,8 @@ export function projectSource(
   top: string,
   agent: ActiveAgent,
 ): Source {
+  // One for all the files, so that the gate prepares its rules once.
+  const call = { id: 'instructions', name: 'Read', input: { file_path: top } }
   async function realPath(path: string): Promise<string> {
     const real = await workspace.realPath(path)
     if (foldersBetween(top, real).length === 0) throw new Error('it is outside the project')
@@ -37,7 +39,6 @@ export function projectSource(
     async read(path) {
       if (!isMeant(await workspace.stat(path))) return undefined
       const real = await realPath(path)
-      const call = { id: 'instructions', name: 'Read', input: { file_path: path } }
       const visible = await permissions?.visible(
         { paths: [path], root: top, reveals: 'contents', asWorkspace: true },
         { call, agent, signal: agent.signal },

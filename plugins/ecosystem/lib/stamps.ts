@@ -1,11 +1,11 @@
-import { type BigIntStats, readdirSync, statSync } from 'node:fs'
+import { readdirSync, type Stats, statSync } from 'node:fs'
 import { sep } from 'node:path'
 import type { WorkspaceService } from 'taploop/kit'
-import { fs, unlessStalled } from 'taploop/kit/workspace'
+import { fs, isEarlier, unlessStalled } from 'taploop/kit/workspace'
 
 /** The files that something was made from, as they were just before they were read. */
 export class Stamps {
-  readonly #local = new Map<string, string>()
+  readonly #local = new Map<string, Stamp>()
   /** Those on remote mounts, each with whether the last `look` found it changed. */
   #remote: Map<string, Remote> | undefined
 
@@ -29,7 +29,7 @@ export class Stamps {
   changed(): string[] {
     const paths: string[] = []
     for (const [path, seen] of this.#local)
-      if (!fs.isLocal(path) || stampOf(path) !== seen) paths.push(path)
+      if (!fs.isLocal(path) || stampOf(path, seen).text !== seen.text) paths.push(path)
     for (const [path, { isChanged }] of this.#remote ?? []) if (isChanged) paths.push(path)
     return paths
   }
@@ -62,27 +62,42 @@ export async function stampIn(
   return JSON.stringify(await Promise.all(stamps))
 }
 
-function stampOf(path: string): string {
+interface Stamp {
+  readonly text: string
+  /** Absent if it had only just changed, and so may change again within one tick of the clock. */
+  readonly settled?: Pick<Stats, 'ino' | 'mtimeMs' | 'ctimeMs'>
+}
+
+const missing: Stamp = { text: 'missing' }
+
+/** Gives the `last` stamp again, without listing a folder, if the times show that it still holds. */
+function stampOf(path: string, last?: Stamp): Stamp {
   try {
-    const info = statSync(path, { bigint: true, throwIfNoEntry: false })
-    return textOf(info, info && path.endsWith(sep) ? readdirSync(path) : [])
+    const info = statSync(path, { throwIfNoEntry: false })
+    if (!info) return missing
+    const { ino, mtimeMs, ctimeMs } = info
+    const was = last?.settled
+    if (was?.ino === ino && was.mtimeMs === mtimeMs && was.ctimeMs === ctimeMs) return last as Stamp
+    const isSettled = isEarlier(Math.max(mtimeMs, ctimeMs), Date.now())
+    const text = textOf(info, path.endsWith(sep) ? readdirSync(path) : [])
+    return isSettled ? { text, settled: { ino, mtimeMs, ctimeMs } } : { text }
   } catch {
-    return 'missing'
+    return missing
   }
 }
 
 /** Gives `undefined` while the mount does not answer. */
 function remoteStampOf(path: string): Promise<string | undefined> {
   return fs
-    .statIfPresent(path, true)
+    .statIfPresent(path)
     .then(async info => textOf(info, info && path.endsWith(sep) ? await fs.readdir(path) : []))
     .catch(unlessStalled('missing'))
     .catch(() => undefined)
 }
 
-function textOf(info: BigIntStats | undefined, names: readonly string[]): string {
+function textOf(info: Stats | undefined, names: readonly string[]): string {
   if (!info) return 'missing'
   // Not a folder's time, which is the same for two changes in one tick of the clock.
   if (info.isDirectory()) return `${info.ino} ${names}`
-  return `${info.ino} ${info.size} ${info.mtimeNs} ${info.ctimeNs}`
+  return `${info.ino} ${info.size} ${info.mtimeMs} ${info.ctimeMs}`
 }

@@ -3,6 +3,7 @@ import type { Agent } from 'taploop'
 import type { Location, WorkspaceService } from 'taploop/kit'
 import { workspaceOf } from 'taploop/kit'
 import { below, folded, slashed } from 'taploop/kit/permissions'
+import { ifPossible } from 'taploop/kit/workspace'
 
 /** A path, normalised, and where it leads. */
 export type Located = Location & { readonly path: string }
@@ -15,6 +16,7 @@ export class Places {
   /** The session's, where these are those of an agent in a work tree. */
   readonly project: Places
   readonly #home: string | undefined
+  #user: { readonly home: string | undefined } | undefined
 
   private constructor(
     workspace: WorkspaceService | undefined,
@@ -43,11 +45,8 @@ export class Places {
 
   /** The user's home folder, if the workspace knows of one. */
   get userHome(): string | undefined {
-    try {
-      return this.workspace?.resolve('~')
-    } catch {
-      return undefined
-    }
+    this.#user ??= { home: ifPossible(() => this.workspace?.resolve('~')) }
+    return this.#user.home
   }
 
   async realPath(path: string): Promise<string> {

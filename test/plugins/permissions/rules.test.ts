@@ -48,6 +48,7 @@ describe('path rules', () => {
       description: 'Links.',
       inputSchema: { type: 'object' },
       readOnly: true,
+      operations: () => [],
       run: () => symlinkSync(join(cwd, 'docs'), join(cwd, 'vault')),
     }
     const session = await testSession(
