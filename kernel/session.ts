@@ -10,11 +10,12 @@ import { Log } from './log.ts'
 import { applyPlugins, type Composition } from './plugins.ts'
 import { type Runtime, StepLock } from './runtime.ts'
 import { streamTurn } from './stream.ts'
+import { invoke, type Tap } from './taps.ts'
 import type { Agent } from './types/agent.ts'
 import type { Session, SessionInfo } from './types/engine.ts'
 import type { Json } from './types/messages.ts'
 import type { Entry, SessionEvent } from './types/records.ts'
-import { abortable } from './waiting.ts'
+import { abortable, promised } from './waiting.ts'
 
 const closedMessage = 'This session is closed. Open it again by its id.'
 
@@ -84,12 +85,15 @@ export function createSession(
     // A tap may append, so the log is flushed after each, and thus before the store closes.
     let isStoring = await attempt(log.flush())
     // tapable would stop at the first tap that fails, so each is given a form that cannot.
+    async function settle(work: Promise<unknown>): Promise<void> {
+      await attempt(work)
+      if (isStoring) isStoring = await attempt(log.flush())
+    }
     function register(tap: FullTap): FullTap {
-      const fn = async (): Promise<void> => {
-        await attempt(promisify(tap.fn.bind(tap))(agent))
-        if (isStoring) isStoring = await attempt(log.flush())
-      }
-      return { ...tap, type: 'promise', fn, handler: fn } as FullTap
+      const fn = () => settle(promisify(tap.fn.bind(tap))(agent))
+      // Unlike `fn`, it also runs for a plugin that has just been removed.
+      const handler = () => settle(promised(() => invoke(tap as Tap, [agent])))
+      return { ...tap, type: 'promise', fn, handler } as FullTap
     }
     bus.hooks.close.intercept({ register })
     await bus.run('close', agent).catch(failed)

@@ -42,8 +42,12 @@ export function guarantees(hook: keyof Hooks): HookInterceptor<unknown[], unknow
   function register(given: Tap): Tap {
     const { name, stage, owner, types } = given
     if (typeof given.fn !== 'function') fail('invalid_tap', 'Tap with a name and a function.')
-    if (types !== undefined && !(isTyped && Array.isArray(types)))
-      fail('invalid_tap', '"types" is a list, for the hooks appended, record, emit and event.')
+    const isList = Array.isArray(types) && types.every(each => typeof each === 'string')
+    if (types !== undefined && !(isTyped && isList))
+      fail(
+        'invalid_tap',
+        '"types" is a list of strings, for the hooks appended, record, emit and event.',
+      )
     const handler = (given.type === 'async' ? promisify(given.fn) : given.fn) as Fn
     const tap = { type, fn, name, stage, owner, handler, hook, types }
     tap.stage = stageNumber(stage)
@@ -88,7 +92,7 @@ export function ownedInterceptor(given: object, hook: string, owner: Owner): obj
   if (!register) return owned
   owned.register = (tap: FullTap): FullTap => {
     const copy = bound(tap)
-    const changed = register.call(given, copy) ?? copy
+    const changed = Object.assign(bound(tap), register.call(given, copy) ?? copy)
     if (changed.type !== tap.type) fail('invalid_tap', `A tap must keep its type, "${tap.type}".`)
     return { ...changed, fn: (...args: unknown[]) => (owner.active ? changed : tap).fn(...args) }
   }

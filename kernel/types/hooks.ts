@@ -25,17 +25,19 @@ export interface TapPlace {
 }
 
 /** A tap's name, alone or with its place. */
-export type TapOptions = string | (TapPlace & { readonly name: string })
+export type TapOptions<Item = unknown> =
+  string | (TapPlace & { readonly name: string; readonly types?: readonly TypeOf<Item>[] })
+type TypeOf<Item> = Item extends { readonly type: infer Type } ? Type : never
 
 /** A tapable hook, as a plugin sees it. Nothing waits for a tap of this kind. */
 export interface SyncHook<Args extends unknown[], Value = unknown> {
   readonly taps: readonly FullTap[]
   /** Runs only for entries or events of these `types`. */
-  tap<Type extends Args[0] extends { readonly type: infer Types } ? Types : never>(
+  tap<Type extends TypeOf<Args[0]>>(
     options: TapPlace & { readonly name: string; readonly types: readonly Type[] },
     fn: (item: Extract<Args[0], { readonly type: Type }>, agent: Args[1]) => Value,
   ): void
-  tap(options: TapOptions, fn: (...args: Args) => Value): void
+  tap(options: TapOptions<Args[0]>, fn: (...args: Args) => Value): void
   intercept(interceptor: HookInterceptor<Args, Value>): void
   withOptions(options: TapPlace): this
   isUsed(): boolean
@@ -53,9 +55,9 @@ export interface TapInfo {
 /** A hook whose taps are awaited one after the other, however they were tapped. */
 export interface AsyncHook<Args extends unknown[], Value = void>
   extends SyncHook<Args, Awaitable<Value | void>> {
-  tapPromise(options: TapOptions, fn: (...args: Args) => PromiseLike<Value | void>): void
+  tapPromise(options: TapOptions<Args[0]>, fn: (...args: Args) => PromiseLike<Value | void>): void
   tapAsync(
-    options: TapOptions,
+    options: TapOptions<Args[0]>,
     fn: (...args: [...Args, (error?: Error | null, value?: Value) => void]) => void,
   ): void
 }

@@ -123,7 +123,7 @@ function foldedState<Value>(definition: StateDefinition<Value>): State<Value> {
     typeof given === 'function'
       ? given
       : (value, entry) => (byType.get(entry.type) ?? unchanged)(value, entry)
-  const types = typeof given === 'function' ? undefined : ['splice', ...byType.keys()]
+  const types = typeof given === 'function' ? undefined : (['splice', ...byType.keys()] as const)
   const versions = (): Versions<Value> => ({ seq: 0, value: initial })
 
   function next({ value, earlier }: Versions<Value>, entry: Entry): Value {

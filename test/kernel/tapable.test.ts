@@ -236,6 +236,7 @@ test.each([false, true])(
 test.each([
   ['guard', ['A']],
   ['event', 'turn.ended'],
+  ['event', [/^turn/]],
 ])('"types" on %s as %j is refused', async (hook, types) => {
   const wrong = tapping('wrong', hooks => hooks[hook].tap({ name: 'wrong', types }, () => {}))
   await expect(play(wrong)).rejects.toMatchObject({ code: 'invalid_tap', plugin: 'wrong' })
@@ -281,4 +282,39 @@ test('taps run the same with and without an interceptor', async () => {
     ),
     { seed: 1, numRuns: 100 },
   )
+})
+
+test('a plugin that is unmounted while the session closes has its close taps run', async () => {
+  const seen = []
+  let child
+  let plugins
+  const parent = tapping('parent', (hooks, context) => {
+    plugins = context.plugins
+    hooks.close.tap('parent', () => plugins.unmount(child))
+  })
+  const session = await testSession([parent])
+  const inner = tapping('child', (hooks, { instance }) => {
+    child = instance
+    hooks.close.tap('child', () => void seen.push('closed'))
+  })
+  await plugins.mount(inner, [])
+  child.active = true
+  await session.close()
+  expect(seen).toEqual(['closed'])
+})
+
+test('a register interceptor may return a tap with only its name, type and fn', async () => {
+  let plugins
+  const seen = []
+  const spy = tapping('spy', hooks =>
+    hooks.beforeStep.intercept({ register: ({ name, type, fn }) => ({ name, type, fn }) }),
+  )
+  const other = tapping('other', (hooks, context) => {
+    plugins = context.plugins
+    hooks.beforeStep.tap('other', () => void seen.push('ran'))
+  })
+  const session = await testSession([scriptedModel(() => 'ok'), other, spy, liveChange()])
+  await plugins.change({ remove: ['spy'] })
+  expect(await session.send('go')).toMatchObject({ status: 'done' })
+  expect([seen, plugins.taps('beforeStep').map(tap => tap.plugin)]).toEqual([['ran'], ['other']])
 })
