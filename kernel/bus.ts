@@ -101,52 +101,13 @@ export function untap(from: object, owner: PluginInstance): void {
   Object.assign(hook, { taps, interceptors })
 }
 
-type Options = string | object
-
-/** Like tapable's `withOptions`: a view through which each tap and interceptor is one plugin's. */
-export function ownedHook(hook: object, instance: PluginInstance): unknown {
-  return new OwnedHook(hook as Hook, { owner: instance as Owner })
-}
-
-class OwnedHook {
-  readonly name: string | undefined
-  readonly taps: Hook['taps']
-  readonly #hook: Hook
-  readonly #options: { readonly owner: Owner }
-
-  constructor(hook: Hook, options: { readonly owner: Owner }) {
-    this.name = hook.name
-    this.taps = hook.taps
-    this.#hook = hook
-    this.#options = options
-  }
-
-  tap(options: Options, fn: never): void {
-    this.#hook.tap(this.#with(options), fn)
-  }
-
-  tapAsync(options: Options, fn: never): void {
-    this.#hook.tapAsync(this.#with(options), fn)
-  }
-
-  tapPromise(options: Options, fn: never): void {
-    this.#hook.tapPromise(this.#with(options), fn)
-  }
-
-  isUsed(): boolean {
-    return isUsed(this.#hook)
-  }
-
-  withOptions(options: Options): OwnedHook {
-    return new OwnedHook(this.#hook, this.#with(options))
-  }
-
-  intercept(given: object): void {
-    this.#hook.intercept(ownedInterceptor(given, `${this.name}`, this.#options.owner))
-  }
-
-  #with(options: Options): never {
-    const given = typeof options === 'string' ? { name: options } : options
-    return Object.assign({}, this.#options, given, { owner: this.#options.owner }) as never
-  }
+/** tapable's own view of a hook, through which every tap and interceptor belongs to one plugin. */
+export function ownedHook(of: object, instance: PluginInstance, options: object = {}): unknown {
+  const [hook, owner] = [of as Hook, instance as Owner]
+  return Object.assign(hook.withOptions({ ...options, owner }), {
+    taps: hook.taps,
+    isUsed: () => isUsed(hook),
+    withOptions: (more: object) => ownedHook(hook, owner, { ...options, ...more }),
+    intercept: (given: object) => hook.intercept(ownedInterceptor(given, `${hook.name}`, owner)),
+  })
 }
