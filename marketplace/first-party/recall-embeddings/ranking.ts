@@ -18,8 +18,10 @@ export interface Terms {
   onFailure(error: unknown): void
 }
 
-/** Log-odds for a standard deviation of similarity, and for being the best hit by words. */
-const [meaningWeight, wordWeight] = [3, 1]
+/** Log-odds for a standard deviation of similarity. */
+const meaningWeight = 3
+/** For the best hit by words, divided among the query's words: a lone name or hash is meant exactly. */
+const exactWeight = 20
 /** Work on a subject takes many steps, so the mean of the passages that are this near counts too. */
 const nearbyPassages = 100
 /** Below this, a passage without any of the query's words is about something else. */
@@ -62,8 +64,10 @@ export class FusedIndex implements PassageIndex {
       const wanted = await abortable(this.#terms.model(query.slice(0, maxQueryChars)), signal)
       await this.#catchUp(byWords.slice(0, firstHits), signal)
       const { meanings, related } = await this.#compare(wanted, signal)
+      const wordWeight = exactWeight / query.trim().split(/\s+/, 20).length
       const best = byWords[0]?.score || 1
-      const shares = new Map(byWords.map(({ position, score }) => [position, score / best]))
+      // Cubed, so that a hit on a rare word stands out from those on common ones.
+      const shares = new Map(byWords.map(({ position, score }) => [position, (score / best) ** 3]))
       const hits = [...new Set([...shares.keys(), ...related])].map(position => {
         const around = meanings.subarray(
           Math.max(0, position - nearbyPassages),

@@ -36,6 +36,11 @@ test('a passage about much else wins if it has a match for every word of the que
   expect(await search('?')).toEqual([])
 })
 
+test('a lone word finds itself before what means the same, even in an unlikely place', async () => {
+  const search = await indexOf(['pet', 'cat', 'rain'].map(result))
+  expect(await search('cat', position => (position === 1 ? -4 : 1))).toEqual([1, 0])
+})
+
 test('of two equal hits, the one amid work on the subject comes first', async () => {
   const search = await indexOf(['cat', ...Array(200).fill('rain'), 'tax', 'cat'].map(result))
   expect((await search('pet bill')).filter(position => position !== 201)).toEqual([202, 0])
