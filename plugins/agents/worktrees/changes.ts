@@ -10,6 +10,8 @@ export interface Change {
   readonly path: string
   readonly base: Version
   readonly theirs: Version
+  /** The version in the project's commit, if the tree went back to that from uncommitted work. */
+  readonly committed?: Version
 }
 
 /** All that would be lost with a tree. */
@@ -26,20 +28,31 @@ export interface Current {
   readonly mode?: number
 }
 
-/** Prints what no merge carries, an empty field, and the changes. It copes with a broken `.git`. */
+/**
+ * Prints four lists, with an empty field between them: what no merge carries, the changes, the
+ * uncommitted work that it began with, and the files that git there has not taken back to the
+ * project's commit. It copes with a broken `.git`.
+ */
 const scan = String.raw`begin "$1"
 cp -p "$state/index" "$temp/index"
 cd "$tree"
+commit= start=
+read -r commit start 2>/dev/null < "$state/uncommitted-v1" || :
 listed() { own ls-files -z --exclude-standard "$@" 2>/dev/null || raw ls-files -z --exclude-standard "$@"; }
 other() { [[ -z $(ls -A "./$1") ]] || printf '%s\0' "$1" >&3; }
 raw diff-files -z --name-only --diff-filter=D | raw update-index -z --force-remove --stdin
 { { listed -co; raw diff-files -z --name-only --diff-filter=d; } | files other |
   raw update-index -z --add --replace --stdin; } 3>&1
 listed -oi --directory --no-empty-directory
-own rev-list -g HEAD | own rev-list --stdin --abbrev-commit --not HEAD --branches --tags --remotes |
+own rev-list -g HEAD | own rev-list --ignore-missing --stdin --abbrev-commit --not $start HEAD --branches --tags --remotes |
   while read -r id; do printf 'commit %s\0' "$id"; done || :
 printf '\0'
-raw diff-index --cached -z --no-renames --no-abbrev "$2"`
+raw diff-index --cached -z --no-renames --no-abbrev "$2"
+printf '\0'
+[[ -z $start ]] || tail -n +2 "$state/uncommitted-v1"
+printf '\0'
+own merge-base --is-ancestor "$start" HEAD 2>/dev/null || exit 0
+own diff-index --cached -z --name-only --no-renames "$commit" -- || :`
 
 /** What installs and test runs leave behind, and make again. */
 const caches = /(^|\/)(node_modules|\.?venv|__pycache__|\.\w*cache|[^/]+\.egg-info)\/$|\.pyc$/
@@ -54,18 +67,20 @@ export async function workOf(
   const fields = fieldsOf(
     await trees.run(scan, tree.name, { args: [trees.format, tree.base], signal }),
   )
-  const end = fields.indexOf('')
-  const all = new Map<string, Change>()
-  for (let at = end + 1; at < fields.length; at += 2) {
-    const [oldMode, mode, oldId, id] = (fields[at] as string).slice(1).split(' ')
-    const path = fields[at + 1] as string
-    const [base = '', theirs = ''] = [`${oldMode} ${oldId}`, `${mode} ${id}`].map(each =>
-      each.startsWith('000000') ? '' : each,
-    )
-    all.set(path, { path, base, theirs })
-  }
+  const lists: string[][] = [[]]
+  for (const field of fields)
+    if (field) lists.at(-1)?.push(field)
+    else lists.push([])
+  const [others = [], changed = [], uncommitted = [], kept = []] = lists
+  const all = changesIn(changed)
   for (const { path, from, to } of tree.merged)
     all.set(path, { path, base: to, theirs: all.get(path)?.theirs ?? from })
+  const stillThere = new Set(kept)
+  for (const { path, base: committed } of changesIn(uncommitted).values()) {
+    const change = all.get(path)
+    if (change && (change.theirs === committed || !stillThere.has(path)))
+      all.set(path, { ...change, committed })
+  }
   const changes: Change[] = []
   for (const change of all.values())
     if (
@@ -73,11 +88,21 @@ export async function workOf(
       (await currentOf(trees, change.path))?.version !== change.theirs
     )
       changes.push(change)
-  return {
-    tree,
-    changes,
-    others: [...new Set(fields.slice(0, end))].filter(each => !caches.test(each)),
+  return { tree, changes, others: [...new Set(others)].filter(each => !caches.test(each)) }
+}
+
+/** Reads git's raw format of a diff, by path. */
+function changesIn(fields: readonly string[]): Map<string, Change> {
+  const all = new Map<string, Change>()
+  for (let at = 0; at < fields.length; at += 2) {
+    const [oldMode, mode, oldId, id] = (fields[at] as string).slice(1).split(' ')
+    const path = fields[at + 1] as string
+    const [base = '', theirs = ''] = [`${oldMode} ${oldId}`, `${mode} ${id}`].map(each =>
+      each.startsWith('000000') ? '' : each,
+    )
+    all.set(path, { path, base, theirs })
   }
+  return all
 }
 
 /** Forgets the merges of each file that is again as it was before them, as after `git restore`. */

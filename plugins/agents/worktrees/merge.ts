@@ -22,6 +22,8 @@ export interface Merge {
 /** What one call can put before a person, and write or put back whole. */
 const [maxFiles, maxBytes] = [500, 20_000_000]
 const tooMuch = 'One merge takes no more. Merge again.'
+const undoesWork =
+  'It only undoes work that was not committed. If that is wanted, change the project yourself.'
 
 const idOf = (version: Version): string => version.slice(7)
 
@@ -59,7 +61,10 @@ export async function planMerge(
   return { files, left }
 
   async function mergeFile(change: Change): Promise<MergedFile | string> {
-    const { path, base, theirs } = change
+    const { path, committed, theirs } = change
+    if (theirs === committed) return undoesWork
+    // What the tree did since then is merged, and the uncommitted work counts as the project's.
+    const base = committed ?? change.base
     if (path.includes('\ufffd')) return 'Its name is not UTF-8.'
     if (![base, theirs].every(each => /^(100|$)/.test(each))) return 'It is, or was, a link.'
     const ours = await currentOf(trees, path)
@@ -75,7 +80,7 @@ export async function planMerge(
     const blob = blobs.get(idOf(theirs)) ?? tooMuch
     if (typeof blob === 'string') return blob
 
-    const file = { ...change, ours, mode: modeAfter(change, ours) }
+    const file = { ...change, ours, mode: modeAfter(base, theirs, ours) }
     if (isUntouched || !ours.bytes || blob.equals(ours.bytes)) return { ...file, after: blob }
     if (idOf(theirs) === idOf(base)) return { ...file, after: ours.bytes }
     const binary = 'Conflict: both sides changed it, and it is not text.'
@@ -88,7 +93,7 @@ export async function planMerge(
 }
 
 /** Git knows only whether a file can be run. */
-function modeAfter({ base, theirs }: Change, { mode = 0o644 }: Current): number | undefined {
+function modeAfter(base: Version, theirs: Version, { mode = 0o644 }: Current): number | undefined {
   const runs = theirs.startsWith('100755')
   if (runs === base.startsWith('100755') || runs === Boolean(mode & 0o100)) return undefined
   return runs ? mode | ((mode & 0o444) >> 2) : mode & ~0o111

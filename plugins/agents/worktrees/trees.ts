@@ -82,7 +82,7 @@ own read-tree HEAD`
 /**
  * The tree's `HEAD` gets its first files, so that `git reset --hard` there undoes only the agent's
  * work. A file with a filter, as of LFS, cannot be compared, and goes by the user's index. The
- * index is kept for its times.
+ * index is kept for its times, and the uncommitted changes to tell whether git has undone them.
  */
 const checkOut = `unfiltered g diff-index -z --name-only --ignore-submodules "$commit" -- > "$temp/touched"
 cd "$tree"
@@ -94,6 +94,7 @@ differing D | own update-index -z --force-remove --stdin
 first=$(unfiltered own write-tree)
 [[ $first == "$(own rev-parse "$commit^{tree}")" ]] ||
   own update-ref HEAD "$(cd "$OLDPWD"; commit -p "$commit" -m "The user's uncommitted work" "$first")"
+{ echo "$commit $(own rev-parse HEAD)"; own diff-tree -r -z --no-renames "$commit" HEAD --; } > "$state/uncommitted-v1"
 cp -p "$temp/index" "$state/index"`
 
 /** The project's files as they are. What the commit lacks is packed, since git may prune it. */

@@ -590,6 +590,37 @@ test.each([
   expect(t.read('README.md')).toBe('mine\nmore\n')
 })
 
+test.each([
+  ['git reset -q --hard main', ['README.md', 'gone.md', 'new.md']],
+  ['git checkout -q main -- .', ['README.md', 'gone.md']],
+  ['git -c user.name=a -c user.email=a@b revert -n HEAD', ['README.md', 'gone.md', 'new.md']],
+  ['git switch -qc fix main', ['README.md', 'gone.md', 'new.md']],
+  ['git reset -q main', []],
+])("an agent's %s leaves the user's uncommitted work in the project", async (move, named) => {
+  const cwd = repository({ 'gone.md': 'x' })
+  const mine = { 'README.md': 'mine\n', 'new.md': 'mine\n', 'list.txt': `${lines}eight\n` }
+  for (const [path, text] of Object.entries(mine)) writeFileSync(join(cwd, path), text)
+  rmSync(join(cwd, 'gone.md'))
+  const t = await isolating({ job: [bash(`${move} && perl -pi -e s/two/TWO/ list.txt`)] }, { cwd })
+  expect((await t.say(isolated('job'))).text).not.toContain('"commit ')
+  const { text } = await t.merge('job')
+  expect([...text.matchAll(/"(.*)": It only undoes/g)].map(([, path]) => path)).toEqual(named)
+  expect([...Object.keys(mine).map(t.read), existsSync(join(cwd, 'gone.md'))]).toEqual([
+    ...Object.values(mine).map(each => each.replace('two', 'TWO')),
+    false,
+  ])
+})
+
+test('an agent can rewrite and take out lines that were not committed', async () => {
+  const job = [bash("printf 'ONE\\n' > list.txt; echo better > new.md")]
+  const t = await isolating({ job })
+  t.save('list.txt', `debug\n${lines}`)
+  t.save('new.md', 'draft\n')
+  await t.say(isolated('job'))
+  await t.merge('job')
+  expect(['list.txt', 'new.md'].map(t.read)).toEqual(['ONE\n', 'better\n'])
+})
+
 test('what a crash leaves of a tree that was being made is cleared away', async () => {
   const cwd = repository()
   const crashed = join(tempFolder(), 'crashed')
