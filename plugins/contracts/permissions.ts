@@ -14,7 +14,7 @@ import type { ToolContext } from './tools.ts'
 
 declare module 'taploop' {
   interface Entries {
-    /** The files that a command with wildcards is about to read, to judge it again once they are gone. */
+    /** The files that a command is about to read without naming them, to judge it again once they are gone. */
     'permission.expanded': { readonly callId: string; readonly paths: readonly string[] }
   }
   interface Events {

@@ -111,7 +111,9 @@ function loggedOperations(
     const { command } = call.input
     // The files that it did not name may be gone by now.
     const paths = [...(past.expanded ?? []), ...searchedBy(command, past.result)]
-    const reads = paths.map(path => ({ kind: 'read', path: workspace.resolve(path, cwd) }) as const)
+    const reads = [...new Set([cwd, past.folderAfter ?? cwd])].flatMap(from =>
+      paths.map(path => ({ kind: 'read', path: workspace.resolve(path, from) }) as const),
+    )
     return [{ kind: 'shell', command, cwd }, ...reads]
   }
   const changes = isCall(call, 'Edit', 'Write', 'NotebookEdit', 'MultiEdit', 'apply_patch')
@@ -137,7 +139,7 @@ function pathsOf(past: PastCall, parts: readonly Pick<Call, 'input'>[] = []): st
 /** The files with which a search of folders starts its lines. */
 function searchedBy(command: string, result: Item | undefined): string[] {
   if (!result || !/\b(rg|git grep)\b|grep\b.* --?[a-z]*r/i.test(command)) return []
-  return [...new Set(textOf(result).match(/^(?!\d+:)[^\s:]+(?=:)/gm))].filter(isPlausible)
+  return [...new Set(textOf(result).match(/^(?!\d+:|\s)[^\n:]+(?=:)/gm))].filter(isPlausible)
 }
 
 /** A search shows `path`, `path:count`, `path:7:match` or `path-8-context`, and may quote the path. */

@@ -33,7 +33,9 @@ export interface PastCall extends Call {
   status?: Result['status']
   /** The files that its result names. */
   paths?: readonly string[]
-  /** The files that a command's wildcards stood for. */
+  /** Where a command left the shell. */
+  folderAfter?: string
+  /** The files that a command's wildcards and folders stood for. */
   expanded?: readonly string[]
 }
 
@@ -137,6 +139,7 @@ export class Past {
     const starts = this.#trace(call, content, start)
     if (!isOwn) return
     call.status = status
+    if (typeof details?.cwd === 'string') call.folderAfter = details.cwd
     call.paths = [...pathsUsedBy(call, result), ...[details?.shownFiles ?? []].flat().map(String)]
     call.result = this.#add({ kind: 'result', content, call, starts })
   }

@@ -12,6 +12,8 @@ import { survey } from './survey.ts'
 
 /** How many of a traversal's withheld files are named. */
 const maxNamed = 20
+/** A search of more files would fill the log with their names. */
+const maxLogged = 100
 const narrow = 'Narrow the command, so that it leaves this file out.'
 
 /** The files that a call's line reads, where it does not name them all. */
@@ -41,12 +43,15 @@ export async function lineRulings(
     ...line.commands.flatMap(({ words }) => words),
     ...line.redirects.map(({ target }) => target),
   ]
-  if (words.some(word => word.pattern || word.loop) || line.commands.some(({ source }) => source)) {
-    const read = found.flatMap(({ access }) =>
-      access.type === 'contents' ? [access.at.path, access.at.realPath] : [],
-    )
-    if (read.length > 0) expandedReads.set(judgement.context.call, [...new Set(read)])
-  }
+  const expands =
+    words.some(word => word.pattern || word.loop) || line.commands.some(({ source }) => source)
+  const read = found
+    .flatMap(({ access }) => {
+      if (access.type === 'traversal') return access.files.length > maxLogged ? [] : access.files
+      return expands && access.type === 'contents' ? access.at : []
+    })
+    .flatMap(({ path, realPath }) => [path, realPath])
+  if (read.length > 0) expandedReads.set(judgement.context.call, [...new Set(read)])
   const operation: Examined<'shell'> = { ...shell, parts, warnings: [...flags] }
   const onLine = await judgement.on(operation)
   const asking = onLine.findLast(({ outcome }) => outcome === 'ask')

@@ -118,7 +118,7 @@ describe('what has since been denied', () => {
     [`Read(${file})`, cd, ['Bash', { command: 'cat a-1-b.txt; cd ..' }]],
     [`Read(${file})`, ['Grep', { pattern: 'm.rmot', output_mode: 'content' }]],
     [`Read(${file})`, cd, ['Grep', { pattern: 'm.rmot', output_mode: 'content' }]],
-    ...['cat keys/*.txt', 'for f in */a*; do cat "$f"; done', 'grep -r m.rmot keys'].map(
+    ...['cat keys/*.txt', 'for f in */a*; do cat "$f"; done', 'grep -rh m.rmot keys'].map(
       command => [`Read(${file})`, ['Bash', { command }], ['Bash', { command: 'rm -r keys' }]],
     ),
     ['Bash(echo:*)', ['Bash', { command: 'echo marmot' }]],
@@ -162,6 +162,16 @@ describe('what has since been denied', () => {
     expect(text.match(/marmot/g)).toHaveLength(3)
     deny('Read(keys/*.txt)')
     expect((await recall({ id })).text).toBe(nothing)
+  })
+
+  test('stays out of a large search in another folder, once its file is gone', async () => {
+    const many = Object.fromEntries(Array.from({ length: 100 }, (_, at) => [`keys/${at}`, 'x']))
+    const { run, find, deny } = await recalling({ ...many, 'keys/my key': 'marmot' })
+    await run('Bash', { command: 'cd keys && grep -r m.rmot .' })
+    await run('Bash', { command: 'rm my*' })
+    expect(await find('marmot')).toContain('my key')
+    deny('Read(keys/my key)')
+    expect(await find('marmot')).toBe(nothing)
   })
 
   test('is not read from its saved output, while that of other calls is', async () => {
