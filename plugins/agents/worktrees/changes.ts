@@ -10,8 +10,10 @@ export interface Change {
   readonly path: string
   readonly base: Version
   readonly theirs: Version
-  /** The version in the project's commit, if the tree went back to that from uncommitted work. */
+  /** Its version in the project's commit, if the tree began with uncommitted work in it. */
   readonly committed?: Version
+  /** Whether git in the tree shows that it went back to that commit. */
+  readonly wentBack?: boolean
 }
 
 /** All that would be lost with a tree. */
@@ -78,8 +80,7 @@ export async function workOf(
   const stillThere = new Set(kept)
   for (const { path, base: committed } of changesIn(uncommitted).values()) {
     const change = all.get(path)
-    if (change && (change.theirs === committed || !stillThere.has(path)))
-      all.set(path, { ...change, committed })
+    if (change) all.set(path, { ...change, committed, wentBack: !stillThere.has(path) })
   }
   const changes: Change[] = []
   for (const change of all.values())

@@ -38,6 +38,19 @@ raw merge-file -q -L project -L base -L "$4" ours base theirs 2>/dev/null || cod
 if ((code > 127)); then printf B; elif ((code)); then printf C; else printf M; fi
 cat ours`
 
+/**
+ * Prints the id of the committed file `$2` with the line ends that git would give it, and whether
+ * the tree's file `$4` has none of the changes from that to `$3`.
+ */
+const compare = `begin "$1"
+unfiltered g cat-file --filters --path="$5" "$2" > "$temp/committed"
+cd "$temp"
+raw cat-file blob "$3" | tee base > both
+raw cat-file blob "$4" > theirs
+raw hash-object -w committed
+if raw merge-file -q both committed theirs && raw merge-file -q both base committed &&
+  [[ $(raw hash-object both) == "$4" ]]; then echo lacks; fi 2>/dev/null`
+
 /** Works out a three-way merge with the project as it is now. Touches nothing. */
 export async function planMerge(
   trees: Trees,
@@ -61,16 +74,19 @@ export async function planMerge(
   return { files, left }
 
   async function mergeFile(change: Change): Promise<MergedFile | string> {
-    const { path, committed, theirs } = change
-    if (theirs === committed) return undoesWork
-    // What the tree did since then is merged, and the uncommitted work counts as the project's.
-    const base = committed ?? change.base
+    const { path, theirs, wentBack } = change
     if (path.includes('\ufffd')) return 'Its name is not UTF-8.'
+    const { committed, lacksWork } = await withCommitted(change)
+    if (theirs === committed || theirs === change.committed) return undoesWork
+    // What the tree did since then is merged, and the uncommitted work counts as the project's.
+    const base = wentBack ? (committed ?? '') : change.base
+    // That may be meant or not, so each difference is shown as a conflict.
+    const isDoubted = lacksWork && !wentBack
     if (![base, theirs].every(each => /^(100|$)/.test(each))) return 'It is, or was, a link.'
     const ours = await currentOf(trees, path)
     if (!ours)
       return 'The project has a folder, a link or a very large file in its place or on its way.'
-    const isUntouched = idOf(ours.version) === idOf(base)
+    const isUntouched = !isDoubted && idOf(ours.version) === idOf(base)
     if (!theirs)
       return isUntouched
         ? { ...change, ours, after: undefined }
@@ -85,10 +101,21 @@ export async function planMerge(
     if (idOf(theirs) === idOf(base)) return { ...file, after: ours.bytes }
     const binary = 'Conflict: both sides changed it, and it is not text.'
     if (isBinary(blob) || isBinary(ours.bytes)) return binary
-    const args = [trees.format, idOf(base), idOf(theirs), name]
+    const args = [trees.format, isDoubted ? '' : idOf(base), idOf(theirs), name]
     const output = await trees.run(mergeText, name, { args, input: ours.bytes, signal })
     const kind = output.toString('latin1', 0, 1)
     return kind === 'B' ? binary : { ...file, after: output.subarray(1), hasMarkers: kind === 'C' }
+  }
+
+  async function withCommitted({ path, committed, base, theirs }: Change) {
+    const versions = [committed ?? '', base, theirs]
+    if (!committed || !versions.every(each => each.startsWith('100'))) return { committed }
+    const args = [trees.format, ...versions.map(idOf), path]
+    const [id, lacks] = String(await trees.run(compare, name, { args, signal })).split('\n')
+    return {
+      committed: `${committed.slice(0, 6)} ${id}`,
+      lacksWork: lacks === 'lacks' && id !== idOf(base),
+    }
   }
 }
 

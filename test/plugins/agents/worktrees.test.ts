@@ -611,6 +611,21 @@ test.each([
   ])
 })
 
+test.each(['\n', '\r\n'])(
+  'work that a file has lost unseen by git is a conflict, with line ends %j',
+  async end => {
+    const cwd = repository()
+    git(cwd, 'config', 'core.autocrlf', String(end !== '\n'))
+    const job = [bash('git restore -s main . && perl -pi -e s/two/TWO/ list.txt')]
+    const t = await isolating({ job }, { cwd })
+    t.save('list.txt', `${lines}eight\n`.replaceAll('\n', end))
+    t.save('README.md', `mine${end}`)
+    await t.say(isolated('job'))
+    expect((await t.merge('job')).text).toMatch(/^CONFLICTS in "list.txt".*"README.md": It only/s)
+    expect(t.read('list.txt')).toMatch(/TWO.*eight/s)
+  },
+)
+
 test('an agent can rewrite and take out lines that were not committed', async () => {
   const job = [bash("printf 'ONE\\n' > list.txt; echo better > new.md")]
   const t = await isolating({ job })
