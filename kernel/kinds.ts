@@ -9,7 +9,7 @@ type Loop = (taps: readonly Tap[], args: unknown[]) => unknown
  * tapable generates code for each hook of each session, and V8 optimises each anew. So unless a
  * plugin intercepts a hook, its taps run in a loop that all sessions share.
  */
-function kind(Hook: unknown, loop: Loop, { reversed = false } = {}): Base {
+function withLoop(Hook: unknown, loop: Loop, { reversed = false } = {}): Base {
   return class extends (Hook as Base) {
     override compile(options: Options): unknown {
       const taps = (reversed ? options.taps.toReversed() : options.taps.slice()) as Tap[]
@@ -21,7 +21,7 @@ function kind(Hook: unknown, loop: Loop, { reversed = false } = {}): Base {
 }
 
 const awaiting =
-  (use?: 'bail' | 'pass-on'): Loop =>
+  (use?: 'bail' | 'waterfall'): Loop =>
   async (taps, args) => {
     for (const tap of taps) {
       let answer = isDue(tap, args[0]) ? invoke(tap, args) : undefined
@@ -30,10 +30,10 @@ const awaiting =
       if (use === 'bail') return answer
       args[0] = answer
     }
-    return use === 'pass-on' ? args[0] : undefined
+    return use === 'waterfall' ? args[0] : undefined
   }
 
-function each(taps: readonly Tap[], args: unknown[]): void {
+function observe(taps: readonly Tap[], args: unknown[]): void {
   for (const tap of taps) (tap.fn as Fn).apply(tap, args)
 }
 
@@ -44,11 +44,11 @@ function passingOn(taps: readonly Tap[], args: unknown[]): unknown {
 
 /** The class of each kind of hook. */
 export const kinds = {
-  series: kind(tapable.AsyncSeriesHook, awaiting()),
-  bail: kind(tapable.AsyncSeriesBailHook, awaiting('bail')),
-  waterfall: kind(tapable.AsyncSeriesWaterfallHook, awaiting('pass-on')),
-  observer: kind(tapable.SyncHook, each),
-  rewriter: kind(tapable.SyncWaterfallHook, passingOn),
+  series: withLoop(tapable.AsyncSeriesHook, awaiting()),
+  bail: withLoop(tapable.AsyncSeriesBailHook, awaiting('bail')),
+  waterfall: withLoop(tapable.AsyncSeriesWaterfallHook, awaiting('waterfall')),
+  observer: withLoop(tapable.SyncHook, observe),
+  rewriter: withLoop(tapable.SyncWaterfallHook, passingOn),
   // Handlers are built from the inside out, and the first tap belongs outermost.
-  wrapper: kind(tapable.SyncWaterfallHook, passingOn, { reversed: true }),
+  wrapper: withLoop(tapable.SyncWaterfallHook, passingOn, { reversed: true }),
 }
