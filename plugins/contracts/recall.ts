@@ -33,19 +33,22 @@ export interface PassageIndex {
   readonly bytes: number
   /** Takes a few more. If it throws, the index is closed. */
   add(passages: readonly Passage[]): Awaitable<void>
-  /** The best first. Fewer than `limit` means that there are no more. */
+  /** The best first. Fewer than `limit` means that there are no more. `Recall` always gives `prior`. */
   search(
     query: string,
     limit: number,
     signal: AbortSignal,
-    prior: PassagePrior,
+    prior?: PassagePrior,
   ): Awaitable<readonly PassageHit[]>
   close(): void
 }
 
 /** Decides which passages `Recall` gives for a query. */
 export interface RankerService {
-  /** `byWords` makes the built-in kind of index, for a ranker that builds on it. */
+  /**
+   * `byWords` makes the built-in kind of index, for a ranker that builds on it. Its scores are
+   * log-odds: about 20 for a passage with all of the query's words, plus the `prior`.
+   */
   createIndex(byWords: () => Promise<PassageIndex>): Awaitable<PassageIndex>
 }
 

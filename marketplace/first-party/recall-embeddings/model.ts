@@ -2,8 +2,14 @@ import { createHash } from 'node:crypto'
 import type { Encode } from './onnx.ts'
 import { pack, type Vectors } from './vectors.ts'
 
-/** Gives a vector for each distinct word of a text. */
-export type Model = (text: string) => Promise<Vectors>
+/** What a text means: one vector for all of it, and one for each of its distinct words. */
+export interface Meaning {
+  readonly whole: Vectors
+  readonly words: Vectors
+}
+
+/** Gives the meaning of a text. */
+export type Model = (text: string) => Promise<Meaning>
 
 /** They tell little, like punctuation, and would take memory and time. */
 const stopWords =
@@ -12,7 +18,7 @@ const stopWords =
 /** Loads a model on first use, and keeps its latest vectors, since a rewind or a pause drops an index. */
 export function cachedModel(load: () => Promise<Encode>, maxTexts: number): Model {
   /** The least recently used come first. */
-  const cache = new Map<string, Vectors>()
+  const cache = new Map<string, Meaning>()
   let loading: Promise<Encode> | undefined
   const encode: Encode = async text => {
     loading ??= load().catch(error => {
@@ -24,17 +30,17 @@ export function cachedModel(load: () => Promise<Encode>, maxTexts: number): Mode
   return async text => {
     const prose = asProse(text)
     const key = createHash('sha256').update(prose).digest('base64')
-    const vectors = cache.get(key) ?? pack(byWord(await encode(prose)))
+    const meaning = cache.get(key) ?? meaningOf(await encode(prose))
     cache.delete(key)
-    cache.set(key, vectors)
+    cache.set(key, meaning)
     const [oldest = ''] = cache.keys()
     if (cache.size > maxTexts) cache.delete(oldest)
-    return vectors
+    return meaning
   }
 }
 
-/** The vectors of each word's tokens. A token that starts with `##` goes on with a word. */
-function byWord(tokens: Awaited<ReturnType<Encode>>): Float32Array[][] {
+/** A token that starts with `##` goes on with a word. */
+function meaningOf(tokens: Awaited<ReturnType<Encode>>): Meaning {
   const words = new Map<string, Float32Array[]>()
   let [word, vectors] = ['', [] as Float32Array[]]
   for (const [at, { token, vector }] of tokens.entries()) {
@@ -45,7 +51,8 @@ function byWord(tokens: Awaited<ReturnType<Encode>>): Float32Array[][] {
     word = ''
     vectors = []
   }
-  return [...words.values()]
+  const all = tokens.map(({ vector }) => vector)
+  return { whole: pack(all.length > 0 ? [all] : []), words: pack([...words.values()]) }
 }
 
 /** The model was trained on prose, and reads only so many tokens, so code loses its symbols. */

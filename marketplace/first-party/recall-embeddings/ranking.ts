@@ -6,7 +6,7 @@ import {
   type PassagePrior,
   yieldThread,
 } from 'taploop/kit'
-import type { Model } from './model.ts'
+import type { Meaning, Model } from './model.ts'
 import { nearest, type Vectors } from './vectors.ts'
 
 /** What an index works with. */
@@ -18,24 +18,27 @@ export interface Terms {
   onFailure(error: unknown): void
 }
 
-/** Log-odds for a standard deviation of similarity. */
-const meaningWeight = 3
-/** For the best hit by words, divided among the query's words: a lone name or hash is meant exactly. */
-const exactWeight = 20
-/** Work on a subject takes many steps, so the mean of the passages that are this near counts too. */
-const nearbyPassages = 100
+/** Log-odds for a standard deviation of similarity: of a passage, those around it, and its words. */
+const odds = { whole: 0.5, around: 1.5, words: 3 }
+/** How much the score by words counts. Without vectors, it also stands for what they would add. */
+const [withVectors, withoutVectors] = [0.7, 1.3]
+/** Work on a subject takes many steps, so this many passages on each side count as around one. */
+const aroundPassages = 50
 /** Below this, a passage without any of the query's words is about something else. */
 const leastSimilarity = 0.15
-/** So many of the best hits by words get their vectors before all others. */
-const firstHits = 50
+/** So many passages are compared word by word, with so many of a query's words. */
+const [maxCandidates, maxWords] = [300, 20]
 const maxQueryChars = 400
 
-/** Ranks by meaning and by words together. Vectors are made during searches, as time allows. */
+/**
+ * Ranks by meaning and by words together: all passages by one vector each, then the best of them
+ * word by word. Vectors are made during searches, as time allows.
+ */
 export class FusedIndex implements PassageIndex {
   readonly #words: PassageIndex
   readonly #terms: Terms
   readonly #passages: Passage[] = []
-  #vectors = new Map<number, Vectors>()
+  readonly #meanings = new Map<number, Meaning>()
 
   constructor(words: PassageIndex, terms: Terms) {
     this.#words = words
@@ -44,7 +47,7 @@ export class FusedIndex implements PassageIndex {
 
   get bytes(): number {
     let bytes = this.#words.bytes + 60 * this.#passages.length
-    for (const { values } of this.#vectors.values()) bytes += values.length + 250
+    for (const { words } of this.#meanings.values()) bytes += words.values.length + 900
     return bytes
   }
 
@@ -57,28 +60,25 @@ export class FusedIndex implements PassageIndex {
     query: string,
     limit: number,
     signal: AbortSignal,
-    prior: PassagePrior,
+    prior: PassagePrior = () => 0,
   ): Promise<readonly PassageHit[]> {
-    const byWords = await this.#words.search(query, Math.max(limit, 500), signal, () => 0)
+    const byWords = await this.#words.search(query, Math.max(limit, 500), signal)
     try {
       const wanted = await abortable(this.#terms.model(query.slice(0, maxQueryChars)), signal)
-      await this.#catchUp(byWords.slice(0, firstHits), signal)
-      const { meanings, related } = await this.#compare(wanted, signal)
-      const wordWeight = exactWeight / query.trim().split(/\s+/, 20).length
-      const best = byWords[0]?.score || 1
-      // Cubed, so that a hit on a rare word stands out from those on common ones.
-      const shares = new Map(byWords.map(({ position, score }) => [position, (score / best) ** 3]))
-      const hits = [...new Set([...shares.keys(), ...related])].map(position => {
-        const around = meanings.subarray(
-          Math.max(0, position - nearbyPassages),
-          position + nearbyPassages + 1,
-        )
-        const nearby = around.reduce((a, b) => a + b) / (2 * nearbyPassages + 1)
-        const meaning = (meanings[position] as number) + nearby
-        const score = meaningWeight * meaning + wordWeight * (shares.get(position) ?? 0)
-        return { position, score: score + prior(position) }
-      })
-      return hits.sort((a, b) => b.score - a.score).slice(0, limit)
+      if (wanted.words.count === 0) return this.#words.search(query, limit, signal, prior)
+      await this.#catchUp(signal)
+      const exact = new Map(byWords.map(({ position, score }) => [position, score]))
+      const hits = this.#byWhole(wanted.whole, exact, prior)
+      const best = await this.#byEachWord(wanted.words, hits.slice(0, maxCandidates), signal)
+      const related = best.filter(hit => exact.has(hit.position) || hit.cosine >= leastSimilarity)
+      const rest = hits.slice(maxCandidates).filter(({ position }) => exact.has(position))
+      const others = byWords
+        .filter(({ position }) => !this.#meanings.has(position))
+        .map(({ position, score }) => ({
+          position,
+          score: withoutVectors * score + prior(position),
+        }))
+      return [...bestFirst([...related, ...others]), ...rest].slice(0, limit)
     } catch (error) {
       signal.throwIfAborted()
       this.#terms.onFailure(error)
@@ -90,36 +90,50 @@ export class FusedIndex implements PassageIndex {
     this.#words.close()
   }
 
-  /**
-   * By position, how far a passage's matches for the query's words are above those of the others,
-   * in standard deviations. A word that everything is near thus counts for little.
-   */
-  async #compare(
-    wanted: Vectors,
-    signal: AbortSignal,
-  ): Promise<{ meanings: Float32Array; related: number[] }> {
-    const rows: { position: number; cosines: number[] }[] = []
-    for (const [position, vectors] of this.#vectors) {
-      await yieldThread()
-      signal.throwIfAborted()
-      rows.push({ position, cosines: nearest(wanted, vectors) })
-    }
-    const meanings = new Float32Array(this.#passages.length)
-    for (let word = 0; word < wanted.count; word++) {
-      const column = rows.map(({ cosines }) => cosines[word] as number)
-      const mean = meanOf(column)
-      const deviation = Math.sqrt(meanOf(column.map(cosine => (cosine - mean) ** 2))) || 1
-      for (const [at, { position }] of rows.entries())
-        meanings[position] =
-          (meanings[position] as number) +
-          ((column[at] as number) - mean) / deviation / wanted.count
-    }
-    const related = rows.filter(({ cosines }) => meanOf(cosines) >= leastSimilarity)
-    return { meanings, related: related.map(({ position }) => position) }
+  /** The passages that have vectors, the best first. */
+  #byWhole(wanted: Vectors, exact: ReadonlyMap<number, number>, prior: PassagePrior): PassageHit[] {
+    const positions = [...this.#meanings.keys()]
+    const cosines = [...this.#meanings.values()].map(({ whole }) => nearest(wanted, whole)[0] ?? 0)
+    const similar = new Float32Array(this.#passages.length)
+    for (const [at, value] of standardized(cosines).entries())
+      similar[positions[at] as number] = value
+    const hits = positions.map(position => {
+      let around = 0
+      for (let at = position - aroundPassages; at <= position + aroundPassages; at++)
+        around += (similar[at] ?? 0) / (2 * aroundPassages + 1)
+      const meaning = odds.whole * (similar[position] as number) + odds.around * around
+      const byWords = withVectors * (exact.get(position) ?? 0)
+      return { position, score: meaning + byWords + prior(position) }
+    })
+    return bestFirst(hits)
   }
 
-  /** After these hits comes what was said, then calls and results, and of each the latest first. */
-  async #catchUp(hits: readonly PassageHit[], signal: AbortSignal): Promise<void> {
+  /** Each word of the query is standardized on its own, so one that everything is near adds little. */
+  async #byEachWord(
+    { count, values }: Vectors,
+    hits: readonly PassageHit[],
+    signal: AbortSignal,
+  ): Promise<(PassageHit & { cosine: number })[]> {
+    const kept = Math.min(count, maxWords)
+    const wanted = { count: kept, values: values.subarray(0, (kept * values.length) / count) }
+    const rows: number[][] = []
+    for (const { position } of hits) {
+      await yieldThread()
+      signal.throwIfAborted()
+      rows.push(nearest(wanted, (this.#meanings.get(position) as Meaning).words))
+    }
+    const columns = Array.from({ length: kept }, (_, word) =>
+      standardized(rows.map(cosines => cosines[word] as number)),
+    )
+    return hits.map(({ position, score }, at) => ({
+      position,
+      score: score + odds.words * meanOf(columns.map(column => column[at] as number)),
+      cosine: meanOf(rows[at] as number[]),
+    }))
+  }
+
+  /** What was said comes first, then calls and results, and of each the latest. */
+  async #catchUp(signal: AbortSignal): Promise<void> {
     const passages = this.#passages
     const { model, maxMs, maxPassages } = this.#terms
     const [said, others] = [[] as number[], [] as number[]]
@@ -128,19 +142,28 @@ export class FusedIndex implements PassageIndex {
       const list = kind === 'call' || kind === 'result' ? others : said
       if (list.length < maxPassages) list.push(at)
     }
-    const wanted = new Set([...hits.map(({ position }) => position), ...said, ...others])
-    const chosen = new Set([...wanted].slice(0, maxPassages))
-    this.#vectors = new Map([...this.#vectors].filter(([position]) => chosen.has(position)))
+    const chosen = new Set([...said, ...others].slice(0, maxPassages))
+    for (const position of this.#meanings.keys())
+      if (!chosen.has(position)) this.#meanings.delete(position)
 
     const end = performance.now() + maxMs
     for (const position of chosen) {
-      if (this.#vectors.has(position)) continue
+      if (this.#meanings.has(position)) continue
       await yieldThread()
       signal.throwIfAborted()
       if (performance.now() > end) return
-      this.#vectors.set(position, await model((passages[position] as Passage).text))
+      this.#meanings.set(position, await model((passages[position] as Passage).text))
     }
   }
+}
+
+const bestFirst = (hits: PassageHit[]): PassageHit[] => hits.sort((a, b) => b.score - a.score)
+
+/** How far each is above their mean, in standard deviations. */
+function standardized(values: readonly number[]): number[] {
+  const mean = meanOf(values)
+  const deviation = Math.sqrt(meanOf(values.map(value => (value - mean) ** 2)))
+  return values.map(value => (value - mean) / Math.max(deviation, 0.001))
 }
 
 const meanOf = (values: readonly number[]): number =>

@@ -16,14 +16,20 @@ interface Database {
   close(): void
 }
 
+/** A word of a query, and how many passages have it, as far as that was counted. */
+interface Term {
+  readonly word: string
+  readonly count: number
+}
+
 /** How many matches of its words one search scores. This bounds how long it keeps the thread. */
 const maxMatches = 15_000
 const maxWords = 32
 
-/** The log-odds that the best match by words adds to its prior. */
-const bestOdds = 9
-/** Work on a subject takes several steps, so a hit gains this share of the best that is this near. */
-const [nearbyShare, nearbyPassages] = [0.3, 8]
+/** Log-odds for a passage's BM25, and for having all of a query's words in or near it. */
+const [bm25Odds, coverageOdds] = [7, 12]
+/** A subject runs over several passages, so a word counts this much for each one that it is away. */
+const [nearbyShare, nearbyPassages] = [0.8, 8]
 
 /** They are searched only in a query that has no others. */
 const stopWords =
@@ -65,14 +71,18 @@ class WordIndex implements PassageIndex {
     query: string,
     limit: number,
     _signal: AbortSignal,
-    prior: PassagePrior,
+    prior: PassagePrior = () => 0,
   ): Promise<PassageHit[]> {
-    const distinct = [...new Set(wordsOf(query))].slice(0, maxWords)
-    const rare = await this.#rarest(distinct)
+    const terms = await this.#rarestFirst([...new Set(wordsOf(query))].slice(0, maxWords))
+    let matches = 0
+    const rare = terms.filter(({ count }) => {
+      matches += count
+      return matches <= maxMatches
+    })
     const hits = await this.#best(rare, limit, prior)
-    if (hits.length === limit || rare.length === distinct.length) return hits
+    if (hits.length === limit || rare.length === terms.length) return hits
 
-    const common = distinct.filter(word => !rare.includes(word)).slice(0, 4)
+    const common = terms.slice(rare.length, rare.length + 4)
     const found = new Set(hits.map(({ position }) => position))
     const latest = await this.#best(common, limit, prior, this.#count - maxMatches)
     const rest = latest.filter(({ position }) => !found.has(position))
@@ -83,50 +93,58 @@ class WordIndex implements PassageIndex {
     this.#database.close()
   }
 
-  async #rarest(words: readonly string[]): Promise<string[]> {
-    const counted: { word: string; count: number }[] = []
+  async #rarestFirst(words: readonly string[]): Promise<Term[]> {
+    const terms: Term[] = []
     for (const word of words) {
       await yieldThread()
       const sql = 'select count(*) from (select 1 from passages(?) limit ?)'
-      counted.push({ word, count: this.#number(sql, word, maxMatches + 1) })
+      terms.push({ word, count: this.#number(sql, word, maxMatches + 1) })
     }
-    let sum = 0
-    return counted
-      .sort((a, b) => a.count - b.count)
-      .flatMap(({ word, count }) => {
-        sum += count
-        return sum <= maxMatches ? word : []
-      })
+    return terms.sort((a, b) => a.count - b.count)
   }
 
+  /** A score is a share of the whole query, so it is low if even the best hit has few of its words. */
   async #best(
-    terms: readonly string[],
+    terms: readonly Term[],
     limit: number,
     prior: PassagePrior,
     from = 0,
   ): Promise<PassageHit[]> {
     if (terms.length === 0) return []
     await yieldThread()
-    const hits = this.#database.all<PassageHit>(
-      'select rowid as position, -bm25(passages, 1, 0.5) as score from passages(?) where rowid >= ? order by score desc, rowid desc limit ?',
-      [terms.join(' OR '), from, limit + 1000],
+    const hits = this.#database.all<{ position: number; score: number }>(
+      'select rowid as position, -bm25(passages, 1, 0.5) * ? as score from passages(?) where rowid >= ? order by score desc, rowid desc limit ?',
+      [bm25Odds, terms.map(({ word }) => word).join(' OR '), from, limit + 1000],
     )
-    const scale = bestOdds / (hits[0]?.score ?? 1)
-    const scores = new Map(hits.map(({ position, score }) => [position, score]))
+    let total = 0
+    for (const { word, count } of terms) {
+      await yieldThread()
+      const rarity = Math.log((this.#count + 1) / (count + 0.5))
+      const positions = this.#positions(word, from)
+      for (const hit of hits) hit.score += coverageOdds * rarity * nearness(hit.position, positions)
+      total += rarity
+    }
     return hits
-      .map(({ position, score }) => {
-        let nearby = 0
-        for (let by = 1; by <= nearbyPassages; by++)
-          nearby = Math.max(nearby, scores.get(position - by) ?? 0, scores.get(position + by) ?? 0)
-        return { position, score: scale * (score + nearbyShare * nearby) + prior(position) }
-      })
+      .map(({ position, score }) => ({ position, score: score / total + prior(position) }))
       .sort((a, b) => b.score - a.score)
       .slice(0, limit)
+  }
+
+  #positions(word: string, from: number): Set<number> {
+    const sql = 'select json_group_array(rowid) as list from passages(?) where rowid >= ?'
+    const [row] = this.#database.all<{ list: string }>(sql, [word, from])
+    return new Set(JSON.parse(row?.list ?? '[]'))
   }
 
   #number(sql: string, ...values: (string | number)[]): number {
     return Number(Object.values(this.#database.all<object>(sql, values)[0] ?? {})[0])
   }
+}
+
+function nearness(position: number, others: ReadonlySet<number>): number {
+  for (let by = 0; by <= nearbyPassages; by++)
+    if (others.has(position - by) || others.has(position + by)) return nearbyShare ** by
+  return 0
 }
 
 /** Sets apart the words of `camelCase` and of scripts without spaces. The whole names follow. */

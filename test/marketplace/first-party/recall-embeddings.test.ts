@@ -22,11 +22,11 @@ async function indexOf(passages, terms = {}) {
     (await index.search(query, 10, signal, prior)).map(({ position }) => position)
 }
 
-test('hits by words get their vectors first, then what was said, then the latest', async () => {
+test('what was said gets its vectors first, then the latest, and the rest go by words', async () => {
   const model = vi.fn(cachedModel(async () => encode, 10))
   const passages = [{ ...result('cat'), kind: 'user' }, ...['pet', 'cat cat', 'tax'].map(result)]
-  expect(await (await indexOf(passages, { model, maxPassages: 3 }))('pet')).toEqual([1, 0])
-  expect(model.mock.calls.flat()).toEqual(['pet', 'pet', 'cat', 'tax'])
+  expect(await (await indexOf(passages, { model, maxPassages: 3 }))('pet')).toEqual([1, 0, 2])
+  expect(model.mock.calls.flat()).toEqual(['pet', 'cat', 'tax', 'cat cat'])
 })
 
 test('a passage about much else wins if it has a match for every word of the query', async () => {
@@ -39,6 +39,13 @@ test('a passage about much else wins if it has a match for every word of the que
 test('a lone word finds itself before what means the same, even in an unlikely place', async () => {
   const search = await indexOf(['pet', 'cat', 'rain'].map(result))
   expect(await search('cat', position => (position === 1 ? -4 : 1))).toEqual([1, 0])
+})
+
+test("a passage with all of a long query's words comes before many that mean the same", async () => {
+  const query = 'cat tax rain one two three four five six seven'
+  const alike = Array.from({ length: 400 }, (_, at) => (at % 2 ? 'pet bill storm' : 'other'))
+  const search = await indexOf([query, ...alike].map(result))
+  expect((await search(query, position => (position === 0 ? -4 : 0)))[0]).toBe(0)
 })
 
 test('of two equal hits, the one amid work on the subject comes first', async () => {

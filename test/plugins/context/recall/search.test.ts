@@ -41,7 +41,7 @@ describe('an excerpt', () => {
     await say('Why is the marmot slow?', 'It hibernates.')
     await say('Wake the marmot', filler(200))
     await say('Feed the marmot')
-    expect(excerptsIn(await find('marmot'))).toEqual([
+    expect(excerptsIn(await find('slow marmot'))).toEqual([
       expect.stringMatching(/slow\?.*\[From you\]\nIt hibernates.*Wake the marmot\n[^[]*$/s),
       expect.stringContaining('Feed the marmot'),
     ])
@@ -55,6 +55,24 @@ describe('an excerpt', () => {
     expect(await find('marmot')).toContain('quokka')
     deny('Read(a)')
     expect(await find('marmot')).toMatch(/^(?!.*(quokka|Read)).*One marmot.*Another marmot/s)
+  })
+
+  test('holds nothing that was rewound between two hits, or cleared before one', async () => {
+    const probe = await recalling()
+    const { say, find } = probe
+    await say('A cleared quokka')
+    await find('quokka')
+    await probe.session.send('/clear')
+    await say('One marmot')
+    await say('A rewound quokka')
+    expect(await find('marmot rewound')).toContain('rewound quokka')
+    const turns = await probe.session.call('checkpoint.list')
+    await probe.session.call('checkpoint.rewind', { id: turns.at(-2).id, what: 'conversation' })
+    await say('Another marmot')
+    const both = [expect.stringMatching(/^(?!.*quokka).*One marmot.*Another marmot/s)]
+    expect(excerptsIn(await find('marmot'))).toEqual(both)
+    await probe.open()
+    expect(excerptsIn(await find('marmot'))).toEqual(both)
   })
 
   test('is one of five at most, which repeat nothing and fit in 10,000 characters', async () => {
@@ -354,8 +372,7 @@ describe('ranking by words', () => {
     onTestFinished(() => index.close())
     for (let at = 0; at < texts.length; at += 500)
       index.add(texts.slice(at, at + 500).map(text => ({ text, kind: 'user', source: '' })))
-    return async query =>
-      (await index.search(query, 3, undefined, () => 0)).map(({ position }) => texts[position])
+    return async query => (await index.search(query, 3)).map(({ position }) => texts[position])
   }
 
   test.each([
