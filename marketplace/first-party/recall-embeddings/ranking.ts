@@ -94,14 +94,17 @@ export class FusedIndex implements PassageIndex {
   #byWhole(wanted: Vectors, exact: ReadonlyMap<number, number>, prior: PassagePrior): PassageHit[] {
     const positions = [...this.#meanings.keys()]
     const cosines = [...this.#meanings.values()].map(({ whole }) => nearest(wanted, whole)[0] ?? 0)
-    const similar = new Float32Array(this.#passages.length)
-    for (const [at, value] of standardized(cosines).entries())
-      similar[positions[at] as number] = value
-    const hits = positions.map(position => {
-      let around = 0
-      for (let at = position - aroundPassages; at <= position + aroundPassages; at++)
-        around += (similar[at] ?? 0) / (2 * aroundPassages + 1)
-      const meaning = odds.whole * (similar[position] as number) + odds.around * around
+    const similar = standardized(cosines)
+    // By position, the sum of the similarities of all passages before it.
+    const last = this.#passages.length
+    const sums = new Float64Array(last + 1)
+    for (const [at, position] of positions.entries()) sums[position + 1] = similar[at] as number
+    for (let at = 1; at <= last; at++) sums[at] = (sums[at] as number) + (sums[at - 1] as number)
+    const before = (position: number) => sums[Math.max(0, Math.min(last, position))] as number
+    const hits = positions.map((position, at) => {
+      const sum = before(position + aroundPassages + 1) - before(position - aroundPassages)
+      const around = sum / (2 * aroundPassages + 1)
+      const meaning = odds.whole * (similar[at] as number) + odds.around * around
       const byWords = withVectors * (exact.get(position) ?? 0)
       return { position, score: meaning + byWords + prior(position) }
     })
