@@ -10,8 +10,8 @@ import { describe, expect, onTestFinished, test } from 'vitest'
 import { tempFolder, testSession } from '../support/fixtures.ts'
 
 const latin1 = path => {
-  const markdown = '---\nname: s\ndescription: caf\xe9\n---\ncaf\xe9'
-  writeFileSync(path, path.endsWith('.json') ? '{ "caf\xe9": 1 }' : markdown, 'latin1')
+  const markdown = '---\nname: s\ndescription: souffl\xe9\n---\nsouffl\xe9'
+  writeFileSync(path, path.endsWith('.json') ? '{ "souffl\xe9": 1 }' : markdown, 'latin1')
 }
 const pipe = path => execFileSync('mkfifo', [path])
 const device = path => symlinkSync('/dev/zero', path)
@@ -63,7 +63,7 @@ const naming = (name, cause) =>
 test.each(files)('%s in Latin-1 is named, and reaches no model', async name => {
   const { told, sent } = await turnWith(latin1, name)
   expect(told).toContainEqual(naming(name, /not UTF-8 text/))
-  expect(sent).not.toContain('caf')
+  expect(sent).not.toContain('souffl')
 })
 
 describe.skipIf(process.platform === 'win32')('in place of a file', () => {

@@ -43,11 +43,13 @@ export async function lineRulings(
     ...line.commands.flatMap(({ words }) => words),
     ...line.redirects.map(({ target }) => target),
   ]
-  const expands =
-    words.some(word => word.pattern || word.loop) || line.commands.some(({ source }) => source)
+  // Names that are listed for `xargs` may be read by it.
+  const passesNames = line.commands.some(({ source }) => source)
+  const expands = passesNames || words.some(word => word.pattern || word.loop)
   const read = found
     .flatMap(({ access }) => {
       if (access.type === 'traversal') return access.files.length > maxLogged ? [] : access.files
+      if (access.type === 'names') return passesNames && !access.at.isFolder ? access.at : []
       return expands && access.type === 'contents' ? access.at : []
     })
     .flatMap(({ path, realPath }) => [path, realPath])

@@ -136,9 +136,12 @@ describe('what has since been denied', () => {
     [`Read(${file})`, cd, ['Bash', { command: 'cat a-1-b.txt; cd ..' }]],
     [`Read(${file})`, ['Grep', { pattern: 'm.rmot', output_mode: 'content' }]],
     [`Read(${file})`, cd, ['Grep', { pattern: 'm.rmot', output_mode: 'content' }]],
-    ...['cat keys/*.txt', 'for f in */a*; do cat "$f"; done', 'grep -rh m.rmot keys'].map(
-      command => [`Read(${file})`, ['Bash', { command }], ['Bash', { command: 'rm -r keys' }]],
-    ),
+    ...[
+      'cat keys/*.txt',
+      'for f in */a*; do cat "$f"; done',
+      'grep -rh m.rmot keys',
+      'ls keys/* | xargs cat',
+    ].map(command => [`Read(${file})`, ['Bash', { command }], ['Bash', { command: 'rm -r keys' }]]),
     ['Bash(echo:*)', ['Bash', { command: 'echo marmot' }]],
     ['Read(c.txt)', ['Write', { file_path: 'c.txt', content: 'marmot' }]],
     [
